@@ -1,0 +1,1 @@
+"""Study settings, the table store, and the steps of each stage."""

@@ -1,0 +1,1 @@
+"""One suite per table, and the gate that runs it."""

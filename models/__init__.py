@@ -1,0 +1,1 @@
+"""Models and metrics: arrays in, arrays out."""

@@ -1,0 +1,41 @@
+"""The one interface through which metrics see a model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lifecourse.models.histories import Histories
+
+
+class RateModel(Protocol):
+    """A person's results never depend on who else is in the batch, beyond rounding. Unknown tokens are passed over."""
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The three-character codes, and death, that the model has a rate for."""
+
+    def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
+        """(positions, outcomes): the log of each rate per day, given the history up to and with that position.
+
+        The histories hold the caller's `no_event` tokens. A position whose token is unknown counts as one of them.
+        """
+
+    def rates_at(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(people, outcomes): each rate per day at one age per person, at or after the last token."""
+
+    def window_risks(
+        self,
+        histories: Histories,
+        age_days: NDArray[np.float32],
+        gap_days: float,
+        observed_days: NDArray[np.float32],
+        targets: Sequence[Sequence[str]],
+    ) -> NDArray[np.float32]:
+        """(people, targets): the chance that the first of a target's outcomes falls within the window.
+
+        Histories are known up to `age_days`. The window opens `gap_days` later, with the person alive and free of the
+        target, and lasts `observed_days` (people, OUTCOME_GROUPS): for a target, the shortest of its outcomes' groups.
+        The chance allows for ageing, for death as a competing risk, and for diagnoses made after `age_days`.
+        """
