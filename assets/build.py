@@ -1,0 +1,165 @@
+"""What a step's body works with: its inputs as DuckDB views, and a place to write its outputs aside."""
+
+import sys
+import threading
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.steps import Key, Step, cutoff_date
+from lifecourse.assets.store.database import connect, scan_parquet
+from lifecourse.assets.store.layout import DATA_NAME, Store
+from lifecourse.assets.store.manifest import Flow, Manifest
+from lifecourse.assets.study import Study
+from lifecourse.expectations.suite import Measure, Suite
+from lifecourse.sql import identifier, literal
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass
+class Account:
+    """What a step has to say about one output; it goes to the gate and into the manifest."""
+
+    measures: list[Measure] = field(default_factory=list)
+    flows: list[Flow] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    origins: list[str] = field(default_factory=list)
+    summary: str | None = None
+
+
+class Build:
+    def __init__(self, study: Study, step: Step, staging: Path, work: Path) -> None:
+        self.study = study
+        self.step = step
+        self.store = Store(study.output)
+        self.cutoff = cutoff_date(step.cutoff)
+        self.scratch = staging / ".scratch"  # removed when the step ends
+        self.work = work  # survives a kill while the recipe stays the same; made by the step that needs it
+        self.accounts = {output.table: Account() for output in step.outputs}
+        self.extract_hash: str | None = None
+        self.has_withdrawals = False  # then the table `withdrawn` lists their bare ids
+
+        run = study.run
+        self.threads = run.machine_threads if step.heavy else max(1, run.machine_threads // run.steps_at_once)
+        self.scratch.mkdir(parents=True)
+        self.db = connect(self.scratch / "spill", self.threads, run.memory_gb / run.steps_at_once)
+        self._staging = staging
+        self._suites = {output.table: output for output in step.outputs if isinstance(output, Suite)}
+        self._dropped: Counter[str] = Counter()
+        self._dropped_lock = threading.Lock()
+        self.db.create_function("count_dropped", self._count_dropped, ["VARCHAR"], "BOOLEAN", type="arrow", side_effects=True)  # type: ignore[call-overload]  # fmt: skip
+        for key in step.inputs:
+            if key.cohort == step.cohort and key.cutoff in (None, step.cutoff) and self.store.data(key).exists():
+                self.view(key.table, f"FROM {scan_parquet(self.store.data(key))}")
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.study.cohorts[self.step.cohort or ""]
+
+    def path(self, key: Key) -> Path:
+        """The Parquet file or the folder of an input."""
+        return self.store.data(key) if self.manifest(key).rows is not None else self.store.folder(key)
+
+    def manifest(self, key: Key) -> Manifest:
+        manifest = self.store.manifest(key)
+        if manifest is None or key not in self.step.inputs:
+            raise LookupError(f"{key} is not an input of this step")
+        return manifest
+
+    def set(self, **variables: object) -> None:
+        """Give values to a query's `getvariable('name')`."""
+        for name, value in variables.items():
+            self.db.execute(f"SET VARIABLE {name} = ?", [value])
+
+    def view(self, name: str, query: str) -> None:
+        self.db.execute(f"CREATE OR REPLACE VIEW {identifier(name)} AS {query}")
+
+    def value(self, query: str) -> Any:
+        return self.db.execute(query).fetchall()[0][0]
+
+    def rows(self, table: str) -> int:
+        return int(self.value(f"SELECT count(*) FROM {identifier(table)}"))
+
+    def folder(self, table: str) -> Path:
+        """Where to write the files of an output."""
+        folder = self._staging / table
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def write(self, table: str, rows: "str | pl.DataFrame | pa.Table | pa.RecordBatchReader") -> None:
+        """Write a table from a query or a frame, and make it a view. Absent columns that may be null are added."""
+        if not isinstance(rows, str):
+            self.db.register("frame_to_write", rows)
+            rows = "FROM frame_to_write"
+        relation = f"(\n{rows.rstrip().removesuffix(';')}\n)"
+        given = self.db.sql(f"FROM {relation}").columns
+        columns = [
+            identifier(column.name) if column.name in given else f"NULL::{column.type} AS {identifier(column.name)}"
+            for column in self._suites[table].columns
+            if column.name in given or column.nullable
+        ]
+        path = self.folder(table) / DATA_NAME
+        self.db.execute(f"COPY (SELECT {', '.join(columns)} FROM {relation}) TO {literal(path)} (FORMAT parquet)")
+        self.view(table, f"FROM {scan_parquet(path)}")
+
+    def sift(self, table: str, query: str, *, n_in: int, unit: str = "rows") -> None:
+        """Write the rows whose `drop_reason` is null, and count the others by it. Withdrawn people are dropped too.
+
+        `n_in` is counted apart from the query, so that the gate sees a join that loses or doubles rows.
+        """
+        reason = "drop_reason::VARCHAR"
+        if self.has_withdrawals:
+            reason = f"CASE WHEN bare_id(person_id) IN (FROM withdrawn) THEN 'withdrawn' ELSE {reason} END"
+        self._dropped.clear()
+        # Counting on the way through spares a second pass over the largest tables.
+        self.write(
+            table,
+            f"FROM (SELECT * REPLACE ({reason} AS drop_reason) FROM (\n{query.rstrip().removesuffix(';')}\n)) "
+            "WHERE CASE WHEN drop_reason IS NULL THEN true ELSE count_dropped(drop_reason) END",
+        )
+        self.count(table, table, unit, n_in, self.rows(table), self._dropped)
+
+    def count(self, table: str, step: str, unit: str, n_in: int, n_out: int, dropped: Mapping[str, int]) -> None:
+        """Record a step of the attrition. The gate wants it to add up, and limits the suite's unusable reasons."""
+        account = self.accounts[table]
+        account.flows.append(Flow(step, unit, n_in, n_out, dict(sorted(dropped.items()))))
+        account.measures.append(Measure(f"{unit} of {step} lost or doubled", abs(n_in - n_out - sum(dropped.values()))))
+        unusable = self._suites[table].unusable if table in self._suites else {}
+        # Rows dropped by design do not dilute the share of faulty ones.
+        judged = n_out + sum(dropped.get(reason, 0) for reason in unusable)
+        allowed = self.study.quality.allowed_unusable(judged)
+        for reason, remedy in unusable.items():
+            remedy += " To accept the loss, raise max_unusable_share under [quality]."
+            self.expect(table, Measure(f"{unit} with {reason}", dropped.get(reason, 0), allowed, judged, remedy))
+        if unusable:
+            remedy = "No one fault is over the limit, but together they are. Raise max_unusable_share to accept them."
+            self.expect(table, Measure(f"unusable {unit} in all", judged - n_out, allowed, judged, remedy))
+
+    def expect(self, table: str, *measures: Measure) -> None:
+        self.accounts[table].measures += measures
+
+    def note(self, table: str, text: str) -> None:
+        """A plain sentence for the terminal, the UI and the report."""
+        if text not in self.accounts[table].notes:
+            self.accounts[table].notes.append(text)
+
+    def show(self, table: str, markdown: str) -> None:
+        """A small table or plot of aggregates for the Dagster UI."""
+        self.accounts[table].summary = markdown
+
+    def progress(self, text: str) -> None:
+        print(f"  {text}", file=sys.stderr, flush=True)
+
+    def _count_dropped(self, reasons: pa.ChunkedArray) -> pa.Array:
+        counts = pc.value_counts(reasons).to_pylist()
+        with self._dropped_lock:
+            self._dropped.update({entry["values"]: entry["counts"] for entry in counts})
+        return pa.repeat(False, len(reasons))

@@ -1,0 +1,1 @@
+"""From the files of an extract to people, diagnoses and first occurrences."""

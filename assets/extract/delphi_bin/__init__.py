@@ -1,0 +1,1 @@
+"""The Delphi authors' binary files."""

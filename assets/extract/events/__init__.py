@@ -1,0 +1,1 @@
+"""Any other registry: one file of people and one of events."""

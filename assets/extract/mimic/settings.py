@@ -1,0 +1,11 @@
+"""The settings of a MIMIC-IV cohort."""
+
+from typing import ClassVar, Literal
+
+from lifecourse.assets.extract.settings import Cohort
+
+
+class MimicCohort(Cohort):
+    has_calendar: ClassVar[bool] = False
+
+    icd9: Literal["drop", "map"] = "drop"

@@ -1,0 +1,1 @@
+"""Delphi as an asset."""

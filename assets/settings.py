@@ -1,0 +1,81 @@
+"""The base class and value types of every section of the study file."""
+
+import difflib
+import re
+from contextlib import suppress
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+
+T = TypeVar("T")
+
+_NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y")
+
+
+def parse_day(value: Any) -> date:
+    """A date as people type it, unless day and month could be either way round."""
+    if isinstance(value, datetime):
+        return value.date()
+    if isinstance(value, date):
+        return value
+    text = str(value).strip()
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).date()
+    text = re.sub(r"[\s,./-]+", " ", text)
+    readings = set()
+    for spelling in ("%Y %m %d", "%d %m %Y", "%m %d %Y", *_NAMED_MONTH_FORMATS):
+        with suppress(ValueError):
+            readings.add(datetime.strptime(text, spelling).date())
+    if len(readings) != 1:
+        cause = "could have the day or the month first" if readings else "is not a date"
+        raise ValueError(f"{value} {cause}; write it as YYYY-MM-DD")
+    return readings.pop()
+
+
+def _beside_study(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not value.strip():
+        raise ValueError("the path is empty")
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return (folder / Path(value.strip().replace("\\", "/")).expanduser()).resolve()
+
+
+Day = Annotated[date, BeforeValidator(parse_day)]
+StudyPath = Annotated[Path, BeforeValidator(_beside_study)]
+# A single value stands for a list of one.
+Several = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
+
+
+def setting_name(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+def _is_choice(annotation: Any) -> bool:
+    return get_origin(annotation) is Literal or any(map(_is_choice, get_args(annotation)))
+
+
+class Settings(BaseModel):
+    """Keys and choices are read in any letter case. An unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known: dict[str, Any] = {}
+        for key, value in given.items():
+            name = setting_name(key)
+            if name not in cls.model_fields:
+                nearest = difflib.get_close_matches(name, cls.model_fields, n=1)
+                hint = f'did you mean "{nearest[0]}"?' if nearest else f"the keys here are {', '.join(cls.model_fields)}"
+                raise ValueError(f'unknown key "{key}"; {hint}')
+            if name in known:
+                raise ValueError(f'"{name}" is given twice; keep one')
+            is_choice = isinstance(value, str) and _is_choice(cls.model_fields[name].annotation)
+            known[name] = value.strip().lower() if is_choice else value
+        return known

@@ -1,0 +1,42 @@
+"""DuckDB in memory, under the study's limits."""
+
+import glob
+import sys
+from pathlib import Path
+
+import duckdb
+
+from lifecourse.assets.store.manifest import digest
+from lifecourse.sql import identifier, literal, query
+
+
+def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDBPyConnection:
+    db = duckdb.connect(
+        config={
+            "threads": threads,
+            "memory_limit": f"{int(memory_gb * 1000)}MB",
+            "temp_directory": str(spill_folder),
+            "preserve_insertion_order": False,
+            "autoinstall_known_extensions": False,
+        }
+    )
+    db.execute(f"SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = {sys.stderr.isatty()}")
+    db.execute(query("macros"))
+    return db
+
+
+def path_literal(path: Path) -> str:
+    """A path for DuckDB to read, which would otherwise take brackets and stars for a pattern."""
+    return literal(glob.escape(str(path)))
+
+
+def scan_parquet(path: Path) -> str:
+    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+
+
+def rows_and_content_hash(db: duckdb.DuckDBPyConnection, path: Path) -> tuple[int, str]:
+    columns = [(name, kind) for name, kind, *_ in db.execute(f"DESCRIBE FROM {scan_parquet(path)}").fetchall()]
+    # Hashing twice keeps two rows that swap a value from cancelling out in the sum.
+    row_hash = f"hash(hash({', '.join(identifier(name) for name, _ in columns)}))"
+    rows, total = db.execute(f"SELECT count(*), sum({row_hash}) FROM {scan_parquet(path)}").fetchall()[0]
+    return rows, digest([columns, rows, str(total)])

@@ -1,0 +1,84 @@
+"""Where things lie under the output folder, and the one way that files get there."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from lifecourse.assets.steps import Key
+from lifecourse.assets.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+
+DATA_NAME = "data.parquet"
+
+
+def flat_name(key: Key) -> str:
+    return ".".join(filter(None, (key.cohort, key.table, key.cutoff)))
+
+
+def flush_to_disk(path: Path) -> None:
+    """Without this, a power cut can leave a renamed file with no content."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @property
+    def staging(self) -> Path:
+        return self.root / ".staging"
+
+    @property
+    def state(self) -> Path:
+        """Locks, caches and records of failures. Nothing in it names a person."""
+        return self.root / ".state"
+
+    @property
+    def work(self) -> Path:
+        """Checkpoints of steps that have not finished."""
+        return self.root / ".work"
+
+    def folder(self, key: Key) -> Path:
+        return self.root / str(key)
+
+    def data(self, key: Key) -> Path:
+        return self.folder(key) / DATA_NAME
+
+    def manifest(self, key: Key) -> Manifest | None:
+        return read_manifest(self.folder(key))
+
+    def write_manifest(self, key: Key, manifest: Manifest) -> None:
+        self.write_text(self.folder(key) / MANIFEST_NAME, manifest.model_dump_json(indent=1))
+
+    def failure(self, key: Key) -> Path:
+        return self.state / "failures" / f"{flat_name(key)}.json"
+
+    def stored_keys(self, cohort: str) -> list[Key]:
+        """Every table and folder of a cohort that is on disk, whatever the study says today."""
+        keys = []
+        for table in sorted(path for path in (self.root / cohort).glob("*") if path.is_dir()):
+            cutoffs = sorted(path.name.removeprefix("cutoff=") for path in table.glob("cutoff=*"))
+            keys += [Key(cohort, table.name, c) for c in cutoffs if re.fullmatch(r"none|\d{4}-\d\d-\d\d", c)]
+            if (table / MANIFEST_NAME).exists() or (table / DATA_NAME).exists():
+                keys.append(Key(cohort, table.name))
+        return keys
+
+    def lock(self, name: str) -> BaseFileLock:
+        """Held by a process, so a kill frees it."""
+        (self.state / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.state / "locks" / f"{name}.lock", is_singleton=True)
+
+    def write_text(self, path: Path, text: str) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.state.mkdir(parents=True, exist_ok=True)
+        aside = self.state / f"{uuid.uuid4().hex}.tmp"
+        try:
+            aside.write_text(text, encoding="utf-8")
+            flush_to_disk(aside)
+            aside.replace(path)
+        finally:
+            aside.unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+"""The record that lies beside every published table and folder."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
+
+from lifecourse.assets.errors import InputError
+from lifecourse.expectations.suite import Measure
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "manifest.json"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(to_jsonable_python(value), sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Flow:
+    """What came into a step, what it kept, and why it dropped the rest."""
+
+    step: str
+    unit: str
+    n_in: int
+    n_out: int
+    dropped: dict[str, int]
+
+
+class Recipe(BaseModel):
+    """Hashes of everything that a table was made from."""
+
+    inputs: dict[str, str]
+    files: dict[str, str]
+    settings: dict[str, str]
+    code: str
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    rows: int | None  # None for a folder
+    checksums: dict[str, str]  # SHA-256 by file name
+    content_hash: str  # ignores the order of rows
+    recipe: Recipe
+    checks: list[Measure]
+    flows: list[Flow] = []
+    notes: list[str] = []
+    origins: list[str] = []  # the extract's files behind the table, for messages
+    extract_hash: str | None = None  # the delivery that the table stands for
+    summary: str | None = None  # Markdown for the Dagster UI
+    withdrawn_from: bool = False  # people were taken out of it, or out of its training data, after it was built
+
+    def account_hash(self) -> str:
+        return digest([self.content_hash, self.checks, self.flows, self.notes])
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """None where there is no manifest, or a damaged one."""
+    path = folder / MANIFEST_NAME
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: written by a newer Lifecourse. Upgrade, or choose another output folder.")
+        return Manifest.model_validate(stored)
+    except (FileNotFoundError, NotADirectoryError, ValidationError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,131 @@
+"""Suites of the tables that every source ends in."""
+
+from dataclasses import replace
+
+from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
+
+# The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
+ICD10_PATTERN = "[A-Z][0-9][0-9A-Z]{1,6}|CXX"
+LEVELS = ("low", "mid", "high")
+
+CODE = Column("code", "VARCHAR", "Three-character ICD-10 code")
+AGE_DAYS = Column("age_days", "INTEGER", "Days since birth")
+
+PEOPLE = Suite(
+    "people",
+    "One row per person in the cohort, with the dates between which they are followed.",
+    (
+        PERSON_ID,
+        Column("sex", "VARCHAR", "female or male", values=("female", "male")),
+        Column("birth_date", "DATE", "Date of birth, as exact as the source gives it"),
+        Column("records_start_date", "DATE", "Diagnoses are seen from this day"),
+        Column("entry_date", "DATE", "The person had to be alive on this day to be in the cohort"),
+        Column("exit_date", "DATE", "Death, final emigration, loss to follow-up or the end of the data"),
+        Column("death_date", "DATE", "Date of death; later than exit_date for a death abroad", nullable=True),
+        Column("hospital_end_date", "DATE", "End of the hospital register, where it has its own", nullable=True),
+        Column("cancer_end_date", "DATE", "End of the cancer register, where it has its own", nullable=True),
+        Column("death_end_date", "DATE", "End of the death register, where it has its own", nullable=True),
+        Column("absences", "STRUCT(leave_date DATE, return_date DATE)[]", "Stays abroad before exit", nullable=True),
+        Column("centre", "VARCHAR", "Assessment centre, care unit or site", nullable=True),
+        Column("bmi", "VARCHAR", "Body mass index level", nullable=True, values=LEVELS),
+        Column("smoking", "VARCHAR", "Smoking level", nullable=True, values=LEVELS),
+        Column("alcohol", "VARCHAR", "Alcohol level", nullable=True, values=LEVELS),
+        Column("lifestyle_date", "DATE", "When the three levels were recorded", nullable=True),
+        Column("given_split", "VARCHAR", "The extract's own split", nullable=True, values=("train", "validation")),
+    ),
+    key=("person_id",),
+    rules=(
+        Rule("records that start before birth", "records_start_date < birth_date"),
+        Rule("entry before birth", "entry_date < birth_date"),
+        Rule("exit before entry or the start of records", "exit_date < greatest(entry_date, records_start_date)"),
+        Rule("exit after death", "exit_date > death_date"),
+    ),
+    if_empty="Nobody is left. Check follow_up_end, the eligibility rules and the withdrawals.",
+    unusable={
+        "no person id": "Fill the id column, or ask the data holder for the file again.",
+        "no sex": "Check the sex column: it must be filled, in the source's own coding.",
+        "no birth date": "Check that the birth date is filled.",
+        "conflicting rows for one id": "Give each person one row, or rows that agree.",
+        "death or entry before birth": "Check the date columns, and the setting date_order.",
+    },
+)
+
+RAW_PEOPLE = Suite(
+    "raw_people",
+    "People as the source gives them, in the columns of people, before the rules that all sources share.",
+    tuple(replace(column, nullable=True) for column in PEOPLE.columns),
+    if_empty="Check that the extract's file of people is whole.",
+)
+
+DIAGNOSES = Suite(
+    "diagnoses",
+    "Every usable diagnosis of the cohort's people, with its full ICD-10 code.",
+    (
+        PERSON_ID,
+        Column("code", "VARCHAR", "ICD-10 code in capitals, without the dot"),
+        Column("source", "VARCHAR", "The register that recorded it"),
+        Column("date", "DATE", "Date of the diagnosis, or the start of its contact"),
+        Column("known_date", "DATE", "When it was known at the latest: the end of its contact"),
+    ),
+    rules=(
+        known_people("people"),
+        Rule("invalid codes", f"NOT regexp_full_match(code, '{ICD10_PATTERN}')"),
+        Rule("diagnoses known before their date", "known_date < date"),
+    ),
+    if_empty="No diagnosis is left. Check the diagnosis files, follow_up_end and, for MIMIC-IV, the setting icd9.",
+    unusable={
+        "no person id": "Fill the id column, or ask the data holder for the file again.",
+        "unknown person": "The diagnoses and the people must come from one delivery, with ids written alike.",
+        "invalid code": "Codes must be ICD-10, such as I21 or I21.9. Check the code column and the cohort's source.",
+        "no date": "Check that the date column is filled.",
+        "date before birth": "Check the dates of diagnosis and birth, and the settings date_order and day_numbers.",
+    },
+)
+
+RAW_DIAGNOSES = Suite(
+    "raw_diagnoses",
+    "Diagnoses in ICD-10 after the source's own rules, before they are held against the people.",
+    tuple(replace(column, nullable=column.name != "source") for column in DIAGNOSES.columns),
+    if_empty=DIAGNOSES.if_empty,
+)
+
+FIRST_OCCURRENCES = Suite(
+    "first_occurrences",
+    "The earliest date of each three-character code for each person.",
+    (PERSON_ID, CODE, Column("date", "DATE", "Earliest date of the code"), AGE_DAYS),
+    key=("person_id", "code"),
+    rules=(
+        known_people("people"),
+        Rule("invalid codes", f"length(code) <> 3 OR NOT regexp_full_match(code, '{ICD10_PATTERN}')"),
+        Rule("dates before birth", "age_days < 0"),
+    ),
+)
+
+ATTRITION = Suite(
+    "attrition",
+    "Every row and person dropped during extraction, with the reason.",
+    (
+        Column("step", "VARCHAR", "The table being built, or the file being read"),
+        Column("unit", "VARCHAR", "What is counted: people or rows"),
+        Column("reason", "VARCHAR", "Why they were dropped"),
+        Column("count", "BIGINT", "How many were dropped for this reason"),
+        Column("step_number", "BIGINT", "The order of the steps"),
+        Column("n_in", "BIGINT", "How many came into the step"),
+        Column("n_out", "BIGINT", "How many the step kept"),
+    ),
+    key=("step", "unit", "reason"),
+    rules=(
+        Rule(
+            "steps whose counts do not add up",
+            "n_in - n_out <> (SELECT sum(other.count) FROM attrition other WHERE other.step_number = attrition.step_number)",
+        ),
+    ),
+)
+
+CENTRES = Suite(
+    "centres",
+    "The centre of each person who has one.",
+    (PERSON_ID, Column("centre", "VARCHAR", "Assessment centre, care unit or site")),
+    key=("person_id",),
+    rules=(known_people("people"),),
+)

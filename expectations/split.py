@@ -1,0 +1,115 @@
+"""Suites of the tables that are cut at a cut-off."""
+
+from dataclasses import replace
+
+from lifecourse.expectations.extract import AGE_DAYS, ATTRITION, ICD10_PATTERN
+from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
+
+SPLIT = Column("split", "VARCHAR", "train or validation", values=("train", "validation"))
+HORIZON = Column("horizon_years", "INTEGER", "Length of the outcome window")
+REGISTERS = ("hospital", "cancer", "death")
+
+SPLITS = Suite(
+    "splits",
+    "Who trains the model, who validates it, and who is in the longitudinal test.",
+    (
+        PERSON_ID,
+        SPLIT,
+        Column("longitudinal", "BOOLEAN", "Followed, and within the study's ages, at the cut-off"),
+        Column("tuning", "BOOLEAN", "In the part of train that is held back for early stopping"),
+    ),
+    key=("person_id",),
+    rules=(known_people("people"), Rule("tuning on validation people", "tuning AND split <> 'train'")),
+    if_empty="Nobody had entered the cohort by this cut-off. Choose a later one with the setting cutoffs.",
+)
+
+FOLLOW_UP = Suite(
+    "follow_up",
+    "The ages between which each person is observed, clipped to the cut-off.",
+    (
+        PERSON_ID,
+        Column("sex", "VARCHAR", "female or male", values=("female", "male")),
+        SPLIT,
+        Column("tuning", "BOOLEAN", "In the part of train that is held back for early stopping"),
+        Column("records_start_age_days", "INTEGER", "Diseases are at risk after this age"),
+        Column("entry_age_days", "INTEGER", "Death is at risk after this age"),
+        Column("exit_age_days", "INTEGER", "Age at exit or at the cut-off, whichever is first"),
+        *(Column(f"{name}_end_age_days", "INTEGER", f"The {name} register sees up to this age") for name in REGISTERS),
+    ),
+    key=("person_id",),
+    rules=(
+        known_people("splits"),
+        Rule("negative ages", "least(records_start_age_days, entry_age_days) < 0"),
+        Rule("exit before entry", "exit_age_days < greatest(records_start_age_days, entry_age_days)"),
+        Rule(
+            "registers that end after exit",
+            "greatest(hospital_end_age_days, cancer_end_age_days, death_end_age_days) > exit_age_days",
+        ),
+    ),
+)
+
+SEQUENCES = Suite(
+    "sequences",
+    "Each person's tokens as known at the cut-off: sex, lifestyle, first occurrences and death.",
+    (PERSON_ID, AGE_DAYS, Column("token", "VARCHAR", "A three-character code, a sex, a lifestyle level or death")),
+    key=("person_id", "token"),
+    rules=(
+        known_people("follow_up"),
+        Rule(
+            "invalid tokens",
+            f"NOT regexp_full_match(token, '{ICD10_PATTERN}|female|male|death|(bmi|smoking|alcohol)_(low|mid|high)')",
+        ),
+        Rule("tokens before birth", "age_days < 0"),
+        Rule(
+            "tokens after exit or the cut-off",
+            "age_days > (SELECT max(exit_age_days) FROM follow_up WHERE follow_up.person_id = sequences.person_id)",
+        ),
+    ),
+)
+
+WINDOWS = Suite(
+    "windows",
+    "How much of the outcome window each register could see, for each person in the longitudinal test.",
+    (
+        PERSON_ID,
+        SPLIT,
+        HORIZON,
+        Column("cutoff_age_days", "INTEGER", "Age at the cut-off"),
+        Column("gap_days", "INTEGER", "Days from the cut-off to the opening of the window"),
+        Column("window_days", "INTEGER", "Length of the window"),
+        *(
+            Column(f"{name}_days", "INTEGER", f"Days seen by the {name} register, death aside; 0 if not followed")
+            for name in REGISTERS
+        ),
+        Column("died_in_window", "BOOLEAN", "Died within the window while followed"),
+    ),
+    key=("person_id", "horizon_years"),
+    rules=(
+        Rule("people outside the longitudinal test", "person_id NOT IN (SELECT person_id FROM splits WHERE longitudinal)"),
+        Rule(
+            "days outside the window",
+            "least(hospital_days, cancer_days, death_days) < 0"
+            " OR greatest(hospital_days, cancer_days, death_days) > window_days",
+        ),
+    ),
+)
+
+LABELS = Suite(
+    "labels",
+    "Who first has an outcome within the window, and who had it before. Everyone else in windows has no row.",
+    (
+        PERSON_ID,
+        HORIZON,
+        Column("outcome", "VARCHAR", "A three-character code, death or a named outcome"),
+        Column("label", "VARCHAR", "case or prevalent", values=("case", "prevalent")),
+    ),
+    key=("person_id", "horizon_years", "outcome"),
+    rules=(known_people("windows"),),
+)
+
+CUTOFF_ATTRITION = replace(
+    ATTRITION,
+    table="cutoff_attrition",
+    description="Every row and person dropped at this cut-off, with the reason.",
+    rules=tuple(replace(r, violation=r.violation.replace("attrition", "cutoff_attrition")) for r in ATTRITION.rules),
+)

@@ -1,0 +1,9 @@
+-- Within a day: sex, then lifestyle, then diseases by code, then death. No tie is left, so the order is fixed.
+SELECT token, age_days
+FROM sequences
+SEMI JOIN {chosen} USING (person_id)
+ORDER BY
+    person_id,
+    age_days,
+    CASE WHEN token IN ('female', 'male') THEN 0 WHEN token = 'death' THEN 3 WHEN contains(token, '_') THEN 1 ELSE 2 END,
+    token
