@@ -1,0 +1,127 @@
+"""Which Delphi models score a cohort: its own, another cohort's, or one from a file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.model.settings import Variant
+from lifecourse.assets.settings import parse_day
+from lifecourse.assets.steps import NO_CUTOFF, Key
+from lifecourse.assets.study import Study
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+    from lifecourse.models.delphi.model import Delphi
+
+MODEL_CODE = ("models/delphi", "models/histories.py", "models/knots.py", "models/risk_sets.py", "assets/model")
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    name: str  # for the `model` column
+    seed: int
+    table: str  # a suffix for table names, unique among a cohort's sources
+    inputs: tuple[Key, ...] = ()
+    is_borrowed: bool = False
+    path: Path | None = None  # of a model from outside the store
+    # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
+    validation: str = "split = 'validation'"
+    code: tuple[str, ...] = MODEL_CODE
+
+    @property
+    def files(self) -> Callable[[], Mapping[str, Path]]:
+        return lambda: _model_files(self.path) if self.path else {}
+
+    def open(self, build: "Build") -> "Delphi":
+        return open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+
+
+def open_model(path: Path, device: str = "auto", threads: int | None = None) -> "Delphi":
+    import torch
+
+    from lifecourse.models.delphi import ModelError, load_model
+
+    if threads:
+        torch.set_num_threads(threads)
+    try:
+        return load_model(path, device)
+    except ModelError as error:
+        raise InputError(str(error)) from None
+
+
+def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
+    model = study.cohorts[cohort].model
+    if model is None:
+        return [
+            ModelSource(
+                variant.name,
+                variant.seed,
+                variant.bundle,
+                (Key(cohort, variant.bundle, cutoff),),
+                validation=validation_condition(study, cohort, variant),
+            )
+            for variant in study.delphi.variants
+        ]
+    text = model.strip().replace("\\", "/")
+    lender, _, day = text.rstrip("/").partition("/")
+    path = (study.file.parent / Path(text).expanduser()).resolve()
+    is_model_path = path.is_file() or (path / "model.json").is_file() or (path / "ckpt.pt").is_file()
+    if lender not in study.cohorts or is_model_path:
+        if not text or not path.exists():
+            raise InputError(
+                f'{study.file}: cohorts.{cohort}.model: "{model}" names neither a cohort of this study '
+                f'({", ".join(study.cohorts)}) nor a file. Write "COHORT/YYYY-MM-DD", or the path of a bundle or a '
+                "ckpt.pt."
+            )
+        return [ModelSource("delphi", 0, "delphi", is_borrowed=True, path=path)]
+    lent_at = _lent_cutoff(study, cohort, lender, day)
+    return [
+        ModelSource(variant.name, variant.seed, variant.bundle, (Key(lender, variant.bundle, lent_at),), True)
+        for variant in study.delphi.variants
+    ]
+
+
+def validation_condition(study: Study, cohort: str, variant: Variant) -> str:
+    """A further split is a hash of the id too. The authors' files come with their split, which is kept."""
+    if variant.split_seed is None or study.cohorts[cohort].source == "delphi-bin":
+        return "split = 'validation'"
+    return f"{person_draw(f'resplit:{study.split.seed}:{variant.split_seed}')} < {study.split.validation_share}"
+
+
+def person_draw(salt: str) -> str:
+    """SQL for a number in [0, 1) that depends only on the salt and the person's id."""
+    return f"(md5_number_lower('{salt}:' || person_id) / pow(2, 64))"
+
+
+def _lent_cutoff(study: Study, cohort: str, lender: str, day: str) -> str:
+    place = f"{study.file}: cohorts.{cohort}.model"
+    settings = study.cohorts[lender]
+    if settings.model is not None:
+        raise InputError(
+            f'{place}: the cohort "{lender}" trains no model, as it borrows one itself. Name a cohort without `model`.'
+        )
+    listed = [cutoff.isoformat() for cutoff in settings.cutoffs] or [NO_CUTOFF]
+    choices = " or ".join(f'"{lender}/{cutoff}"' for cutoff in listed)
+    day = day.strip().removeprefix("cutoff=")
+    if not day:
+        if len(listed) > 1:
+            raise InputError(f'{place}: the cohort "{lender}" has several cut-offs. Write {choices}.')
+        return listed[0]
+    if day.lower() == NO_CUTOFF:
+        if settings.cutoffs:
+            raise InputError(f'{place}: the cohort "{lender}" is trained at a cut-off. Write {choices}.')
+        return NO_CUTOFF
+    if not settings.has_calendar:
+        raise InputError(f'{place}: the cohort "{lender}" has no calendar dates, and so no cut-off. Write {choices}.')
+    try:
+        return parse_day(day).isoformat()
+    except ValueError as error:
+        raise InputError(f"{place}: {error}, as in {choices}.") from None
+
+
+def _model_files(path: Path) -> dict[str, Path]:
+    files = [path, path.with_name("labels.csv")] if path.is_file() else sorted(path.iterdir())
+    # The model's own file may be renamed without making anything stale.
+    return {"model" if file == path else f"model/{file.name}": file for file in files if file.is_file()}
