@@ -1,0 +1,185 @@
+"""The epidemiological baseline: Nelson-Aalen rates by sex and year of age, with late entry."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lifecourse.models.histories import (
+    DAYS_PER_YEAR,
+    DEATH,
+    OUTCOME_GROUPS,
+    SEXES,
+    Histories,
+    is_outcome,
+    outcome_group,
+)
+from lifecourse.models.risk_sets import at_risk_spans, target_days, target_sums
+
+AGE_YEARS = 120
+# A year of age with fewer cases is pooled with its neighbours. A rate from 20 cases has a standard error of 22%.
+MIN_CASES = 20
+
+# Day d is the time from age d - 1 to age d.
+_YEAR_STARTS = np.ceil(np.arange(AGE_YEARS + 1) * DAYS_PER_YEAR).astype(np.int64) + 1
+_DAYS = int(_YEAR_STARTS[-1])
+
+RATES_SCHEMA = pa.schema(
+    {
+        "outcome": pa.string(),
+        "sex": pa.string(),
+        "age_years": pa.int32(),
+        "n_cases": pa.int64(),
+        "person_years": pa.float64(),
+        "cumulative_hazard": pa.float64(),
+        "pooled_years": pa.int32(),
+        "rate_per_year": pa.float64(),
+    }
+)
+
+
+def fit_rates(batches: Iterable[Histories]) -> pa.Table:
+    """One row per outcome, sex and year of age, for death and each disease that these people have."""
+    tally = _DailyTally()
+    for histories in batches:
+        tally.add(histories)
+    tables = [_outcome_rates(outcome, *tally.daily(outcome)) for outcome in sorted(tally.occurrences)]
+    return pa.concat_tables([RATES_SCHEMA.empty_table(), *tables])
+
+
+class _DailyTally:
+    """Who is followed on each day of age, and each outcome's first occurrences at 8 bytes apiece."""
+
+    def __init__(self) -> None:
+        self.followed_change = np.zeros((len(OUTCOME_GROUPS), len(SEXES), _DAYS + 1))
+        self.occurrences: defaultdict[str, list[NDArray[np.uint16]]] = defaultdict(list, {DEATH: []})
+
+    def add(self, histories: Histories) -> None:
+        starts, ends = (_day(ages) for ages in at_risk_spans(histories))
+        ends = np.maximum(starts, ends)
+        sex = histories.sex
+        by_group_and_sex = (np.arange(len(OUTCOME_GROUPS)), sex[:, None])
+        np.add.at(self.followed_change, (*by_group_and_sex, starts + 1), 1)
+        np.add.at(self.followed_change, (*by_group_and_sex, ends + 1), -1)
+
+        person = histories.person
+        group = np.array([outcome_group(name) for name in histories.names])[histories.token]
+        facts = np.stack([sex[person], _day(histories.age_days), starts[person, group], ends[person, group]])
+        facts = facts.astype(np.uint16)[:, np.argsort(histories.token)]
+        stops = np.bincount(histories.token, minlength=len(histories.names)).cumsum()
+        for name, block in zip(histories.names, np.split(facts, stops[:-1], axis=1), strict=True):
+            if block.size and is_outcome(name):
+                self.occurrences[name].append(block)
+
+    def daily(self, outcome: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Cases and people at risk, each (sexes, days)."""
+        sex, day, start, end = np.concatenate([np.empty((4, 0), np.int64), *self.occurrences[outcome]], axis=1)
+
+        def count(sexes: NDArray[np.int64], days: NDArray[np.int64]) -> NDArray[np.int64]:
+            return np.bincount(sexes * (_DAYS + 1) + days, minlength=len(SEXES) * (_DAYS + 1)).reshape(len(SEXES), -1)
+
+        is_case = (start < day) & (day <= end)
+        affected_change = count(sex, np.clip(day, start, end) + 1) - count(sex, end + 1)
+        at_risk = (self.followed_change[outcome_group(outcome)] - affected_change).cumsum(axis=1)
+        return count(sex[is_case], day[is_case])[:, :_DAYS], at_risk[:, :_DAYS]
+
+
+def _day(age_days: NDArray[np.float32]) -> NDArray[np.int64]:
+    return np.clip(np.ceil(age_days), 0, _DAYS - 1).astype(np.int64)
+
+
+def _outcome_rates(outcome: str, daily_cases: NDArray[np.int64], at_risk: NDArray[np.float64]) -> pa.Table:
+    def by_year(daily: NDArray) -> NDArray:
+        return np.add.reduceat(daily, _YEAR_STARTS[:-1], axis=1)
+
+    cases, person_years = by_year(daily_cases), by_year(at_risk) / DAYS_PER_YEAR
+    if not person_years.any():
+        return RATES_SCHEMA.empty_table()
+    hazard = by_year(daily_cases / np.maximum(at_risk, 1))
+    years_observed = np.maximum(by_year((at_risk > 0).astype(np.int64)), 1) / DAYS_PER_YEAR
+    # A sex that nobody at risk has takes the other's rates.
+    source = np.where(person_years.any(axis=1), [0, 1], [1, 0])
+    pooled_rate, pooled_years = _pooled(cases[source], person_years[source])
+    rate = np.where(pooled_years == 1, (hazard / years_observed)[source], pooled_rate)
+    columns = [
+        np.full(rate.size, outcome),
+        np.repeat(SEXES, AGE_YEARS),
+        np.tile(np.arange(AGE_YEARS), len(SEXES)),
+        *(values.ravel() for values in (cases, person_years, hazard.cumsum(axis=1), pooled_years, rate)),
+    ]
+    return pa.table(columns, schema=RATES_SCHEMA)
+
+
+def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Cases over person-years in the narrowest span about each age that holds MIN_CASES, and the span's width."""
+    age, reach = np.arange(AGE_YEARS)[:, None], np.arange(AGE_YEARS)
+    first, stop = np.maximum(age - reach, 0), np.minimum(age + reach + 1, AGE_YEARS)  # (ages, reaches)
+
+    def within(yearly: NDArray) -> NDArray:
+        running = np.pad(yearly.cumsum(axis=1), ((0, 0), (1, 0)))
+        return running[:, stop] - running[:, first]  # (sexes, ages, reaches)
+
+    span_cases = within(cases)
+    chosen = np.minimum((span_cases < MIN_CASES).sum(axis=2, keepdims=True), AGE_YEARS - 1)
+    n_cases, years, width = (
+        np.take_along_axis(values, chosen, axis=2)[..., 0]
+        for values in (span_cases, within(person_years), (stop - first)[None])
+    )
+    return np.maximum(n_cases, 0.5) / years, width
+
+
+@dataclass(frozen=True)
+class AgeSexModel:
+    """A RateModel whose rates are constant within each sex and year of age."""
+
+    outcomes: tuple[str, ...]
+    rate_per_day: NDArray[np.float32]  # (sexes, AGE_YEARS, outcomes)
+
+    @classmethod
+    def from_table(cls, rates: pa.Table) -> Self:
+        rates = rates.sort_by([("sex", "ascending"), ("age_years", "ascending"), ("outcome", "ascending")])
+        outcomes = tuple(rates["outcome"].unique().to_pylist())
+        per_year = rates["rate_per_year"].to_numpy().reshape(len(SEXES), AGE_YEARS, len(outcomes))
+        return cls(outcomes, (per_year / DAYS_PER_YEAR).astype(np.float32))
+
+    def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
+        sex = histories.sex[histories.person[positions]]
+        return np.log(self.rate_per_day)[sex, _year(histories.age_days[positions])]
+
+    def rates_at(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self.rate_per_day[histories.sex, _year(age_days)]
+
+    def window_risks(
+        self,
+        histories: Histories,
+        age_days: NDArray[np.float32],
+        gap_days: float,
+        observed_days: NDArray[np.float32],
+        targets: Sequence[Sequence[str]],
+    ) -> NDArray[np.float32]:
+        rates = self.rate_per_day.reshape(len(SEXES) * AGE_YEARS, -1)
+        target_rate = target_sums(rates, self.outcomes, targets)
+        leaving_rate = target_sums(rates, self.outcomes, [sorted({*target, DEATH}) for target in targets])
+        share = target_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny)
+
+        opens = age_days.astype(np.float64) + gap_days
+        days_left = target_days(observed_days, targets)
+        risk, still_free = np.zeros_like(days_left), np.ones_like(days_left)
+        year, days_to_birthday = np.floor(opens / DAYS_PER_YEAR), DAYS_PER_YEAR - opens % DAYS_PER_YEAR
+        while days_left.any():
+            row = histories.sex * AGE_YEARS + np.minimum(year, AGE_YEARS - 1).astype(np.int64)
+            days = np.minimum(days_left, days_to_birthday.astype(np.float32)[:, None])
+            leaving = still_free * -np.expm1(-leaving_rate[row] * days)
+            risk += leaving * share[row]
+            still_free -= leaving
+            days_left -= days
+            year, days_to_birthday = year + 1, np.full(len(year), DAYS_PER_YEAR)
+        return risk
+
+
+def _year(age_days: NDArray[np.float32]) -> NDArray[np.int64]:
+    return np.minimum(age_days // DAYS_PER_YEAR, AGE_YEARS - 1).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Measures of a RateModel, computed over batches of people."""

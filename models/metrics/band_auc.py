@@ -1,0 +1,209 @@
+"""Delphi's AUC (Shmatko et al., Nature 2025): cases against controls of the same sex and five-year age band.
+
+Every token is a target, scored at the person's last token more than the gap before it, and falls in that token's band.
+A disease's cases are its own targets. Its controls are the people who never get it, one random target each per band.
+Only targets at ages when the disease's register could see the person count, for cases and controls alike.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
+from lifecourse.models.knots import uniform_draws, with_random_knots
+from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
+from lifecourse.models.risk_sets import at_risk_spans
+from lifecourse.models.scoring import RateModel
+
+BAND_YEARS = 5
+# "No gap" still keeps a token from being scored at another of the same day.
+SHORTEST_GAP_DAYS = 0.1
+# Bounds the (positions, outcomes) scores held at once.
+PEOPLE_PER_PART = 2048
+
+AUC_SCHEMA = pa.schema(
+    {
+        "code": pa.string(),
+        "sex": pa.string(),
+        "gap_months": pa.int32(),
+        "n_cases": pa.int64(),
+        "auc": pa.float64(),
+        "ci_low": pa.float64(),
+        "ci_high": pa.float64(),
+        "n_cases_scored": pa.int64(),
+        "n_bands": pa.int32(),
+    }
+)
+BANDS_SCHEMA = pa.schema(
+    {
+        "code": pa.string(),
+        "sex": pa.string(),
+        "gap_months": pa.int32(),
+        "band_start_years": pa.int32(),
+        "n_cases": pa.int64(),
+        "n_controls": pa.int64(),
+        "auc": pa.float64(),
+        "auc_variance": pa.float64(),
+    }
+)
+
+Cell = tuple[int, int, int, int]  # places in the gaps, the sexes, the bands and the outcome groups
+
+
+@dataclass(frozen=True)
+class BandDesign:
+    ages: tuple[int, int]
+    gap_months: Sequence[int]
+    min_band_cases: int
+    seed: int
+
+    @property
+    def edges_years(self) -> NDArray[np.int64]:
+        return np.array([*range(*self.ages, BAND_YEARS), self.ages[1]])
+
+
+class BandAuc(NamedTuple):
+    means: pa.Table  # AUC_SCHEMA; n_cases counts cases at any age, so that it picks the same diseases at every gap
+    bands: pa.Table  # BANDS_SCHEMA
+
+
+def band_auc(model: RateModel, batches: Callable[[], Iterable[Histories]], design: BandDesign) -> BandAuc:
+    """Bands without a control or with too few cases are left out. Reads the batches twice: cases, then controls."""
+    if model.outcomes:
+        rankings, n_cases = _rank_cases(model, _parts(model, batches(), design), design)
+        if rankings:
+            for part in _parts(model, batches(), design):
+                _add_controls(model, part, rankings)
+            return _tables(model.outcomes, rankings, n_cases, design)
+    return BandAuc(AUC_SCHEMA.empty_table(), BANDS_SCHEMA.empty_table())
+
+
+class _Part:
+    """People of one sex with their `no_event` tokens, and for each gap where every position is scored as a target."""
+
+    def __init__(self, histories: Histories, outcomes: Sequence[str], design: BandDesign) -> None:
+        self.histories = histories = with_random_knots(histories, design.seed)
+        self.design = design
+        self.sex = int(histories.sex[0])
+        self.person = histories.person
+        self.outcome = histories.indices_in(outcomes)
+        self.group_of_outcome = np.array([outcome_group(outcome) for outcome in outcomes])
+        self.n_bands = len(design.edges_years) - 1
+
+        age = histories.age_days.astype(np.float64)
+        starts, ends = (ages[self.person] for ages in at_risk_spans(histories))
+        self.observed = (starts < age[:, None]) & (age[:, None] <= ends)  # (positions, groups)
+        self.is_case = (self.outcome >= 0) & self.observed[np.arange(len(age)), self.group_of_outcome[self.outcome]]
+
+        timeline = self.person * (np.ceil(age.max()) + 1) + age
+        gap_days = np.maximum(np.array(design.gap_months) * DAYS_PER_YEAR / 12, SHORTEST_GAP_DAYS)
+        self.scored_at = np.searchsorted(timeline, timeline - gap_days[:, None]) - 1  # (gaps, positions)
+        band = (np.searchsorted(design.edges_years * DAYS_PER_YEAR, age, side="right") - 1)[self.scored_at]
+        has_band = (self.scored_at >= histories.offsets[self.person]) & (band < self.n_bands)
+        self.band = np.where(has_band, band, -1)
+
+    def control_targets(self) -> Iterator[tuple[Cell, NDArray[np.int64]]]:
+        """Each cell's targets: one at random per person, among those at which the group's register saw them."""
+        histories = self.histories
+        place = np.arange(len(self.person)) - histories.offsets[self.person]
+        shuffled = np.argsort(self.person + uniform_draws(self.design.seed, place, histories.draw_key[self.person]))
+        for gap, band_of in enumerate(self.band):
+            for band in range(self.n_bands):
+                in_band = shuffled[band_of[shuffled] == band]
+                for group in range(len(OUTCOME_GROUPS)):
+                    targets = in_band[self.observed[in_band, group]]
+                    yield (gap, self.sex, band, group), targets[np.diff(self.person[targets], prepend=-1) > 0]
+
+    def scores(self, model: RateModel, positions: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """The log rates at the distinct positions, and each position's row in them."""
+        wanted = np.zeros(len(self.person), dtype=bool)
+        wanted[positions] = True
+        return refuse_nan(model.log_rates(self.histories, np.flatnonzero(wanted))), np.cumsum(wanted) - 1
+
+
+def _parts(model: RateModel, batches: Iterable[Histories], design: BandDesign) -> Iterator[_Part]:
+    for histories in batches:
+        for sex in range(len(SEXES)):
+            people = np.flatnonzero(histories.sex == sex)
+            for start in range(0, len(people), PEOPLE_PER_PART):
+                yield _Part(histories.take(people[start : start + PEOPLE_PER_PART]), model.outcomes, design)
+
+
+Rankings = dict[Cell, tuple[NDArray[np.integer], Ranking]]  # with the outcomes that have enough cases in the cell
+
+
+def _rank_cases(model: RateModel, parts: Iterable[_Part], design: BandDesign) -> tuple[Rankings, NDArray[np.int64]]:
+    n_cases_total = np.zeros((len(SEXES), len(model.outcomes)), dtype=np.int64)
+    found = defaultdict(list)
+    for part in parts:
+        n_cases_total[part.sex] += np.bincount(part.outcome[part.is_case], minlength=len(model.outcomes))
+        gap, target = np.nonzero(part.is_case & (part.band >= 0))
+        if not len(target):
+            continue
+        outcome, position = part.outcome[target], part.scored_at[gap, target]
+        scores, row = part.scores(model, position)
+        score = scores[row[position], outcome]
+        shape = (len(design.gap_months), len(SEXES), part.n_bands, len(OUTCOME_GROUPS))
+        places = (gap, np.full_like(gap, part.sex), part.band[gap, target], part.group_of_outcome[outcome])
+        cell_of_case = np.ravel_multi_index(places, shape)
+        for number, cell in enumerate(np.ndindex(shape)):
+            if cell[1] == part.sex:
+                here = np.flatnonzero(cell_of_case == number)
+                found[cell].append((outcome[here].astype(np.uint16), score[here]))
+
+    rankings: Rankings = {}
+    for cell in sorted(found):
+        outcome, score = (np.concatenate(arrays) for arrays in zip(*found.pop(cell), strict=True))
+        enough = np.bincount(outcome) >= max(design.min_band_cases, 1)
+        if enough.any():
+            kept, columns = enough[outcome], np.flatnonzero(enough)
+            rankings[cell] = columns, Ranking(np.searchsorted(columns, outcome[kept]), score[kept], len(columns))
+    return rankings, n_cases_total
+
+
+def _add_controls(model: RateModel, part: _Part, rankings: Rankings) -> None:
+    controls = {cell: targets for cell, targets in part.control_targets() if cell in rankings and len(targets)}
+    if not controls:
+        return
+    positions = {cell: part.scored_at[cell[0], targets] for cell, targets in controls.items()}
+    scores, row = part.scores(model, np.concatenate(list(positions.values())))
+    never_gets = np.ones((len(model.outcomes), len(part.histories)), dtype=bool)
+    known = part.outcome >= 0
+    never_gets[part.outcome[known], part.person[known]] = False
+    for cell, targets in controls.items():
+        columns, ranking = rankings[cell]
+        cell_scores = scores[row[positions[cell]][:, None], columns].T
+        ranking.add_controls(cell_scores, never_gets[columns].take(part.person[targets], axis=1))
+
+
+def _tables(
+    outcomes: Sequence[str], rankings: Rankings, n_cases_total: NDArray[np.int64], design: BandDesign
+) -> BandAuc:
+    cells = np.zeros((4, len(outcomes), len(SEXES), len(design.gap_months), len(design.edges_years) - 1))
+    while rankings:
+        (gap, sex, band, _), (columns, ranking) = rankings.popitem()
+        cell = ranking.result()
+        values = np.stack([cell.n_cases, cell.n_controls, cell.auc, cell.auc_variance])
+        cells[:, columns, sex, gap, band] = np.where(cell.n_controls > 0, values, 0)
+    codes, sexes, gaps = np.array(outcomes), np.array([*SEXES, "both"]), np.array(design.gap_months)
+    used = cells[0] > 0
+    outcome, sex_of, gap_of, band_of = np.nonzero(used)
+    bands = [codes[outcome], sexes[sex_of], gaps[gap_of], design.edges_years[band_of], *cells[:, used]]
+
+    def with_both_sexes(values: NDArray) -> NDArray:
+        return np.concatenate([values, values.sum(axis=1, keepdims=True)], axis=1)
+
+    sums = np.stack([with_both_sexes(values.sum(axis=-1)) for values in (used, cells[0], cells[2], cells[3])])
+    outcome, sex_of, gap_of = np.nonzero(sums[0])
+    n_bands, n_scored, auc_sum, variance_sum = sums[:, outcome, sex_of, gap_of]
+    auc = auc_sum / n_bands
+    means = [
+        *(codes[outcome], sexes[sex_of], gaps[gap_of], with_both_sexes(n_cases_total.T)[outcome, sex_of]),
+        *(auc, *auc_interval(auc, variance_sum / n_bands**2), n_scored, n_bands),
+    ]
+    return BandAuc(pa.table(means, schema=AUC_SCHEMA), pa.table(bands, schema=BANDS_SCHEMA))

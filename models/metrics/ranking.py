@@ -1,0 +1,106 @@
+"""Exact AUC, DeLong variance and average precision of many outcomes at once, without keeping the controls.
+
+All three depend only on how many controls score below, and how many tie with, each case. So the cases' scores come
+first, and the controls stream past them: memory grows with the cases, not with people times outcomes.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+# DeLong's variance needs two cases and two controls. A lone one gets the variance of a rank drawn by chance.
+LONE_PLACEMENT_VARIANCE = 1 / 12
+# Placing the cases costs the same however few the controls, so controls wait until they outnumber them by this much.
+CONTROLS_PER_CASE = 2
+
+
+@dataclass(frozen=True)
+class Discrimination:
+    """One value per outcome; the measures are NaN without a case or without a control."""
+
+    n_cases: NDArray[np.int64]
+    n_controls: NDArray[np.int64]
+    auc: NDArray[np.float64]
+    auc_variance: NDArray[np.float64]
+    average_precision: NDArray[np.float64]
+
+
+class Ranking:
+    """The cases of the outcomes 0 to n_outcomes - 1, and their places among the controls added so far."""
+
+    def __init__(self, case_outcome: NDArray[np.integer], case_score: NDArray[np.float32], n_outcomes: int) -> None:
+        self._score = case_score[np.lexsort((case_score, case_outcome))]
+        self._n_cases = np.bincount(case_outcome, minlength=n_outcomes)
+        self._n_controls = np.zeros(n_outcomes, dtype=np.int64)
+        self._below = np.zeros(len(case_score), dtype=np.int32)
+        self._not_above = np.zeros(len(case_score), dtype=np.int32)
+        self._waiting: list[NDArray[np.float32]] = []
+
+    def add_controls(self, scores: NDArray[np.float32], is_control: NDArray[np.bool_]) -> None:
+        """Both are (outcomes, people)."""
+        self._n_controls += np.count_nonzero(is_control, axis=1)
+        self._waiting.append(np.ascontiguousarray(np.where(is_control, scores, np.float32("nan"))))
+        if sum(block.size for block in self._waiting) >= CONTROLS_PER_CASE * len(self._score):
+            self._place_cases()
+
+    def _place_cases(self) -> None:
+        if not self._waiting:
+            return
+        controls = self._waiting[0] if len(self._waiting) == 1 else np.concatenate(self._waiting, axis=1)
+        self._waiting = []
+        controls.sort(axis=1)  # NaN goes last, above every case
+        cases = np.split(self._score, np.cumsum(self._n_cases)[:-1])
+        pairs = list(zip(controls, cases, strict=True))
+        self._below += np.concatenate([row.searchsorted(scores, "left") for row, scores in pairs])
+        self._not_above += np.concatenate([row.searchsorted(scores, "right") for row, scores in pairs])
+
+    def result(self) -> Discrimination:
+        self._place_cases()
+        outcome = np.repeat(np.arange(len(self._n_cases)), self._n_cases)
+        opens_tie = np.ones(len(outcome), dtype=bool)
+        opens_tie[1:] = (outcome[1:] != outcome[:-1]) | (self._score[1:] != self._score[:-1])
+
+        # From here on, one element per distinct score of an outcome's cases, in rising order.
+        first = np.flatnonzero(opens_tie)
+        tied_cases = np.diff(first, append=len(outcome))
+        outcome, below, not_above = outcome[first], self._below[first].astype(float), self._not_above[first]
+        cases_from_here = np.cumsum(self._n_cases)[outcome] - first
+        is_lowest = cases_from_here == self._n_cases[outcome]
+        controls_since_previous = below - np.where(is_lowest, 0, np.roll(not_above, 1))
+        defined = (self._n_cases > 0) & (self._n_controls > 0)
+        cases, controls = np.where(defined, self._n_cases, np.nan), np.where(defined, self._n_controls, np.nan)
+
+        def total(values: NDArray) -> NDArray:
+            return np.bincount(outcome, values, minlength=len(cases))
+
+        # A placement is the share of the other class that a person is rightly ordered with, ties counting half.
+        case_placement = (below + not_above) / 2 / controls[outcome]
+        auc = np.minimum(total(tied_cases * case_placement) / cases, 1)
+        case_squares = total(tied_cases * case_placement**2)
+        control_squares = total(
+            controls_since_previous * (cases_from_here / cases[outcome]) ** 2
+            + (not_above - below) * ((cases_from_here - tied_cases / 2) / cases[outcome]) ** 2
+        )
+        variance = _variance_of_mean(case_squares, auc, cases) + _variance_of_mean(control_squares, auc, controls)
+        precision = cases_from_here / (cases_from_here + controls[outcome] - below)
+        return Discrimination(self._n_cases, self._n_controls, auc, variance, total(tied_cases * precision) / cases)
+
+
+def _variance_of_mean(sum_of_squares: NDArray, mean: NDArray, count: NDArray) -> NDArray[np.float64]:
+    sample_variance = np.maximum(sum_of_squares - count * mean**2, 0) / np.maximum(count - 1, 1)
+    return np.where(count == 1, LONE_PLACEMENT_VARIANCE, sample_variance) / count
+
+
+def auc_interval(auc: NDArray, variance: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The 95% normal interval, kept within 0 and 1."""
+    margin = NormalDist().inv_cdf(0.975) * np.sqrt(variance)
+    return np.maximum(auc - margin, 0), np.minimum(auc + margin, 1)
+
+
+def refuse_nan(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A NaN would rank above every score and pass for a result."""
+    if scores.size and np.isnan(scores.min()):
+        raise FloatingPointError("the model gave a score that is not a number")
+    return scores

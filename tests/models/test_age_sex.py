@@ -1,0 +1,81 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from lifelines import NelsonAalenFitter
+from made_up_histories import Person, histories_of, in_batches, random_people
+
+from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel, fit_rates
+
+YEAR = 365.25
+
+
+@pytest.fixture(scope="module")
+def people():
+    return random_people(3000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def rates(people):
+    return pl.from_arrow(fit_rates([histories_of(people)]))
+
+
+@pytest.mark.parametrize("outcome", ["C50", "I10", "death"])
+@pytest.mark.parametrize("sex", ["female", "male"])
+def test_cumulative_hazard_equals_lifelines_with_late_entry_and_register_ends(people, rates, outcome, sex):
+    spells = []
+    for person in people:
+        (start, end), onset = person.span(outcome), person.events.get(outcome, math.inf)
+        if person.sex == sex and min(onset, end) > start:
+            spells.append((start, min(onset, end), onset <= end))
+    start, stop, is_case = np.array(spells).T
+    fitter = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(stop, is_case, entry=start)
+
+    ours = rates.filter(outcome=outcome, sex=sex).sort("age_years")
+    birthdays = np.ceil((ours["age_years"].to_numpy() + 1) * YEAR)
+    theirs = fitter.cumulative_hazard_at_times(birthdays).fillna(0)  # undefined there until someone has entered
+    np.testing.assert_allclose(ours["cumulative_hazard"], theirs, atol=1e-9)
+    assert ours["n_cases"].sum() == is_case.sum()
+    assert ours["person_years"].sum() == pytest.approx((stop - start).sum() / YEAR)
+
+
+def test_batching_changes_nothing(people, rates):
+    assert pl.from_arrow(fit_rates(in_batches(histories_of(people), 700))).equals(rates)
+
+
+def test_a_constant_rate_is_recovered_at_every_age():
+    onsets = np.ceil(np.random.default_rng(0).exponential(YEAR / 0.02, 40_000))
+    people = [Person("female", {"I10": onset} if onset <= 30_000 else {}) for onset in onsets]
+    rates = pl.from_arrow(fit_rates([histories_of(people)])).filter(outcome="I10")
+    np.testing.assert_allclose(rates.filter(pl.col("age_years") < 80)["rate_per_year"], 0.02, rtol=0.25)
+    assert rates.filter(pl.col("age_years") < 80)["rate_per_year"].mean() == pytest.approx(0.02, rel=0.02)
+
+
+def test_rates_are_positive_even_where_nobody_was_seen():
+    model = AgeSexModel.from_table(fit_rates([histories_of([Person("male", {"I10": 20_000})])]))
+    assert model.outcomes == ("I10", "death")
+    np.testing.assert_allclose(model.rate_per_day[..., 0], 1 / 20_000, rtol=1e-6)
+    np.testing.assert_allclose(model.rate_per_day[..., 1], 0.5 / 30_000, rtol=1e-6)
+
+
+def test_nobody_gives_a_model_with_no_outcome():
+    assert AgeSexModel.from_table(fit_rates([])).outcomes == ()
+
+
+def test_window_risks_equal_a_day_by_day_sum_with_ageing_and_death():
+    per_day = np.random.default_rng(0).uniform(1e-5, 1e-3, (2, AGE_YEARS, 3)).astype(np.float32)
+    model = AgeSexModel(("C50", "I10", "death"), per_day)
+    histories = histories_of([Person("female", {}), Person("male", {})])
+    ages, observed = np.float32([20_000, 25_100]), np.float32([[1000, 400, 1000], [1000, 1000, 0]])
+    targets = [["I10"], ["C50", "I10", "Z99"], ["death"]]
+    risks = model.window_risks(histories, ages, 365, observed, targets)
+
+    for sex in range(2):
+        for target, (columns, groups) in enumerate([([1], [0]), ([0, 1], [0, 1]), ([2], [2])]):
+            free, risk = 1.0, 0.0
+            for quarter_day in range(4 * int(observed[sex, groups].min())):
+                rate = per_day[sex, int((ages[sex] + 365 + quarter_day / 4) // YEAR)].astype(float) / 4
+                risk += free * rate[columns].sum()
+                free *= 1 - rate[list({*columns, 2})].sum()
+            assert risks[sex, target] == pytest.approx(risk, rel=1e-3)
