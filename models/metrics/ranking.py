@@ -85,7 +85,9 @@ class Ranking:
         )
         variance = _variance_of_mean(case_squares, auc, cases) + _variance_of_mean(control_squares, auc, controls)
         precision = cases_from_here / (cases_from_here + controls[outcome] - below)
-        return Discrimination(self._n_cases, self._n_controls, auc, variance, total(tied_cases * precision) / cases)
+        return Discrimination(
+            self._n_cases, self._n_controls, auc, variance, np.minimum(total(tied_cases * precision) / cases, 1)
+        )
 
 
 def _variance_of_mean(sum_of_squares: NDArray, mean: NDArray, count: NDArray) -> NDArray[np.float64]:

@@ -1,0 +1,1 @@
+"""The baseline, and every model held against what happened."""

@@ -1,0 +1,64 @@
+"""The AUC by sex and age band: who is scored, and what the tables leave out."""
+
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.evaluation.coverage import note_unknown_codes
+from lifecourse.assets.evaluation.scorers import Scorer
+from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.split.histories import history_batches
+from lifecourse.assets.study import Study
+from lifecourse.expectations.evaluation import AUC, AUC_BANDS, of_one_model
+from lifecourse.models.metrics.band_auc import BandDesign, band_auc
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+SUMMARY = "evaluation/auc_summary"
+
+
+def scores_everyone(cohort: Cohort) -> bool:
+    """A borrowed model has seen nobody here, unless it comes with the authors' files and was trained on them."""
+    return cohort.model is not None and cohort.source != "delphi-bin"
+
+
+def people_scored(cohort: Cohort, scorer: Scorer) -> str:
+    return "true" if scores_everyone(cohort) else scorer.validation
+
+
+def band_design(study: Study) -> BandDesign:
+    settings = study.evaluation
+    return BandDesign(settings.ages, settings.gap_months, settings.min_band_cases, study.split.seed)
+
+
+def build_auc(scorer: Scorer, build: "Build") -> None:
+    model, where = scorer.open(build), people_scored(build.cohort, scorer)
+    result = band_auc(model, lambda: (batch for _, batch in history_batches(build.db, where)), band_design(build.study))
+    for suite, rows in ((AUC, result.means), (AUC_BANDS, result.bands)):
+        build.db.register("measured", rows)
+        build.write(of_one_model(suite, scorer.table).table, f"SELECT {scorer.columns}, * FROM measured")
+
+    table = of_one_model(AUC, scorer.table).table
+    if result.means.num_rows:
+        tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
+        note_unknown_codes(build, table, scorer.name, model, tokens)
+    show_query(build, table, SUMMARY)
+
+
+def explain_auc(build: "Build") -> None:
+    settings = build.study.evaluation
+    if not build.rows(AUC.table):
+        build.note(
+            AUC.table,
+            f"There is no AUC: no disease that a model knows has a control and {settings.min_band_cases} or more cases "
+            f"among the {'' if scores_everyone(build.cohort) else 'validation '}people of one sex and age band from "
+            f"{settings.ages[0]} to {settings.ages[1]} years. In a small cohort, lower min_band_cases or widen ages "
+            "under [evaluation].",
+        )
+    elif scores_everyone(build.cohort):
+        build.note(
+            AUC.table,
+            "Delphi is borrowed, so everyone is scored. The baseline was fitted on this cohort's training people, who "
+            "are among them, which favours the baseline.",
+        )
+    show_query(build, AUC.table, SUMMARY)

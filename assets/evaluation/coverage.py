@@ -1,0 +1,24 @@
+"""How much of what happened a model has no rate for."""
+
+from typing import TYPE_CHECKING
+
+from lifecourse.models.histories import is_outcome
+from lifecourse.models.scoring import RateModel
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+
+def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, tokens: str) -> set[str]:
+    """Note, and return, the outcomes that the model lacks. `tokens` is a query with a row for each occurrence."""
+    counts = build.db.execute(f"SELECT token, count(*) FROM ({tokens}) GROUP BY token").fetchall()
+    cases = {token: count for token, count in counts if is_outcome(token)}
+    unknown = set(cases) - set(model.outcomes)
+    if unknown:
+        share = sum(cases[code] for code in unknown) / sum(cases.values())
+        build.note(
+            table,
+            f"{name} has no rate, and so no row, for {len(unknown):,} of the {len(cases):,} codes that occur here "
+            f"({share:.1%} of the cases).",
+        )
+    return unknown

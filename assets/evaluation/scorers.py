@@ -1,0 +1,42 @@
+"""The models that are measured in a cohort. A new comparator is one more Scorer in `scorers`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_CODE, open_baseline
+from lifecourse.assets.model.sources import delphi_sources
+from lifecourse.assets.steps import Key
+from lifecourse.assets.study import Study
+from lifecourse.expectations.evaluation import AGE_SEX_RATES
+from lifecourse.models.scoring import RateModel
+from lifecourse.sql import literal
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+
+@dataclass(frozen=True)
+class Scorer:
+    name: str
+    seed: int
+    table: str  # the ending of its own tables' names
+    open: Callable[["Build"], RateModel]
+    inputs: tuple[Key, ...]
+    code: tuple[str, ...]
+    files: Callable[[], Mapping[str, Path]] = dict
+    validation: str = "split = 'validation'"  # a SQL condition on person_id and split
+
+    @property
+    def columns(self) -> str:
+        return f"{literal(self.name)} AS model, {self.seed}::INTEGER AS seed"
+
+
+def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
+    delphis = [
+        Scorer(s.name, s.seed, s.table, s.open, s.inputs, s.code, s.files, s.validation)
+        for s in delphi_sources(study, cohort, cutoff)
+    ]
+    rates = Key(cohort, AGE_SEX_RATES.table, cutoff)
+    return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, (rates,), BASELINE_CODE)]

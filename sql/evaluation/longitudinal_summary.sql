@@ -1,0 +1,14 @@
+-- Single codes only: named outcomes would count their cases twice.
+SELECT
+    model,
+    seed,
+    population,
+    horizon_years AS "horizon, years",
+    sum(n_cases) AS cases,
+    sum(expected_cases) / nullif(sum(n_cases), 0) AS "expected / observed",
+    count(auc) FILTER (n_cases >= 25) AS "diseases with 25 cases or more",
+    avg(auc) FILTER (n_cases >= 25) AS "their mean AUC"
+FROM {table}
+WHERE regexp_full_match(outcome, '[A-Z][0-9][0-9A-Z]|CXX')
+GROUP BY model, seed, population, horizon_years
+ORDER BY horizon_years, population, model, seed
