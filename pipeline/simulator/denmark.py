@@ -1,0 +1,120 @@
+"""A Danish cohort: births, migrations and deaths, and what a reader must find."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lifecourse.simulator.chunks import NEVER, Chunk, dates, day, only, people_table, pick, truth_tables
+from lifecourse.simulator.denmark_contacts import Residence, draw_contacts
+from lifecourse.simulator.denmark_icd8 import ICD10_FROM, MAP_FILE, icd8_codes, made_up_map
+from lifecourse.simulator.denmark_layouts import Registers, write_layout
+from lifecourse.simulator.files import Output
+from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.lives import Lives, draw_lives, draw_traits, most_lethal_disease
+from lifecourse.simulator.outcomes import CONGENITAL_CODES, RECORDED_CODES, UNKNOWN_CAUSE
+from lifecourse.simulator.who_codes import full_codes
+
+FOLLOW_UP_END = "2022-12-31"
+_REGISTER_START = day("1977-01-01")
+_OVERRUN_DAYS = 15
+
+
+def study_settings(layout: str) -> str:
+    day_first = 'date_order = "day-first"\n' if layout == "date-spellings" else ""
+    return f'follow_up_end = {FOLLOW_UP_END}\nicd8_map = "{MAP_FILE}"\n{day_first}'
+
+
+def write(
+    output: Output, chunk: Chunk, hazards: Hazards, layout: str, diagnoses_per_person: float | None = None
+) -> dict[str, pl.DataFrame]:
+    rng, size, end = chunk.rng("people"), chunk.size, day(FOLLOW_UP_END)
+    birth = rng.triangular(day("1915-01-01"), day("1950-01-01"), day("1990-01-01"), size).astype(np.int64)
+    arrival = np.where(
+        rng.random(size) < 0.08, rng.integers(np.maximum(birth, day("1973-01-01")) + 1, day("2012")), NEVER
+    )
+    start = np.maximum(np.maximum(birth, _REGISTER_START), np.where(arrival < NEVER, arrival, birth))
+    leave = np.where(rng.random(size) < 0.04, rng.integers(start + 400, end - 200), NEVER)
+    back = np.minimum(leave + rng.integers(200, 3_000, size), NEVER)
+    leave[back > end - 30], back[back > end - 30] = NEVER, NEVER
+    settled = np.where(back < NEVER, back, start)
+    emigration = np.where(rng.random(size) < 0.04, rng.integers(settled + 20, end), NEVER)
+
+    # Nothing happens on the day of leaving or of return either, so no reader's rule for those two days matters.
+    away_from, away_until = (np.where(leave < NEVER, days - birth, 0) for days in (leave - 1, back))
+    male = rng.random(size) < 0.495
+    exposure = Exposure(male, draw_traits(rng, size), start - birth, start - birth, away_from, away_until)
+    last_day = np.minimum(emigration, end + _OVERRUN_DAYS)
+    lives = draw_lives(rng, hazards, exposure, last_day - birth)
+    death_at_home = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
+    leave, back = (np.where(death_at_home < leave, NEVER, days) for days in (leave, back))
+    emigration[death_at_home < NEVER] = NEVER
+    reported = (emigration < NEVER) & (rng.random(size) < 0.1)
+    death = np.where(reported, rng.integers(np.minimum(emigration, end - 1) + 1, end + 1), death_at_home)
+    last_day = np.minimum(last_day, death)
+    exit_day = np.minimum(last_day, end)
+
+    # Stays that began just before the register did. They count, though they precede the start of records.
+    early = np.flatnonzero((birth < day("1976")) & (arrival == NEVER) & (rng.random(size) < 0.003))
+    congenital = np.full(len(early), RECORDED_CODES.index(CONGENITAL_CODES[0]))
+    found = pl.DataFrame(
+        {
+            "person": np.concatenate([early, lives.person]),
+            "outcome": np.concatenate([congenital, lives.outcome]),
+            "day": np.concatenate(
+                [_REGISTER_START - rng.integers(1, 20, len(early)), birth[lives.person] + lives.age_days]
+            ),
+        }
+    ).sort("person", maintain_order=True)
+
+    pnr = pl.Series(chunk.numbers() * 124_999 + 1).cast(pl.String).str.zfill(12)
+    has_sex = rng.random(size) > 0.0005
+    deaths, unexplained = _deaths(rng, hazards, lives, death, death_at_home < NEVER)
+    residence = Residence(pnr, birth, start, leave, back, last_day, np.minimum(death_at_home, emigration))
+    contacts, diagnoses = draw_contacts(
+        chunk.rng("contacts"), found, residence, end + _OVERRUN_DAYS, diagnoses_per_person
+    )
+    days = {"birth": birth, "start": start, "leave": leave, "back": back, "last": last_day}
+    days |= {"arrival": arrival, "emigration": emigration, "death": death}
+    persons = pl.DataFrame({"pnr": pnr, "male": only(male, has_sex), **{name: dates(days[name]) for name in days}})
+    registers = Registers(persons, deaths.with_columns(pnr=pnr).filter(death < NEVER), contacts, diagnoses, chunk.first)
+    write_layout(output, layout, registers)
+    if chunk.first == 0:
+        output.write_text(MAP_FILE, made_up_map())
+
+    people = people_table(
+        pnr, male, None, birth=birth, records_start=start, entry=start, exit=exit_day,
+        death=np.where(death <= end, death, NEVER),
+    )  # fmt: skip
+    stay = pl.struct(leave_date=dates(leave), return_date=dates(back))
+    people = people.with_columns(absences=pl.when(pl.Series(leave < NEVER)).then(pl.concat_list(stay)))
+    found = pl.concat([found, unexplained])
+    found = found.filter(found["day"].to_numpy() <= exit_day[found["person"].to_numpy()])
+    kept = found.select("person", code=pick(RECORDED_CODES, found["outcome"].to_numpy()), date=dates(found["day"]))
+    return truth_tables(people, has_sex, kept, exposure, lives)
+
+
+def _deaths(
+    rng: np.random.Generator, hazards: Hazards, lives: Lives, death: NDArray[np.int64], at_home: NDArray[np.bool_]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each person's certificate, and the diagnoses that are on a certificate alone."""
+    cause = most_lethal_disease(hazards, lives)
+    in_icd10 = death >= ICD10_FROM
+    unexplained = at_home & in_icd10 & (rng.random(len(death)) < 0.02)
+    unknown = RECORDED_CODES.index(UNKNOWN_CAUSE)
+
+    def coded(outcome: NDArray[np.int64], given: NDArray[np.bool_]) -> pl.Series:
+        icd8 = icd8_codes(np.maximum(outcome, 0), death).str.head(4)
+        return only(full_codes(rng, np.maximum(outcome, 0)).zip_with(pl.Series(in_icd10), icd8), given & (outcome >= 0))
+
+    certificates = pl.DataFrame(
+        {
+            "date": dates(death),
+            "underlying": coded(np.where(unexplained, unknown, cause), at_home),
+            "contributing": coded(cause, unexplained),
+            "found_dead": rng.random(len(death)) < 0.04,
+        }
+    )
+    person = np.flatnonzero(unexplained)
+    return certificates, pl.DataFrame(
+        {"person": person, "outcome": np.full(len(person), unknown), "day": death[person]}
+    )

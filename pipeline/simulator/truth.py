@@ -1,0 +1,67 @@
+"""The true rates of a simulation's people, read back from its `truth/` folder."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike, NDArray
+
+from lifecourse.simulator.hazards import Exposure, Hazards
+
+
+@dataclass(frozen=True)
+class TrueRates:
+    person_id: NDArray[np.object_]
+    outcomes: tuple[str, ...]  # three-character codes, then "death"
+    rate_per_day: NDArray[np.float64]  # (people, outcomes)
+
+
+def true_hazards(folder: Path) -> Hazards:
+    return Hazards.from_json((Path(folder) / "truth" / "hazards.json").read_text(encoding="utf-8"))
+
+
+def true_rates(
+    folder: Path,
+    *,
+    date: datetime.date | None = None,
+    age_days: ArrayLike | None = None,
+    person_ids: Sequence[str] | None = None,
+) -> TrueRates:
+    """Each rate just after a date, or after an age (one for all, or one each), given all that has happened by then.
+
+    People come in the order of `person_ids`, or else of `truth/people.parquet`. A rate is 0 while the person is not at
+    risk: of a disease they have or their sex rules out, of death before entry, abroad, and from their exit on.
+    """
+    if (date is None) == (age_days is None):
+        raise ValueError("Give either date or age_days.")
+    hazards = true_hazards(folder)
+    people, covariates, onsets = (
+        pq.read_table(Path(folder) / "truth" / f"{name}.parquet") for name in ("people", "covariates", "onsets")
+    )
+    onset_age_days = np.full((len(people), len(hazards.outcomes)), np.inf, dtype=np.float32)
+    where = _places(onsets["person_id"], people["person_id"]), _places(onsets["code"], hazards.outcomes)
+    onset_age_days[where] = onsets["age_days"].to_numpy()
+    if person_ids is not None:
+        rows = _places(pa.array(person_ids, people["person_id"].type), people["person_id"])
+        people, covariates, onset_age_days = people.take(rows), covariates.take(rows), onset_age_days[rows]
+
+    birth = people["birth_date"].to_numpy()
+    if date is not None:
+        age_days = (np.datetime64(date, "D") - birth).astype(np.int64)
+    ages = np.broadcast_to(np.asarray(age_days, dtype=np.float64), len(people))
+    exposure = Exposure.from_columns({name: covariates[name].to_numpy() for name in covariates.column_names[1:]})
+    rates = hazards.rates_per_day(exposure, onset_age_days, ages)
+    rates[ages >= (people["exit_date"].to_numpy() - birth).astype(np.int64)] = 0
+    return TrueRates(people["person_id"].to_numpy(), hazards.outcomes, rates)
+
+
+def _places(values: pa.Array | pa.ChunkedArray, among: pa.ChunkedArray | tuple[str, ...]) -> NDArray[np.int64]:
+    places = pc.index_in(values, value_set=pa.array(among, values.type))
+    if places.null_count:
+        raise ValueError(f"{places.null_count} of the ids are not in truth/people.parquet.")
+    return np.asarray(places, dtype=np.int64)

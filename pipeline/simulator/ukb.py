@@ -1,0 +1,194 @@
+"""A UK Biobank cohort: recruitment, the registries' fields with their quirks, and what a reader must find."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lifecourse.simulator.chunks import (
+    NEVER,
+    Chunk,
+    dates,
+    day,
+    first_of_month,
+    only,
+    people_table,
+    pick,
+    rank_within,
+    truth_tables,
+)
+from lifecourse.simulator.files import Output
+from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.lives import Lives, draw_lives, draw_traits, most_lethal_disease
+from lifecourse.simulator.outcomes import CODES, CONGENITAL_CODES, RECORDED_CODES, UNKNOWN_CAUSE, is_cancer
+from lifecourse.simulator.ukb_answers import answers_at_recruitment
+from lifecourse.simulator.ukb_fields import CENTRES, ICD9_CANCERS, Columns, first_occurrence_fields
+from lifecourse.simulator.ukb_layouts import write_layout
+from lifecourse.simulator.who_codes import full_codes
+
+FOLLOW_UP_END = "2022-12-31"
+
+_OVERRUN_DAYS = 15  # UK Biobank does not cut its records at the end of follow-up
+_UNUSABLE_DATES = ("1900-01-01", "1901-01-01", "1909-09-09", "2037-07-07", "1930-06-15")  # the last is before any birth
+_CANCER_INSTANCES, _ICD9_INSTANCES = 17, 15
+_IS_CANCER = np.array([is_cancer(code) for code in CODES])
+
+
+def study_settings(layout: str) -> str:
+    return f"follow_up_end = {FOLLOW_UP_END}\n"
+
+
+def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: int = 0) -> dict[str, pl.DataFrame]:
+    rng, size, end = chunk.rng("people"), chunk.size, day(FOLLOW_UP_END)
+    entry = rng.integers(day("2006-03-13"), day("2010-10-01"), size)
+    entry_month = entry.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    birth_month = entry_month - rng.triangular(40 * 12 + 1, 63 * 12, 70 * 12, size).astype(np.int64)
+    year, month = 1970 + birth_month // 12, birth_month % 12 + 1
+    birth = first_of_month(year, month)
+    lost = np.where(rng.random(size) < 0.004, rng.integers(entry + 30, day("2017-05-01")), NEVER)
+    zeros = np.zeros(size, dtype=np.int64)
+    exposure = Exposure(rng.random(size) < 0.46, draw_traits(rng, size), zeros, entry - birth, zeros, zeros)
+    lives = draw_lives(rng, hazards, exposure, np.minimum(lost, end + _OVERRUN_DAYS) - birth)
+    death = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
+    exit_day = np.minimum(np.minimum(death, lost), end)
+    centre = rng.choice(list(CENTRES), size, p=(weight := np.linspace(1, 4, len(CENTRES))) / weight.sum())
+    has_sex, has_birth = rng.random((2, size)) > 0.001
+
+    onset_age_days = lives.onset_age_days(len(CODES))
+    onset = np.minimum(birth[:, None] + onset_age_days, NEVER).astype(np.int64)
+    congenital_fields, congenital = _congenital(rng, birth, year)
+    unexplained = (death < NEVER) & (rng.random(size) < 0.02)
+    table: Columns = {
+        (31, 0, 0): only(exposure.male.astype(np.int64), has_sex),
+        (34, 0, 0): only(year, has_birth),
+        (52, 0, 0): only(month, has_birth),
+        (53, 0, 0): dates(entry),
+        (53, 1, 0): dates(np.where((rng.random(size) < 0.04) & (entry + 1_500 < exit_day), entry + 1_500, NEVER)),
+        (54, 0, 0): pl.Series(centre),
+        (190, 0, 0): only(rng.integers(2, 5, size), lost < NEVER),
+        (191, 0, 0): dates(lost),
+        (21003, 0, 0): only((entry_month - birth_month) // 12, has_birth),
+        (21022, 0, 0): only((entry_month - birth_month) // 12, has_birth),
+        **answers_at_recruitment(chunk.rng("answers"), exposure, onset <= entry[:, None], centre),
+        **_first_occurrences(rng, onset, entry),
+        **congenital_fields,
+        **_cancers(rng, lives, birth, exit_day),
+        **_deaths(rng, hazards, lives, death, unexplained),
+    }
+    eid = pl.Series(1_000_000 + chunk.numbers())
+    write_layout(output, chunk.rng("layout"), layout, eid, table, columns)
+
+    people = people_table(
+        eid,
+        exposure.male,
+        pl.Series(centre).cast(pl.String),
+        birth=birth,
+        records_start=birth,
+        entry=entry,
+        exit=exit_day,
+        death=np.where(death <= end, death, NEVER),
+    )
+    date = birth[lives.person] + lives.age_days
+    diagnoses = pl.DataFrame({"person": lives.person, "code": pick(CODES, lives.outcome), "date": dates(date)})
+    certified = pl.DataFrame({"person": np.arange(size), "code": UNKNOWN_CAUSE, "date": dates(death)})
+    diagnoses = pl.concat(
+        [diagnoses.filter(date <= exit_day[lives.person]), certified.filter(unexplained & (death <= end)), *congenital]
+    )
+    people = people.with_columns(**_lifestyle(exposure, table), lifestyle_date="entry_date")
+    return truth_tables(people, has_sex & has_birth, diagnoses, exposure, lives)
+
+
+def _lifestyle(exposure: Exposure, table: Columns) -> dict[str, pl.Series]:
+    """Each true level, where the person gave it."""
+    has = exposure.columns()
+    levels = {
+        "bmi": (21001, 1 - has["bmi_low"] + has["bmi_high"]),
+        "smoking": (1239, has["smoking_mid"] + 2 * has["smoking_high"]),
+        "alcohol": (1558, 1 - has["alcohol_low"] + has["alcohol_high"]),
+    }
+    return {
+        name: only(pick(("low", "mid", "high"), level), table[field, 0, 0].fill_null(-3).to_numpy() >= 0)
+        for name, (field, level) in levels.items()
+    }
+
+
+def _first_occurrences(rng: np.random.Generator, onset: NDArray[np.int64], entry: NDArray[np.int64]) -> Columns:
+    table: Columns = {}
+    unusable = np.array([day(date) for date in _UNUSABLE_DATES])
+    for place, code in enumerate(CODES[:-1]):
+        if is_cancer(code):
+            continue
+        date = onset[:, place].copy()
+        # Only an empty cell gets an unusable date, so no true onset is lost.
+        spoilt = (date == NEVER) & (rng.random(len(date)) < 2e-4)
+        date[spoilt] = rng.choice(unusable, spoilt.sum())
+        chance = rng.random(len(date))
+        source = np.where((date <= entry) & (chance < 0.4), 50, np.where(chance < 0.65, 30, 40))
+        field = first_occurrence_fields()[code]
+        table[field, 0, 0] = dates(date)
+        table[field + 1, 0, 0] = only(source + (rng.random(len(date)) < 0.3), date < NEVER)
+    return table
+
+
+def _congenital(rng: np.random.Generator, birth: NDArray, year: NDArray) -> tuple[Columns, list[pl.DataFrame]]:
+    """The two placeholder dates that stand for real events: on the day of birth, and later in that year."""
+    new_years_eve = first_of_month(year + 1, 1) - 1
+    meanings = {"1902-02-02": birth, "1903-03-03": birth + (new_years_eve - birth) // 2}
+    table: Columns = {}
+    diagnoses = []
+    for code, (placeholder, date) in zip(CONGENITAL_CODES, meanings.items(), strict=True):
+        has = rng.random(len(birth)) < 0.004
+        field = first_occurrence_fields()[code]
+        table[field, 0, 0] = dates(np.where(has, day(placeholder), NEVER))
+        table[field + 1, 0, 0] = only(np.full(len(birth), 30), has)
+        person = np.flatnonzero(has)
+        diagnoses.append(
+            pl.DataFrame({"person": person, "code": pick([code], 0 * person), "date": dates(date[person])})
+        )
+    return table, diagnoses
+
+
+def _cancers(rng: np.random.Generator, lives: Lives, birth: NDArray, exit_day: NDArray) -> Columns:
+    rows = np.flatnonzero(_IS_CANCER[lives.outcome])
+    # A person's first cancer may be registered twice: on the same day, on a later one, or with no date.
+    again = rows[(rank_within(lives.person[rows]) == 0) & (rng.random(len(rows)) < 0.1)]
+    date = birth[lives.person] + lives.age_days
+    later = np.minimum(date[again] + rng.choice([0, 40, 400], len(again)), exit_day[lives.person[again]])
+    date_again = np.where(rng.random(len(again)) < 0.03, NEVER, np.maximum(later, date[again]))
+    rows, date = np.concatenate([rows, again]), np.concatenate([date[rows], date_again])
+    receipt = np.lexsort((rng.random(len(rows)), lives.person[rows]))
+    person, outcome, date = lives.person[rows[receipt]], lives.outcome[rows[receipt]], date[receipt]
+    instance = rank_within(person)
+    icd9 = pick([ICD9_CANCERS[code][0] if code in ICD9_CANCERS else "" for code in CODES], outcome)
+    in_icd9 = (date < day("1996-01-01")) & (icd9 != "").to_numpy()
+    fields = {
+        40005: (dates(date), _CANCER_INSTANCES),
+        40006: (only(full_codes(rng, outcome), ~in_icd9), _CANCER_INSTANCES),
+        40013: (only(icd9, in_icd9), _ICD9_INSTANCES),
+    }
+    table: Columns = {}
+    for number in range(_CANCER_INSTANCES):
+        row = np.full(len(birth), -1)
+        row[person[instance == number]] = np.flatnonzero(instance == number)
+        for field, (values, instances) in fields.items():
+            if number < instances:
+                table[field, number, 0] = values.gather(only(row, row >= 0))
+    return table
+
+
+def _deaths(rng: np.random.Generator, hazards: Hazards, lives: Lives, death: NDArray, unexplained: NDArray) -> Columns:
+    dead = death < NEVER
+    twice = dead & (rng.random(len(death)) < 0.05)
+    cause = np.where(unexplained, RECORDED_CODES.index(UNKNOWN_CAUSE), most_lethal_disease(hazards, lives))
+    primary = only(full_codes(rng, np.maximum(cause, 0)), dead & (cause >= 0))
+    earliest = np.full(len(death), -1)
+    is_first = rank_within(lives.person) == 0
+    earliest[lives.person[is_first]] = lives.outcome[is_first]
+    notes = ('"Made-up certificate, quote never closed', 'Made-up \\"escaped\\" text', "Made-up text, 5'9\" tall")
+    return {
+        (40000, 0, 0): dates(death),
+        (40000, 1, 0): only(dates(death), twice),
+        (40001, 0, 0): primary,
+        (40001, 1, 0): only(primary, twice),
+        (40002, 0, 1): only(full_codes(rng, np.maximum(earliest, 0)), dead & (earliest != cause)),
+        (40010, 0, 0): only(pick(notes, rng.integers(0, len(notes), len(death))), dead),
+    }

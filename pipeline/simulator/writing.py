@@ -1,0 +1,41 @@
+"""One simulation, written a chunk of people at a time so that memory stays flat."""
+
+from importlib import import_module
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lifecourse.simulator.chunks import CHUNK_PEOPLE, Chunk
+from lifecourse.simulator.effects import make_hazards
+from lifecourse.simulator.files import Output
+
+FORMAT_VERSION = 1
+
+
+def write_simulation(
+    source: str, folder: Path, people: int, seed: int, layout: str, effects_seed: int, sizes: dict[str, float]
+) -> None:
+    extract = import_module(f"lifecourse.simulator.{source}")
+    hazards = make_hazards(effects_seed)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "source": source,
+        "people": people,
+        "seed": seed,
+        "layout": layout,
+        "effects_seed": effects_seed,
+        **sizes,
+    }
+    progress = tqdm(total=people, desc=f"Simulating {source}", unit=" people", delay=2, leave=False, disable=None)
+    with Output(folder, description) as output, progress:
+        for first in range(0, people, CHUNK_PEOPLE):
+            chunk = Chunk(source, seed, first, min(CHUNK_PEOPLE, people - first))
+            for name, table in extract.write(output, chunk, hazards, layout, **sizes).items():
+                output.append(f"truth/{name}.parquet", table)
+            progress.update(chunk.size)
+        output.write_text("truth/hazards.json", hazards.to_json())
+        output.write_text(
+            "study.toml",
+            "# Simulated data: nobody here exists.\n"
+            f'output = "out"\n\n[cohorts.{source}]\nsource = "{source}"\npath = "."\n{extract.study_settings(layout)}',
+        )
