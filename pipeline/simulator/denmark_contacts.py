@@ -84,7 +84,7 @@ def draw_contacts(
 def _stray_contacts(rng: np.random.Generator, people: Residence, data_end: int) -> tuple[NDArray, NDArray, NDArray]:
     """Contacts that a reader must drop: before birth, abroad, after exit, and of people who are in no other table."""
     kinds = (
-        (people.birth - 100, people.birth > day("1978"), 0.01),
+        (people.birth - 100, people.birth > day("1978"), 0.05),
         ((people.leave + people.back) // 2, people.leave < NEVER, 0.3),
         (people.gone + 60, people.gone + 60 < data_end, 0.01),
         (people.start + 100, True, 0.005),

@@ -12,7 +12,7 @@ from lifecourse.simulator.files import Output
 
 Tables = Iterator[tuple[str, pl.DataFrame]]
 
-MOST_CONTACTS_PER_PERSON = 10_000
+_MOST_CONTACTS_PER_PERSON = 10_000
 _YEAR = "file_year"
 
 
@@ -124,7 +124,7 @@ def _deaths(registers: Registers, delivery: Delivery) -> Tables:
 
 def _keyed(registers: Registers, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Some contacts and their diagnoses. Each selection numbers its contacts afresh, so keys recur between pairs."""
-    number = pl.int_range(pl.len(), dtype=pl.Int64) + registers.first_person * MOST_CONTACTS_PER_PERSON
+    number = pl.int_range(pl.len(), dtype=pl.Int64) + registers.first_person * _MOST_CONTACTS_PER_PERSON
     # Eighteen digits: some start with 0, and neighbours are equal as floats.
     key = (number + (number // 100 % 10) * 10**17).cast(pl.String).str.zfill(18)
     contacts = registers.contacts.with_columns(contact=pl.int_range(pl.len())).filter(wanted).with_columns(key=key)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -87,7 +88,9 @@ class Output:
             members = [name for name in self._names if name.startswith(f"{subfolder}/")]
             with zipfile.ZipFile(self._claim(archive), "w") as zipped:
                 for name in members:
-                    zipped.write(self._folder / name, name)
+                    # A bare ZipInfo has a fixed date, so the same seed gives the same bytes.
+                    with (self._folder / name).open("rb") as file, zipped.open(zipfile.ZipInfo(name), "w") as member:
+                        shutil.copyfileobj(file, member)
             _remove(self._folder, members)
             self._names = [name for name in self._names if name not in members]
             self._write_marker()
@@ -99,8 +102,10 @@ def _remove_earlier_simulation(folder: Path) -> None:
     if not folder.exists() or not any(folder.iterdir()):
         return
     try:
-        names = json.loads((folder / MARKER).read_text(encoding="utf-8"))["files"]
-        is_simulation = all(folder.resolve() in (folder / name).resolve().parents for name in names)
+        marker = json.loads((folder / MARKER).read_text(encoding="utf-8"))
+        names = marker["files"]
+        is_simulation = "format_version" in marker and isinstance(names, list)
+        is_simulation &= all(folder.resolve() in (folder / name).resolve().parents for name in names)
     except (OSError, ValueError, KeyError, TypeError):
         is_simulation = False
     if not is_simulation:

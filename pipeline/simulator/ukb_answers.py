@@ -21,7 +21,7 @@ class _Visit:
         self.table: Columns = {}
 
     def has(self, *codes: str) -> NDArray[np.bool_]:
-        return self._had[:, [CODES.index(code) for code in codes]].any(axis=1)
+        return np.logical_or.reduce([self._had[:, CODES.index(code)] for code in codes])
 
     def chance(self, share: float | NDArray) -> NDArray[np.bool_]:
         return self.rng.random(self.size) < share

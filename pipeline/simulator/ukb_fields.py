@@ -134,6 +134,19 @@ _RETIRED_CATEGORIES = {
     "I84": "Haemorrhoids",
 }
 
+# UK Biobank's titles follow an older edition of ICD-10.
+_OLDER_NAMES = {
+    "A41": "Other septicaemia",
+    "E10": "Insulin-dependent diabetes mellitus",
+    "E11": "Non-insulin-dependent diabetes mellitus",
+    "F00": "Dementia in Alzheimer's disease",
+    "G20": "Parkinson's disease",
+    "G30": "Alzheimer's disease",
+    "H54": "Blindness and low vision",
+    "K50": "Crohn's disease [regional enteritis]",
+    "N18": "Chronic renal failure",
+}
+
 _MONTHS = "January February March April May June July August September October November December"
 
 FIRST_OCCURRENCE_START = 130_000
@@ -160,7 +173,7 @@ def first_occurrence_fields() -> dict[str, int]:
 def titles() -> dict[int, str]:
     known = dict(_TITLES)
     for code, field in first_occurrence_fields().items():
-        name = (_RETIRED_CATEGORIES.get(code) or simple_icd_10.get_description(code)).lower()
+        name = (_RETIRED_CATEGORIES.get(code) or _OLDER_NAMES.get(code) or simple_icd_10.get_description(code)).lower()
         known[field] = f"Date {code} first reported ({name})"
         known[field + 1] = f"Source of report of {code} ({name})"
     return known

@@ -97,14 +97,16 @@ def _death_tables(eid: pl.Series, table: Columns) -> dict[str, pl.DataFrame]:
 
 
 def _padded(table: Columns, people: int, columns: int) -> Columns:
-    padded = dict(table)
-    no_dates, no_sources = (pl.repeat(None, people, dtype=dtype, eager=True) for dtype in (pl.Date, pl.Int8))
+    """Empty columns up to that number, the id's included: the other first occurrences, then later visits."""
+    no_dates, no_numbers = (pl.repeat(None, people, dtype=dtype, eager=True) for dtype in (pl.Date, pl.Int8))
+    spare: Columns = {}
     for field in first_occurrence_fields().values():
-        if 1 + len(padded) >= columns:
-            break
-        padded.setdefault((field, 0, 0), no_dates)
-        padded.setdefault((field + 1, 0, 0), no_sources)
-    return padded
+        spare |= {(field, 0, 0): no_dates, (field + 1, 0, 0): no_numbers}
+    for instance in (1, 2, 3):
+        spare |= {(field, instance, 0): no_numbers for field in (50, 1239, 1558, 2178, 20116, 21001, 21002)}
+    spare |= {(field, 1, 0): no_numbers for field, _, _ in table if 30_000 <= field < 40_000}
+    wanted = [column for column in spare if column not in table][: max(columns - 1 - len(table), 0)]
+    return table | {column: spare[column] for column in wanted}
 
 
 def _fields(table: Columns, wanted: Callable[[int], bool]) -> Columns:
