@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from lifecourse.expectations.extract import ICD10_PATTERN
 from lifecourse.expectations.split import HORIZON
 from lifecourse.expectations.suite import Column, Rule, Suite
 
@@ -24,7 +23,7 @@ _AUC_WITHIN_INTERVAL = Rule(
 
 
 def _valid_codes(column: str) -> Rule:
-    return Rule("invalid codes", f"NOT regexp_full_match({column}, '{ICD10_PATTERN}|death')")
+    return Rule("invalid codes", f"NOT (is_icd10({column}) OR {column} = 'death')")
 
 
 AGE_SEX_RATES = Suite(
