@@ -1,9 +1,10 @@
 """What a step's body works with: its inputs as DuckDB views, and a place to write its outputs aside."""
 
+import builtins
 import sys
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lifecourse.assets.errors import RefusedError
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.steps import Key, Step, cutoff_date
 from lifecourse.assets.store.database import connect, scan_parquet
 from lifecourse.assets.store.layout import DATA_NAME, Store
 from lifecourse.assets.store.manifest import Flow, Manifest
 from lifecourse.assets.study import Study
+from lifecourse.expectations import gate
 from lifecourse.expectations.suite import Measure, Suite
 from lifecourse.sql import identifier, literal
 
@@ -31,7 +34,7 @@ class Account:
     measures: list[Measure] = field(default_factory=list)
     flows: list[Flow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    origins: list[str] = field(default_factory=list)
+    origins: list[str] = field(default_factory=list)  # the extract's files behind the table, for messages
     summary: str | None = None
 
 
@@ -44,7 +47,6 @@ class Build:
         self.scratch = staging / ".scratch"  # removed when the step ends
         self.work = work  # survives a kill while the recipe stays the same; made by the step that needs it
         self.accounts = {output.table: Account() for output in step.outputs}
-        self.extract_hash: str | None = None
         self.has_withdrawals = False  # then the table `withdrawn` lists their bare ids
 
         run = study.run
@@ -53,12 +55,16 @@ class Build:
         self.db = connect(self.scratch / "spill", self.threads, run.memory_gb / run.steps_at_once)
         self._staging = staging
         self._suites = {output.table: output for output in step.outputs if isinstance(output, Suite)}
+        self._checked: builtins.set[str] = set()
         self._dropped: Counter[str] = Counter()
         self._dropped_lock = threading.Lock()
         self.db.create_function("count_dropped", self._count_dropped, ["VARCHAR"], "BOOLEAN", type="arrow", side_effects=True)  # type: ignore[call-overload]  # fmt: skip
         for key in step.inputs:
             if key.cohort == step.cohort and key.cutoff in (None, step.cutoff) and self.store.data(key).exists():
                 self.view(key.table, f"FROM {scan_parquet(self.store.data(key))}")
+
+    def close(self) -> None:
+        self.db.close()
 
     @property
     def cohort(self) -> Cohort:
@@ -110,15 +116,16 @@ class Build:
         self.db.execute(f"COPY (SELECT {', '.join(columns)} FROM {relation}) TO {literal(path)} (FORMAT parquet)")
         self.view(table, f"FROM {scan_parquet(path)}")
 
-    def sift(self, table: str, query: str, *, n_in: int, unit: str = "rows") -> None:
+    def sift(self, table: str, query: str, *, n_in: int, unit: str = "rows", rules: Iterable[str] = ()) -> None:
         """Write the rows whose `drop_reason` is null, and count the others by it. Withdrawn people are dropped too.
 
         `n_in` is counted apart from the query, so that the gate sees a join that loses or doubles rows.
+        The reasons in `rules` get a line of the attrition even if they drop nothing.
         """
         reason = "drop_reason::VARCHAR"
         if self.has_withdrawals:
             reason = f"CASE WHEN bare_id(person_id) IN (FROM withdrawn) THEN 'withdrawn' ELSE {reason} END"
-        self._dropped.clear()
+        self._dropped = Counter(dict.fromkeys(rules, 0))
         # Counting on the way through spares a second pass over the largest tables.
         self.write(
             table,
@@ -145,6 +152,23 @@ class Build:
 
     def expect(self, table: str, *measures: Measure) -> None:
         self.accounts[table].measures += measures
+
+    def check(self, *tables: str) -> None:
+        """Put outputs through the gate, once each. The store does so for all that the step has not."""
+        tables = tuple(table for table in tables if table not in self._checked)
+        self._checked.update(tables)
+        for table in tables:
+            is_written = any(self.folder(table).iterdir())
+            # After the step's own measures, which name the cause where the suite would see only the effect.
+            self.expect(table, Measure("outputs that were not written", int(not is_written)))
+            if is_written and table in self._suites:
+                self.expect(table, *self._suites[table].profile(self.db))
+        if failures := gate.failures({table: self.accounts[table].measures for table in tables}):
+            table, (first, *_) = next(iter(failures.items()))
+            origins = self.accounts[table].origins
+            files = ", ".join(origins[:3]) + (f" and {len(origins) - 3} more files" if len(origins) > 3 else "")
+            message = f"{self.step.key(table)} is refused: {first} Any tables of an earlier run stay as they were."
+            raise RefusedError(f"{files}: {message}" if files else message, failures)
 
     def note(self, table: str, text: str) -> None:
         """A plain sentence for the terminal, the UI and the report."""

@@ -2,10 +2,12 @@
 
 import csv
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import pyarrow as pa
 from pydantic import BeforeValidator, ValidationInfo
 
 MAX_FILE_BYTES = 20_000_000
@@ -33,9 +35,11 @@ def parse_range(text: str) -> CodeRange | None:
     if not match:
         return None
     low, high = match[1], match[2] or match[1]
-    if high.isdigit():  # I20-25
+    if high.isdigit():  # I20-25; but I21.0-49 could end at I49 or at I21.49
+        if len(low) != 3:
+            return None
         high = low[0] + high
-    return CodeRange(low, high) if low[: len(high)] <= high and (len(low) <= 3 or not tidy[-3:-2] == "-") else None
+    return CodeRange(low, high) if low[: len(high)] <= high else None
 
 
 def _from_file(path: Path) -> list[CodeRange]:
@@ -87,3 +91,9 @@ def _parse_list(value: Any, info: ValidationInfo) -> tuple[CodeRange, ...]:
 
 
 CodeList = Annotated[tuple[CodeRange, ...], BeforeValidator(_parse_list)]
+
+
+def ranges_table(lists: Mapping[str, Sequence[CodeRange]]) -> pa.Table:
+    """Named lists as rows for the macro `in_code_range`."""
+    rows = [{"name": name, "low": r.low, "high": r.high} for name, ranges in lists.items() for r in ranges]
+    return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("name", "low", "high"), pa.string())))

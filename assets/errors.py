@@ -1,5 +1,51 @@
-"""The one kind of error whose message is shown to the user."""
+"""The errors whose messages are shown, and what is kept of all others."""
+
+import errno
+import traceback
+from collections.abc import Mapping, Sequence
+
+import duckdb
+
+from lifecourse.expectations.suite import Measure
 
 
 class InputError(Exception):
     """Something that the user can mend. The message names the file, the cause and the remedy, and no person."""
+
+
+class RefusedError(InputError):
+    """The gate refused some of a step's tables."""
+
+    def __init__(self, message: str, failures: Mapping[str, Sequence[Measure]] | None = None) -> None:
+        super().__init__(message)
+        self.failures = failures or {}
+
+
+class UnexpectedError(Exception):
+    """A fault in Lifecourse or a library, told by its type and frames alone."""
+
+
+def without_values(error: BaseException, doing: str) -> InputError | UnexpectedError:
+    """A new error that is safe to log. Libraries quote rows in their messages, and chains keep those messages."""
+    if isinstance(error, RefusedError):
+        return RefusedError(str(error), error.failures)
+    if isinstance(error, InputError | UnexpectedError):
+        return type(error)(str(error))
+    if is_full_disk(error):
+        return InputError(f"{doing}: the disk of the output folder is full. Free some space and run again.")
+    if isinstance(error, duckdb.OutOfMemoryException | MemoryError):
+        return InputError(f"{doing}: out of memory. Raise memory_gb under [run], or lower threads.")
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return InputError(f"{error.filename}: {error.strerror}. Check the path and its permissions, and run again.")
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return UnexpectedError(
+        f"{doing}: {type(error).__name__}, at the place below. Its message is withheld, as it may quote a record. "
+        f"Please report this as a fault in Lifecourse.\n{frames}"
+    )
+
+
+def is_full_disk(error: BaseException) -> bool:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return True
+    signs = ("No space left", "not enough space", "quota exceeded", "File too large", "disk is full")
+    return any(sign in str(error) for sign in signs)

@@ -72,7 +72,9 @@ class Settings(BaseModel):
             name = setting_name(key)
             if name not in cls.model_fields:
                 nearest = difflib.get_close_matches(name, cls.model_fields, n=1)
-                hint = f'did you mean "{nearest[0]}"?' if nearest else f"the keys here are {', '.join(cls.model_fields)}"
+                hint = (
+                    f'did you mean "{nearest[0]}"?' if nearest else f"the keys here are {', '.join(cls.model_fields)}"
+                )
                 raise ValueError(f'unknown key "{key}"; {hint}')
             if name in known:
                 raise ValueError(f'"{name}" is given twice; keep one')

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
-# The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
-ICD10_PATTERN = "[A-Z][0-9][0-9A-Z]{1,6}|CXX"
 LEVELS = ("low", "mid", "high")
 
 CODE = Column("code", "VARCHAR", "Three-character ICD-10 code")
@@ -47,6 +45,8 @@ PEOPLE = Suite(
         "no birth date": "Check that the birth date is filled.",
         "conflicting rows for one id": "Give each person one row, or rows that agree.",
         "death or entry before birth": "Check the date columns, and the setting date_order.",
+        "death or exit before entry": "Check the date columns, and the setting date_order.",
+        "no end of follow-up": "Fill the exit dates, or give the setting follow_up_end.",
     },
 )
 
@@ -69,7 +69,7 @@ DIAGNOSES = Suite(
     ),
     rules=(
         known_people("people"),
-        Rule("invalid codes", f"NOT regexp_full_match(code, '{ICD10_PATTERN}')"),
+        Rule("invalid codes", "NOT is_icd10(code)"),
         Rule("diagnoses known before their date", "known_date < date"),
     ),
     if_empty="No diagnosis is left. Check the diagnosis files, follow_up_end and, for MIMIC-IV, the setting icd9.",
@@ -79,14 +79,19 @@ DIAGNOSES = Suite(
         "invalid code": "Codes must be ICD-10, such as I21 or I21.9. Check the code column and the cohort's source.",
         "no date": "Check that the date column is filled.",
         "date before birth": "Check the dates of diagnosis and birth, and the settings date_order and day_numbers.",
+        "date in the future": "Check the dates of diagnosis, and the setting day_numbers.",
     },
 )
 
 RAW_DIAGNOSES = Suite(
     "raw_diagnoses",
-    "Diagnoses in ICD-10 after the source's own rules, before they are held against the people.",
-    tuple(replace(column, nullable=column.name != "source") for column in DIAGNOSES.columns),
-    if_empty=DIAGNOSES.if_empty,
+    "Diagnoses with their codes as delivered, before they are mapped and held against the people.",
+    (
+        replace(PERSON_ID, nullable=True),
+        Column("code", "VARCHAR", "The code as delivered", nullable=True),
+        *(replace(column, nullable=column.name != "source") for column in DIAGNOSES.columns[2:]),
+    ),
+    if_empty="Check that the extract's diagnosis files are whole.",
 )
 
 FIRST_OCCURRENCES = Suite(
@@ -96,7 +101,7 @@ FIRST_OCCURRENCES = Suite(
     key=("person_id", "code"),
     rules=(
         known_people("people"),
-        Rule("invalid codes", f"length(code) <> 3 OR NOT regexp_full_match(code, '{ICD10_PATTERN}')"),
+        Rule("invalid codes", "length(code) <> 3 OR NOT is_icd10(code)"),
         Rule("dates before birth", "age_days < 0"),
     ),
 )
@@ -128,4 +133,20 @@ CENTRES = Suite(
     (PERSON_ID, Column("centre", "VARCHAR", "Assessment centre, care unit or site")),
     key=("person_id",),
     rules=(known_people("people"),),
+)
+
+QUALITY_PROFILE = Suite(
+    "quality_profile",
+    "Diagnoses by year and source, and how much of the extract was dropped, missing or odd.",
+    (
+        Column("section", "VARCHAR", "The kind of measure", values=("rows", "dropped", "missing", "kept")),
+        Column("step", "VARCHAR", "The table that it concerns"),
+        Column("measure", "VARCHAR", "What is counted"),
+        Column("source", "VARCHAR", "The register, for the section rows", nullable=True),
+        Column("year", "INTEGER", "The year of diagnosis, for the section rows", nullable=True),
+        Column("count", "BIGINT", "How many"),
+        Column("out_of", "BIGINT", "Among how many"),
+        Column("share", "DOUBLE", "count / out_of", nullable=True),
+    ),
+    rules=(Rule("counts above their total", "count NOT BETWEEN 0 AND out_of"),),
 )

@@ -1,15 +1,20 @@
 """Great Expectations judges a table's profile. It sees one row of counts, so its results hold nobody's values."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from lifecourse.expectations.suite import Measure
 
 
-def failures(table: str, measures: Sequence[Measure]) -> list[Measure]:
-    """The measures that are over their limit."""
+def failures(profiles: Mapping[str, Sequence[Measure]]) -> dict[str, list[Measure]]:
+    """The measures that are over their limit, for each table that has any."""
+    judged = {table: _over_limit(table, measures) for table, measures in profiles.items()}
+    return {table: failed for table, failed in judged.items() if failed}
+
+
+def _over_limit(table: str, measures: Sequence[Measure]) -> list[Measure]:
     import great_expectations as gx
     import pandas as pd
     from great_expectations.expectations import ExpectColumnMaxToBeBetween

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lifecourse.expectations.extract import AGE_DAYS, ATTRITION, ICD10_PATTERN
+from lifecourse.expectations.extract import AGE_DAYS, ATTRITION
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
 SPLIT = Column("split", "VARCHAR", "train or validation", values=("train", "validation"))
@@ -57,7 +57,8 @@ SEQUENCES = Suite(
         known_people("follow_up"),
         Rule(
             "invalid tokens",
-            f"NOT regexp_full_match(token, '{ICD10_PATTERN}|female|male|death|(bmi|smoking|alcohol)_(low|mid|high)')",
+            "NOT (length(token) = 3 AND is_icd10(token))"
+            " AND NOT regexp_full_match(token, 'female|male|death|(bmi|smoking|alcohol)_(low|mid|high)')",
         ),
         Rule("tokens before birth", "age_days < 0"),
         Rule(
@@ -85,7 +86,9 @@ WINDOWS = Suite(
     ),
     key=("person_id", "horizon_years"),
     rules=(
-        Rule("people outside the longitudinal test", "person_id NOT IN (SELECT person_id FROM splits WHERE longitudinal)"),
+        Rule(
+            "people outside the longitudinal test", "person_id NOT IN (SELECT person_id FROM splits WHERE longitudinal)"
+        ),
         Rule(
             "days outside the window",
             "least(hospital_days, cancer_days, death_days) < 0"

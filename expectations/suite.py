@@ -82,7 +82,9 @@ class Suite:
             if not column.nullable:
                 rules.append(Rule(f"missing {column.name}", f"{name} IS NULL"))
             if column.values:
-                rules.append(Rule(f"unknown {column.name}", f"{name} NOT IN ({', '.join(map(literal, column.values))})"))
+                rules.append(
+                    Rule(f"unknown {column.name}", f"{name} NOT IN ({', '.join(map(literal, column.values))})")
+                )
         return rules
 
 

@@ -35,15 +35,13 @@ class Cohort(Settings):
     # Where dates are shifted or nominal, a calendar cut-off means nothing.
     has_calendar: ClassVar[bool] = True
     # Settings that later steps apply, so that changing one does not read the extract again.
-    after_reading: ClassVar[frozenset[str]] = frozenset(
-        {"cutoffs", "follow_up_end", "model", "eligibility", "export_meds"}
-    )
+    after_reading: ClassVar[frozenset[str]] = frozenset({"cutoffs", "model", "export_meds"})
 
     source: str
     path: StudyPath
     cutoffs: Several[Day] = ()
     follow_up_end: Day | None = None
-    withdrawals: StudyPath | None = None
+    withdrawals: Several[StudyPath] = ()
     model: str | None = None
     eligibility: Eligibility = Eligibility()
     export_meds: bool = False

@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
+import sys
 import uuid
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.manifest import MANIFEST_NAME, Manifest, read_manifest
@@ -16,6 +19,17 @@ DATA_NAME = "data.parquet"
 
 def flat_name(key: Key) -> str:
     return ".".join(filter(None, (key.cohort, key.table, key.cutoff)))
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """The files of an output by their path within it, without its manifest."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST_NAME)
+    return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def remove_folder(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
 
 
 def flush_to_disk(path: Path) -> None:
@@ -63,14 +77,22 @@ class Store:
         for table in sorted(path for path in (self.root / cohort).glob("*") if path.is_dir()):
             cutoffs = sorted(path.name.removeprefix("cutoff=") for path in table.glob("cutoff=*"))
             keys += [Key(cohort, table.name, c) for c in cutoffs if re.fullmatch(r"none|\d{4}-\d\d-\d\d", c)]
-            if (table / MANIFEST_NAME).exists() or (table / DATA_NAME).exists():
+            if not cutoffs and ((table / MANIFEST_NAME).exists() or (table / DATA_NAME).exists()):
                 keys.append(Key(cohort, table.name))
         return keys
 
     def lock(self, name: str) -> BaseFileLock:
         """Held by a process, so a kill frees it."""
         (self.state / "locks").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.state / "locks" / f"{name}.lock", is_singleton=True)
+        return FileLock(self.state / "locks" / f"{name}.lock")
+
+    def waiting_lock(self, name: str, building: str) -> AbstractContextManager[object]:
+        lock = self.lock(name)
+        try:
+            return lock.acquire(timeout=2)
+        except Timeout:
+            print(f"Waiting for another process that is building {building}", file=sys.stderr, flush=True)
+            return lock.acquire()
 
     def write_text(self, path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -48,9 +48,9 @@ class Manifest(BaseModel):
     checks: list[Measure]
     flows: list[Flow] = []
     notes: list[str] = []
-    origins: list[str] = []  # the extract's files behind the table, for messages
-    extract_hash: str | None = None  # the delivery that the table stands for
     summary: str | None = None  # Markdown for the Dagster UI
+    holds_ids: bool = False
+    is_model: bool = False
     withdrawn_from: bool = False  # people were taken out of it, or out of its training data, after it was built
 
     def account_hash(self) -> str:

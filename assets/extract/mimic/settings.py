@@ -7,5 +7,7 @@ from lifecourse.assets.extract.settings import Cohort
 
 class MimicCohort(Cohort):
     has_calendar: ClassVar[bool] = False
+    after_reading: ClassVar[frozenset[str]] = Cohort.after_reading | {"groups"}
 
     icd9: Literal["drop", "map"] = "drop"
+    groups: Literal["ccs", "ccsr"] = "ccs"

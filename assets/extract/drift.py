@@ -1,0 +1,54 @@
+"""Holding a new extract against the last good one."""
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.steps import Key
+from lifecourse.assets.store.checksums import checksum
+from lifecourse.assets.store.database import scan_parquet
+from lifecourse.assets.store.freshness import is_intact
+from lifecourse.assets.store.layout import Store
+from lifecourse.assets.store.manifest import digest
+from lifecourse.assets.study import Study
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import query
+
+_REMEDY = (
+    "This extract differs from the last good one in more than new records. "
+    "Ask the data holder why; if it is right, run `lifecourse run STUDY --accept-drift`."
+)
+# Registers correct a few records at each delivery, so a small cohort is allowed a few changes whatever its size.
+_ALWAYS_ALLOWED = 2
+
+
+def accept_drift(study: Study, cohort: str, files: dict[str, str]) -> None:
+    """Let the extract with these checksums through, and no other."""
+    store = Store(study.output)
+    store.write_text(store.state / "accepted" / cohort, digest(_delivered(files)))
+
+
+def check_drift(build: Build) -> None:
+    store, cohort = build.store, build.step.cohort or ""
+    files = _delivered({name: checksum(store, path) for name, path in build.step.files().items()})
+    for table in ("people", "diagnoses"):
+        key = Key(cohort, table)
+        old = store.manifest(key)
+        if old is None or not is_intact(store, key, old):
+            return
+        # Other settings on the same files are the user's own doing.
+        if sorted(_delivered(old.recipe.files).values()) == sorted(files.values()):
+            return
+        build.view(f"old_{table}", f"FROM {scan_parquet(store.data(key))}")
+
+    build.progress("comparing with the last good extract")
+    accepted = store.state / "accepted" / cohort
+    is_accepted = accepted.is_file() and accepted.read_text(encoding="utf-8") == digest(files)
+    build.set(drift_share=build.study.quality.max_drift_share)
+    for table, name, count, out_of, is_share in build.db.execute(query("extract/drift")).fetchall():
+        share = build.study.quality.max_drift_share
+        allowed = max(int(out_of * share), min(_ALWAYS_ALLOWED, out_of // 10) if share else 0) if is_share else 0
+        if count > allowed and is_accepted:
+            build.note(table, f"Accepted as drift from the extract before: {name}, {count:,} of {out_of:,}.")
+        build.expect(table, Measure(f"drift: {name}", count, out_of if is_accepted else allowed, out_of, _REMEDY))
+
+
+def _delivered(files: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in files.items() if not name.startswith("withdrawals (")}

@@ -1,0 +1,59 @@
+"""What a source expects of its files."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+# `id` is a person's id and `key` any other; both stay text.
+FieldType = Literal["id", "key", "text", "date", "timestamp", "number", "integer"]
+
+
+def column_key(name: str) -> str:
+    """`Person ID`, `person_id` and `PersonId` are one column."""
+    return re.sub(r"[\s_.\"'-]", "", name.lower())
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: FieldType = "text"
+    aliases: tuple[str, ...] = ()  # the columns that may hold it, best first; by default its name
+    required: bool = True
+    digits: int | None = None  # restores leading zeros where the file stores it as a number
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.aliases or (self.name,)
+
+
+@dataclass(frozen=True)
+class Match:
+    columns: dict[int, Field]  # by place in the header
+    missing: tuple[Field, ...] = ()  # required and absent: the file is of this kind, and cannot be read
+
+
+@dataclass(frozen=True)
+class FileKind:
+    """A source whose columns cannot be listed overrides `match`."""
+
+    name: str
+    fields: tuple[Field, ...]
+    unless: tuple[str, ...] = ()  # columns that mark a look-alike
+    may_be_empty: bool = False
+
+    def match(self, header: Sequence[str]) -> Match | None:
+        places: dict[str, int] = {}
+        for place, name in enumerate(header):
+            places.setdefault(column_key(name), place)
+        if any(column_key(name) in places for name in self.unless):
+            return None
+        columns = {}
+        for field in self.fields:
+            if found := [places[key] for key in map(column_key, field.columns) if key in places]:
+                columns[found[0]] = field
+        required = [field for field in self.fields if field.required]
+        missing = tuple(field for field in required if field not in columns.values())
+        # Passing over a file that is one column short would lose its rows without a word.
+        is_near = len(missing) == 1 and (len(required) > 2 or missing[0].type == "id")
+        return Match(columns, missing) if not missing or is_near else None

@@ -1,0 +1,161 @@
+"""From recognised files to one typed view, with every value that cannot be read counted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.files.days import read_days, remedy_for
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.kinds import Field
+from lifecourse.assets.extract.files.scanning import Scan, scan
+from lifecourse.assets.store.database import scan_parquet
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import identifier, literal
+
+_SQL_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "number": "DOUBLE", "integer": "BIGINT"}
+# More distinct spellings than there are days in a thousand years are not dates.
+_MOST_SPELLINGS = 400_000
+
+
+@dataclass(frozen=True)
+class _Column:
+    """`value` is null where the quick reading fails; `odd` then has the text."""
+
+    value: str
+    odd: str = "NULL::VARCHAR"
+
+
+def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field], table: str) -> int:
+    """Make a view of the files' rows, with a column for each field and `file`, its place in `files`. Count the rows.
+
+    Values that cannot be read become null, and go to the gate of `table`. Empty rows are passed over.
+    """
+    nothing = ", ".join(f"NULL::{_SQL_TYPES.get(f.type, 'VARCHAR')} AS {identifier(f.name)}" for f in fields)
+    parts, total = [f"SELECT {nothing}, 0 AS file WHERE false"], 0
+    for number, found in enumerate(files):
+        build.progress(f"reading {found.file.name}")
+        build.accounts[table].origins.append(str(found.file))
+        path = build.scratch / f"{view}-{number}.parquet"
+        rows = scan(build, found, partial(_copy_typed, build, found, path))
+        if not rows and not found.kind.may_be_empty:
+            raise InputError(
+                f"{found.file}: this file of {found.kind.name} has a header and no rows. "
+                "Export it again, or list it under the setting ignore."
+            )
+        total += rows
+        parts.append(f"SELECT *, {number} AS file FROM ({_settled(build, found, path, table)})")
+    names = ", ".join(identifier(field.name) for field in fields)
+    build.view(view, f"SELECT {names}, file FROM ({' UNION ALL BY NAME '.join(f'({part})' for part in parts)})")
+    return total
+
+
+def _copy_typed(build: Build, found: Found, path: Path, file: Scan) -> int:
+    cells, columns = [], []
+    for place, field in found.columns.items():
+        kind = file.types[place]
+        is_moment = field.type in ("date", "timestamp") and kind.startswith(("DATE", "TIMESTAMP"))
+        cells.append(f"{f'c{place}' if is_moment else _as_text(f'c{place}', kind, field)} AS t{place}")
+        cell = f"t{place}"
+        column = (
+            _Column(f"{cell}::{_SQL_TYPES[field.type]}") if is_moment else _typed(cell, field, build.cohort.id_digits)
+        )
+        columns += [f"{column.value} AS v{place}", f"CASE WHEN v{place} IS NULL THEN {column.odd} END AS odd{place}"]
+    is_filled = " OR ".join(f"v{place} IS NOT NULL OR odd{place} IS NOT NULL" for place in found.columns)
+    rows = (
+        f"FROM (SELECT {', '.join(columns)} FROM (SELECT {', '.join(cells)} FROM {file.relation()})) WHERE {is_filled}"
+    )
+    return int(build.value(f"COPY ({rows}) TO {literal(path)} (FORMAT parquet)"))
+
+
+def _as_text(cell: str, kind: str, field: Field) -> str:
+    if kind == "VARCHAR":
+        return f"filled({cell})"
+    if kind == "BLOB":
+        return f"filled(decode({cell}))"
+    text = f"{cell}::VARCHAR"
+    if kind in ("FLOAT", "DOUBLE"):
+        # Past this size a float has lost digits. It is spelled so that an id made of it is refused.
+        exact = 2**24 if kind == "FLOAT" else 2**53
+        text = (
+            f"CASE WHEN isnan({cell}) THEN NULL WHEN abs({cell}) > {exact} THEN format('{{:e}}', {cell}) "
+            f"WHEN {cell} = floor({cell}) THEN {cell}::BIGINT::VARCHAR ELSE {text} END"
+        )
+    return f"padded({text}, {field.digits})" if field.digits else text
+
+
+def _typed(text: str, field: Field, id_digits: int | None) -> _Column:
+    match field.type:
+        case "text":
+            return _Column(text)
+        case "id" | "key":
+            value = f"whole_id({text})"
+            return _Column(f"padded({value}, {id_digits})" if field.type == "id" and id_digits else value, text)
+        case "number":
+            return _Column(f"finite(try_cast(replace({text}, ',', '.') AS DOUBLE))", text)
+        case "integer":
+            return _Column(f"whole_number({text})", text)
+        case "date":
+            return _Column(f"plausible(try_cast({text} AS DATE))", text)
+        case "timestamp":
+            return _Column(f"plausible(try_cast(without_zone({text}) AS TIMESTAMP))", text)
+
+
+def _settled(build: Build, found: Found, path: Path, table: str) -> str:
+    """A query of the typed copy, with dates in other spellings read, and the rest of the odd values counted."""
+    source = scan_parquet(path)
+    counts = ", ".join(f"count(v{place}), count(odd{place})" for place in found.columns)
+    numbers = iter(build.db.execute(f"SELECT {counts} FROM {source}").fetchall()[0])
+    tally = {place: (next(numbers), next(numbers)) for place in found.columns}
+    spellings = {
+        place: _spellings(build, source, place)
+        for place, field in found.columns.items()
+        if field.type in ("date", "timestamp") and tally[place][1]
+    }
+    days = read_days({text for texts in spellings.values() for text in texts}, build.cohort, str(found.file))
+    known = identifier(f"days of {path.stem}")
+    if days:
+        pairs = {"text": pa.array(days, pa.string()), "day": pa.array(days.values(), pa.date32())}
+        build.db.from_arrow(pa.table(pairs)).to_table(known)
+
+    columns, joins = [], []
+    for place, field in found.columns.items():
+        (quick, odd), name, value = tally[place], found.header.names[place], f"v{place}"
+        unread, remedy = odd, "Write plain numbers, with no units or thousands separators."
+        if field.type in ("id", "key") and odd:
+            raise InputError(
+                f"{found.file}: the column {name} holds numbers that have lost digits, such as a spreadsheet writes "
+                "as 1.2E+11. Export the file again with that column as text."
+            )
+        if place in spellings:
+            unread, remedy = _unread_days(build, spellings[place], days, odd)
+            joins.append(f"LEFT JOIN {known} AS d{place} ON d{place}.text = day_text(odd{place})")
+            time = f" + time_of(odd{place})" if field.type == "timestamp" else ""
+            value = f"coalesce({value}, d{place}.day{time})"
+        if unread:
+            _count_unread(build, table, found, name, Measure("", unread, 0, quick + odd, remedy))
+        columns.append(f"{value} AS {identifier(field.name)}")
+    return f"SELECT {', '.join(columns)} FROM {source} {' '.join(joins)}"
+
+
+def _spellings(build: Build, source: str, place: int) -> Counter[str]:
+    odd = f"SELECT day_text(odd{place}), count(*) FROM {source} WHERE odd{place} IS NOT NULL GROUP BY ALL"
+    return Counter(dict(build.db.execute(f"{odd} LIMIT {_MOST_SPELLINGS}").fetchall()))
+
+
+def _unread_days(build: Build, spellings: Counter[str], days: dict[str, date | None], odd: int) -> tuple[int, str]:
+    read = sum(count for text, count in spellings.items() if days[text])
+    return odd - read, remedy_for([text for text in spellings if not days[text]], build.cohort)
+
+
+def _count_unread(build: Build, table: str, found: Found, column: str, unread: Measure) -> None:
+    allowed = build.study.quality.allowed_unusable(unread.out_of or 0)
+    name = f"unreadable values of {column} in {found.file.name}"
+    build.expect(table, Measure(name, unread.count, allowed, unread.out_of, unread.remedy))
+    build.note(table, f"{found.file.name}: {unread.count:,} values of {column} cannot be read, and count as missing.")

@@ -1,0 +1,141 @@
+"""The hospital module of MIMIC-IV, 1.0 to 3.1."""
+
+from typing import cast
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups, icd9_map
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.kinds import Field, FileKind
+from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.mimic.settings import MimicCohort
+from lifecourse.assets.extract.source import Source
+from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.study import Study
+from lifecourse.expectations.extract import RAW_PEOPLE
+from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, RAW_ADMISSIONS, VISITS
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import query
+
+_PERSON_ID = Field("person_id", "id", ("subject_id",))
+_ADMISSION_ID = Field("admission_id", "key", ("hadm_id",))
+
+PATIENTS = FileKind(
+    "patients",
+    (
+        _PERSON_ID,
+        Field("gender"),
+        Field("anchor_age", "integer"),
+        Field("anchor_year", "integer"),
+        Field("dod", "date", required=False),
+    ),
+)
+ADMISSIONS = FileKind(
+    "admissions",
+    (
+        _PERSON_ID,
+        _ADMISSION_ID,
+        Field("admit_time", "timestamp", ("admittime",)),
+        Field("discharge_time", "timestamp", ("dischtime",)),
+        Field("death_time", "timestamp", ("deathtime",), required=False),
+        Field("emergency_out_time", "timestamp", ("edouttime",), required=False),
+    ),
+    unless=("stay_id", "visit"),
+)
+# Procedures, the dictionaries, and the emergency and intensive care modules have much the same columns.
+DIAGNOSES = FileKind(
+    "diagnoses",
+    (
+        _PERSON_ID,
+        _ADMISSION_ID,
+        Field("code", aliases=("icd_code",)),
+        Field("icd_version", "integer"),
+        Field("seq_num", "integer", required=False),
+    ),
+    unless=("chartdate", "long_title", "stay_id"),
+)
+TRANSFERS = FileKind(
+    "transfers",
+    (_PERSON_ID, _ADMISSION_ID, Field("careunit"), Field("intime", "timestamp"), Field("outtime", "timestamp")),
+    unless=("stay_id",),
+)
+
+
+def _review(cohort: MimicCohort, delivery: Delivery) -> list[str]:
+    for kind in (PATIENTS, ADMISSIONS, DIAGNOSES):
+        first, *others = delivery.need(kind)
+        if twin := next((f for f in others if f.file.plain_name.name == first.file.plain_name.name), None):
+            raise InputError(
+                f"{twin.file}: {first.file.name} holds {kind.name} too, perhaps of another release. "
+                "Give the path of one release, or list the other under the setting ignore."
+            )
+    gaps = [] if delivery.of(TRANSFERS) else ["There is no file of transfers, so there are no centres."]
+    if not all(found.has("dod") for found in delivery.of(PATIENTS)):
+        gaps.append("The patients have no column dod, so only deaths in hospital are seen.")
+    return gaps
+
+
+def _read(build: Build, delivery: Delivery) -> None:
+    n_patients = load(build, "patients", delivery.of(PATIENTS), PATIENTS.fields, "raw_people")
+    n_admissions = load(build, "admissions", delivery.of(ADMISSIONS), ADMISSIONS.fields, "raw_admissions")
+    load(build, "transfers", delivery.of(TRANSFERS), TRANSFERS.fields, "raw_people")
+    # Without its chartdate, a file of procedures has the very columns of diagnoses.
+    diagnoses = [found for found in delivery.of(DIAGNOSES) if "procedure" not in found.file.plain_name.name]
+    n_diagnoses = load(build, "diagnoses_icd", diagnoses, DIAGNOSES.fields, "raw_diagnoses")
+
+    build.sift("raw_admissions", query("extract/mimic/raw_admissions"), n_in=n_admissions)
+    # With no death seen after discharge, the year that follows it is not followed for death.
+    sees_later_deaths = build.value(query("extract/mimic/sees_later_deaths"))
+    if not sees_later_deaths:
+        build.note("people", "No death after discharge is recorded, as in release 1.0, so follow-up ends at discharge.")
+    build.set(days_after_discharge=365 if sees_later_deaths else 0)
+    build.sift("raw_people", query("extract/mimic/raw_people"), n_in=n_patients, unit="people")
+    build.sift("raw_diagnoses", query("extract/mimic/raw_diagnoses"), n_in=n_diagnoses)
+
+    maps_icd9 = cast(MimicCohort, build.cohort).icd9 == "map"
+    build.set(maps_icd9=maps_icd9)
+    build.db.register("icd9_map", icd9_map())
+    build.view("coded_diagnoses", query("extract/mimic/coded_diagnoses"))
+    if maps_icd9:
+        lost, rows = build.db.execute(query("extract/mimic/lost_zeros")).fetchall()[0]
+        remedy = "Read as numbers, 0389 became 389 and 042 became 42. Export icd_code as text."
+        build.expect("raw_diagnoses", Measure("ICD-9 codes that have lost leading zeros", lost, 0, rows, remedy))
+
+
+def _visits(build: Build) -> None:
+    cohort = cast(MimicCohort, build.cohort)
+    build.set(maps_icd9=cohort.icd9 == "map")
+    build.db.register("grouper", ccs_groups() if cohort.groups == "ccs" else ccsr_groups())
+    build.db.execute(f"CREATE TABLE grouped AS {query('extract/mimic/grouped')}")
+    build.sift("visits", query("extract/mimic/visits"), n_in=build.rows("raw_admissions"))
+    if ungrouped := build.value("SELECT sum(n_ungrouped) FROM grouped"):
+        build.note("visits", f"{ungrouped:,} diagnoses have no {cohort.groups.upper()} group, and keep their code.")
+
+
+def _more_steps(study: Study, name: str) -> list[Step]:
+    cohort = cast(MimicCohort, study.cohorts[name])
+    return [
+        Step(
+            name,
+            None,
+            "extract",
+            (VISITS,),
+            _visits,
+            inputs=tuple(Key(name, table) for table in ("people", "raw_admissions", "raw_diagnoses")),
+            settings={"icd9": cohort.icd9, "groups": cohort.groups},
+            code=("assets/extract/mimic", "assets/extract/code_tables.py", "sql/extract/mimic"),
+        )
+    ]
+
+
+SOURCE = Source(
+    (PATIENTS, ADMISSIONS, DIAGNOSES, TRANSFERS),
+    _review,
+    _read,
+    raw=(RAW_PEOPLE, RAW_ADMISSIONS, MIMIC_RAW_DIAGNOSES),
+    unusable={
+        "unknown person or admission": "All files must come from one release of MIMIC-IV, whole.",
+        "unknown ICD version": "icd_version must be 9 or 10.",
+    },
+    more_steps=_more_steps,
+)

@@ -1,0 +1,35 @@
+"""What a source must provide for its extracts to end in `people` and `diagnoses`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.kinds import FileKind
+from lifecourse.assets.steps import Step
+from lifecourse.assets.study import Study
+from lifecourse.expectations.extract import RAW_DIAGNOSES, RAW_PEOPLE
+from lifecourse.expectations.suite import Suite
+
+
+@dataclass(frozen=True)
+class Source:
+    """The callables take the source's own kind of `Cohort`."""
+
+    kinds: tuple[FileKind, ...]
+    # From headers alone: raises InputError if the extract cannot be used, else says which results its gaps rule out.
+    review: Callable[[Any, Delivery], list[str]]
+    # Writes every raw table with `Build.sift`, which leaves out people who have withdrawn. It may leave a view
+    # `coded_diagnoses` with one row for each of raw_diagnoses: person_id, code (tidy ICD-10), source, date,
+    # known_date and drop_reason. Without one, the codes of raw_diagnoses are taken as ICD-10.
+    read: Callable[[Build, Delivery], None]
+    # Each has a `person_id`, by which withdrawals find its rows. The first two may have more columns than these.
+    raw: tuple[Suite, ...] = (RAW_PEOPLE, RAW_DIAGNOSES)
+    # Reasons of `coded_diagnoses` that mean a fault in the extract, with their remedies.
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    # Files that are read though not recognised by their columns, by a name that survives a move.
+    other_files: Callable[[Any], Mapping[str, Path]] = lambda cohort: {}
+    # Steps after `people` and `diagnoses`.
+    more_steps: Callable[[Study, str], list[Step]] = lambda study, cohort: []

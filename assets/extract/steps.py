@@ -1,0 +1,125 @@
+"""The steps from an extract to first occurrences, for a cohort of any source."""
+
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import pyarrow as pa
+
+from lifecourse.assets.attrition import attrition_table
+from lifecourse.assets.build import Build
+from lifecourse.assets.extract.cohort import write_people_and_diagnoses
+from lifecourse.assets.extract.drift import check_drift
+from lifecourse.assets.extract.files.delivery import Delivery, survey
+from lifecourse.assets.extract.profile import write_quality_profile
+from lifecourse.assets.extract.source import Source
+from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.study import Study
+from lifecourse.expectations.extract import ATTRITION, CENTRES, DIAGNOSES, FIRST_OCCURRENCES, PEOPLE, QUALITY_PROFILE
+from lifecourse.sql import query
+
+_SHARED_CODE = (
+    *(f"assets/extract/{name}" for name in ("files", "cohort.py", "code_tables.py", "steps.py")),
+    *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
+    *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex")),
+    "expectations/extract.py",
+)
+
+
+def source_of(study: Study, cohort: str) -> Source:
+    source: Source = import_module(f"lifecourse.assets.extract.{_folder(study, cohort)}.source").SOURCE
+    return source
+
+
+def side_files(study: Study, cohort: str) -> dict[str, Path]:
+    """The files behind a cohort that are not found by their columns."""
+    settings = study.cohorts[cohort]
+    lists = {f"withdrawals ({number})": path for number, path in enumerate(settings.withdrawals, 1)}
+    return {**lists, **source_of(study, cohort).other_files(settings)}
+
+
+def delivery_of(study: Study, cohort: str) -> Delivery:
+    skip = (study.output, study.file, *side_files(study, cohort).values())
+    return survey(study.cohorts[cohort], source_of(study, cohort).kinds, skip)
+
+
+def extract_steps(study: Study, cohort: str) -> list[Step]:
+    source, settings, folder = source_of(study, cohort), study.cohorts[cohort], _folder(study, cohort)
+    diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
+    # One step, so that no raw table of a refused extract replaces one of the last good extract.
+    reading = Step(
+        cohort,
+        None,
+        "extract",
+        (*source.raw, PEOPLE, diagnoses),
+        _read,
+        settings={
+            **{name: value for name, value in settings if name not in settings.after_reading and not _is_path(value)},
+            "quality.max_unusable_share": study.quality.max_unusable_share,
+            "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
+        },
+        files=partial(_files, study, cohort),
+        code=(*_SHARED_CODE, f"assets/extract/{folder}", f"sql/extract/{folder}"),
+    )
+
+    def after(*tables: str) -> partial[Step]:
+        code = ("assets/extract/steps.py", "assets/extract/profile.py", "assets/attrition.py", "sql/extract")
+        return partial(Step, cohort, None, "extract", inputs=tuple(Key(cohort, table) for table in tables), code=code)
+
+    occurrences = after("people", "diagnoses")((FIRST_OCCURRENCES,), _first_occurrences)
+    centres = after("people")((CENTRES,), lambda build: build.write("centres", query("extract/centres")))
+    counted = [reading, occurrences, centres, *source.more_steps(study, cohort)]
+    accounts = after(*(key.table for step in counted for key in step.keys))
+    return [*counted, accounts((ATTRITION, QUALITY_PROFILE), _accounts, reads_manifests=True)]
+
+
+def _folder(study: Study, cohort: str) -> str:
+    return study.cohorts[cohort].source.replace("-", "_")
+
+
+def _is_path(value: object) -> bool:
+    """A file counts by its content, wherever it lies."""
+    return isinstance(value, Path) or (isinstance(value, tuple) and any(isinstance(item, Path) for item in value))
+
+
+def _files(study: Study, cohort: str) -> dict[str, Path]:
+    read_withdrawals(study.cohorts[cohort])  # for its message if the list is missing
+    delivery = delivery_of(study, cohort)
+    source_of(study, cohort).review(study.cohorts[cohort], delivery)
+    found = {found.file.name.removesuffix(f"/{found.file.member}"): found.file.path for found in delivery.found}
+    return {**found, **side_files(study, cohort)}
+
+
+def _read(build: Build) -> None:
+    cohort = build.step.cohort or ""
+    source, delivery = source_of(build.study, cohort), delivery_of(build.study, cohort)
+    for gap in (*source.review(build.cohort, delivery), delivery.passed_over().strip()):
+        if gap:
+            build.note("people", gap)
+    withdrawn = read_withdrawals(build.cohort)
+    build.has_withdrawals = bool(withdrawn)
+    build.db.register("listed", pa.table({"id": pa.array(withdrawn, pa.string())}))
+    build.db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
+
+    source.read(build, delivery)
+    build.has_withdrawals = False
+    for table in ("people", "diagnoses"):
+        build.accounts[table].origins = build.accounts[f"raw_{table}"].origins
+    # The raw tables are judged before they are used, so that a fault is told at its cause.
+    build.check(*(suite.table for suite in source.raw))
+    write_people_and_diagnoses(build)
+    check_drift(build)
+
+
+def _first_occurrences(build: Build) -> None:
+    build.write("first_occurrences", query("extract/first_occurrences"))
+    n_in, n_out = build.rows("diagnoses"), build.rows("first_occurrences")
+    repeats = {"repeat of a three-character code": n_in - n_out}
+    build.count("first_occurrences", "first_occurrences", "rows", n_in, n_out, repeats)
+
+
+def _accounts(build: Build) -> None:
+    build.write("attrition", attrition_table(flow for key in build.step.inputs for flow in build.manifest(key).flows))
+    write_quality_profile(build)

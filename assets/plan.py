@@ -1,0 +1,91 @@
+"""Every step of a study, in an order in which they can be built."""
+
+from collections.abc import Iterable, Mapping
+from graphlib import TopologicalSorter
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.evaluation.steps import evaluation_steps
+from lifecourse.assets.extract.steps import extract_steps
+from lifecourse.assets.model.steps import model_steps
+from lifecourse.assets.report.steps import report_step
+from lifecourse.assets.split.steps import split_steps
+from lifecourse.assets.steps import NO_CUTOFF, STAGES, Key, Stage, Step
+from lifecourse.assets.store.freshness import Freshness
+from lifecourse.assets.store.layout import Store
+from lifecourse.assets.study import Study
+
+
+def study_cutoffs(study: Study, cohort: str) -> list[str]:
+    return [day.isoformat() for day in study.cohorts[cohort].cutoffs] or [NO_CUTOFF]
+
+
+def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
+    return [step for stage in (split_steps, model_steps, evaluation_steps) for step in stage(study, cohort, cutoff)]
+
+
+class Plan:
+    """`steps` are what a run keeps up to date: the study's own cut-offs, and backfilled ones as far as they were built.
+
+    `step_of` also knows the later stages of backfilled cut-offs, and those of `more_cutoffs`.
+    """
+
+    def __init__(self, study: Study, more_cutoffs: Mapping[str, Iterable[str]] | None = None) -> None:
+        self.study = study
+        self.store = Store(study.output)
+        self.step_of: dict[Key, Step] = {}
+        kept: list[Step] = []
+        for cohort in study.cohorts:
+            kept += self._add(extract_steps(study, cohort))
+            own, stored = study_cutoffs(study, cohort), set(self.store.stored_keys(cohort))
+            backfilled = {key.cutoff for key in stored if key.cutoff and study.cohorts[cohort].has_calendar}
+            for cutoff in sorted({*own, *backfilled, *(more_cutoffs or {}).get(cohort, ())}):
+                steps = self._add(cutoff_steps(study, cohort, cutoff))
+                reached = max((STAGES.index(s.stage) for s in steps if stored.intersection(s.keys)), default=-1)
+                kept += [step for step in steps if cutoff in own or STAGES.index(step.stage) <= reached]
+        for step in list(self.step_of.values()):
+            for key in step.inputs:
+                if key not in self.step_of and key.cohort and key.cutoff:  # the cut-off of a borrowed model
+                    self._add(cutoff_steps(study, key.cohort, key.cutoff))
+        kept = self.with_inputs(kept)
+        self.steps = kept + self._add([report_step(study, kept)])
+
+    def with_inputs(self, steps: Iterable[Step]) -> list[Step]:
+        """These steps and all that they need, each after its inputs, and otherwise stage by stage."""
+        needs: dict[Key, set[Key]] = {}
+        waiting = list(steps)
+        while waiting:
+            step = waiting.pop()
+            if step.keys[0] not in needs:
+                needs[step.keys[0]] = {self.step_of[key].keys[0] for key in step.inputs}
+                waiting += [self.step_of[key] for key in step.inputs]
+        place = {key: i for i, key in enumerate(self.step_of)}
+        sorter, ordered = TopologicalSorter(needs), list[Step]()
+        sorter.prepare()
+        ready: list[Key] = []
+        while sorter.is_active():
+            ready += sorter.get_ready()
+            first = min(ready, key=lambda key: (STAGES.index(self.step_of[key].stage), place[key]))
+            ready.remove(first)
+            sorter.done(first)
+            ordered.append(self.step_of[first])
+        return ordered
+
+    def select(self, until: Stage | None = None, tables: Iterable[str] = ()) -> list[Step]:
+        """The steps up to a stage, or those behind some tables, each named as `table` or `cohort/table`."""
+        steps = [step for step in self.steps if until is None or STAGES.index(step.stage) <= STAGES.index(until)]
+        chosen = []
+        for name in tables:
+            wanted = name.strip().lower().replace(".", "/")
+            found = [s for s in steps if any(wanted in (k.table, f"{k.cohort}/{k.table}".lower()) for k in s.keys)]
+            if not found:
+                known = ", ".join(sorted({key.table for step in steps for key in step.keys}))
+                raise InputError(f'{self.study.file}: there is no table "{name}" to select. Choose from {known}.')
+            chosen += found
+        return self.with_inputs(chosen or steps)
+
+    def freshness(self) -> Freshness:
+        return Freshness(self.store, self.step_of)
+
+    def _add(self, steps: list[Step]) -> list[Step]:
+        self.step_of |= {key: step for step in steps for key in step.keys}
+        return steps

@@ -1,0 +1,83 @@
+"""The steps that cut a cohort at a cut-off."""
+
+from datetime import date
+
+import pyarrow as pa
+
+from lifecourse.assets.attrition import attrition_table
+from lifecourse.assets.build import Build
+from lifecourse.assets.code_lists import ranges_table
+from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.study import Study
+from lifecourse.expectations.split import CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
+from lifecourse.sql import query
+
+
+def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
+    people, diagnoses, evaluation = Key(cohort, "people"), Key(cohort, "diagnoses"), study.evaluation
+    return [
+        Step(
+            cohort,
+            cutoff,
+            "split",
+            (SPLITS, FOLLOW_UP, SEQUENCES, CUTOFF_ATTRITION),
+            _cut,
+            inputs=(people, diagnoses),
+            settings={
+                "split.seed": study.split.seed,
+                "split.validation_share": study.split.validation_share,
+                "evaluation.ages": evaluation.ages,
+            },
+        ),
+        Step(
+            cohort,
+            cutoff,
+            "split",
+            (WINDOWS, LABELS),
+            _label,
+            inputs=(people, diagnoses, Key(cohort, "first_occurrences"), Key(cohort, "splits", cutoff)),
+            settings={
+                "evaluation.horizon_years": evaluation.horizon_years,
+                "evaluation.longitudinal_gap_months": evaluation.longitudinal_gap_months,
+                "outcomes": named_outcomes(study),
+            },
+        ),
+    ]
+
+
+def _cut(build: Build) -> None:
+    split = build.study.split
+    build.set(cutoff=build.cutoff or date.max, seed=split.seed, validation_share=split.validation_share)
+    build.set(ages=list(build.study.evaluation.ages))
+    build.view("followed", query("split/followed"))
+    build.sift("splits", query("split/splits"), n_in=build.rows("people"), unit="people")
+    build.write("follow_up", query("split/follow_up"))
+    build.view("seen_diagnoses", query("split/seen_diagnoses"))
+    build.write("sequences", query("split/sequences"))
+
+    fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM seen_diagnoses GROUP BY ALL").fetchall())
+    n_diseases = build.value("SELECT count(*) FROM sequences WHERE length(token) = 3")
+    fates["repeat of a three-character code"] = fates.pop(None, 0) - n_diseases
+    build.count("sequences", "sequences", "rows", build.rows("diagnoses"), n_diseases, fates)
+    build.write("cutoff_attrition", attrition_table(flow for a in build.accounts.values() for flow in a.flows))
+
+
+def _label(build: Build) -> None:
+    evaluation = build.study.evaluation
+    build.set(cutoff=build.cutoff or date(1900, 1, 1), gap_months=evaluation.longitudinal_gap_months)
+    build.db.register("horizons", pa.table({"horizon_years": pa.array(evaluation.horizon_years, pa.int32())}))
+    build.db.register("outcome_ranges", ranges_table(named_outcomes(build.study)))
+    build.view("spans", query("split/spans"))
+    if build.cutoff is None:
+        build.note("windows", "There is no longitudinal test, because the cohort has no cut-off.")
+    else:
+        too_long = "SELECT horizon_years, close_date, data_end_date FROM spans WHERE close_date > data_end_date"
+        for years, closes, ends in build.db.execute(f"{too_long} ORDER BY 1").fetchall():
+            build.note(
+                "windows",
+                f"There is no {years}-year longitudinal test at the cut-off {build.cutoff}: its outcome window closes "
+                f"on {closes}, past the end of follow-up on {ends}. Choose an earlier cut-off or a shorter horizon.",
+            )
+    build.write("windows", query("split/windows"))
+    build.write("labels", query("split/labels"))

@@ -1,0 +1,120 @@
+"""Whether what is stored is what the study would build today."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.store.checksums import checksum, code_hash
+from lifecourse.assets.store.layout import Store, files_in
+from lifecourse.assets.store.manifest import Manifest, Recipe, digest
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: Literal["fresh", "stale", "failed", "missing"]
+    reason: str = ""
+
+
+FRESH = Verdict("fresh")
+
+
+def recipe_of(store: Store, step: Step) -> Recipe:
+    inputs = {}
+    for key in step.inputs:
+        manifest = store.manifest(key)
+        inputs[str(key)] = manifest and (manifest.account_hash() if step.reads_manifests else manifest.content_hash)
+    places = step.code or (f"assets/{step.stage}", f"sql/{step.stage}")
+    return Recipe(
+        inputs={name: value or "missing" for name, value in inputs.items()},
+        files={name: checksum(store, path) for name, path in step.files().items()},
+        settings={name: digest(value) for name, value in step.settings.items()},
+        code=code_hash((*places, "sql/macros.sql")),
+    )
+
+
+def is_intact(store: Store, key: Key, manifest: Manifest) -> bool:
+    """Whether the files are the ones that passed the gate."""
+    if manifest.rows is None:
+        files = files_in(store.folder(key))
+    else:
+        files = {path.name: path for path in [store.data(key)] if path.is_file()}
+    return {name: checksum(store, path) for name, path in files.items()} == manifest.checksums
+
+
+def what_changed(old: Recipe, new: Recipe) -> str | None:
+    for kind, before, after in (
+        ("file", old.files, new.files),
+        ("setting", old.settings, new.settings),
+        ("input", old.inputs, new.inputs),
+    ):
+        for name in sorted(before.keys() | after.keys()):
+            if before.get(name) != after.get(name):
+                how = "is new" if name not in before else "is gone" if name not in after else "has changed"
+                return f"the {kind} {name} {how}"
+    return None if old.code == new.code else "the code that builds it has changed"
+
+
+class Freshness:
+    """One look at the store. Verdicts are remembered, so take a new look after anything is built."""
+
+    def __init__(self, store: Store, step_of: Mapping[Key, Step]) -> None:
+        self._store = store
+        self._step_of = step_of
+        self._verdicts: dict[Key, Verdict] = {}
+
+    def of(self, key: Key) -> Verdict:
+        if key not in self._verdicts:
+            self._verdicts |= self._judge(self._step_of[key])
+        return self._verdicts[key]
+
+    def is_fresh(self, step: Step) -> bool:
+        return all(self.of(key) == FRESH for key in step.keys)
+
+    def unready_input(self, step: Step) -> Key | None:
+        return next((key for key in step.inputs if self.of(key) != FRESH), None)
+
+    def _judge(self, step: Step) -> dict[Key, Verdict]:
+        recipe: Recipe | str
+        try:
+            recipe = recipe_of(self._store, step)
+        except (InputError, OSError) as error:
+            recipe = str(error)
+        verdicts = {key: self._judge_stored(key, recipe) for key in step.keys}
+        unready = self.unready_input(step)
+        sibling = next((key for key, verdict in verdicts.items() if verdict != FRESH), None)
+        if unready:
+            knock_on = Verdict("stale", f"it is made from {unready}, which is {self.of(unready).state}")
+        elif sibling is None:
+            return verdicts
+        elif failure := self._failure(step, recipe):
+            return dict.fromkeys(verdicts, Verdict("failed", failure))
+        else:
+            knock_on = Verdict("stale", f"it is built together with {sibling}, which is {verdicts[sibling].state}")
+        return {key: knock_on if verdict == FRESH else verdict for key, verdict in verdicts.items()}
+
+    def _judge_stored(self, key: Key, recipe: Recipe | str) -> Verdict:
+        manifest = self._store.manifest(key)
+        if manifest is None and self._store.data(key).exists():
+            return Verdict("stale", "its manifest is missing or damaged")
+        if manifest is None:
+            return Verdict("missing", "it has not been built")
+        if manifest.withdrawn_from:
+            return Verdict("stale", "someone has withdrawn since it was built")
+        if manifest.rows is not None and not self._store.data(key).exists():
+            return Verdict("missing", "its file has been deleted")
+        if not is_intact(self._store, key, manifest):
+            return Verdict("stale", "its files are not the ones that were checked")
+        change = recipe if isinstance(recipe, str) else what_changed(manifest.recipe, recipe)
+        return Verdict("stale", change) if change else FRESH
+
+    def _failure(self, step: Step, recipe: Recipe | str) -> str | None:
+        """The message of the last try, unless something has changed since."""
+        with suppress(OSError, ValueError):
+            tried, message = json.loads(self._store.failure(step.keys[0]).read_bytes())
+            if tried == (None if isinstance(recipe, str) else digest(recipe)):
+                return str(message)
+        return None

@@ -1,0 +1,115 @@
+"""Write, check, publish: the only way that a table or folder gets into the store."""
+
+import json
+import platform
+import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.errors import InputError, without_values
+from lifecourse.assets.steps import Folder, Key, Step
+from lifecourse.assets.store.checksums import sha256
+from lifecourse.assets.store.database import rows_and_content_hash
+from lifecourse.assets.store.freshness import Freshness, is_intact, recipe_of, what_changed
+from lifecourse.assets.store.layout import DATA_NAME, Store, files_in, flat_name, flush_to_disk, remove_folder
+from lifecourse.assets.store.manifest import MANIFEST_NAME, Manifest, Recipe, digest
+from lifecourse.assets.store.warehouse import refresh_warehouse
+from lifecourse.assets.study import Study
+from lifecourse.expectations.suite import Suite
+
+
+def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> bool:
+    """Build a step unless it is fresh, and say whether it was built. No error that leaves here holds a value."""
+    store = Store(study.output)
+    recipe = None
+    try:
+        with ExitStack() as locks:
+            locks.enter_context(store.waiting_lock(flat_name(step.keys[0]), str(step)))
+            freshness = Freshness(store, step_of)
+            if freshness.is_fresh(step):
+                return False
+            if unready := freshness.unready_input(step):
+                verdict = freshness.of(unready)
+                raise InputError(
+                    f"{step} cannot be built from {unready}, which is {verdict.state}: {verdict.reason.rstrip('.')}. "
+                    "Build that first; `lifecourse run` does so by itself."
+                )
+            recipe = recipe_of(store, step)
+            if step.heavy:
+                locks.enter_context(store.waiting_lock(f"heavy-{digest(platform.node())[:12]}", "a model"))
+            _build_and_publish(study, step, recipe)
+            store.failure(step.keys[0]).unlink(missing_ok=True)
+            refresh_warehouse(study)
+            return True
+    except Exception as error:
+        safe = without_values(error, str(step))
+    with suppress(OSError):
+        store.write_text(store.failure(step.keys[0]), json.dumps([recipe and digest(recipe), str(safe)]))
+    # Raised outside the handler, so that the first error is not chained to it.
+    raise safe
+
+
+def _build_and_publish(study: Study, step: Step, recipe: Recipe) -> None:
+    store = Store(study.output)
+    name = flat_name(step.keys[0])
+    staging, work = store.staging / name, store.work / name / digest(recipe)[:16]
+    remove_folder(staging)
+    for outdated in set(work.parent.glob("*")) - {work}:
+        remove_folder(outdated)
+    try:
+        with closing(Build(study, step, staging, work)) as build:
+            step.build(build)
+            manifests = _check(build, recipe)
+        with store.lock("publish"):
+            if change := what_changed(recipe, recipe_of(store, step)):
+                raise InputError(f"{step}: {change} while this was being built. Run again once it is at rest.")
+            for key, manifest in manifests.items():
+                _move_into_place(store, key, staging / key.table, manifest)
+        remove_folder(work.parent)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _check(build: Build, recipe: Recipe) -> dict[Key, Manifest]:
+    build.check(*build.accounts)
+    manifests = {}
+    for output in build.step.outputs:
+        folder, account = build.folder(output.table), build.accounts[output.table]
+        checksums = {name: sha256(path) for name, path in files_in(folder).items()}
+        is_table = isinstance(output, Suite)
+        rows, content = rows_and_content_hash(build.db, folder / DATA_NAME) if is_table else (None, digest(checksums))
+        manifests[build.step.key(output.table)] = Manifest(
+            rows=rows,
+            checksums=checksums,
+            content_hash=content,
+            recipe=recipe,
+            checks=account.measures,
+            flows=account.flows,
+            notes=account.notes,
+            summary=account.summary,
+            holds_ids=isinstance(output, Folder) and output.holds_ids,
+            is_model=isinstance(output, Folder) and output.is_model,
+        )
+    return manifests
+
+
+def _move_into_place(store: Store, key: Key, staged: Path, manifest: Manifest) -> None:
+    folder, old = store.folder(key), store.manifest(key)
+    if old and old.content_hash == manifest.content_hash and is_intact(store, key, old):
+        store.write_manifest(key, manifest.model_copy(update={"checksums": old.checksums}))
+        return
+    for path in files_in(staged).values():
+        flush_to_disk(path)
+    if manifest.rows is not None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (staged / DATA_NAME).replace(folder / DATA_NAME)
+        store.write_manifest(key, manifest)
+        return
+    # No system swaps two folders in one move. Between the two moves the folder is missing, never partial.
+    store.write_text(staged / MANIFEST_NAME, manifest.model_dump_json(indent=1))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if folder.exists():
+        folder.replace(staged.with_name(f".old-{staged.name}"))
+    staged.replace(folder)

@@ -1,0 +1,107 @@
+"""Taking people who have withdrawn out of everything stored, before and apart from any rebuilding."""
+
+import json
+import sys
+from contextlib import closing, suppress
+
+import duckdb
+import pyarrow as pa
+
+from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.steps import Key
+from lifecourse.assets.store.checksums import sha256
+from lifecourse.assets.store.database import connect, rows_and_content_hash, scan_parquet
+from lifecourse.assets.store.freshness import is_intact
+from lifecourse.assets.store.layout import DATA_NAME, Store, flush_to_disk, remove_folder
+from lifecourse.assets.store.manifest import Manifest, digest
+from lifecourse.assets.study import Study
+from lifecourse.sql import literal
+
+WITHDRAWN_MARK = "WITHDRAWN"
+_IS_WITHDRAWN = "coalesce(bare_id(person_id::VARCHAR) IN (FROM withdrawn), false)"
+
+
+def apply_withdrawals(study: Study, cohort: str) -> None:
+    """Does nothing if the list is the one that was last applied. What it changes is left stale."""
+    store, ids = Store(study.output), read_withdrawals(study.cohorts[cohort])
+    record = store.state / "withdrawals" / f"{cohort}.json"
+    seen = digest(ids)
+    applied, count = None, 0
+    with suppress(OSError, ValueError):
+        applied, count = json.loads(record.read_bytes())
+    if applied == seen or not (ids or count):
+        return
+    if len(ids) < count:
+        print(
+            f"Warning: the withdrawals of {cohort} name {len(ids):,} people, and named {count:,} before. "
+            "Anyone left off comes back into the cohort. The setting withdrawals takes several files.",
+            file=sys.stderr,
+        )
+    with store.lock("publish"), store.lock(f"{cohort}.withdrawals"):
+        staging = store.staging / f"{cohort}.withdrawals"
+        remove_folder(staging)
+        staging.mkdir(parents=True)
+        with closing(connect(staging / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
+            db.register("listed", pa.table({"id": pa.array(ids, pa.string())}))
+            db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
+            _purge(store, db, cohort)
+        remove_folder(staging)
+        for checkpoints in store.work.glob(f"{cohort}.*"):
+            remove_folder(checkpoints)
+        store.write_text(record, json.dumps([seen, len(ids)]))
+
+
+def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str) -> None:
+    keys = store.stored_keys(cohort)
+    tables = [key for key in keys if store.data(key).exists()]
+    affected = [key for key in tables if _holds_withdrawn(store, db, key)]
+    # Folders go first: after a kill, it is the tables that show whether they must.
+    for key in set(keys) - set(tables):
+        manifest = store.manifest(key)
+        if manifest is None:
+            remove_folder(store.folder(key))
+        elif any(key.cutoff in (None, table.cutoff) for table in affected) or _outlived_inputs(store, keys, manifest):
+            if manifest.is_model:
+                text = "Someone in this model's cohort has withdrawn. `lifecourse run` trains it again.\n"
+                store.write_text(store.folder(key) / WITHDRAWN_MARK, text)
+                store.write_manifest(key, manifest.model_copy(update={"withdrawn_from": True}))
+            elif manifest.holds_ids:
+                remove_folder(store.folder(key))
+    for key in affected:
+        _purge_table(store, db, key)
+
+
+def _outlived_inputs(store: Store, keys: list[Key], manifest: Manifest) -> bool:
+    """Then today's tables cannot tell who is in it."""
+    stored = {
+        str(key): found.content_hash for key in keys if store.data(key).exists() and (found := store.manifest(key))
+    }
+    return any(stored.get(name) != content for name, content in manifest.recipe.inputs.items())
+
+
+def _holds_withdrawn(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> bool:
+    table = scan_parquet(store.data(key))
+    try:
+        if "person_id" not in db.sql(f"FROM {table}").columns:
+            return False
+        return bool(db.execute(f"SELECT 1 FROM {table} WHERE {_IS_WITHDRAWN} LIMIT 1").fetchall())
+    except duckdb.Error:
+        return True
+
+
+def _purge_table(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> None:
+    manifest, aside = store.manifest(key), store.staging / f"{key.cohort}.withdrawals" / DATA_NAME
+    was_intact = manifest is not None and is_intact(store, key, manifest)
+    try:
+        db.execute(f"COPY (FROM {scan_parquet(store.data(key))} WHERE NOT {_IS_WITHDRAWN}) TO {literal(aside)}")
+    except duckdb.Error:
+        # A damaged table, or no room for its copy. The withdrawal outranks keeping it.
+        aside.unlink(missing_ok=True)
+        store.data(key).unlink()
+        return
+    flush_to_disk(aside)
+    aside.replace(store.data(key))
+    if manifest and was_intact:
+        rows, content_hash = rows_and_content_hash(db, store.data(key))
+        changes = {"rows": rows, "content_hash": content_hash, "checksums": {DATA_NAME: sha256(store.data(key))}}
+        store.write_manifest(key, manifest.model_copy(update={**changes, "withdrawn_from": True}))

@@ -1,0 +1,3 @@
+SELECT person_id, centre
+FROM people
+WHERE centre IS NOT NULL

@@ -1,0 +1,39 @@
+WITH by_code AS MATERIALIZED (
+    SELECT source, year(date)::INTEGER AS year, left(code, 3) AS code, count(*) AS n FROM diagnoses GROUP BY ALL
+),
+
+measures AS (
+    SELECT 'rows' AS section, 'diagnoses' AS step, 'diagnoses kept' AS measure, source, year, sum(n) AS count,
+        sum(sum(n)) OVER () AS out_of
+    FROM by_code
+    GROUP BY source, year
+
+    UNION ALL BY NAME
+    SELECT 'dropped' AS section, step, reason AS measure, count, n_in AS out_of
+    FROM attrition
+    WHERE count > 0
+
+    UNION ALL BY NAME
+    SELECT 'kept' AS section, 'diagnoses' AS step, 'codes that WHO''s ICD-10 of 2019 lacks' AS measure,
+        coalesce(sum(n) FILTER (code NOT IN (FROM who_categories)), 0) AS count, sum(n) AS out_of
+    FROM by_code
+
+    UNION ALL BY NAME
+    SELECT CASE WHEN measure ^@ 'unreadable' THEN 'missing' ELSE 'kept' END AS section, *
+    FROM counted
+
+    UNION ALL BY NAME
+    SELECT 'missing' AS section, 'people' AS step, 'no ' || name AS measure, out_of - filled AS count, out_of
+    FROM (SELECT count(*) AS out_of, count(COLUMNS('^(centre|bmi|smoking|alcohol)$')) FROM people)
+    UNPIVOT (filled FOR name IN (centre, bmi, smoking, alcohol))
+
+    UNION ALL BY NAME
+    SELECT 'missing' AS section, 'people' AS step, 'no diagnosis' AS measure,
+        count(*) - (SELECT count(DISTINCT person_id) FROM first_occurrences) AS count, count(*) AS out_of
+    FROM people
+)
+
+SELECT section, step, measure, source, year, count::BIGINT AS count, out_of::BIGINT AS out_of,
+    (count / nullif(out_of, 0))::DOUBLE AS share
+FROM measures
+ORDER BY section, step, measure, source, year

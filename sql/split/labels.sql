@@ -1,0 +1,38 @@
+-- An outcome counts only while its register sees the person. One that spans two registers needs both.
+WITH named_codes AS (
+    SELECT DISTINCT name AS outcome, code
+    FROM (SELECT DISTINCT code FROM diagnoses)
+    JOIN outcome_ranges ON in_code_range(code, low, high)
+),
+
+named_registers AS (
+    SELECT
+        name AS outcome,
+        bool_or(left(low, 3) <= 'D48' AND high >= 'C') AS needs_cancer,
+        bool_or(low < 'C' OR high = 'D' OR left(high, 3) > 'D48') AS needs_hospital
+    FROM outcome_ranges
+    GROUP BY name
+),
+
+onsets AS (
+    SELECT person_id, code AS outcome, date, register_of(code) = 'cancer' AS needs_cancer, NOT needs_cancer AS needs_hospital
+    FROM first_occurrences
+
+    UNION ALL
+    SELECT person_id, outcome, min(date), needs_cancer, needs_hospital
+    FROM diagnoses
+    JOIN named_codes USING (code)
+    JOIN named_registers USING (outcome)
+    GROUP BY ALL
+)
+
+SELECT person_id, horizon_years, outcome, CASE WHEN date <= open_date THEN 'prevalent' ELSE 'case' END AS label
+FROM onsets
+JOIN windows USING (person_id)
+JOIN spans USING (horizon_years)
+WHERE date - open_date <= least(CASE WHEN needs_cancer THEN cancer_days END, CASE WHEN needs_hospital THEN hospital_days END)
+
+UNION ALL
+SELECT person_id, horizon_years, 'death', 'case'
+FROM windows
+WHERE died_in_window

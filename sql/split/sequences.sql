@@ -1,0 +1,20 @@
+WITH members AS (FROM followed SEMI JOIN splits USING (person_id))
+
+SELECT person_id, 0 AS age_days, sex AS token
+FROM members
+
+UNION ALL
+SELECT person_id, age_in_days(birth_date, lifestyle_date), habit || '_' || level
+FROM (FROM members WHERE lifestyle_date BETWEEN birth_date AND seen_date)
+UNPIVOT (level FOR habit IN (bmi, smoking, alcohol))
+
+UNION ALL
+SELECT person_id, min(age_days), token
+FROM seen_diagnoses
+WHERE drop_reason IS NULL
+GROUP BY person_id, token
+
+UNION ALL
+SELECT person_id, age_in_days(birth_date, death_date), 'death'
+FROM members
+WHERE death_date <= seen_date

@@ -1,0 +1,25 @@
+-- Death within the window is an outcome and no loss to follow-up, so it does not shorten the days seen.
+WITH tested AS (
+    SELECT
+        *,
+        least(exit_date, close_date, next_leave(absences, open_date)) AS last_seen_date,
+        coalesce(death_date > open_date AND death_date <= last_seen_date, false) AS dies,
+        CASE WHEN dies THEN close_date ELSE last_seen_date END AS end_date
+    FROM people
+    JOIN splits USING (person_id)
+    CROSS JOIN spans
+    WHERE longitudinal AND close_date <= data_end_date
+)
+
+SELECT
+    person_id,
+    split,
+    horizon_years,
+    age_in_days(birth_date, getvariable('cutoff')) AS cutoff_age_days,
+    (open_date - getvariable('cutoff'))::INTEGER AS gap_days,
+    (close_date - open_date)::INTEGER AS window_days,
+    greatest(0, least(end_date, hospital_end_date) - open_date)::INTEGER AS hospital_days,
+    greatest(0, least(end_date, cancer_end_date) - open_date)::INTEGER AS cancer_days,
+    greatest(0, least(end_date, death_end_date) - open_date)::INTEGER AS death_days,
+    dies AND death_date <= least(close_date, death_end_date) AS died_in_window
+FROM tested

@@ -1,0 +1,101 @@
+"""Small studies, written and built in this process without Dagster."""
+
+import csv
+import json
+import random
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.runner import build_in_turn
+from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.study import load_study
+
+CODES = ["I10", "I219", "E119", "C449", "F03", "J45", "K21", "M17", "G309", "I639"]
+
+
+def write_study(folder, cohorts, **sections):
+    """`cohorts` maps each name to its settings; other keywords are sections, or `output`."""
+    lines = [f"output = {_toml(sections.pop('output', 'out'))}"]
+    for title, settings in (*((f"cohorts.{name}", c) for name, c in cohorts.items()), *sections.items()):
+        lines += [f"[{title}]", *(f"{key} = {_toml(value)}" for key, value in settings.items())]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "study.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder / "study.toml"
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return str(value) if isinstance(value, date) else json.dumps(str(value) if isinstance(value, Path) else value)
+
+
+def build(study_file, until=None, select=()):
+    """Do what `lifecourse run` does, raise the first error, and return the names of the tables whose steps ran."""
+    study = load_study(study_file)
+    tidy_store(study)
+    plan = Plan(study)
+    outcomes = list(build_in_turn(plan, plan.select(until, select)))
+    for outcome in outcomes:
+        if outcome.error:
+            raise outcome.error
+    return {key.table for outcome in outcomes if outcome.was_built for key in outcome.step.keys}
+
+
+def table(study_file, name, cohort=None):
+    """A table with all its cut-offs; of the study's first cohort by default."""
+    study = load_study(study_file)
+    paths = sorted((study.output / (cohort or next(iter(study.cohorts))) / name).rglob("*.parquet"))
+    return pl.concat([pl.read_parquet(path, glob=False, hive_partitioning=False) for path in paths])
+
+
+def dropped(study_file, step, cohort=None):
+    """The attrition of one step, as counts by reason."""
+    rows = table(study_file, "attrition", cohort).filter(step=step).filter(pl.col("reason") != "nothing dropped")
+    return dict(rows.select("reason", "count").iter_rows())
+
+
+def manifest(study_file, key):
+    return json.loads((load_study(study_file).output / key / "manifest.json").read_text())
+
+
+def content_hashes(output):
+    paths = (path for path in output.rglob("manifest.json") if not path.relative_to(output).parts[0].startswith("."))
+    return {path.parent.relative_to(output).as_posix(): json.loads(path.read_text())["content_hash"] for path in paths}
+
+
+def write_csv(path, rows):
+    """Rows are dicts, or sequences below a header."""
+    if isinstance(rows[0], dict):
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        rows = [names, *([row.get(name) for name in names] for row in rows)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def random_population(n_people, seed=0):
+    """People with ids from 7100000, and their events, up to the end of 2022."""
+    draw = random.Random(seed)
+    people, events = [], []
+    for number in range(n_people):
+        birth = date(1940, 1, 1) + timedelta(draw.randrange(11_000))
+        death = date(2010, 1, 1) + timedelta(draw.randrange(4700)) if draw.random() < 0.2 else None
+        person = {"person_id": str(7_100_000 + number), "sex": draw.choice(["female", "male"])}
+        people.append({**person, "birth_date": birth, "death_date": death})
+        for _ in range(draw.randrange(1, 9)):
+            day = (death or date(2022, 12, 31)) - timedelta(draw.randrange(8000))
+            events.append({"person_id": person["person_id"], "code": draw.choice(CODES), "date": day})
+    return people, events
+
+
+def events_study(folder, people, events, cohort=None, **sections):
+    """A study of one `events` cohort named c, followed to the end of 2022 unless `cohort` says otherwise."""
+    write_csv(folder / "extract" / "people.csv", people)
+    write_csv(folder / "extract" / "events.csv", events)
+    settings = {"source": "events", "path": "extract", "follow_up_end": date(2022, 12, 31), **(cohort or {})}
+    return write_study(folder, {"c": {key: value for key, value in settings.items() if value is not None}}, **sections)
