@@ -24,6 +24,7 @@ _SHARED_CODE = (
     *(f"assets/extract/{name}" for name in ("files", "cohort.py", "code_tables.py", "steps.py")),
     *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
     *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex")),
+    "sql/cells.sql",
     "expectations/extract.py",
 )
 

@@ -22,6 +22,7 @@ def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDB
     )
     db.execute(f"SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = {sys.stderr.isatty()}")
     db.execute(query("macros"))
+    db.execute(query("cells"))
     return db
 
 
