@@ -93,7 +93,7 @@ def _window_batches(build: "Build", scorer: Scorer, horizon: int, n_targets: int
     start = 0
     for ids, histories in history_batches(db, "person_id IN (SELECT person_id FROM window_people)", BATCH_PEOPLE):
         places = f"place >= {start} AND place < {start + len(ids)}"
-        people = db.execute(f"FROM window_people WHERE {places} ORDER BY place").to_arrow_table()
+        people = db.sql(f"FROM window_people WHERE {places} ORDER BY place").to_arrow_table()
         if not people["person_id"].combine_chunks().equals(ids):
             raise LookupError("the people of windows and of follow_up are out of step")
         labelled = db.execute(f"FROM window_labels WHERE {places}").fetchnumpy()

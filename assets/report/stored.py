@@ -37,7 +37,7 @@ class Stored:
         """Run a query in which `{name}` stands for a table."""
         names = {name for _, name, _, _ in Formatter().parse(sql) if name}
         scans = {name: scan_parquet(self.build.path(self._key(name))) for name in names}
-        return self.build.db.execute(sql.format(**scans)).pl()
+        return self.build.db.sql(sql.format(**scans)).pl()
 
     def read(self, table: str) -> pl.DataFrame:
         return self.select(f"FROM {{{table}}} ORDER BY ALL")
