@@ -50,6 +50,7 @@ class DelphiSettings(Settings):
     sizes: Several[ModelSize] = Field((), max_length=100)
     outcomes_from: Literal["records_start", "entry"] = "records_start"
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    processes: int = Field(1, ge=1, le=64)
     export_bin: bool = False
 
     @field_validator("seeds", "sizes")

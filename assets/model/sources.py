@@ -15,7 +15,15 @@ if TYPE_CHECKING:
     from lifecourse.assets.build import Build
     from lifecourse.models.delphi.model import Delphi
 
-MODEL_CODE = ("models/delphi", "models/histories.py", "models/knots.py", "models/risk_sets.py", "assets/model")
+OWN_VALIDATION = "split = 'validation'"
+MODEL_CODE = (
+    "models/delphi",
+    "models/histories.py",
+    "models/knots.py",
+    "models/risk_sets.py",
+    "assets/model/sources.py",
+)
+_BUNDLE_FILES = ("model.json", "weights.safetensors", "WITHDRAWN")
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class ModelSource:
     is_borrowed: bool = False
     path: Path | None = None  # of a model from outside the store
     # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
-    validation: str = "split = 'validation'"
+    validation: str = OWN_VALIDATION
     code: tuple[str, ...] = MODEL_CODE
 
     @property
@@ -86,7 +94,7 @@ def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
 def validation_condition(study: Study, cohort: str, variant: Variant) -> str:
     """A further split is a hash of the id too. The authors' files come with their split, which is kept."""
     if variant.split_seed is None or study.cohorts[cohort].source == "delphi-bin":
-        return "split = 'validation'"
+        return OWN_VALIDATION
     return f"{person_draw(f'resplit:{study.split.seed}:{variant.split_seed}')} < {study.split.validation_share}"
 
 
@@ -122,6 +130,13 @@ def _lent_cutoff(study: Study, cohort: str, lender: str, day: str) -> str:
 
 
 def _model_files(path: Path) -> dict[str, Path]:
-    files = [path, path.with_name("labels.csv")] if path.is_file() else sorted(path.iterdir())
+    folder = path if path.is_dir() else path.parent
+    is_checkpoint = path.is_file() and path.name not in _BUNDLE_FILES
+    names = ("labels.csv",) if is_checkpoint else (*_BUNDLE_FILES, "ckpt.pt", "labels.csv")
+    files = [path, *(file for name in names for pattern in (name, f"cutoff=*/{name}") for file in folder.glob(pattern))]
     # The model's own file may be renamed without making anything stale.
-    return {"model" if file == path else f"model/{file.name}": file for file in files if file.is_file()}
+    return {
+        "model" if file == path else f"model/{file.relative_to(folder).as_posix()}": file
+        for file in files
+        if file.is_file()
+    }

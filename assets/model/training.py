@@ -1,0 +1,88 @@
+"""The body of a training step."""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.model.settings import Variant
+from lifecourse.assets.model.sources import OWN_VALIDATION, person_draw
+from lifecourse.expectations.model import losses_not_finite
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+    from lifecourse.models.delphi.training import Progress
+
+_TUNING_SHARE = 0.1
+_SUMMARY_ROWS = 12
+
+
+def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
+    import pyarrow as pa
+
+    from lifecourse.assets.split.histories import read_histories
+    from lifecourse.models.delphi import ModelError
+    from lifecourse.models.delphi.job import Job
+
+    settings, size = build.study.delphi, variant.size
+    people = read_histories(build.db, f"NOT ({validation})")
+    if people is None:
+        raise InputError(
+            f"{build.study.file}: nobody in {build.step.cohort} is in the train split, so no model can be trained. "
+            "Add people, lower validation_share under [split], or borrow a model with the cohort's setting `model`."
+        )
+    tuning = "tuning" if validation == OWN_VALIDATION else f"{person_draw(f'retune:{variant.seed}')} < {_TUNING_SHARE}"
+    flags = build.db.execute(f"SELECT {tuning} AS flag FROM follow_up WHERE NOT ({validation}) ORDER BY person_id")
+    is_tuning = flags.fetchnumpy()["flag"]
+    provenance = {
+        "lifecourse": version("lifecourse"),
+        "source": build.cohort.source,
+        "is_simulated": build.cohort.is_simulated,
+        "cutoff": build.step.cutoff,
+        "content_hashes": {key.table: build.manifest(key).content_hash for key in build.step.inputs},
+    }
+    job = Job(
+        str(build.folder(variant.bundle)),
+        provenance,
+        **settings.model_dump(include={"preset", "steps", "outcomes_from", "device"}),
+        size=(size.layers, size.width, size.heads) if size else None,
+        seed=variant.seed,
+        threads=build.threads,
+        checkpoint=str(build.work / "checkpoint.safetensors"),
+    )
+    try:
+        if settings.processes > 1:
+            progress = job.run_in_processes(people, is_tuning, settings.processes, build.scratch)
+        else:
+            progress = job.run(people, is_tuning, build.progress)
+    except ModelError as error:
+        raise InputError(f"{build.study.file}: delphi: {error}") from None
+
+    columns = {"step": pa.int32(), "train_loss": pa.float64(), "tuning_loss": pa.float64(), "is_best": pa.bool_()}
+    rows = [{**check._asdict(), "is_best": check.step == progress.best_step} for check in progress.curve]
+    build.write(variant.curve, pa.Table.from_pylist(rows, pa.schema(columns)))
+    build.expect(variant.bundle, losses_not_finite(progress.n_not_finite))
+    build.show(variant.bundle, _summary(progress))
+    if progress.curve[0].tuning_loss is None:
+        build.note(variant.bundle, "There are too few people for early stopping, so all of train was used for fitting.")
+    elif progress.best_step == 0:
+        build.note(variant.bundle, "No training step improved on the untrained model for the tuning people.")
+    if settings.preset == "paper":
+        build.note(
+            variant.bundle, "The published recipe has no censoring or late entry, so its risks are not calibrated."
+        )
+    elif settings.outcomes_from == "records_start" and (people.entry_age_days > people.records_start_age_days).any():
+        build.note(
+            variant.bundle,
+            "Disease rates before entry are those of people who lived to enter. "
+            'To learn rates only from entry on, set outcomes_from = "entry" under [delphi].',
+        )
+
+
+def _summary(progress: "Progress") -> str:
+    every = -(-len(progress.curve) // _SUMMARY_ROWS)
+    lines = [f"The weights are those of step {progress.best_step:,}, of {progress.step:,} made.", ""]
+    lines += ["| Step | Train loss | Tuning loss |", "|---:|---:|---:|"]
+    for place, (step, *losses) in enumerate(progress.curve):
+        if place % every == 0 or step in (progress.best_step, progress.step):
+            lines.append(f"| {step:,} | {' | '.join('' if loss is None else f'{loss:.4f}' for loss in losses)} |")
+    return "\n".join(lines)

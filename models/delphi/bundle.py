@@ -1,0 +1,91 @@
+"""A model as a folder that needs no training data: weights.safetensors and model.json."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+
+from lifecourse.models.delphi.age_rates import BIRTHDAYS
+from lifecourse.models.delphi.authors import load_checkpoint
+from lifecourse.models.delphi.devices import choose_device
+from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.delphi.model import Delphi
+from lifecourse.models.delphi.network import Architecture, network_with
+from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
+from lifecourse.models.histories import DEATH, SEXES
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS, WITHDRAWN = "model.json", "weights.safetensors", "WITHDRAWN"
+_AGE_RATES = "age_rates"
+
+
+def save_bundle(model: Delphi, folder: Path) -> None:
+    tensors = model.network.state_dict() | ({} if model.table is None else {_AGE_RATES: model.table})
+    weights = save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+    description = {
+        **model.description,
+        "format_version": FORMAT_VERSION,
+        "architecture": asdict(model.network.shape),
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        "vocabulary": model.vocabulary,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / WEIGHTS).write_bytes(weights)
+    (folder / DESCRIPTION).write_bytes(json.dumps(description, indent=1).encode() + b"\n")
+
+
+def load_model(path: str | os.PathLike[str], device: str = "auto") -> Delphi:
+    """Open a bundle, or a ckpt.pt of the Delphi authors. Neither can run code."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise ModelError(f"{path}: there is no such file or folder. Give the path of a bundle or of a ckpt.pt.")
+    if path.is_file() and path.name in (DESCRIPTION, WEIGHTS):
+        path = path.parent
+    if path.is_dir() and not (path / DESCRIPTION).is_file():
+        path = _only_model_in(path)
+    try:
+        model = _load_bundle(path) if path.is_dir() else load_checkpoint(path)
+    except OSError as error:
+        raise ModelError(f"{error.filename or path}: {error.strerror}. Copy the whole model again.") from None
+    return model.to(choose_device(device))
+
+
+def _only_model_in(folder: Path) -> Path:
+    found = [*(file.parent for file in sorted(folder.glob(f"cutoff=*/{DESCRIPTION}"))), *folder.glob("ckpt.pt")]
+    if len(found) != 1:
+        remedy = f"Name one of {', '.join(path.name for path in found)}." if found else "Give the folder that holds it."
+        raise ModelError(f"{folder}: not a model bundle, as it has no {DESCRIPTION}. {remedy}")
+    return found[0]
+
+
+def _load_bundle(folder: Path) -> Delphi:
+    if (folder / WITHDRAWN).exists():
+        raise ModelError(
+            f"{folder}: someone in this model's cohort has withdrawn since it was trained. "
+            "Run its study again to train it without them."
+        )
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if description["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"{folder}: a later version of Lifecourse wrote this bundle. Upgrade to open it.")
+        weights = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
+            raise ModelError(f"{folder / WEIGHTS}: damaged, or of another model. Copy the whole bundle again.")
+        tensors, vocabulary = load(weights), tuple(description["vocabulary"])
+        shape = Architecture(**description["architecture"])
+        table = None if shape.is_published else tensors.pop(_AGE_RATES)
+        is_whole = table is None or table.shape == torch.Size([len(SEXES), BIRTHDAYS, len(vocabulary)])
+        if not is_whole or vocabulary[:FIRST_OUTCOME] != RESERVED or DEATH not in vocabulary:
+            raise ValueError
+        return Delphi(network_with(shape, vocabulary, tensors), vocabulary, table, description)
+    except ModelError:
+        raise
+    except (ValueError, KeyError, TypeError, RuntimeError, SafetensorError):
+        raise ModelError(
+            f"{folder / DESCRIPTION}: damaged, or not the description of these weights. Copy the whole bundle again."
+        ) from None

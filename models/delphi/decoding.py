@@ -1,0 +1,93 @@
+"""Many histories that grow a token at a time, with a key-value cache so that no earlier token is computed again."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lifecourse.models.delphi.kernels import attention
+from lifecourse.models.delphi.network import Network, causal_mask
+
+_SPARE_SLOTS = 16
+
+
+@dataclass
+class Decoder:
+    network: Network
+    cache: Tensor  # (layers, key and value, rows, heads, slots, head width)
+    used: Tensor  # (rows,): the slots filled
+    age_days: Tensor  # (rows,): of the last token
+    sums: Tensor | None  # (rows, fadings, rank): the additive path at that age
+    table: Tensor  # the network's token table, computed once
+
+    @classmethod
+    def start(cls, network: Network, token: Tensor, age_days: Tensor, dtype: torch.dtype = torch.float32) -> Self:
+        """From histories in which every token is a key, padded on the right. They may be empty."""
+        shape, (rows, length) = network.shape, token.shape
+        is_key = network.is_key(token)
+        size = (shape.layers, 2, rows, shape.heads, length + _SPARE_SLOTS, shape.width // shape.heads)
+        cache = torch.zeros(size, dtype=dtype, device=token.device)
+        used, last_age = is_key.sum(1), (age_days * is_key).amax(1)
+        table = network.token_table()
+        embedded, effects = network.embed(token, table)
+        visible = causal_mask(is_key)
+        sums = None if effects is None else network.running_sums(effects, age_days, visible)
+        bias = torch.where(visible, 0.0, -math.inf)[:, None]
+
+        def attend(layer: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            layer[0, :, :, :length], layer[1, :, :, :length] = key, value
+            return attention(query, key, value, bias)
+
+        if is_key.any():
+            network.features(embedded, age_days, sums, [partial(attend, layer) for layer in cache])
+        if sums is not None:
+            sums = sums[torch.arange(rows), (used - 1).clamp_min(0)].float()
+        return cls(network, cache, used, last_age, sums, table)
+
+    def take(self, rows: Tensor) -> Self:
+        """A copy of some rows, which may repeat."""
+        sums = None if self.sums is None else self.sums[rows]
+        cache = self.cache.index_select(2, rows)
+        return type(self)(self.network, cache, self.used[rows], self.age_days[rows], sums, self.table)
+
+    def step(self, token: Tensor, age_days: Tensor, rows: Tensor | None = None, keep: Tensor | None = None) -> Tensor:
+        """The features of one more token for all rows, or for those given. Where `keep` is false it is forgotten."""
+        network = self.network
+        chosen = slice(None) if rows is None else rows
+        rows = torch.arange(len(token), device=token.device) if rows is None else rows
+        slot = self.used[chosen]
+        # Whole multiples of 8 suit the matrix kernels.
+        length = int(slot.max()) // 8 * 8 + 8
+        if length > self.cache.shape[4]:
+            self.cache = functional.pad(self.cache, (0, 0, 0, max(_SPARE_SLOTS, length // 2)))
+        bias = torch.where(torch.arange(length, device=token.device) <= slot[:, None], 0.0, -math.inf)[:, None, None]
+
+        def attend(layer: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            layer[0][rows, :, slot], layer[1][rows, :, slot] = key[:, :, 0], value[:, :, 0]
+            return attention(query, layer[0, chosen, :, :length], layer[1, chosen, :, :length], bias)
+
+        is_stored = network.is_key(token) if keep is None else network.is_key(token) & keep
+        embedded, effects = network.embed(token[:, None], self.table)
+        sums = None
+        if self.sums is not None and effects is not None:
+            fading = torch.exp((self.age_days[chosen] - age_days)[:, None] * network.fading_per_day)
+            sums = self.sums[chosen] * fading[..., None] + effects * is_stored[:, None, None]
+            self.sums[chosen] = sums
+            sums = sums[:, None]
+        features = network.features(embedded, age_days[:, None], sums, [partial(attend, layer) for layer in self.cache])
+        self.used[chosen] = slot + is_stored
+        self.age_days[chosen] = age_days
+        return features[:, 0]
+
+
+def rows_that_fit(network: Network, slots: int, device: torch.device) -> int:
+    """How many histories of that length to grow at once."""
+    budget = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else 2**28
+    cache_bytes = 8 * network.shape.layers * network.shape.width * (slots + _SPARE_SLOTS)
+    # Reading the history takes a few (heads, length, length) arrays, and each step a few of the vocabulary's size.
+    row_bytes = cache_bytes + 8 * network.shape.heads * slots**2 + 64 * network.n_tokens
+    return max(1, min(budget // row_bytes, 65_536))

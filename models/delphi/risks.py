@@ -1,0 +1,177 @@
+"""The chance of each outcome within a window, allowing for ageing, death and the diagnoses still to come.
+
+Each person gets one quiet future, with no new token, and several in which at least one falls, weighted by their exact
+chances. Death is never drawn: it wears down a future's weight. The futures give the mean rate of each target among
+those alive and free of it, for every year of the window, and the risk follows from those rates in closed form. So only
+the effect of new diagnoses on rates has sampling error.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lifecourse.models.delphi import age_rates
+from lifecourse.models.delphi.decoding import rows_that_fit
+from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
+from lifecourse.models.delphi.vocabulary import KNOT
+from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.risk_sets import target_days
+
+if TYPE_CHECKING:
+    from lifecourse.models.delphi.model import Delphi
+
+SLICE_DAYS = 366
+_TINY = 1e-30
+
+
+@torch.inference_mode()
+def window_risks(
+    model: "Delphi",
+    histories: Histories,
+    age_days: NDArray[np.float32],
+    gap_days: float,
+    observed_days: NDArray[np.float32],
+    targets: Sequence[Sequence[str]],
+    futures: int,
+) -> NDArray[np.float32]:
+    risks = np.zeros((len(histories), len(targets)), dtype=np.float32)
+    if not risks.size:
+        return risks
+    flat, columns = model.up_to(histories, age_days), _Columns(model, targets)
+    days, longest = target_days(observed_days, targets), observed_days.max(axis=1)
+    lengths = np.diff(flat.offsets)
+    waiting = np.flatnonzero(longest > 0)
+    waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
+    while len(waiting):
+        fit = rows_that_fit(model.network, int(lengths[waiting[0]]), model.device)
+        people, waiting = np.split(waiting, [max(1, fit // (futures + 1))])
+        sex, age, window, observed = (
+            torch.from_numpy(part[people]).to(model.device) for part in (histories.sex, age_days, longest, days)
+        )
+        walk = _Walk(model, columns, sex, age.float(), gap_days, window.float())
+        stream = streams(0, histories.draw_key[people], futures, model.device)
+        risks[people] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
+    return risks
+
+
+class _Columns:
+    """A column for each token, and then one for each target that is not a single token."""
+
+    def __init__(self, model: "Delphi", targets: Sequence[Sequence[str]]) -> None:
+        known, n_tokens = set(model.outcomes), len(model.vocabulary)
+        members = [sorted({model.indices[name] for name in target if name in known}) for target in targets]
+        several = [tokens for tokens in members if len(tokens) != 1]
+        self.members = torch.zeros(n_tokens, len(several), device=model.device)
+        for place, tokens in enumerate(several):
+            self.members[tokens, place] = 1
+        places = iter(range(n_tokens, n_tokens + len(several)))
+        of_target = [tokens[0] if len(tokens) == 1 else next(places) for tokens in members]
+        self.of_target = torch.tensor(of_target, device=model.device)
+        self.death = model.indices[DEATH]
+        self.lacks_death = torch.tensor([self.death not in tokens for tokens in members], device=model.device)
+
+    def widened(self, rates: Tensor) -> Tensor:
+        return torch.cat([rates, rates @ self.members], dim=1)
+
+
+class _Walk:
+    """The time ahead of some people, in slices of at most a year within which age-sex rates are taken as constant."""
+
+    def __init__(
+        self, model: "Delphi", columns: _Columns, sex: Tensor, age_days: Tensor, gap_days: float, window_days: Tensor
+    ) -> None:
+        self.model, self.columns, self.sex = model, columns, sex
+        self.n_gap_slices = int(np.ceil(gap_days / SLICE_DAYS))
+        n_slices = (window_days / SLICE_DAYS).ceil()
+        in_window = torch.arange(int(n_slices.max()), device=sex.device)[:, None] < n_slices
+        in_gap = torch.full((self.n_gap_slices, len(sex)), gap_days / max(self.n_gap_slices, 1), device=sex.device)
+        self.days = torch.cat([in_gap, in_window * window_days / n_slices])  # (slices, people)
+        self.opens = age_days + self.days.cumsum(0) - self.days
+
+    def risks(self, start: Start, stream: Tensor, observed_days: Tensor) -> Tensor:
+        n_people, futures = stream.shape
+        device, columns = stream.device, self.columns
+        # In the quiet future the wait for a token never runs out, and what is used of it adds up the rates.
+        used = torch.zeros(n_people, device=device)
+        quiet = list(self._slices(start, torch.arange(n_people, device=device), used, None))
+        eventful_share = -torch.expm1(used)
+
+        # The first token's time and kind are stratified over a person's futures.
+        person = torch.arange(n_people, device=device).repeat_interleave(futures)
+        place = torch.arange(futures, device=device).repeat(n_people)
+        time_draw, token_draw = draws(stream.flatten(), 0, 2)
+        wait = -torch.log1p(-eventful_share[person] * (place + time_draw) / futures)
+        shuffled = draws(stream.flatten(), 1, 2)[0].view(n_people, futures).argsort(1).flatten()
+        eventful = self._slices(start, person, wait, stream.flatten(), (shuffled + token_draw) / futures)
+
+        weights = used.exp().clamp_min(1e-12)[:, None], eventful_share[:, None] / futures
+        risk, still_free, days_left = torch.zeros_like(observed_days), torch.ones_like(observed_days), observed_days
+        for slice_days, one, others in zip(self.days[self.n_gap_slices :], quiet, eventful, strict=True):
+            cases, deaths, time = (one * weights[0] + others * weights[1]).index_select(2, columns.of_target)
+            leaving = cases + deaths * columns.lacks_death
+            days = days_left.minimum(slice_days[:, None])
+            left = still_free * -torch.expm1(-leaving / time.clamp_min(_TINY) * days)
+            risk += left * (cases / leaving.clamp_min(_TINY))
+            still_free, days_left = still_free - left, days_left - days
+        return risk.clamp(0, 1)
+
+    def _slices(
+        self, start: Start, person: Tensor, wait: Tensor, stream: Tensor | None, first_draw: Tensor | None = None
+    ) -> Iterator[Tensor]:
+        """For each slice of the window, (3, people, columns): the cases, deaths and days of those alive and free.
+
+        `wait` is the rate x time left until each future's next token, and is used up in place.
+        """
+        model, columns = self.model, self.columns
+        decoder, ratios, can_occur = start.decoder.take(person), start.ratios[person], start.can_occur[person]
+        can_occur[:, columns.death] = 0
+        is_free = torch.ones(len(person), len(columns.members) + columns.members.shape[1], device=person.device)
+        alive, n_drawn = torch.ones_like(wait), torch.zeros_like(person)
+        knot_years = model.network.shape.knot_years
+        for number, (opens, days) in enumerate(zip(self.opens, self.days, strict=True)):
+            if knot_years and number and number % knot_years == 0:
+                ratios = rate_ratios(model, decoder.step(torch.full_like(person, KNOT), opens[person]))
+            base = self._base_rates(opens, days)
+            is_counted = number >= self.n_gap_slices
+            sums = torch.zeros(3 * is_counted, len(self.sex), is_free.shape[1], device=person.device)
+            if number == self.n_gap_slices:
+                # Only shares matter from here, and a long gap must not wear every weight down to nothing.
+                alive = alive.clamp_min(1e-12)
+            rows, days_left = torch.arange(len(person), device=person.device), days[person]
+            while len(rows):
+                rates = ratios[rows] * base[person[rows]]
+                open_rates = rates * can_occur[rows]
+                total, death_rate = open_rates.sum(1), rates[:, columns.death].clamp_min(_TINY)
+                has_token = (wait[rows] < total * days_left) & (total > 0) & (stream is not None)
+                lasts = torch.where(has_token, wait[rows].clamp_min(0) / total, days_left)
+                if is_counted:
+                    time = is_free[rows] * (alive[rows] * -torch.expm1(-death_rate * lasts) / death_rate)[:, None]
+                    parts = (columns.widened(rates).mul_(time), time * death_rate[:, None], time)
+                    for total_part, part in zip(sums, parts, strict=True):
+                        total_part.index_add_(0, person[rows], part)
+                alive[rows] *= torch.exp(-death_rate * lasts)
+                wait[rows] -= total * lasts
+
+                rows, days_left = rows[has_token], (days_left - lasts)[has_token].clamp_min(0)
+                if len(rows) and stream is not None and first_draw is not None:
+                    time_draw, token_draw = draws(stream[rows], n_drawn[rows] + 2, 2)
+                    token = pick(open_rates[has_token].cumsum(1), token_draw.where(n_drawn[rows] > 0, first_draw[rows]))
+                    wait[rows] = -time_draw.log()
+                    n_drawn[rows] += 1
+                    can_occur[rows, token] = (token == KNOT).float()
+                    is_free[rows, token] = 0
+                    is_free[rows, len(columns.members) :] *= 1 - columns.members[token]
+                    age_days = (opens + days)[person[rows]] - days_left
+                    ratios[rows] = rate_ratios(model, decoder.step(token, age_days, rows))
+            if is_counted:
+                yield sums
+
+    def _base_rates(self, opens: Tensor, days: Tensor) -> Tensor:
+        if self.model.table is None:
+            return torch.ones(len(opens), 1, device=opens.device)
+        days = days.clamp_min(1)
+        return age_rates.integrated_rates(self.model.table, self.sex, opens, opens + days, 2) / days[:, None]

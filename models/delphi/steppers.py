@@ -1,0 +1,252 @@
+"""One training step: in threads on a CPU, as one graph on a GPU, and shared between processes under torchrun.
+
+A batch is sorted by length and cut into blocks, each padded only to its own longest history.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from functools import partial
+from importlib.util import find_spec
+from itertools import pairwise
+from shutil import which
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn import functional
+from torch.nn.parallel import DistributedDataParallel
+
+from lifecourse.models.delphi.batches import Cohort, Rows, Schedule
+from lifecourse.models.delphi.devices import precision
+from lifecourse.models.delphi.dropout import Dropout, MaskPool
+from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
+from lifecourse.models.delphi.plan import Plan
+
+Loss = CensoredLoss | PublishedLoss
+
+PEOPLE_PER_CPU_BLOCK = 32
+# Compiling takes about a minute and saves about 2 ms a step.
+STEPS_WORTH_COMPILING = 30_000
+# DistributedDataParallel needs 11 steps before it can be captured.
+_STEPS_BEFORE_CAPTURE = 11
+
+
+class BatchLoss(nn.Module):
+    """The loss of several blocks in one call, as DistributedDataParallel wants one forward pass per backward pass."""
+
+    def __init__(self, loss: nn.Module) -> None:
+        super().__init__()
+        self.loss = loss
+
+    def forward(self, blocks: list[Rows], dropout: Dropout | None) -> Tensor:
+        return torch.stack([self.loss(block, dropout) for block in blocks]).sum()
+
+
+class Stepper:
+    """The optimiser, the moving average of the weights, and the order of the people."""
+
+    def __init__(self, loss: Loss, cohort: Cohort, plan: Plan, bf16: bool) -> None:
+        self.loss, self.cohort, self.plan, self.bf16 = loss, cohort, plan, bf16
+        self.device = cohort.device
+        self.rank, self.processes = process_place()
+        self.weights = list(loss.network.parameters())
+        self.average = [weight.detach().clone() for weight in self.weights]
+        self.schedule = Schedule(len(cohort), plan.batch_people, plan.seed)
+        self._epoch: tuple[int, Tensor] | None = None
+        # Tensors, so that a captured step reads new values.
+        self.learning_rate, self.averaging = torch.zeros((), device=self.device), torch.ones((), device=self.device)
+        decayed = {name: w.dim() == 2 and name != "embedding" for name, w in loss.network.named_parameters()}
+        groups = [
+            {
+                "params": [w for w, flag in zip(self.weights, decayed.values(), strict=True) if flag == decays],
+                "weight_decay": plan.weight_decay * decays,
+            }
+            for decays in (True, False)
+        ]
+        is_cuda = self.device.type == "cuda"
+        self.optimiser = torch.optim.AdamW(groups, self.learning_rate, (0.9, 0.99), fused=True, capturable=is_cuda)
+
+    def step(self, number: int) -> Tensor:
+        """Make step `number`, counted from 0, and return its loss without waiting for the device."""
+        raise NotImplementedError
+
+    def begin(self, number: int) -> Tensor:
+        """Set the step's rates and return its people."""
+        self.learning_rate.fill_(learning_rate(self.plan, number))
+        self.averaging.fill_(1 / min(self.plan.averaging_steps, 1 + number / 4))
+        epoch, place = divmod(number, self.schedule.steps_per_epoch)
+        if self._epoch is None or self._epoch[0] != epoch:
+            self._epoch = epoch, torch.from_numpy(self.schedule.epoch(epoch)).to(self.device)
+        return self._epoch[1][place]
+
+    def rows(self, people: Tensor, generator: torch.Generator | None = None) -> Rows:
+        return self.cohort.rows(
+            people,
+            generator,
+            token_dropout=self.plan.token_dropout,
+            lifestyle_dropout=self.plan.lifestyle_dropout,
+            shift_lifestyle=True,
+        )
+
+    @torch.no_grad()
+    def update(self) -> None:
+        nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
+        self.optimiser.step()
+        if self.plan.averaging_steps == 1:
+            torch._foreach_copy_(self.average, self.weights)
+        else:
+            moves = torch._foreach_sub(self.weights, self.average)
+            torch._foreach_mul_(moves, self.averaging)
+            torch._foreach_add_(self.average, moves)
+
+    def state(self) -> dict[str, Tensor]:
+        """The tensors themselves, so that copying into them restores a run."""
+        state = {}
+        for place, (weight, average) in enumerate(zip(self.weights, self.average, strict=True)):
+            moments = self.optimiser.state[weight]
+            if not moments:
+                moments["step"] = torch.zeros((), device=self.device)
+                moments["exp_avg"], moments["exp_avg_sq"] = torch.zeros_like(weight), torch.zeros_like(weight)
+            tensors = {"weight": weight.detach(), "average": average, **moments}
+            state |= {f"{name}.{place}": tensor for name, tensor in tensors.items()}
+        return state
+
+
+class CpuStepper(Stepper):
+    """Each block runs on one thread and the gradients add up in order, so the number of threads changes no bit."""
+
+    def __init__(self, loss: Loss, cohort: Cohort, plan: Plan, bf16: bool, threads: Executor) -> None:
+        super().__init__(loss, cohort, plan, bf16)
+        self.threads = threads
+        self.masks = MaskPool(plan.dropout, plan.seed) if plan.dropout else None
+        self.shared = DistributedDataParallel(BatchLoss(loss)) if self.processes > 1 else None
+
+    def step(self, number: int) -> Tensor:
+        generator = torch.Generator().manual_seed(
+            int(np.random.default_rng([self.plan.seed, number, 1]).integers(2**32))
+        )
+        loss = self.backward(self.rows(self.begin(number), generator), number)
+        self.update()
+        return loss
+
+    def backward(self, rows: Rows, number: int = 0) -> Tensor:
+        """Leave the gradient of the batch's mean loss in the weights."""
+        count = self.loss.count(rows).clamp_min(1)
+
+        def dropout(place: int) -> Dropout | None:
+            return self.masks.dropout(self.plan.seed, number, place) if self.masks else None
+
+        if self.shared:
+            self.optimiser.zero_grad()
+            with precision(self.device, self.bf16):
+                loss = self.shared(sorted_blocks(rows, self.rank, self.processes), dropout(self.rank))
+            loss = loss * self.processes / count
+            loss.backward()
+            return loss.detach()
+
+        def gradients(place: int, block: Rows) -> list[Tensor]:
+            with precision(self.device, self.bf16):
+                loss = self.loss(block, dropout(place)) / count
+            return [*torch.autograd.grad(loss, self.weights), loss.detach()]
+
+        blocks = sorted_blocks(rows)
+        results = self.threads.map(gradients, range(len(blocks)), blocks)
+        total = [gradient.contiguous() for gradient in next(results)]
+        for more in results:
+            torch._foreach_add_(total, more)
+        for weight, gradient in zip(self.weights, total, strict=False):
+            weight.grad = gradient
+        return total[-1]
+
+
+class GraphStepper(Stepper):
+    """Fixed shapes, so that building the batch, both passes and the update replay as one CUDA graph."""
+
+    def __init__(self, loss: Loss, cohort: Cohort, plan: Plan, bf16: bool, compiled: bool | None = None) -> None:
+        super().__init__(loss, cohort, plan, bf16)
+        size = plan.batch_people
+        # Published histories are short, and one block launches the fewest kernels.
+        edges = [0, size] if plan.shape.is_published or size < 16 * self.processes else [0, size // 16, size // 3, size]
+        longest = self.schedule.longest_by_rank(cohort.longest, plan.steps)
+        self.blocks = [(first, stop, max(int(longest[first]), 2)) for first, stop in pairwise(edges)]
+        self.people = torch.zeros(size, dtype=torch.int64, device=self.device)
+        self.dropout = partial(functional.dropout, p=plan.dropout) if plan.dropout else None
+        self.graph: torch.cuda.CUDAGraph | None = None
+        if compiled is None:
+            compiled = plan.steps >= STEPS_WORTH_COMPILING and can_compile()
+        self.batch_loss: Callable[..., Tensor] = BatchLoss(torch.compile(loss, dynamic=False) if compiled else loss)  # type: ignore[arg-type]
+
+    def step(self, number: int) -> Tensor:
+        self.people.copy_(self.begin(number))
+        if self.device.type != "cuda":
+            return self.whole_step()
+        if self.graph is None:
+            self.graph, self.last_loss = self._capture()
+        self.graph.replay()
+        return self.last_loss.clone()
+
+    def whole_step(self) -> Tensor:
+        loss = self.backward(self.rows(self.people))
+        self.update()
+        return loss
+
+    def backward(self, rows: Rows) -> Tensor:
+        self.optimiser.zero_grad()
+        order = rows.lengths.argsort(descending=True, stable=True)
+        blocks = [rows.cut(order[first:stop][self.rank :: self.processes], n) for first, stop, n in self.blocks]
+        with precision(self.device, self.bf16):
+            loss = self.batch_loss(blocks, self.dropout)
+        loss = loss * self.processes / self.loss.count(rows).clamp_min(1)
+        loss.backward()
+        return loss.detach()
+
+    def _capture(self) -> tuple["torch.cuda.CUDAGraph", Tensor]:
+        state = self.state()
+        before = {name: tensor.clone() for name, tensor in state.items()}
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            if self.processes > 1:
+                self.batch_loss = DistributedDataParallel(self.batch_loss, broadcast_buffers=False)
+            for _ in range(_STEPS_BEFORE_CAPTURE):
+                self.whole_step()
+        torch.cuda.current_stream().wait_stream(stream)
+        self.optimiser.zero_grad()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            loss = self.whole_step()
+        # The steps before the capture were only a rehearsal.
+        for name, tensor in state.items():
+            tensor.copy_(before[name])
+        return graph, loss
+
+
+def sorted_blocks(rows: Rows, rank: int = 0, processes: int = 1) -> list[Rows]:
+    """Blocks with about the same number of positions each, the longest histories first."""
+    lengths, order = (part[rank::processes] for part in rows.lengths.sort(descending=True, stable=True))
+    n_blocks = math.ceil(len(order) / PEOPLE_PER_CPU_BLOCK)
+    starts = lengths.cumsum(0) - lengths
+    sizes: Iterable[int] = (starts * n_blocks // lengths.sum()).unique_consecutive(return_counts=True)[1].tolist()
+    pairs = zip(order.split(list(sizes)), lengths.split(list(sizes)), strict=True)
+    return [rows.cut(people, max(int(block_lengths[0]), 2)) for people, block_lengths in pairs]
+
+
+def learning_rate(plan: Plan, step: int) -> float:
+    """A linear warm-up, then half a cosine down to a tenth."""
+    if step < plan.warmup_steps:
+        return plan.learning_rate * (step + 1) / plan.warmup_steps
+    done = (step - plan.warmup_steps) / max(1, plan.steps - plan.warmup_steps)
+    return plan.learning_rate * (0.55 + 0.45 * math.cos(math.pi * done))
+
+
+def process_place() -> tuple[int, int]:
+    """This process's rank, and the number of processes."""
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+def can_compile() -> bool:
+    """Enclaves often lack the C compiler that Triton needs."""
+    return find_spec("triton") is not None and any(map(which, ("gcc", "clang")))

@@ -1,0 +1,244 @@
+"""The training loop: checks on the tuning people, early stopping, checkpoints and the last calibration."""
+
+import copy
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, distributed
+
+from lifecourse.models.delphi.age_rates import fit_age_rates
+from lifecourse.models.delphi.batches import Cohort, Rows
+from lifecourse.models.delphi.devices import has_bf16, precision
+from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
+from lifecourse.models.delphi.model import Delphi
+from lifecourse.models.delphi.network import Network
+from lifecourse.models.delphi.plan import Plan
+from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper, Loss, Stepper, process_place, sorted_blocks
+from lifecourse.models.histories import Histories
+
+MOST_TUNING_PEOPLE = 10_000
+MOST_CALIBRATION_PEOPLE = 100_000
+# An outcome's own ratio of observed to expected cases counts as much as the overall one at this many cases.
+CALIBRATION_PRIOR_CASES = 100
+CHECKPOINT_SECONDS = 30.0
+PROGRESS_SECONDS = 15.0
+HOOK = None
+
+
+class Check(NamedTuple):
+    step: int
+    train_loss: float | None  # the mean since the last check, with dropout
+    tuning_loss: float | None
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    best_step: int = 0
+    curve: list[Check] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)  # since the last check
+
+    @property
+    def n_not_finite(self) -> int:
+        return sum(not math.isfinite(loss) for check in self.curve for loss in check[1:] if loss is not None)
+
+    def is_over(self, plan: Plan) -> bool:
+        since_best = sum(check.step > self.best_step for check in self.curve)
+        # The loss may rise for a while before it falls, so the first third of a run always counts.
+        has_stalled = plan.patience is not None and since_best >= plan.patience and 3 * self.step >= plan.steps
+        return self.step >= plan.steps or has_stalled or self.n_not_finite > 0
+
+
+def train(
+    people: Histories,
+    is_tuning: np.ndarray,
+    vocabulary: tuple[str, ...],
+    plan: Plan,
+    *,
+    device: torch.device,
+    threads: int = 1,
+    checkpoint: Path | None = None,
+    report: Callable[[str], None] = lambda text: None,
+) -> tuple[Delphi, Progress]:
+    """On a CPU the weights depend neither on `threads` nor on whether the run was stopped and went on."""
+    with single_threaded_workers(threads) as workers:
+        network = Network(plan.shape, vocabulary)
+        network.initialise(plan.seed)
+        fitting = people.take(np.flatnonzero(~is_tuning))
+        table = None if plan.shape.is_published else fit_age_rates(fitting, vocabulary)
+        loss = (PublishedLoss(network) if table is None else CensoredLoss(network, table, vocabulary)).to(device)
+        judge = _Judge(copy.deepcopy(loss).eval(), vocabulary, device, workers)
+
+        cohort = judge.cohort(fitting)
+        if device.type == "cuda":
+            torch.cuda.manual_seed(plan.seed)
+            stepper: Stepper = GraphStepper(loss, cohort, plan, has_bf16(device))
+        else:
+            stepper = CpuStepper(loss, cohort, plan, has_bf16(device), workers)
+        tuning = judge.cohort(_sample(people, is_tuning, MOST_TUNING_PEOPLE)) if is_tuning.any() else None
+        progress = _run(stepper, judge, tuning, checkpoint, report)
+
+        if table is not None and not progress.n_not_finite:
+            everyone = np.ones(len(people), dtype=bool)
+            table = table * judge.calibration(judge.cohort(_sample(people, everyone, MOST_CALIBRATION_PEOPLE))).cpu()
+        return Delphi(judge.loss.network, vocabulary, table).to(device), progress
+
+
+@contextmanager
+def single_threaded_workers(threads: int) -> Iterator[Executor]:
+    """How torch splits a sum between its own threads changes the rounding, so it gets only one in each of ours."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as workers:
+            yield workers
+    finally:
+        torch.set_num_threads(before)
+
+
+def _sample(people: Histories, among: np.ndarray, most: int) -> Histories:
+    chosen = np.flatnonzero(among)
+    return people.take(np.sort(chosen[np.argsort(people.draw_key[chosen], kind="stable")[:most]]))
+
+
+class _Judge:
+    """A copy of the network that holds the averaged weights, and runs without dropout."""
+
+    def __init__(self, loss: Loss, vocabulary: tuple[str, ...], device: torch.device, workers: Executor) -> None:
+        self.loss, self.vocabulary, self.device, self.workers = loss, vocabulary, device, workers
+
+    def cohort(self, people: Histories) -> Cohort:
+        return Cohort(people, self.vocabulary, self.loss.network.shape.knot_years, self.device)
+
+    @torch.no_grad()
+    def hold(self, weights: list[Tensor]) -> None:
+        torch._foreach_copy_(list(self.loss.network.parameters()), weights)
+
+    def mean_loss(self, cohort: Cohort) -> float:
+        total, count = self._sum(cohort, lambda rows: torch.stack([self.loss(rows), self.loss.count(rows).float()]))
+        return float(total / count.clamp_min(1))
+
+    def calibration(self, cohort: Cohort) -> Tensor:
+        """Observed over expected cases by outcome. Dropout and weight decay leave it a little off 1."""
+        loss = self.loss
+        assert isinstance(loss, CensoredLoss)
+
+        def cases(rows: Rows) -> Tensor:
+            expected, _, is_case = loss.terms(rows)
+            observed = torch.bincount(rows.token[is_case], minlength=len(self.vocabulary))
+            return torch.stack([observed.float(), expected.sum((0, 1))])
+
+        observed, expected = self._sum(cohort, cases)
+        overall = (observed.sum() + 1) / (expected.sum() + 1)
+        return ((observed + CALIBRATION_PRIOR_CASES) / (expected + CALIBRATION_PRIOR_CASES / overall)).float()
+
+    def _sum(self, cohort: Cohort, measure: Callable[[Rows], Tensor]) -> Tensor:
+        def of_block(rows: Rows) -> Tensor:
+            with torch.no_grad(), precision(self.device, has_bf16(self.device)):
+                return measure(rows).double()
+
+        generator = torch.Generator(self.device).manual_seed(0)
+        by_length = torch.from_numpy(np.argsort(cohort.longest, kind="stable")).to(self.device)
+        sums = []
+        for people in by_length.split(512):
+            rows = cohort.rows(people, generator)
+            if self.device.type == "cpu":
+                sums.append(torch.stack(list(self.workers.map(of_block, sorted_blocks(rows)))).sum(0))
+            else:
+                sums.append(of_block(rows.cut(torch.arange(len(people)), max(int(rows.lengths.max()), 2))))
+        return torch.stack(sums).sum(0)
+
+
+def _run(
+    stepper: Stepper, judge: _Judge, tuning: Cohort | None, checkpoint: Path | None, report: Callable[[str], None]
+) -> Progress:
+    """Train, and leave the best weights with the judge."""
+    plan, is_first_process = stepper.plan, process_place()[0] == 0
+    best = [weight.clone() for weight in stepper.average]
+    state = stepper.state() | {f"best.{place}": weight for place, weight in enumerate(best)}
+
+    def check(train_loss: float | None) -> None:
+        judge.hold(stepper.average)
+        losses = [train_loss, judge.mean_loss(tuning) if tuning else None]
+        progress.curve.append(Check(progress.step, *(_agreed(loss, stepper.device) for loss in losses)))
+        earlier = [c.tuning_loss for c in progress.curve[:-1] if c.tuning_loss is not None]
+        latest = progress.curve[-1].tuning_loss
+        if latest is None or latest < min(earlier, default=math.inf):
+            progress.best_step = progress.step
+            torch._foreach_copy_(best, stepper.average)
+        if HOOK:
+            HOOK(progress, judge)
+
+    progress = _restore(checkpoint, state, plan) or Progress()
+    if progress.step:
+        report(f"going on from the checkpoint at step {progress.step:,}")
+    else:
+        check(None)
+    first_step, pending = progress.step, []
+    started = reported = saved = time.monotonic()
+    while not progress.is_over(plan):
+        pending.append(stepper.step(progress.step))
+        progress.step += 1
+        is_check = progress.step % plan.check_every == 0 or progress.step == plan.steps
+        now = time.monotonic()
+        must_save = checkpoint is not None and is_first_process and now - saved >= CHECKPOINT_SECONDS
+        if is_check or must_save:
+            progress.losses += torch.stack(pending).tolist()
+            pending = []
+        if is_check:
+            check(float(np.mean(progress.losses)))
+            progress.losses = []
+        if must_save and checkpoint:
+            _save(checkpoint, state, plan, progress)
+            saved = now
+        if is_first_process and now - reported >= PROGRESS_SECONDS:
+            minutes = (now - started) / (progress.step - first_step) * (plan.steps - progress.step) / 60
+            tuning_loss = progress.curve[-1].tuning_loss
+            loss_text = "" if tuning_loss is None else f", tuning loss {tuning_loss:.4f}"
+            report(f"step {progress.step:,} of {plan.steps:,}{loss_text}, at most {math.ceil(minutes)} min left")
+            reported = now
+    judge.hold(best)
+    return progress
+
+
+def _agreed(loss: float | None, device: torch.device) -> float | None:
+    """The mean over the processes, so that they all stop at the same step."""
+    processes = process_place()[1]
+    if loss is None or processes == 1:
+        return loss
+    total = torch.tensor(loss, dtype=torch.float64, device=device)
+    distributed.all_reduce(total)
+    return float(total) / processes
+
+
+def _save(path: Path, state: dict[str, Tensor], plan: Plan, progress: Progress) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    aside = path.with_suffix(".partial")
+    save_file(state, aside, {"plan": json.dumps(asdict(plan)), "progress": json.dumps(asdict(progress))})
+    aside.replace(path)
+
+
+def _restore(path: Path | None, state: dict[str, Tensor], plan: Plan) -> Progress | None:
+    """A damaged checkpoint, or one of another plan, counts as none."""
+    if path is None or not path.is_file():
+        return None
+    with suppress(SafetensorError), safe_open(path, "pt") as file:
+        if file.metadata()["plan"] == json.dumps(asdict(plan)):
+            stored = {name: file.get_tensor(name) for name in state}
+            for name, tensor in state.items():
+                tensor.copy_(stored[name])
+            progress = Progress(**json.loads(file.metadata()["progress"]))
+            progress.curve = [Check(*check) for check in progress.curve]
+            return progress
+    return None
