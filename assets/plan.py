@@ -1,6 +1,8 @@
 """Every step of a study, in an order in which they can be built."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import date
 from graphlib import TopologicalSorter
 
 from lifecourse.assets.errors import InputError
@@ -17,6 +19,18 @@ from lifecourse.assets.study import Study
 
 def study_cutoffs(study: Study, cohort: str) -> list[str]:
     return [day.isoformat() for day in study.cohorts[cohort].cutoffs] or [NO_CUTOFF]
+
+
+def check_cutoff(study: Study, cohort: str, cutoff: str) -> None:
+    """For one that was typed at the command line or in the UI."""
+    if cutoff == NO_CUTOFF:
+        return
+    if not study.cohorts[cohort].has_calendar:
+        raise InputError(f"{study.file}: the dates of {cohort} are not calendar dates, so it can have no cut-off.")
+    with suppress(ValueError):
+        if date.fromisoformat(cutoff).isoformat() == cutoff and "1900" <= cutoff < "3000":
+            return
+    raise InputError(f'"{cutoff}" is no cut-off. Write a date from 1900 on as YYYY-MM-DD.')
 
 
 def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:

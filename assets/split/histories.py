@@ -24,20 +24,22 @@ def history_batches(
     names = tuple(token for (token,) in db.execute(tokens).fetchall())
     index = pa.array(names, pa.string())
     with db.cursor() as cursor:
-        people = cursor.execute(query("split/history_people").format(chosen=chosen)).to_arrow_table()
-        rows = iter(cursor.execute(query("split/history_tokens").format(chosen=chosen)).to_arrow_reader(200_000))
-        token, age_days = np.empty(0, np.int32), np.empty(0, np.float32)
+        # Not `execute`: its Arrow results lose their ORDER BY when insertion order is not preserved.
+        people = cursor.sql(query("split/history_people").format(chosen=chosen)).to_arrow_table()
+        rows = iter(cursor.sql(query("split/history_tokens").format(chosen=chosen)).to_arrow_reader(200_000))
+        owner, token, age_days = np.empty(0, np.uint64), np.empty(0, np.int32), np.empty(0, np.float32)
         for start in range(0, len(people), batch_people):
             batch = people.slice(start, batch_people)
             offsets = np.concatenate([[0], np.cumsum(batch["n_tokens"].to_numpy())]).astype(np.int64)
-            token_parts, age_parts, held = [token], [age_days], len(token)
+            id_parts, token_parts, age_parts, held = [owner], [token], [age_days], len(token)
             while held < offsets[-1]:
                 more = next(rows)
+                id_parts.append(more["draw_key"].to_numpy())
                 token_parts.append(pc.index_in(more["token"], index).to_numpy())
                 age_parts.append(more["age_days"].to_numpy().astype(np.float32))
                 held += len(more)
-            (batch_token, token), (batch_age_days, age_days) = (
-                np.split(np.concatenate(parts), offsets[-1:]) for parts in (token_parts, age_parts)
+            (batch_owner, owner), (batch_token, token), (batch_age_days, age_days) = (
+                np.split(np.concatenate(parts), offsets[-1:]) for parts in (id_parts, token_parts, age_parts)
             )
             histories = Histories(
                 names=names,
@@ -49,6 +51,8 @@ def history_batches(
                 end_age_days=np.stack([_ages(batch, f"{group}_end") for group in OUTCOME_GROUPS], axis=1),
                 draw_key=batch["draw_key"].to_numpy(),
             )
+            if not np.array_equal(batch_owner, histories.draw_key[histories.person]):
+                raise RuntimeError("the tokens and the people came in different orders")
             yield batch["person_id"].combine_chunks(), histories
 
 

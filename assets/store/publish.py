@@ -3,6 +3,7 @@
 import json
 import platform
 import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -39,6 +40,7 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
             recipe = recipe_of(store, step)
             if step.heavy:
                 locks.enter_context(store.waiting_lock(f"heavy-{digest(platform.node())[:12]}", "a model"))
+            print(f"Building {step}", file=sys.stderr, flush=True)
             _build_and_publish(study, step, recipe)
             store.failure(step.keys[0]).unlink(missing_ok=True)
             refresh_warehouse(study)

@@ -21,15 +21,15 @@ WITHDRAWN_MARK = "WITHDRAWN"
 _IS_WITHDRAWN = "coalesce(bare_id(person_id::VARCHAR) IN (FROM withdrawn), false)"
 
 
+def has_new_withdrawals(study: Study, cohort: str) -> bool:
+    return digest(read_withdrawals(study.cohorts[cohort])) != _last_applied(Store(study.output), cohort)[0]
+
+
 def apply_withdrawals(study: Study, cohort: str) -> None:
     """Does nothing if the list is the one that was last applied. What it changes is left stale."""
     store, ids = Store(study.output), read_withdrawals(study.cohorts[cohort])
-    record = store.state / "withdrawals" / f"{cohort}.json"
-    seen = digest(ids)
-    applied, count = None, 0
-    with suppress(OSError, ValueError):
-        applied, count = json.loads(record.read_bytes())
-    if applied == seen or not (ids or count):
+    applied, count = _last_applied(store, cohort)
+    if applied == digest(ids):
         return
     if len(ids) < count:
         print(
@@ -48,7 +48,15 @@ def apply_withdrawals(study: Study, cohort: str) -> None:
         remove_folder(staging)
         for checkpoints in store.work.glob(f"{cohort}.*"):
             remove_folder(checkpoints)
-        store.write_text(record, json.dumps([seen, len(ids)]))
+        store.write_text(store.state / "withdrawals" / cohort, json.dumps([digest(ids), len(ids)]))
+
+
+def _last_applied(store: Store, cohort: str) -> tuple[str, int]:
+    """The hash and the length of the list."""
+    with suppress(OSError, ValueError):
+        applied, count = json.loads((store.state / "withdrawals" / cohort).read_bytes())
+        return applied, count
+    return digest([]), 0
 
 
 def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str) -> None:

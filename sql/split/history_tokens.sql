@@ -1,7 +1,7 @@
 -- Within a day: sex, then lifestyle, then diseases by code, then death. No tie is left, so the order is fixed.
-SELECT token, age_days
+SELECT token, age_days, draw_key
 FROM sequences
-SEMI JOIN {chosen} USING (person_id)
+JOIN (SELECT person_id, md5_number_lower('draw:' || person_id) AS draw_key FROM {chosen}) USING (person_id)
 ORDER BY
     person_id,
     age_days,

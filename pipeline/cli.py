@@ -1,0 +1,151 @@
+"""The command line. Each command imports what it needs, so that `--help` stays quick."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lifecourse.predict import predict
+
+app = typer.Typer(
+    help="From raw health-record extracts to checked cohorts, trained models and their evaluation.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Until(StrEnum):
+    extract = "extract"
+    split = "split"
+    model = "model"
+    evaluation = "evaluation"
+
+
+StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study.toml, or its folder.")]
+UntilOption = Annotated[Until | None, Option(case_sensitive=False, help="Stop after this stage.")]
+
+
+@app.command()
+def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("demo")) -> None:
+    """Simulate three extracts, run everything, and name the report."""
+    from lifecourse.commands.building import run_study
+    from lifecourse.commands.starting import write_demo
+
+    run_study(write_demo(folder))
+
+
+@app.command()
+def simulate(
+    source: Annotated[str, Argument(help="ukb, denmark or mimic.")],
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    people: Annotated[int, Option(help="How many people.")] = 10_000,
+    seed: Annotated[int, Option(help="Chooses the people.")] = 0,
+    layout: Annotated[str | None, Option(help="One of the source's file layouts.")] = None,
+) -> None:
+    """Write a made-up extract, with its truth and a study file."""
+    from lifecourse.commands.starting import write_simulation
+
+    write_simulation(source.lower(), folder, people, seed, layout)
+    print(f"Simulated {people:,} people. To use them: lifecourse run {folder / 'study.toml'}")
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a commented study.toml."""
+    from lifecourse.commands.starting import write_template
+
+    path = write_template(folder)
+    print(f"Wrote {path}. Give it the source and path of your extract, then: lifecourse check {path}")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Read headers only, and say what was found and what is missing."""
+    from lifecourse.commands.checking import check_study
+
+    check_study(study)
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def run(
+    context: typer.Context,
+    study: StudyFile,
+    until: UntilOption = None,
+    select: Annotated[
+        list[str] | None, Option(metavar="TABLE ...", help="Only these tables, or cohort/table, and what they need.")
+    ] = None,
+    accept_drift: Annotated[bool, Option("--accept-drift", help="Take today's extracts though they drift.")] = False,
+    settle: Annotated[
+        bool, Option("--settle", help="First wait until no file has changed for settle_seconds.")
+    ] = False,
+) -> None:
+    """Build whatever is stale or missing."""
+    from lifecourse.commands.building import run_study
+
+    if context.args and not select:
+        context.fail(f"Got an extra argument: {context.args[0]}. To name tables, put --select before them.")
+    tables = [name for given in (*(select or ()), *context.args) for name in given.split(",") if name.strip()]
+    run_study(study, until.value if until else None, tables, accept_drift=accept_drift, settle=settle)
+
+
+@app.command()
+def backfill(
+    study: StudyFile,
+    cohort: Annotated[str, Option(metavar="NAME")],
+    cutoff: Annotated[list[str] | None, Option(metavar="DATE", help="May be given many times.")] = None,
+    first: Annotated[str | None, Option("--from", metavar="DATE", help="The first cut-off of a range.")] = None,
+    last: Annotated[str | None, Option("--to", metavar="DATE", help="The last day of the range.")] = None,
+    every_months: Annotated[int, Option(min=1, max=1200, help="The step of the range.")] = 12,
+    until: UntilOption = None,
+    remove: Annotated[bool, Option("--remove", help="Delete these cut-offs' tables and models instead.")] = False,
+) -> None:
+    """Build further cut-offs of a cohort. Later runs keep them up to date."""
+    from lifecourse.commands.backfilling import backfill_study, chosen_cutoffs, remove_cutoffs
+
+    cutoffs = chosen_cutoffs(cutoff or [], first, last, every_months)
+    if remove:
+        remove_cutoffs(study, cohort, cutoffs)
+    else:
+        backfill_study(study, cohort, cutoffs, until.value if until else None)
+
+
+@app.command()
+def status(study: StudyFile, as_json: Annotated[bool, Option("--json", help="For scripts.")] = False) -> None:
+    """Say of each table whether it is fresh, stale, failed or missing."""
+    from lifecourse.commands.status import print_status
+
+    print_status(study, as_json)
+
+
+@app.command()
+def ui(study: StudyFile, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
+    """Start the Dagster UI and its daemon, on this machine's loopback address only."""
+    from lifecourse.commands.serving import serve_ui
+
+    raise typer.Exit(serve_ui(study, port))
+
+
+@app.command()
+def worker(study: StudyFile) -> None:
+    """Start a worker for a study whose executor is celery."""
+    from lifecourse.assets.study import load_study
+    from lifecourse.orchestration.executors import work
+
+    work(load_study(study))
+
+
+app.command()(predict)
+
+
+def main() -> None:
+    try:
+        app(prog_name="lifecourse")
+    except Exception as error:
+        from lifecourse.assets.errors import without_values
+
+        sys.exit(f"Error: {without_values(error, 'lifecourse')}")

@@ -1,0 +1,89 @@
+"""`lifecourse backfill`."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from dateutil.relativedelta import relativedelta
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.plan import Plan, check_cutoff, study_cutoffs
+from lifecourse.assets.settings import parse_day
+from lifecourse.assets.steps import NO_CUTOFF, STAGES, Stage
+from lifecourse.assets.store.layout import Store, remove_folder
+from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.study import Study, load_study
+from lifecourse.commands.building import build_steps
+
+MAX_CUTOFFS = 600
+
+
+def chosen_cutoffs(listed: Sequence[str], first: str | None, last: str | None, every_months: int) -> list[str]:
+    if (first is None) != (last is None) or not (listed or first):
+        raise InputError("Name the cut-offs with --cutoff DATE, or give a range with both --from DATE and --to DATE.")
+    cutoffs = {NO_CUTOFF if text.lower() == NO_CUTOFF else _day("--cutoff", text).isoformat() for text in listed}
+    if first and last:
+        start, end = _day("--from", first), _day("--to", last)
+        if end < start:
+            raise InputError(f"--to {end} is before --from {start}. Swap them.")
+        span = relativedelta(end, start)
+        # Each is counted from the start, so that 31 January gives 28 February and then 31 March.
+        months = range(0, 12 * span.years + span.months + 1, every_months)
+        cutoffs |= {(start + relativedelta(months=step)).isoformat() for step in months}
+    if len(cutoffs) > MAX_CUTOFFS:
+        raise InputError(f"That is {len(cutoffs):,} cut-offs, and the limit is {MAX_CUTOFFS}. Raise --every-months.")
+    return sorted(cutoffs)
+
+
+def backfill_study(path: Path, cohort: str, cutoffs: Sequence[str], until: Stage | None) -> None:
+    study = _study_with(path, cohort)
+    tidy_store(study)
+    for cutoff in cutoffs:
+        check_cutoff(study, cohort, cutoff)
+    plan = Plan(study, {cohort: cutoffs})
+    wanted = [
+        step
+        for step in plan.step_of.values()
+        if step.cohort == cohort
+        and step.cutoff in (None, *cutoffs)
+        and STAGES.index(step.stage) <= STAGES.index(until or "evaluation")
+    ]
+    build_steps(plan, plan.with_inputs(wanted))
+
+    plan = Plan(study)
+    freshness, report = plan.freshness(), plan.steps[-1]
+    if until is None and not freshness.unready_input(report) and not freshness.is_fresh(report):
+        build_steps(plan, [report])
+
+
+def remove_cutoffs(path: Path, cohort: str, cutoffs: Sequence[str]) -> None:
+    study = _study_with(path, cohort)
+    store = Store(study.output)
+    if listed := set(cutoffs) & set(study_cutoffs(study, cohort)):
+        raise InputError(f"{study.file}: {min(listed)} is a cut-off of {cohort}. Take it out of cutoffs there first.")
+    keys = [key for key in store.stored_keys(cohort) if key.cutoff in cutoffs]
+    if keys:
+        # Moved aside first, so that a kill leaves no half of a bundle.
+        bin_folder = store.staging / f"removed-{uuid.uuid4().hex}"
+        bin_folder.mkdir(parents=True)
+        with store.lock("publish"), store.lock(bin_folder.name):
+            for number, key in enumerate(keys):
+                store.folder(key).replace(bin_folder / str(number))
+            remove_folder(bin_folder)
+    tidy_store(study)
+    print(f"Removed {len(keys)} tables and models of {cohort}.")
+
+
+def _day(flag: str, text: str) -> date:
+    try:
+        return parse_day(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}.") from None
+
+
+def _study_with(path: Path, cohort: str) -> Study:
+    study = load_study(path)
+    if cohort not in study.cohorts:
+        raise InputError(f'{study.file}: there is no cohort "{cohort}". Choose from {", ".join(study.cohorts)}.')
+    return study

@@ -1,0 +1,62 @@
+"""`lifecourse run`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract import drift
+from lifecourse.assets.extract.arrival import wait_until_at_rest
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.steps import Key, Stage, Step
+from lifecourse.assets.store.freshness import recipe_of
+from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.study import load_study
+
+# Long enough to see a copy in progress, and short enough for someone at the terminal.
+_BRIEF_REST_SECONDS = 2
+
+
+def run_study(
+    path: Path,
+    until: Stage | None = None,
+    tables: Sequence[str] = (),
+    *,
+    accept_drift: bool = False,
+    settle: bool = False,
+) -> None:
+    study = load_study(path)
+    tidy_store(study)
+    wait_until_at_rest(study, study.refresh.settle_seconds if settle else _BRIEF_REST_SECONDS)
+    plan = Plan(study)
+    steps = plan.select(until, tables)
+    if accept_drift:
+        for step in steps:
+            if step.key("people") in step.keys:
+                with suppress(InputError):  # the step itself will say what is wrong
+                    drift.accept_drift(study, step.cohort or "", recipe_of(plan.store, step).files)
+    build_steps(plan, steps)
+
+
+def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
+    """Launch what is stale, then print the tables' notes and where the results are."""
+    freshness = plan.freshness()
+    if all(map(freshness.is_fresh, steps)):
+        print("Everything is up to date.")
+    else:
+        from lifecourse.orchestration.launch import launch
+
+        if errors := launch(plan, steps):
+            raise InputError("\nError: ".join(errors))
+    notes = {
+        (step.cohort, note): None
+        for step in steps
+        for key in step.keys
+        if (manifest := plan.store.manifest(key))
+        for note in manifest.notes
+    }
+    for cohort, note in notes:
+        print(f"Note on {cohort}: {note}" if cohort else f"Note: {note}")
+    print(f"Tables: {plan.store.root}")
+    if any(step.stage == "report" for step in steps):
+        print(f"Report: {plan.store.folder(Key(None, 'report')) / 'index.html'}")

@@ -1,0 +1,69 @@
+"""`lifecourse check`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
+from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.plan import Plan, study_cutoffs
+from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.study import Study, load_study
+
+_MOST_LISTED = 14
+
+
+def check_study(path: Path) -> None:
+    study = load_study(path)
+    repair_warehouse(study)
+    faults = []
+    for cohort in study.cohorts:
+        try:
+            _check_cohort(study, cohort)
+        except InputError as error:
+            faults.append(str(error))
+        print(flush=True)
+    if faults:
+        raise InputError("\nError: ".join(faults))
+    Plan(study)  # finds a borrowed model that is not there
+    print("The headers are in order. `lifecourse run` checks the rows.")
+
+
+def _check_cohort(study: Study, cohort: str) -> None:
+    settings = study.cohorts[cohort]
+    print(f"{cohort}: {settings.source}{', simulated' if settings.is_simulated else ''}, in {settings.path}")
+    delivery, others = delivery_of(study, cohort), side_files(study, cohort)
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for found in delivery.found:
+        alike[found.kind.name, *_columns(found)].append(found.file.name)
+    for (kind, used, unused), names in alike.items():
+        print(f"  Taken for {kind}: {_listed(names)}\n    Reads {used}" + (f"\n    Ignores {unused}" if unused else ""))
+    for role, file in others.items():
+        print(f"  Also reads {role}: {file}")
+    if settings.withdrawals:
+        print(f"  People who have withdrawn: {len(read_withdrawals(settings)):,}")
+    ignored = defaultdict(list)
+    for name, why in delivery.ignored.items():
+        ignored[why].append(name)
+    for why, names in ignored.items():
+        print(f"  Ignored ({why}): {_listed(names)}")
+    for gap in source_of(study, cohort).review(settings, delivery):
+        print(f"  {gap}")
+    without = "none, so there is no longitudinal test"
+    print(f"  Cut-offs: {', '.join(study_cutoffs(study, cohort)) if settings.cutoffs else without}")
+
+
+def _columns(found: Found) -> tuple[str, str]:
+    names = found.header.names
+    used = [
+        names[place] if names[place].lower() == field.name else f"{names[place]} as {field.name}"
+        for place, field in sorted(found.columns.items())
+    ]
+    return _listed(used), _listed([name for place, name in enumerate(names) if name and place not in found.columns])
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,34 @@
+"""`lifecourse status`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.study import load_study
+
+
+def print_status(path: Path, as_json: bool) -> None:
+    study = load_study(path)
+    repair_warehouse(study)
+    plan = Plan(study)
+    freshness = plan.freshness()
+    keys = sorted(
+        (key for step in plan.steps for key in step.keys), key=lambda k: (not k.cohort, k.cohort, k.cutoff or "")
+    )
+    rows = {key: manifest.rows for key in keys if (manifest := plan.store.manifest(key))}
+    if as_json:
+        tables = [{**vars(key), **vars(freshness.of(key)), "rows": rows.get(key)} for key in keys]
+        print(json.dumps({"tables": tables}, indent=1))
+        return
+    width, told = max(len(str(key)) for key in keys), set()
+    for key in keys:
+        verdict = freshness.of(key)
+        count = "" if rows.get(key) is None else f"{rows[key]:,} rows"
+        is_repeat = verdict.state == "failed" and verdict.reason in told
+        told.add(verdict.reason)
+        print(
+            f"{key!s:{width}}  {verdict.state:7}  {count:>16}  {'as above' if is_repeat else verdict.reason}".rstrip()
+        )
+    print(", ".join(f"{n} {state}" for state, n in Counter(freshness.of(key).state for key in keys).most_common()))

@@ -1,0 +1,23 @@
+"""What `dagster dev` loads: the study named by LIFECOURSE_STUDY, else study.toml or the demo in this folder."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from lifecourse.assets.study import load_study
+from lifecourse.orchestration.assets import study_assets
+from lifecourse.orchestration.executors import executor_of
+from lifecourse.orchestration.instance import STUDY_VARIABLE
+from lifecourse.orchestration.refresh import automation
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    nearby = (path for path in (Path("study.toml"), Path("demo/study.toml")) if path.is_file())
+    path = os.environ.get(STUDY_VARIABLE) or next(nearby, None)
+    if path is None:
+        hint = f"No study was found. Run `lifecourse demo` or `lifecourse init`, or set {STUDY_VARIABLE}, and reload."
+        return dg.Definitions(assets=[dg.AssetSpec("no_study", description=hint)])
+    study = load_study(Path(path))
+    return dg.Definitions.merge(dg.Definitions(study_assets(study), executor=executor_of(study)), automation(study))
