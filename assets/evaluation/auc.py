@@ -1,5 +1,6 @@
 """The AUC by sex and age band: who is scored, and what the tables leave out."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from lifecourse.assets.evaluation.coverage import note_unknown_codes
@@ -9,6 +10,7 @@ from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import AUC, AUC_BANDS, of_one_model
+from lifecourse.models.histories import Histories
 from lifecourse.models.metrics.band_auc import BandDesign, band_auc
 
 if TYPE_CHECKING:
@@ -33,7 +35,16 @@ def band_design(study: Study) -> BandDesign:
 
 def build_auc(scorer: Scorer, build: "Build") -> None:
     model, where = scorer.open(build), people_scored(build.cohort, scorer)
-    result = band_auc(model, lambda: (batch for _, batch in history_batches(build.db, where)), band_design(build.study))
+
+    def batches() -> Iterator[Histories]:
+        n_people, done = build.value(f"SELECT count(*) FROM follow_up WHERE {where}"), 0
+        for _, histories in history_batches(build.db, where):
+            if done:
+                build.progress(f"{done:,} of {n_people:,} people")
+            yield histories
+            done += len(histories)
+
+    result = band_auc(model, batches, band_design(build.study), build.scratch)
     for suite, rows in ((AUC, result.means), (AUC_BANDS, result.bands)):
         build.db.register("measured", rows)
         build.write(of_one_model(suite, scorer.table).table, f"SELECT {scorer.columns}, * FROM measured")

@@ -25,6 +25,7 @@ SUMMARY = "evaluation/longitudinal_summary"
 POPULATIONS = ("all", "validation")
 # Bounds the (people, outcomes) arrays held at once.
 BATCH_PEOPLE = 4096
+BATCHES_BETWEEN_REPORTS = 5
 CENSORED_SHARE_WORTH_A_NOTE = 0.05
 
 _CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
@@ -109,6 +110,8 @@ def _window_batches(build: "Build", scorer: Scorer, horizon: int, n_targets: int
             members=np.stack([np.ones(len(ids), dtype=bool), people["is_validation"].to_numpy()], axis=1),
         )
         start += len(ids)
+        if start % (BATCHES_BETWEEN_REPORTS * BATCH_PEOPLE) == 0:
+            build.progress(f"{horizon}-year window: {start:,} of {build.rows('window_people'):,} people")
 
 
 def explain_longitudinal(build: "Build") -> None:

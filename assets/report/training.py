@@ -7,7 +7,7 @@ import polars.selectors as cs
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from lifecourse.assets.report.drawing import BLUE, GREY, draw
+from lifecourse.assets.report.drawing import BLUE, GREY, GUIDE, draw
 from lifecourse.assets.report.parts import Section
 from lifecourse.assets.report.stored import Stored
 
@@ -36,6 +36,8 @@ def _curve(curve: pl.DataFrame, canvas: Canvas) -> None:
         if not (seen := curve.drop_nulls(column)).is_empty():
             colour, label = BLUE if column == "tuning_loss" else GREY, column.replace("_", " ").capitalize()
             axes.plot(seen["step"], seen[column], marker="o", markersize=3, color=colour, label=label)
+    for step in curve.filter("is_best")["step"]:
+        axes.axvline(step, **GUIDE, label="The weights that were kept")
     axes.set(xlabel="Training step", ylabel="Loss")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend(loc="upper right")

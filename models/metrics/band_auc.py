@@ -5,10 +5,12 @@ A disease's cases are its own targets. Its controls are the people who never get
 Only targets at ages when the disease's register could see the person count, for cases and controls alike.
 """
 
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +26,9 @@ BAND_YEARS = 5
 # "No gap" still keeps a token from being scored at another of the same day.
 SHORTEST_GAP_DAYS = 0.1
 # Bounds the (positions, outcomes) scores held at once.
-PEOPLE_PER_PART = 2048
+PEOPLE_PER_PART = 1024
+# Scores wait on disk for the second reading, up to this size; the model is run again for the rest.
+SAVED_BYTES = 2**32
 
 AUC_SCHEMA = pa.schema(
     {
@@ -72,14 +76,19 @@ class BandAuc(NamedTuple):
     bands: pa.Table  # BANDS_SCHEMA
 
 
-def band_auc(model: RateModel, batches: Callable[[], Iterable[Histories]], design: BandDesign) -> BandAuc:
+def band_auc(
+    model: RateModel, batches: Callable[[], Iterable[Histories]], design: BandDesign, scratch: Path | None = None
+) -> BandAuc:
     """Bands without a control or with too few cases are left out. Reads the batches twice: cases, then controls."""
     if model.outcomes:
-        rankings, n_cases = _rank_cases(model, _parts(model, batches(), design), design)
-        if rankings:
-            for part in _parts(model, batches(), design):
-                _add_controls(model, part, rankings)
-            return _tables(model.outcomes, rankings, n_cases, design)
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            scores = _Scores(model, file)
+            rankings, n_cases = _rank_cases(scores, _parts(model, batches(), design), design)
+            if rankings:
+                file.seek(0)
+                for part in _parts(model, batches(), design):
+                    _add_controls(scores.again(part), part, rankings)
+                return _tables(model.outcomes, rankings, n_cases, design)
     return BandAuc(AUC_SCHEMA.empty_table(), BANDS_SCHEMA.empty_table())
 
 
@@ -107,7 +116,15 @@ class _Part:
         has_band = (self.scored_at >= histories.offsets[self.person]) & (band < self.n_bands)
         self.band = np.where(has_band, band, -1)
 
-    def control_targets(self) -> Iterator[tuple[Cell, NDArray[np.int64]]]:
+        self.controls = dict(self._control_targets())
+        needed = np.zeros(len(age), dtype=bool)
+        needed[self.scored_at[self.is_case & (self.band >= 0)]] = True
+        for cell, targets in self.controls.items():
+            needed[self.scored_at[cell[0], targets]] = True
+        self.scored = np.flatnonzero(needed)
+        self.score_row = (np.cumsum(needed) - 1)[self.scored_at]  # (gaps, positions), among the scored positions
+
+    def _control_targets(self) -> Iterator[tuple[Cell, NDArray[np.int64]]]:
         """Each cell's targets: one at random per person, among those at which the group's register saw them."""
         histories = self.histories
         place = np.arange(len(self.person)) - histories.offsets[self.person]
@@ -119,11 +136,28 @@ class _Part:
                     targets = in_band[self.observed[in_band, group]]
                     yield (gap, self.sex, band, group), targets[np.diff(self.person[targets], prepend=-1) > 0]
 
-    def scores(self, model: RateModel, positions: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """The log rates at the distinct positions, and each position's row in them."""
-        wanted = np.zeros(len(self.person), dtype=bool)
-        wanted[positions] = True
-        return refuse_nan(model.log_rates(self.histories, np.flatnonzero(wanted))), np.cumsum(wanted) - 1
+
+class _Scores:
+    """The (scored positions, outcomes) log rates of each part, for two readings in the same order."""
+
+    def __init__(self, model: RateModel, file: IO[bytes]) -> None:
+        self.model, self._file, self._n_saved = model, file, 0
+
+    def first(self, part: _Part) -> NDArray[np.float32]:
+        scores = self._run(part)
+        if self._file.tell() < SAVED_BYTES:
+            np.save(self._file, scores)
+            self._n_saved += 1
+        return scores
+
+    def again(self, part: _Part) -> NDArray[np.float32]:
+        self._n_saved -= 1
+        return np.load(self._file) if self._n_saved >= 0 else self._run(part)
+
+    def _run(self, part: _Part) -> NDArray[np.float32]:
+        if not len(part.scored):
+            return np.empty((0, len(self.model.outcomes)), dtype=np.float32)
+        return refuse_nan(self.model.log_rates(part.histories, part.scored))
 
 
 def _parts(model: RateModel, batches: Iterable[Histories], design: BandDesign) -> Iterator[_Part]:
@@ -137,17 +171,14 @@ def _parts(model: RateModel, batches: Iterable[Histories], design: BandDesign) -
 Rankings = dict[Cell, tuple[NDArray[np.integer], Ranking]]  # with the outcomes that have enough cases in the cell
 
 
-def _rank_cases(model: RateModel, parts: Iterable[_Part], design: BandDesign) -> tuple[Rankings, NDArray[np.int64]]:
-    n_cases_total = np.zeros((len(SEXES), len(model.outcomes)), dtype=np.int64)
+def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> tuple[Rankings, NDArray[np.int64]]:
+    n_cases_total = np.zeros((len(SEXES), len(scores.model.outcomes)), dtype=np.int64)
     found = defaultdict(list)
     for part in parts:
-        n_cases_total[part.sex] += np.bincount(part.outcome[part.is_case], minlength=len(model.outcomes))
+        n_cases_total[part.sex] += np.bincount(part.outcome[part.is_case], minlength=n_cases_total.shape[1])
         gap, target = np.nonzero(part.is_case & (part.band >= 0))
-        if not len(target):
-            continue
-        outcome, position = part.outcome[target], part.scored_at[gap, target]
-        scores, row = part.scores(model, position)
-        score = scores[row[position], outcome]
+        outcome = part.outcome[target]
+        score = scores.first(part)[part.score_row[gap, target], outcome]
         shape = (len(design.gap_months), len(SEXES), part.n_bands, len(OUTCOME_GROUPS))
         places = (gap, np.full_like(gap, part.sex), part.band[gap, target], part.group_of_outcome[outcome])
         cell_of_case = np.ravel_multi_index(places, shape)
@@ -166,19 +197,15 @@ def _rank_cases(model: RateModel, parts: Iterable[_Part], design: BandDesign) ->
     return rankings, n_cases_total
 
 
-def _add_controls(model: RateModel, part: _Part, rankings: Rankings) -> None:
-    controls = {cell: targets for cell, targets in part.control_targets() if cell in rankings and len(targets)}
-    if not controls:
-        return
-    positions = {cell: part.scored_at[cell[0], targets] for cell, targets in controls.items()}
-    scores, row = part.scores(model, np.concatenate(list(positions.values())))
-    never_gets = np.ones((len(model.outcomes), len(part.histories)), dtype=bool)
+def _add_controls(scores: NDArray[np.float32], part: _Part, rankings: Rankings) -> None:
+    never_gets = np.ones((scores.shape[1], len(part.histories)), dtype=bool)
     known = part.outcome >= 0
     never_gets[part.outcome[known], part.person[known]] = False
-    for cell, targets in controls.items():
-        columns, ranking = rankings[cell]
-        cell_scores = scores[row[positions[cell]][:, None], columns].T
-        ranking.add_controls(cell_scores, never_gets[columns].take(part.person[targets], axis=1))
+    for cell, targets in part.controls.items():
+        if cell in rankings and len(targets):
+            columns, ranking = rankings[cell]
+            cell_scores = scores[part.score_row[cell[0], targets][:, None], columns].T
+            ranking.add_controls(cell_scores, never_gets[columns].take(part.person[targets], axis=1))
 
 
 def _tables(
