@@ -134,12 +134,25 @@ class Build:
         )
         self.count(table, table, unit, n_in, self.rows(table), self._dropped)
 
-    def count(self, table: str, step: str, unit: str, n_in: int, n_out: int, dropped: Mapping[str, int]) -> None:
-        """Record a step of the attrition. The gate wants it to add up, and limits the suite's unusable reasons."""
+    def count(
+        self,
+        table: str,
+        step: str,
+        unit: str,
+        n_in: int,
+        n_out: int,
+        dropped: Mapping[str, int],
+        unusable: Mapping[str, str] | None = None,
+    ) -> None:
+        """Record a step of the attrition. The gate wants it to add up, and limits the share of unusable reasons.
+
+        These are by default those of the table's suite.
+        """
         account = self.accounts[table]
         account.flows.append(Flow(step, unit, n_in, n_out, dict(sorted(dropped.items()))))
         account.measures.append(Measure(f"{unit} of {step} lost or doubled", abs(n_in - n_out - sum(dropped.values()))))
-        unusable = self._suites[table].unusable if table in self._suites else {}
+        if unusable is None:
+            unusable = self._suites[table].unusable if table in self._suites else {}
         # Rows dropped by design do not dilute the share of faulty ones.
         judged = n_out + sum(dropped.get(reason, 0) for reason in unusable)
         allowed = self.study.quality.allowed_unusable(judged)

@@ -1,0 +1,150 @@
+"""From the patient register and the death certificates to `raw_diagnoses`, and from its codes to ICD-10."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.denmark.icd8 import WHERE_FROM, load_map
+from lifecourse.assets.extract.denmark.kinds import GENERATIONS, LPR2, LPR3_F, LPR_A, fields_of
+from lifecourse.assets.extract.denmark.names import Pair
+from lifecourse.assets.extract.denmark.settings import DIAGNOSIS_TYPES, DenmarkCohort
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.loading import load
+from lifecourse.expectations.denmark import NO_CONTACT, mostly
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import query
+
+_CONTACT_FIELDS = fields_of(*(generation.contacts for generation in GENERATIONS))
+_DIAGNOSIS_FIELDS = fields_of(*(generation.diagnoses for generation in GENERATIONS))
+_JOINED_FIELDS = fields_of(*(generation.joined for generation in GENERATIONS))
+
+
+def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> None:
+    numbered = list(enumerate(pairs))
+    diagnoses = [(n, found) for n, pair in numbered if pair.contacts for found in pair.diagnoses]
+    contacts = [(n, found) for n, pair in numbered for found in pair.contacts]
+    joined = [(n, found) for n, pair in numbered if not pair.contacts for found in pair.diagnoses]
+    n_in = 0
+    for view, files, fields in (
+        ("diagnosis", diagnoses, _DIAGNOSIS_FIELDS),
+        ("contact", contacts, _CONTACT_FIELDS),
+        ("joined", joined, _JOINED_FIELDS),
+    ):
+        rows = load(build, f"{view}_rows", [_wanted(cohort, found) for _, found in files], fields, "raw_diagnoses")
+        n_in += 0 if view == "contact" else rows
+        build.set(**{f"{view}_files": [_facts(n, pairs[n], found) for n, found in files] or [_NO_FACTS]})
+    _refuse_empty_registers(build, diagnoses)
+
+    generations = [pair.generation for pair in pairs]
+    first, last = build.db.execute(query("extract/denmark/contact_dates")).fetchall()[0]
+    _note_coverage(build, cohort, first, last)
+    build.set(
+        kept_types=list(cohort.diagnosis_types),
+        known_types=list(DIAGNOSIS_TYPES),
+        has_lpr2=LPR2 in generations,
+        has_both_lpr3=LPR3_F in generations and LPR_A in generations,
+        delivery_end=max(
+            filter(None, (last, cohort.follow_up_end, build.value("SELECT max(date) FROM deaths"))), default=None
+        ),
+    )
+    build.db.execute(query("extract/denmark/rules"))
+    build.db.execute(f"CREATE TABLE doubled_keys AS {query('extract/denmark/doubled_keys')}")
+    for view in ("contacts", "hospital_rows", "causes"):
+        build.view(view, query(f"extract/denmark/{view}"))
+    build.db.execute(f"CREATE TABLE in_lpr_a AS {query('extract/denmark/in_lpr_a')}")
+    build.progress("joining diagnoses to their contacts")
+    build.sift("raw_diagnoses", query("extract/denmark/raw_diagnoses"), n_in=n_in + build.rows("causes"))
+    _check_keys(build, n_in)
+    if n_open := build.value(query("extract/denmark/open_contacts")):
+        build.note("diagnoses", f"{n_open:,} contacts have no end, so no model sees their diagnoses at a past cut-off.")
+
+
+def code_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> None:
+    """Make the view `coded_diagnoses`. Each distinct code is judged once, however many rows hold it."""
+    load_map(build, cohort)
+    build.set(short_icd8=cohort.short_icd8)
+    build.db.execute(f"CREATE TABLE code_shapes AS {query('extract/denmark/code_shapes')}")
+    rows = dict(build.db.execute("SELECT shape, sum(n)::BIGINT FROM code_shapes GROUP BY shape").fetchall())
+    if "icd8" in rows and not cohort.icd8_map:
+        raise InputError(
+            f"{_first_file_with(build, 'icd8', pairs)}: the extract has {rows['icd8']:,} diagnoses in ICD-8 and no map. "
+            f"Give the cohort the setting icd8_map, the path of {WHERE_FROM}."
+        )
+    if "short" in rows and not cohort.short_icd8:
+        raise InputError(
+            f"{_first_file_with(build, 'short', pairs)}: the extract has {rows['short']:,} ICD-8 codes of under five "
+            'digits. If they have lost leading zeros (00929 saved as 929), give the setting short_icd8 = "pad"; '
+            'if they are cut short, "drop".'
+        )
+    remedy = "Check the code column. If such codes are meant to be there, raise max_unusable_share under [quality]."
+    share = build.study.quality.max_unusable_share
+    others = mostly("codes that are not diagnoses", rows.get("other branch", 0), sum(rows.values()), share, remedy)
+    build.expect("raw_diagnoses", others)
+    build.db.execute(f"CREATE TABLE code_meanings AS {query('extract/denmark/code_meanings')}")
+    build.view("coded_diagnoses", query("extract/denmark/coded_diagnoses"))
+
+
+def _first_file_with(build: Build, shape: str, pairs: Sequence[Pair]) -> str:
+    build.set(shape=shape)
+    for view, is_paired in (("diagnosis_rows", True), ("joined_rows", False)):
+        codes = "SELECT code FROM code_shapes WHERE shape = getvariable('shape')"
+        if (place := build.value(f"SELECT min(file) FROM {view} WHERE code IN ({codes})")) is not None:
+            return [str(f.file) for pair in pairs if bool(pair.contacts) == is_paired for f in pair.diagnoses][place]
+    return str(build.cohort.path)
+
+
+_NO_FACTS = {"pair": 0, "source": "", "generation": "", "has_type": False, "has_end": False, "is_open": False}
+
+
+def _facts(number: int, pair: Pair, found: Found) -> dict[str, object]:
+    return {
+        "pair": number,
+        "source": pair.source,
+        "generation": pair.generation.name,
+        "has_type": found.has("type"),
+        "has_end": found.has("end_date"),
+        "is_open": "open" in pair.sisters,
+    }
+
+
+def _wanted(cohort: DenmarkCohort, found: Found) -> Found:
+    if "+" in cohort.diagnosis_types:
+        return found
+    return replace(found, columns={place: f for place, f in found.columns.items() if f.name != "added_code"})
+
+
+def _refuse_empty_registers(build: Build, files: Sequence[tuple[int, Found]]) -> None:
+    """A year of a small cohort may well have no diagnosis, but then it has no contact either."""
+    for (pair,) in build.db.execute(query("extract/denmark/pairs_without_diagnoses")).fetchall():
+        found = next(found for number, found in files if number == pair)
+        raise InputError(
+            f"{found.file}: this file of {found.kind.name} has a header and no rows, though there are contacts for "
+            "it. Export it again, or list it and its contacts under the setting ignore."
+        )
+
+
+def _note_coverage(build: Build, cohort: DenmarkCohort, first: date | None, last: date | None) -> None:
+    start = build.value("SELECT getvariable('records_start')")
+    if first and first.year > start.year + 1:
+        build.note(
+            "people",
+            f"Records are taken to start on {start}, but the first hospital contact is in {first.year}. "
+            "If earlier years were not delivered, give the setting records_start.",
+        )
+    end = cohort.follow_up_end or build.value("SELECT max(date) FROM deaths")
+    if last and end and (end - last).days > 365:
+        build.note(
+            "people",
+            f"Follow-up goes on to {end.year}, but the last hospital contact is in {last.year}, so everybody seems "
+            "well from then. Add the later files, or set follow_up_end to the end of those that are there.",
+        )
+
+
+def _check_keys(build: Build, n_rows: int) -> None:
+    if build.accounts["raw_diagnoses"].flows[-1].dropped.get(NO_CONTACT):
+        misspelt = build.value(query("extract/denmark/misspelt_keys"))
+        name = "diagnoses whose contact key is a known one but for leading zeros or letter case"
+        remedy = "Export recnum or dw_ek_kontakt as text, alike in the files of contacts and of diagnoses."
+        build.accounts["raw_diagnoses"].measures.insert(0, Measure(name, misspelt, 0, n_rows, remedy))

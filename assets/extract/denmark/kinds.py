@@ -1,0 +1,153 @@
+"""The Danish registers' tables, under the names of Statistics Denmark and of the Health Data Authority."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lifecourse.assets.extract.files.kinds import Field, FileKind, Match, column_key
+
+PERSON_ID = Field("person_id", "id", ("pnr", "cpr", "v_cpr", "v_pnr", "v_cpr_encrypted", "v_pnr_encrypted", "cpr_enc"))
+
+
+def _optional(name: str, *columns: str) -> Field:
+    return Field(name, aliases=columns, required=False)
+
+
+@dataclass(frozen=True)
+class _Register(FileKind):
+    """A delivery has dozens of tables with ids and keys, so only a column of its own marks one that is incomplete."""
+
+    marks: tuple[str, ...] = ()  # fields
+
+    def match(self, header: Sequence[str]) -> Match | None:
+        found = {}
+        places = {column_key(name): place for place, name in reversed(list(enumerate(header)))}
+        for field in self.fields:
+            if present := [places[key] for key in map(column_key, field.columns) if key in places]:
+                found.setdefault(present[0], field)
+        missing = tuple(field for field in self.fields if field.required and field not in found.values())
+        is_marked = any(field.name in self.marks for field in found.values())
+        if any(column_key(name) in places for name in self.unless) or len(missing) > is_marked:
+            return None
+        return Match(found, missing)
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One form of the patient register. `joined` is a file in which somebody has joined the other two."""
+
+    name: str
+    contacts: FileKind
+    diagnoses: FileKind
+    joined: FileKind
+
+
+def _generation(
+    name: str, keys: tuple[str, ...], contact: tuple[Field, ...], diagnosis: tuple[Field, ...], unless: tuple[str, ...]
+) -> Generation:
+    key, starts, codes = Field("contact_id", "key", keys), contact[0].columns, diagnosis[0].columns
+    return Generation(
+        name,
+        _Register(f"{name} contacts", (PERSON_ID, key, *contact), (*codes, *unless), True, ("start_date", "end_date")),
+        _Register(f"{name} diagnoses", (key, *diagnosis), starts, True, ("code", "type")),
+        _Register(f"{name} contacts with diagnoses", (PERSON_ID, *contact, *diagnosis), (), False, ("code",)),
+    )
+
+
+def _dates(starts: tuple[str, ...], ends: tuple[str, ...]) -> tuple[Field, Field]:
+    return Field("start_date", "date", starts), Field("end_date", "date", ends, required=False)
+
+
+_REFUTED = _optional("refuted", "senere_afkraeftet", "senere_afkræftet")
+# Procedures and courses of illness have the dates of contacts.
+_NOT_CONTACTS = ("procedurekode", "proc_kode", "forloeb_label", "forloebslabel", "c_opr")
+
+LPR2 = _generation(
+    "LPR2",
+    ("recnum", "k_recnum", "v_recnum"),
+    (*_dates(("d_inddto", "inddto"), ("d_uddto", "uddto")), _optional("patient_type", "c_pattype", "pattype")),
+    (
+        Field("code", aliases=("c_diag", "diag"), digits=5),
+        _optional("type", "c_diagtype", "diagtype"),
+        _optional("modifier", "c_diagmod", "diagmod"),
+        _optional("added_code", "c_tildiag", "tildiag"),
+    ),
+    _NOT_CONTACTS,
+)
+LPR3_F = _generation(
+    "LPR3_F",
+    ("dw_ek_kontakt",),
+    _dates(("dato_start",), ("dato_slut",)),
+    (
+        Field("code", aliases=("diagnosekode",)),
+        _optional("type", "diagnosetype"),
+        _optional("parent_code", "diagnosekode_parent"),
+        _REFUTED,
+    ),
+    _NOT_CONTACTS,
+)
+LPR_A = _generation(
+    "LPR_A",
+    ("dw_ek_kontakt",),
+    (*_dates(("kont_starttidspunkt",), ("kont_sluttidspunkt",)), _optional("system", "lprindberetningssystem")),
+    (
+        Field("code", aliases=("diag_kode",)),
+        _optional("type", "diag_kode_type", "diag_type"),
+        _optional("parent_code", "diag_parent_kode"),
+        _REFUTED,
+    ),
+    _NOT_CONTACTS,
+)
+GENERATIONS = (LPR2, LPR3_F, LPR_A)
+
+BEF = _Register(
+    "people (BEF)",
+    (PERSON_ID, Field("sex", aliases=("koen", "køn")), Field("birth_date", "date", ("foed_dag", "foed_dato"))),
+    marks=("birth_date",),
+)
+CPR = _Register(
+    "people (CPR)",
+    (
+        PERSON_ID,
+        Field("sex", aliases=("c_kon",)),
+        Field("birth_date", "date", ("d_foddato",)),
+        Field("status", "integer", ("c_status",), required=False),
+        Field("status_date", "date", ("d_status_hen_start",), required=False),
+    ),
+    unless=("d_inddto",),
+    marks=("birth_date",),
+)
+VNDS = _Register(
+    "migrations (VNDS)",
+    (PERSON_ID, Field("date", "date", ("haend_dato",)), _optional("direction", "indud_kode")),
+    may_be_empty=True,
+    marks=("date", "direction"),
+)
+DOD = _Register("deaths (DOD)", (PERSON_ID, Field("date", "date", ("doddato",))), may_be_empty=True, marks=("date",))
+
+
+def _certificates(name: str, dates: tuple[Field, ...], causes: Sequence[str]) -> FileKind:
+    fields = (PERSON_ID, *dates, *(_optional(f"cause_{n}", column) for n, column in enumerate(causes)))
+    return _Register(f"causes of death ({name})", fields, may_be_empty=True, marks=("date", "cause_0"))
+
+
+DODSAARS = _certificates("DODSAARS", (Field("date", "date", ("d_dodsdto",)),), [f"c_dod{n}" for n in range(1, 5)])
+DODSAASG = _certificates(
+    "DODSAASG",
+    (
+        Field("date", "date", ("d_dodsdato", "d_statdato")),
+        Field("status_date", "date", ("d_statdato",), required=False),
+    ),
+    ["c_dodtilgrundl_acme", *(f"c_dod_1{part}" for part in "abcd"), *(f"c_dod_2{n}" for n in range(1, 9))],
+)
+DODSAARSAGER = _certificates("DODSAARSAGER", (Field("date", "date", ("doedsdato",)),), ["doedsaarsag_tilgrundliggende"])
+CERTIFICATES = (DODSAARS, DODSAASG, DODSAARSAGER)
+
+KINDS = (
+    *(kind for each in GENERATIONS for kind in (each.contacts, each.diagnoses, each.joined)),
+    *(BEF, CPR, VNDS, DOD, *CERTIFICATES),
+)
+
+
+def fields_of(*kinds: FileKind) -> list[Field]:
+    """The columns of a view that unites files of these kinds."""
+    return list({field.name: field for kind in kinds for field in kind.fields}.values())

@@ -1,0 +1,77 @@
+"""From BEF or CPR, migrations and deaths to `raw_people`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.extract.denmark import kinds
+from lifecourse.assets.extract.denmark.names import direction_of, snapshot_dates
+from lifecourse.assets.extract.denmark.review import deaths_end
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.kinds import FileKind
+from lifecourse.assets.extract.files.loading import load
+from lifecourse.expectations.denmark import LOST_ZEROS_REMEDY, UNUSABLE_DEATHS, UNUSABLE_MOVES, mostly
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import query
+
+
+def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> None:
+    """Also leaves the tables `deaths`, `certificates` and `gone_early`, which the diagnoses need."""
+
+    def read(view: str, *of: FileKind) -> int:
+        return load(build, view, delivery.of(*of), kinds.fields_of(*of), "raw_people")
+
+    snapshots, person_files = snapshot_dates(delivery), delivery.of(kinds.BEF, kinds.CPR)
+    n_rows = read("person_rows", kinds.BEF, kinds.CPR)
+    read("vnds", kinds.VNDS)
+    read("dod", kinds.DOD)
+    read("certificates", *kinds.CERTIFICATES)
+    build.set(
+        records_start=records_start,
+        first_snapshot=min(snapshots, default=None),
+        file_ranks=[day.toordinal() for day in snapshots] or [int(found.kind is kinds.CPR) for found in person_files],
+        file_directions=[direction_of(found) or "" for found in delivery.of(kinds.VNDS)],
+        deaths_end=deaths_end(delivery),
+        follow_up_end=build.cohort.follow_up_end,
+    )
+    for table in ("persons", "death_rows", "deaths", "move_rows", "residence", "lives", "gone_early"):
+        build.db.execute(f"CREATE TABLE {table} AS {query(f'extract/denmark/{table}')}")
+
+    n_persons = build.rows("persons")
+    repeats = {"repeat of a person, as in another snapshot": n_rows - n_persons}
+    build.count("raw_people", "person files", "rows", n_rows, n_persons, repeats)
+    _account(build, "death_rows", "deaths", delivery.of(kinds.DOD, *kinds.CERTIFICATES), UNUSABLE_DEATHS)
+    _account(build, "move_rows", "migrations", delivery.of(kinds.VNDS), UNUSABLE_MOVES)
+    build.sift("raw_people", "FROM lives", n_in=n_persons, unit="people")
+    for table in ("persons", "death_rows", "move_rows", "residence", "lives"):
+        build.db.execute(f"DROP TABLE {table}")
+
+
+def _account(build: Build, table: str, step: str, files: Sequence[Found], unusable: Mapping[str, str]) -> None:
+    """A death or a move that is lost leaves somebody at risk who is not, so these rows go to the gate too."""
+    counts = dict(build.db.execute(f"SELECT drop_reason, count(*) FROM {table} GROUP BY ALL").fetchall())
+    if not (n_in := sum(counts.values())):
+        return
+    n_out, unknown = counts.pop(None, 0), counts.get("unknown person", 0)
+    names = ", ".join(found.file.name for found in files[:3]) or "CPR"
+    if unknown:
+        misspelt = build.value(
+            f"SELECT count(*) FROM {table} WHERE drop_reason = 'unknown person' "
+            "AND bare_id(person_id) IN (SELECT bare_id(person_id) FROM persons)"
+        )
+        name = f"{step} in {names} with an id that is a known one but for leading zeros or letter case"
+        remedy = "The files must come from one delivery. If these cover more people, raise max_unusable_share."
+        build.expect(
+            "raw_people",
+            Measure(name, misspelt, 0, n_in, LOST_ZEROS_REMEDY),
+            mostly(
+                f"{step} of unknown people in {names}",
+                unknown,
+                n_out + unknown,
+                build.study.quality.max_unusable_share,
+                remedy,
+            ),
+        )
+    remedies = {reason: f"See {names}. {remedy}" for reason, remedy in unusable.items()}
+    build.count("raw_people", step, "rows", n_in, n_out, counts, remedies)

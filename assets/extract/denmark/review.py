@@ -1,0 +1,109 @@
+"""What the headers of a Danish extract show to be missing."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.denmark import kinds
+from lifecourse.assets.extract.denmark.icd8 import map_file
+from lifecourse.assets.extract.denmark.names import Pair, direction_of, pairs_of
+from lifecourse.assets.extract.denmark.settings import DenmarkCohort
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.headers import Found
+
+LPR2_START = date(1977, 1, 1)
+LPR3_START = date(2019, 3, 1)
+_CERTIFICATES_END = (date(2001, 12, 31), date(2022, 12, 31), None)
+
+
+def review(cohort: DenmarkCohort, delivery: Delivery) -> list[str]:
+    pairs = pairs_of(delivery)
+    if not pairs:
+        delivery.need(kinds.LPR2.contacts)
+    if not delivery.of(kinds.CPR):
+        delivery.need(kinds.BEF)
+    gaps = [*_hospital_gaps(cohort, pairs), *_migration_gaps(delivery), *_death_gaps(delivery)]
+    if cohort.icd8_map:
+        map_file(cohort)
+    elif _has_lpr2(pairs):
+        gaps.append("There is no setting icd8_map, so an extract with ICD-8 codes (before 1994) will be refused.")
+    return gaps
+
+
+def records_start(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> date:
+    return cohort.records_start or (LPR2_START if _has_lpr2(pairs) else LPR3_START)
+
+
+def deaths_end(delivery: Delivery) -> date | None:
+    """Where dates of death come from closed registers of causes alone, the day on which the last one closed."""
+    ends = [end for kind, end in zip(kinds.CERTIFICATES, _CERTIFICATES_END, strict=True) if delivery.of(kind)]
+    return ends[-1] if ends and not (delivery.of(kinds.DOD) or _has_status(delivery)) else None
+
+
+def _has_lpr2(pairs: Sequence[Pair]) -> bool:
+    return any(pair.generation is kinds.LPR2 for pair in pairs)
+
+
+def _has_status(delivery: Delivery) -> bool:
+    return any(found.has("status") and found.has("status_date") for found in delivery.of(kinds.CPR))
+
+
+def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str]:
+    lpr2 = [pair for pair in pairs if pair.generation is kinds.LPR2]
+    if not lpr2:
+        yield f"There is no LPR2, so records start on {records_start(cohort, pairs)} and no earlier cut-off has results."
+    elif len(lpr2) == len(pairs):
+        yield "There is no LPR3, so in a real extract hospital diagnoses end in March 2019."
+    if lpr2 and not any("psychiatric" in pair.sisters for pair in lpr2):
+        yield "There is no psychiatric pair of LPR2, so mental disorders (chapter F) may be too few and too late."
+    years = {year for pair in lpr2 if not pair.sisters and len(pair.years) == 1 for year in pair.years}
+    if len(years) > 1 and (skipped := sorted(set(range(min(years), max(years))) - years)):
+        yield f"LPR2 has no files for {', '.join(map(str, skipped))}, so everybody seems well in those years."
+
+    dated = [found for pair in pairs if "open" not in pair.sisters for found in pair.contacts or pair.diagnoses]
+    if names := _lacking(dated, "end_date"):
+        yield f"{names}: no end of contact, so a diagnosis made late in a long contact can leak across a cut-off."
+    if names := _lacking([found for pair in pairs for found in pair.diagnoses], "type"):
+        yield f"{names}: no diagnosis type, so all rows are kept, referral diagnoses too."
+    lpr3 = [found for pair in pairs if pair.generation is not kinds.LPR2 for found in pair.diagnoses]
+    if names := _lacking(lpr3, "refuted"):
+        yield f"{names}: no column senere_afkraeftet, so diagnoses that were later refuted are kept."
+    if lpr2 and not any(found.has("modifier") for pair in lpr2 for found in pair.diagnoses):
+        yield "LPR2 has no column c_diagmod, so diagnoses that were only suspected (to 1994) are kept."
+    lpr_a = [found for pair in pairs if pair.generation is kinds.LPR_A for found in pair.contacts or pair.diagnoses]
+    if lpr2 and (names := _lacking(lpr_a, "system")):
+        yield f"{names}: no column lprindberetningssystem, so contacts that LPR2 has too are counted twice in diagnoses."
+
+
+def _migration_gaps(delivery: Delivery) -> Iterator[str]:
+    directions = {direction_of(found) for found in delivery.of(kinds.VNDS)}
+    if len(one_way := directions - {None}) == 1:
+        found = next(found for found in delivery.of(kinds.VNDS) if direction_of(found))
+        raise InputError(
+            f"{found.file}: its partner {'vnds_ud' if 'I' in one_way else 'vnds_ind'} is missing, so people would "
+            "move one way only. Add it, or list this file under the setting ignore."
+        )
+    if directions and None not in directions:
+        yield "There is no VNDS_HIST, so migrations before 2005 are not seen."
+    elif not directions and _has_status(delivery):
+        yield "There is no file of migrations (VNDS), so only a last emigration is seen, and no immigration."
+    elif not directions:
+        yield "There is no file of migrations (VNDS), so people abroad count as followed and rates come out too low."
+
+
+def _death_gaps(delivery: Delivery) -> Iterator[str]:
+    certificates = delivery.of(*kinds.CERTIFICATES)
+    if not (delivery.of(kinds.DOD) or _has_status(delivery)):
+        if not certificates:
+            yield "There is no file of deaths (DOD), so nobody dies and there are no results for death."
+        elif end := deaths_end(delivery):
+            yield f"There is no DOD, and the causes of death end in {end.year}, so no later death is seen. Add DOD."
+        else:
+            yield "There is no DOD, so deaths are seen only in the years of the cause-of-death files."
+    if not any(field.name.startswith("cause") for found in certificates for field in found.columns.values()):
+        yield "There are no causes of death, so a disease that was first recorded at death is not seen."
+
+
+def _lacking(files: Sequence[Found], field: str) -> str:
+    names = [found.file.name for found in files if not found.has(field)]
+    return ", ".join(names[:2]) + (f" and {len(names) - 2} more files" if len(names) > 2 else "")

@@ -1,0 +1,31 @@
+"""The Danish national registers: hospital diagnoses, people, migrations and deaths."""
+
+from typing import cast
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.extract.denmark.diagnoses import code_diagnoses, write_raw_diagnoses
+from lifecourse.assets.extract.denmark.kinds import KINDS
+from lifecourse.assets.extract.denmark.names import pairs_of
+from lifecourse.assets.extract.denmark.people import write_raw_people
+from lifecourse.assets.extract.denmark.review import records_start, review
+from lifecourse.assets.extract.denmark.settings import DenmarkCohort
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.source import Source
+from lifecourse.expectations.denmark import DANISH_RAW_DIAGNOSES, DANISH_RAW_PEOPLE, UNUSABLE_CODES
+
+
+def _read(build: Build, delivery: Delivery) -> None:
+    cohort, pairs = cast(DenmarkCohort, build.cohort), pairs_of(delivery)
+    write_raw_people(build, delivery, records_start(cohort, pairs))
+    write_raw_diagnoses(build, cohort, pairs)
+    code_diagnoses(build, cohort, pairs)
+
+
+SOURCE = Source(
+    KINDS,
+    review,
+    _read,
+    raw=(DANISH_RAW_PEOPLE, DANISH_RAW_DIAGNOSES),
+    unusable=UNUSABLE_CODES,
+    other_files=lambda cohort: {"icd8_map": cohort.icd8_map} if cohort.icd8_map else {},
+)

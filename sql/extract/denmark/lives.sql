@@ -1,0 +1,31 @@
+-- Somebody who is abroad when the registers start, or at the first snapshot, is followed from their return.
+WITH dated AS (
+    SELECT
+        persons.*,
+        stays,
+        departure_date,
+        deaths.date AS death_date,
+        greatest(getvariable('records_start'), birth_date, arrival_date) AS earliest,
+        greatest(earliest, list_max([s.return_date FOR s IN stays IF s.leave_date < earliest])) AS records_start_date,
+        greatest(records_start_date, getvariable('first_snapshot')::DATE) AS listed
+    FROM persons
+    LEFT JOIN residence USING (person_id)
+    LEFT JOIN deaths USING (person_id)
+)
+
+SELECT
+    person_id,
+    sex,
+    birth_date,
+    records_start_date,
+    greatest(listed, list_max([s.return_date FOR s IN stays IF s.leave_date < listed])) AS entry_date,
+    departure_date AS exit_date,
+    death_date,
+    getvariable('deaths_end')::DATE AS death_end_date,
+    nullif([s FOR s IN stays IF s.leave_date >= records_start_date], []) AS absences,
+    CASE
+        WHEN death_date < birth_date THEN NULL  -- a fault, which the rules of all sources count
+        WHEN least(death_date, departure_date) < getvariable('records_start')
+            THEN 'died or left before the registers start'
+    END AS drop_reason
+FROM dated

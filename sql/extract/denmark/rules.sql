@@ -1,0 +1,25 @@
+-- The rules that a pair of files and a joined file share. `facts` are those of the row's file.
+
+-- A contact with no end is still open, so its diagnoses are known only when the delivery ends. That does not hold
+-- for an emergency visit (patient type 3), or for a stay from before 1994, when there were no outpatient courses.
+CREATE MACRO known_on(facts, start_date, end_date, patient_type) AS CASE
+    WHEN end_date IS NOT NULL THEN end_date
+    WHEN facts.is_open OR (facts.has_end AND start_date >= DATE '1994-01-01' AND patient_type IS DISTINCT FROM '3')
+        THEN getvariable('delivery_end')::DATE
+    ELSE start_date
+END;
+
+CREATE MACRO is_in_lpr2(system) AS getvariable('has_lpr2') AND upper(system) <> 'LPR3';
+
+-- LPR2 has an add-on code in a column of its own, and LPR3 in a row that points to its parent.
+CREATE MACRO type_of(type, code, parent_code) AS CASE WHEN parent_code <> code THEN '+' ELSE upper(type) END;
+CREATE MACRO code_of(type, code, added_code) AS CASE WHEN added_code IS NOT NULL AND type = '+' THEN added_code ELSE code END;
+
+CREATE MACRO doubt_about(facts, type, modifier, refuted) AS CASE
+    WHEN try_cast(modifier AS DOUBLE) = 1 THEN 'suspected only (c_diagmod 1)'
+    WHEN try_cast(modifier AS DOUBLE) = 2 THEN 'not found (c_diagmod 2)'
+    WHEN lower(refuted) IN ('ja', 'j', 'yes', 'true', '1') THEN 'later refuted'
+    WHEN list_contains(getvariable('kept_types'), type) THEN NULL
+    WHEN list_contains(getvariable('known_types'), type) THEN 'diagnosis type ' || type
+    WHEN facts.has_type THEN 'a missing or unknown diagnosis type'
+END;
