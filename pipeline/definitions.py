@@ -6,8 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from lifecourse.assets.study import load_study
-from lifecourse.orchestration.assets import study_assets
-from lifecourse.orchestration.executors import executor_of
+from lifecourse.orchestration.assets import study_definitions
 from lifecourse.orchestration.instance import STUDY_VARIABLE
 from lifecourse.orchestration.refresh import automation
 
@@ -20,4 +19,4 @@ def defs() -> dg.Definitions:
         hint = f"No study was found. Run `lifecourse demo` or `lifecourse init`, or set {STUDY_VARIABLE}, and reload."
         return dg.Definitions(assets=[dg.AssetSpec("no_study", description=hint)])
     study = load_study(Path(path))
-    return dg.Definitions.merge(dg.Definitions(study_assets(study), executor=executor_of(study)), automation(study))
+    return dg.Definitions.merge(study_definitions(study), automation(study))

@@ -1,6 +1,7 @@
 """Each step of a study as a Dagster asset with a blocking check per table."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,13 +15,19 @@ from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.publish import bring_up_to_date
 from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import Study, load_study
+from lifecourse.orchestration.executors import executor_of
 from lifecourse.orchestration.instance import cutoffs_of
 from lifecourse.orchestration.metadata import CHECK, asset_key, check_metadata, declared_metadata, stored_metadata
 
 _Result = dg.MaterializeResult | dg.AssetCheckResult
 
 
-def study_assets(study: Study) -> list[dg.AssetsDefinition]:
+def job_name(step: Step) -> str:
+    """A job's assets have one set of partitions, so each cohort's cut-offs have a job of their own."""
+    return _name(step.cohort, "at_cutoff") if step.cutoff else f"{step.stage}_all"
+
+
+def study_definitions(study: Study) -> dg.Definitions:
     """Every cut-off of a cohort has the same steps, so its first stands for all."""
     steps = [
         step
@@ -30,10 +37,13 @@ def study_assets(study: Study) -> list[dg.AssetsDefinition]:
     # The report reads everything. The graph stays legible with only the arrows that are not implied.
     used = {key for step in steps for key in step.inputs}
     last = [step.keys[0] for step in steps if used.isdisjoint(step.keys)]
-    return [
-        *(_asset(study.file, step, step.inputs) for step in steps),
-        _asset(study.file, report_step(study, steps), last),
-    ]
+    report = report_step(study, steps)
+    assets = [*(_asset(study.file, step, step.inputs) for step in steps), _asset(study.file, report, last)]
+    members = defaultdict(list)
+    for step in (*steps, report):
+        members[job_name(step)] += map(asset_key, step.keys)
+    jobs = [dg.define_asset_job(name, keys) for name, keys in members.items()]
+    return dg.Definitions(assets, jobs=jobs, executor=executor_of(study))
 
 
 def _asset(study_file: Path, step: Step, inputs: Sequence[Key]) -> dg.AssetsDefinition:

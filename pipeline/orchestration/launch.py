@@ -18,8 +18,8 @@ from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.freshness import FRESH
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import load_study
-from lifecourse.orchestration.assets import study_assets
-from lifecourse.orchestration.executors import check_workers, executor_of
+from lifecourse.orchestration.assets import job_name, study_definitions
+from lifecourse.orchestration.executors import check_workers
 from lifecourse.orchestration.instance import open_instance, register_cutoffs
 from lifecourse.orchestration.metadata import asset_key
 
@@ -28,10 +28,9 @@ _COMMAND_TAG, _OUTPUT_TAG = "lifecourse/command", "lifecourse/output"
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def asset_job(study_file: str, version: str) -> dg.JobDefinition:
-    """Called again in every process that runs a step. `version` keeps a worker from reusing the job of an older study."""
-    study = load_study(Path(study_file))
-    return dg.Definitions(study_assets(study), executor=executor_of(study)).resolve_implicit_global_asset_job_def()
+def asset_job(study_file: str, version: str, name: str) -> dg.JobDefinition:
+    """Called in every process that runs a step. `version` keeps a worker from reusing the job of an older study."""
+    return study_definitions(load_study(Path(study_file))).resolve_job_def(name)
 
 
 def launch(plan: Plan, steps: Sequence[Step]) -> list[str]:
@@ -76,7 +75,7 @@ def _waves(steps: Sequence[Step]) -> list[list[list[Step]]]:
     """A Dagster run has one partition. Runs within a wave need nothing of each other."""
     runs: dict[tuple[str | None, ...], list[Step]] = defaultdict(list)
     for step in steps:
-        runs[(step.cohort, step.cutoff) if step.cutoff else (step.stage,)].append(step)
+        runs[job_name(step), step.cutoff].append(step)
     waves = defaultdict(list)
     for run in runs.values():
         borrows = any(key.cohort != step.cohort for step in run for key in step.inputs)
@@ -100,7 +99,11 @@ def _execute(plan: Plan, instance: dg.DagsterInstance, tags: dict[str, str], ste
     study, cutoff = plan.study, steps[0].cutoff
     register_cutoffs(instance, steps)
     job = dg.build_reconstructable_job(
-        __name__, asset_job.__name__, (str(study.file), sha256(study.file)), {}, str(plan.store.state)
+        __name__,
+        asset_job.__name__,
+        (str(study.file), sha256(study.file), job_name(steps[0])),
+        {},
+        str(plan.store.state),
     )
     with dg.execute_job(
         job,
