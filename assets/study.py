@@ -2,14 +2,13 @@
 
 import os
 import re
-import tomllib
+import zoneinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from lifecourse.assets.code_lists import CodeList
-from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.meds.settings import MedsCohort
@@ -18,8 +17,7 @@ from lifecourse.assets.extract.settings import Cohort, check_age_range
 from lifecourse.assets.extract.ukb.settings import UkbCohort
 from lifecourse.assets.model.settings import DelphiSettings
 from lifecourse.assets.settings import Settings, Several, StudyPath, setting_name
-
-MAX_STUDY_BYTES = 1_000_000
+from lifecourse.assets.study_file import read_study_file
 
 _COHORT_TYPES: dict[str, type[Cohort]] = {
     "ukb": UkbCohort,
@@ -99,6 +97,20 @@ class RefreshSettings(Settings):
     cron: str | None = None
     timezone: str = "UTC"
 
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str | None) -> str | None:
+        if cron is not None and len(cron.split()) != 5 and cron not in ("@hourly", "@daily", "@weekly", "@monthly"):
+            raise ValueError('give minute, hour, day, month and weekday, as in "0 2 * * *" for two every night')
+        return cron and " ".join(cron.split())
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name not in zoneinfo.available_timezones():
+            raise ValueError('unknown time zone; give one such as "UTC" or "Europe/Copenhagen"')
+        return name
+
 
 class ReleaseSettings(Settings):
     min_count: int = Field(5, ge=1)
@@ -153,28 +165,6 @@ class Study(Settings):
 def load_study(path: Path) -> Study:
     """Read a study file, or the study.toml of a folder."""
     path = (path / "study.toml" if path.is_dir() else path).resolve()
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such study file. `lifecourse init` writes one.")
-    if path.stat().st_size > MAX_STUDY_BYTES:
-        raise InputError(f"{path}: too large for a study file. Give the path of your study.toml.")
-    try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path}: not valid TOML: {error}. Put text in straight quotes, write dates as YYYY-MM-DD, and use / in paths."
-        ) from None
-    try:
-        study = Study.model_validate(given, context={"folder": path.parent})
-    except ValidationError as error:
-        raise InputError(f"{path}: {_first_fault(error)}") from None
+    study = read_study_file(path, Study)
     study._file = path
     return study
-
-
-def _first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    place = ".".join(part for part in fault["loc"] if isinstance(part, str))
-    cause = "this is required; add it" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
-    return (f"{place}: " if place else "") + cause + ("" if cause.endswith("?") else ".")

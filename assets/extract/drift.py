@@ -6,7 +6,7 @@ from lifecourse.assets.store.checksums import checksum
 from lifecourse.assets.store.database import scan_parquet
 from lifecourse.assets.store.freshness import is_intact
 from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.manifest import digest
+from lifecourse.assets.store.manifest import DRIFT, digest
 from lifecourse.assets.study import Study
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -46,8 +46,9 @@ def check_drift(build: Build) -> None:
         share = build.study.quality.max_drift_share
         allowed = max(int(out_of * share), min(_ALWAYS_ALLOWED, out_of // 10) if share else 0) if is_share else 0
         if count > allowed and is_accepted:
-            build.note(table, f"Accepted as drift from the extract before: {name}, {count:,} of {out_of:,}.")
-        build.expect(table, Measure(f"drift: {name}", count, out_of if is_accepted else allowed, out_of, _REMEDY))
+            build.progress(f"accepted as drift: {name}, {count:,} of {out_of:,}")
+            name, allowed = f"{name} (accepted)", count
+        build.expect(table, Measure(DRIFT + name, count, allowed, out_of, _REMEDY))
 
 
 def _delivered(files: dict[str, str]) -> dict[str, str]:

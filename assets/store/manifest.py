@@ -13,6 +13,7 @@ from lifecourse.expectations.suite import Measure
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
+DRIFT = "drift: "  # starts the name of a measure against the last good extract
 
 
 def digest(value: object) -> str:
@@ -46,6 +47,8 @@ class Manifest(BaseModel):
     content_hash: str  # ignores the order of rows
     recipe: Recipe
     checks: list[Measure]
+    # Kept apart, so that what is built from a table does not depend on which extracts came before.
+    drift: list[Measure] = []
     flows: list[Flow] = []
     notes: list[str] = []
     summary: str | None = None  # Markdown for the Dagster UI

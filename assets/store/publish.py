@@ -15,7 +15,7 @@ from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import rows_and_content_hash
 from lifecourse.assets.store.freshness import Freshness, is_intact, recipe_of, what_changed
 from lifecourse.assets.store.layout import DATA_NAME, Store, files_in, flat_name, flush_to_disk, remove_folder
-from lifecourse.assets.store.manifest import MANIFEST_NAME, Manifest, Recipe, digest
+from lifecourse.assets.store.manifest import DRIFT, MANIFEST_NAME, Manifest, Recipe, digest
 from lifecourse.assets.store.warehouse import refresh_warehouse
 from lifecourse.assets.study import Study
 from lifecourse.expectations.suite import Suite
@@ -87,7 +87,8 @@ def _check(build: Build, recipe: Recipe) -> dict[Key, Manifest]:
             checksums=checksums,
             content_hash=content,
             recipe=recipe,
-            checks=account.measures,
+            checks=[measure for measure in account.measures if not measure.name.startswith(DRIFT)],
+            drift=[measure for measure in account.measures if measure.name.startswith(DRIFT)],
             flows=account.flows,
             notes=account.notes,
             summary=account.summary,

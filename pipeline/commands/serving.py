@@ -11,6 +11,8 @@ from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.store.warehouse import repair_warehouse
 from lifecourse.assets.study import load_study
+from lifecourse.orchestration.executors import executor_of
+from lifecourse.orchestration.refresh import automation
 from lifecourse.orchestration.instance import STUDY_VARIABLE, open_instance, register_cutoffs
 
 # The UI has no log-in, and whoever reaches it can start runs.
@@ -23,6 +25,9 @@ def serve_ui(path: Path, port: int) -> int:
         socket.create_server((LOOPBACK, port)).close()
     except OSError:
         raise InputError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
+    # Faults that Dagster would show only as a code location that failed to load.
+    executor_of(study)
+    automation(study)
     repair_warehouse(study)
     with open_instance(study) as instance:
         register_cutoffs(instance, Plan(study).steps)

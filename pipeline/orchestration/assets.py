@@ -105,7 +105,7 @@ def _results(context: dg.AssetExecutionContext, study_file: Path, first: Key) ->
             )
         if dg.AssetCheckKey(asset, CHECK) in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(
-                passed=True, asset_key=asset, check_name=CHECK, metadata=check_metadata(manifest.checks)
+                passed=True, asset_key=asset, check_name=CHECK, metadata=check_metadata(manifest.checks + manifest.drift)
             )
 
 

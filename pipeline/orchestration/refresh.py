@@ -59,23 +59,27 @@ def automation(study: Study) -> dg.Definitions:
         except Exception as error:
             return dg.SkipReason(str(without_values(error, "looking for a new extract")))
 
-    def when_stale() -> dg.RunRequest | dg.SkipReason:
-        plan = Plan(load_study(path))
+    schedules = [_schedule(study, refresh)] if settings.cron else []
+    return dg.Definitions(jobs=[refresh], sensors=[cutoffs, new_extract], schedules=schedules)
+
+
+def _schedule(study: Study, refresh: dg.JobDefinition) -> dg.ScheduleDefinition:
+    def when_stale(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        plan = Plan(load_study(study.file))
         is_fresh = all(map(plan.freshness().is_fresh, plan.steps))
         return dg.SkipReason("Everything is up to date.") if is_fresh else dg.RunRequest()
 
-    schedules = [
-        dg.ScheduleDefinition(
+    try:
+        return dg.ScheduleDefinition(
             "scheduled_refresh",
-            cron_schedule=settings.cron,
+            cron_schedule=study.refresh.cron,
             job=refresh,
-            execution_fn=lambda context: when_stale(),
-            execution_timezone=settings.timezone,
+            execution_fn=when_stale,
+            execution_timezone=study.refresh.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
         )
-        for _ in filter(None, [settings.cron])
-    ]
-    return dg.Definitions(jobs=[refresh], sensors=[cutoffs, new_extract], schedules=schedules)
+    except dg.DagsterInvalidDefinitionError:
+        raise InputError(f'{study.file}: refresh.cron is not a cron schedule. Write one such as "0 2 * * *".') from None
 
 
 def _look(context: dg.SensorEvaluationContext, study: Study) -> dg.RunRequest | dg.SkipReason:
@@ -142,4 +146,4 @@ def _events(plan: Plan, outcome: Outcome) -> Iterator[dg.AssetMaterialization | 
                 partition=key.cutoff,
                 tags={"dagster/data_version": manifest.content_hash, "dagster/data_version_is_user_provided": "true"},
             )
-            yield dg.AssetCheckEvaluation(asset, CHECK, True, check_metadata(manifest.checks), partition=key.cutoff)
+            yield dg.AssetCheckEvaluation(asset, CHECK, True, check_metadata(manifest.checks + manifest.drift), partition=key.cutoff)
