@@ -30,7 +30,7 @@ def export_bin(build: "Build") -> None:
     for split, name in (("train", "train.bin"), ("validation", "val.bin")):
         build.set(split=split)
         with (folder / name).open("wb") as file:
-            for rows in build.db.execute(query("model/bin_rows")).to_arrow_reader(500_000):
+            for rows in build.db.sql(query("model/bin_rows")).to_arrow_reader(500_000):
                 file.write(np.stack([column.to_numpy() for column in rows.columns], axis=1).astype("<u4").tobytes())
                 written += len(rows)
     unknown = build.value("SELECT count(*) FROM sequences ANTI JOIN bin_tokens USING (token)")

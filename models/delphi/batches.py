@@ -38,7 +38,9 @@ class Rows(NamedTuple):
 class Cohort:
     """The tokens that the vocabulary knows, as flat tensors."""
 
-    def __init__(self, histories: Histories, vocabulary: Sequence[str], knot_years: int | None, device: torch.device):
+    def __init__(
+        self, histories: Histories, vocabulary: Sequence[str], knot_years: int | None, device: torch.device
+    ) -> None:
         token = encode(histories, vocabulary)
         known = token > KNOT
         offsets = np.concatenate([[0], np.cumsum(known)])[histories.offsets]

@@ -44,7 +44,10 @@ def published_terms(
     is_target = is_published_target(token, validation)
     token, target, age_days, target_age_days = token[:, :-1], token[:, 1:], age_days[:, :-1], age_days[:, 1:]
     visible = tie_mask(token, age_days, target_age_days)
-    logits = functional.linear(network(token, age_days, visible, dropout), network.embedding).float()
+    features = network(token, age_days, visible, dropout)
+    # These logits lie near -15, where bfloat16 would put a rate 3% off.
+    with torch.autocast(token.device.type, enabled=False):
+        logits = functional.linear(features.float(), network.embedding)
     log_total = (logits[..., FIRST_OUTCOME:] if validation else logits).logsumexp(-1)
     token_term = log_total - logits.gather(-1, target[..., None])[..., 0]
 

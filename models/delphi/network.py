@@ -14,7 +14,7 @@ from lifecourse.models.delphi.kernels import attention
 from lifecourse.models.delphi.vocabulary import KNOT, code_families
 from lifecourse.models.histories import DAYS_PER_YEAR
 
-X = {"tied": 0, "fam": 1, "feed": 1, "alibi": 0, "taus": (math.inf, 2.0), "adrop": 1, "ascale": 1.0, "dscale": 1.0}
+X = {"tied": 1, "fam": 1, "feed": 1, "alibi": 0, "taus": (math.inf, 2.0), "adrop": 1, "ascale": 1.0, "dscale": 1.0}
 INITIAL_SD = 0.02
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]

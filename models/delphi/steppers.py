@@ -39,8 +39,8 @@ class BatchLoss(nn.Module):
         super().__init__()
         self.loss = loss
 
-    def forward(self, blocks: list[Rows], dropout: Dropout | None) -> Tensor:
-        return torch.stack([self.loss(block, dropout) for block in blocks]).sum()
+    def forward(self, blocks: list[tuple[Rows, Dropout | None]]) -> Tensor:
+        return torch.stack([self.loss(block, dropout) for block, dropout in blocks]).sum()
 
 
 class Stepper:
@@ -137,11 +137,14 @@ class CpuStepper(Stepper):
         def dropout(place: int) -> Dropout | None:
             return self.masks.dropout(self.plan.seed, number, place) if self.masks else None
 
+        blocks = sorted_blocks(rows)
         if self.shared:
             self.optimiser.zero_grad()
+            # A process that is left without a block must still take part in the sum.
+            places = range(self.rank, len(blocks), self.processes)
             with precision(self.device, self.bf16):
-                loss = self.shared(sorted_blocks(rows, self.rank, self.processes), dropout(self.rank))
-            loss = loss * self.processes / count
+                loss = self.shared([(blocks[place], dropout(place)) for place in places or [0]])
+            loss = loss * (bool(places) * self.processes) / count
             loss.backward()
             return loss.detach()
 
@@ -150,7 +153,6 @@ class CpuStepper(Stepper):
                 loss = self.loss(block, dropout(place)) / count
             return [*torch.autograd.grad(loss, self.weights), loss.detach()]
 
-        blocks = sorted_blocks(rows)
         results = self.threads.map(gradients, range(len(blocks)), blocks)
         total = [gradient.contiguous() for gradient in next(results)]
         for more in results:
@@ -196,7 +198,7 @@ class GraphStepper(Stepper):
         order = rows.lengths.argsort(descending=True, stable=True)
         blocks = [rows.cut(order[first:stop][self.rank :: self.processes], n) for first, stop, n in self.blocks]
         with precision(self.device, self.bf16):
-            loss = self.batch_loss(blocks, self.dropout)
+            loss = self.batch_loss([(block, self.dropout) for block in blocks])
         loss = loss * self.processes / self.loss.count(rows).clamp_min(1)
         loss.backward()
         return loss.detach()
@@ -222,9 +224,9 @@ class GraphStepper(Stepper):
         return graph, loss
 
 
-def sorted_blocks(rows: Rows, rank: int = 0, processes: int = 1) -> list[Rows]:
+def sorted_blocks(rows: Rows) -> list[Rows]:
     """Blocks with about the same number of positions each, the longest histories first."""
-    lengths, order = (part[rank::processes] for part in rows.lengths.sort(descending=True, stable=True))
+    lengths, order = rows.lengths.sort(descending=True, stable=True)
     n_blocks = math.ceil(len(order) / PEOPLE_PER_CPU_BLOCK)
     starts = lengths.cumsum(0) - lengths
     sizes: Iterable[int] = (starts * n_blocks // lengths.sum()).unique_consecutive(return_counts=True)[1].tolist()

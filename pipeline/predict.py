@@ -1,0 +1,35 @@
+"""The `predict` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A bundle, or a ckpt.pt of the Delphi authors.")],
+    histories: Annotated[Path, typer.Argument(help="A folder with a file of people and a file of their events.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The Parquet file to write.")] = Path("risks.parquet"),
+    years: Annotated[
+        list[float] | None, typer.Option(help="The horizon in years; repeat for several.", show_default="5")
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(help="The day to predict from, as YYYY-MM-DD.", show_default="each person's end of follow-up"),
+    ] = None,
+    outcome: Annotated[
+        list[str] | None, typer.Option(help="A three-character code or death; repeat for several.", show_default="all")
+    ] = None,
+    source: Annotated[str, typer.Option(help="The layout of the histories, as in a study file.")] = "events",
+    setting: Annotated[
+        list[str] | None, typer.Option("--set", help="A cohort setting for reading them, such as encoding=cp1252.")
+    ] = None,
+    futures: Annotated[int, typer.Option(min=1, max=4096, help="Futures drawn per person; more is more exact.")] = 64,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+) -> None:
+    """Write each person's risk of each disease within some years, with death as a competing risk."""
+    from lifecourse.assets.model.prediction import Request, write_risks
+
+    request = Request(model, histories, output, years or [5], at, outcome or [], source, setting or [], futures, device)
+    for line in write_risks(request):
+        typer.echo(line)

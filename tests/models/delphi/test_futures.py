@@ -1,0 +1,158 @@
+"""Sampled lives and risks, against closed forms and against each other."""
+
+import numpy as np
+import pytest
+import torch
+from delphi_models import (
+    FULL_TABLE,
+    LOW_RANK,
+    OUTCOMES,
+    PUBLISHED,
+    YEAR,
+    histories_of,
+    model_with_rates,
+    plain_baseline,
+    published_with_rates,
+    random_model,
+)
+from scipy.linalg import expm
+
+from lifecourse.models.delphi.age_rates import BIRTHDAYS
+from lifecourse.models.delphi.decoding import Decoder
+from lifecourse.models.delphi.sampling import newborns
+
+RATES = np.array([0.004, 0.01, 0.03, 0.02])
+EACH = [[outcome] for outcome in OUTCOMES]
+SHAPES = pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK], ids=["published", "full", "low rank"])
+PEOPLE = (
+    [("female", 0)],
+    [("male", 0), ("E11", 9000), ("Z99", 9500), ("bmi_high", 15_000), ("I10", 15_000)],
+    [("female", 0), ("C50", 18_000)],
+)
+
+
+def closed_form(years):
+    leaving = RATES + RATES[-1] * (np.arange(4) < 3)
+    return RATES / leaving * -np.expm1(-leaving * years)
+
+
+def incidence(lives):
+    column = lives.indices_in(OUTCOMES)
+    return np.bincount(column[column >= 0], minlength=4) / len(lives)
+
+
+def assert_within_chance(shares, expected, n):
+    assert (np.abs(shares - expected) <= 4 * np.sqrt(expected * (1 - expected) / n)).all(), (shares, expected)
+
+
+def risks(model, people, age_days, gap_years, years, targets=EACH, futures=16):
+    window = np.broadcast_to(np.float32(YEAR) * years, (len(people), 3)).astype(np.float32)
+    return model.window_risks(
+        people, np.full(len(people), age_days, np.float32), gap_years * YEAR, window, targets, futures
+    )
+
+
+@pytest.mark.parametrize("make", [model_with_rates, published_with_rates])
+def test_constant_rates_give_the_closed_form(make):
+    model = make(RATES)
+    assert_within_chance(incidence(model.sample(newborns(np.arange(8000) % 2), until_years=40)), closed_form(40), 8000)
+    for gap_years, years in ((0, 0.1), (0, 5), (1, 1), (2.5, 30)):
+        found = risks(model, histories_of(PEOPLE[0]), 20_000, gap_years, years)
+        np.testing.assert_allclose(found[0], closed_form(years), rtol=1e-3)
+
+
+def test_a_target_of_several_codes_ends_with_its_shortest_register():
+    targets = [["C50", "I10", "Z99"], ["I10"], ["I10", "death"], ["Z99"]]
+    found = risks(model_with_rates(RATES), histories_of(PEOPLE[0]), 20_000, 1, np.array([5, 2.5, 4]), targets)[0]
+    expected = [0.034 / 0.054 * -np.expm1(-0.054 * 2.5), closed_form(5)[2], -np.expm1(-0.05 * 4), 0]
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+
+
+def test_people_age_between_tokens():
+    per_year = np.exp(0.1 * np.arange(BIRTHDAYS))[:, None] * [2e-5, 1e-4, 2e-4, 5e-5]
+    model, people = model_with_rates(per_year), histories_of(*[PEOPLE[0]] * 20_000)
+    daily = (
+        np.stack([np.interp(60 + np.arange(2922) / YEAR, np.arange(BIRTHDAYS), rates) for rates in per_year.T]) / YEAR
+    )
+    expected = (daily * np.exp(-np.cumsum(daily + daily[-1] * (np.arange(4) < 3)[:, None], axis=1))).sum(axis=1)
+    np.testing.assert_allclose(risks(model, people.take(np.arange(1)), 60 * YEAR, 0, 8)[0], expected, rtol=3e-3)
+    assert_within_chance(incidence(model.sample(people, np.full(20_000, 60 * YEAR), 68)), expected, 20_000)
+
+
+def test_diagnoses_still_to_come_count_as_in_the_markov_chain():
+    model = model_with_rates([0, 0.1, 0.01, 0.02], {("E11", "I10"): 8, ("E11", "death"): 4})
+    # States: well, E11, I10 reached, dead before it.
+    generator = np.array([[-0.13, 0.1, 0.01, 0.02], [0, -0.16, 0.08, 0.08], [0] * 4, [0] * 4])
+    people = histories_of(*[PEOPLE[0]] * 10_000)
+    for gap_years, years in ((1, 1), (0, 10), (4, 3)):
+        at_opening = expm(generator * gap_years)[0, :2]
+        expected = at_opening / at_opening.sum() @ expm(generator * years)[:2, 2]
+        found = risks(model, people.take(np.arange(200)), 20_000, gap_years, years, [["I10"]])
+        assert found.mean() == pytest.approx(expected, rel=0.015)
+        assert found.std() < 0.1 * expected
+    lives = model.sample(people, np.full(10_000, 50 * YEAR), 60)
+    assert_within_chance(incidence(lives)[2], expm(generator * 10)[0, 2], 10_000)
+
+
+def test_the_sampler_agrees_with_one_that_reruns_the_prefix():
+    model = random_model(PUBLISHED)
+    torch.manual_seed(0)
+    token, _ = plain_baseline().plain_sample(model.network, torch.arange(3000) % 2, 30 * YEAR)
+    expected = np.bincount(token.flatten(), minlength=17)[13:] / 3000
+    assert_within_chance(incidence(model.sample(newborns(np.arange(3000) % 2), until_years=30)), expected, 1500)
+
+
+@SHAPES
+def test_the_cache_gives_what_the_whole_prefix_gives(shape):
+    network = random_model(shape).network
+    token = torch.tensor([[2, 14, 6, 1, 15, *[1, 13] * 15], [3, 13, 4, 15, 1, *[14, 1] * 15]])
+    age_days = torch.arange(35.0).expand(2, -1) * 500
+    decoder = Decoder.start(network, token[:, :3], age_days[:, :3])
+    stepped = []
+    for place in range(3, 35):
+        decoder.step(token[:, 1], age_days[:, place] - 1, keep=torch.zeros(2, dtype=torch.bool))
+        stepped.append(decoder.step(token[:, place], age_days[:, place], torch.arange(2) if place % 2 else None))
+    torch.testing.assert_close(torch.stack(stepped, 1), network(token, age_days)[:, 3:], atol=1e-4, rtol=1e-4)
+
+
+@SHAPES
+def test_nothing_depends_on_the_rest_of_the_batch(shape):
+    model, people = random_model(shape), histories_of(*PEOPLE)
+    age_days = np.full(3, 20_000, np.float32)
+    window = np.array([[400.0] * 3, [2000] * 3, [0] * 3], np.float32)
+
+    def results(chosen):
+        part = people.take(np.array(chosen))
+        rates = model.log_rates(part, np.arange(len(part.token)))
+        lives = model.sample(part, age_days[chosen], seed=3)
+        risk = model.window_risks(part, age_days[chosen], 365, window[chosen], EACH)
+        return rates, model.rates_at(part, age_days[chosen]), risk, lives.token, lives.age_days
+
+    for together, *alone in zip(results([0, 1, 2]), results([0]), results([1]), results([2]), strict=True):
+        np.testing.assert_allclose(together, np.concatenate(alone), rtol=1e-3)
+
+
+@SHAPES
+def test_an_unknown_token_is_a_knot_that_nothing_later_reads(shape):
+    model = random_model(shape)
+    rates = model.log_rates(histories_of([("male", 0), ("Z99", 5000), ("E11", 9000)]), np.array([2, 1, 2]))
+    np.testing.assert_allclose(rates[0], model.logits(["male", "E11"], [0, 9000])[1, 13:], atol=1e-5)
+    np.testing.assert_allclose(rates[1], model.logits(["male", "no_event"], [0, 5000])[1, 13:], atol=1e-5)
+    np.testing.assert_array_equal(rates[0], rates[2])
+
+
+@SHAPES
+def test_sampled_lives_are_well_formed_and_seeded(shape):
+    model, dead = random_model(shape), [("male", 0), ("death", 5000)]
+    people = histories_of(*[PEOPLE[1]] * 100, dead)
+    lives = model.sample(people, until_years=70, seed=1)
+    for person in range(len(lives)):
+        life = lives.take(np.array([person]))
+        names, given = [lives.names[token] for token in life.token], PEOPLE[1] if person < 100 else dead
+        assert names[: len(given)] == [token for token, _ in given]
+        assert set(names[len(given) :]) <= {"C50", "death"}
+        assert len(set(names)) == len(names) and "death" not in names[:-1]
+        assert (np.diff(life.age_days) >= 0).all()
+        assert life.end_age_days[0, 0] == (life.age_days[-1] if "death" in names else 70 * YEAR)
+    np.testing.assert_array_equal(model.sample(people, until_years=70, seed=1).age_days, lives.age_days)
+    assert not np.array_equal(model.sample(people, until_years=70, seed=2).age_days, lives.age_days)

@@ -1,0 +1,216 @@
+"""The fast path against the plain one, and what a run promises."""
+
+import copy
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from delphi_models import (
+    CPU,
+    FULL_TABLE,
+    LOW_RANK,
+    PUBLISHED,
+    VOCABULARY,
+    YEAR,
+    cohort_with_late_entry,
+    histories_of,
+    plain_baseline,
+    random_model,
+)
+
+from lifecourse.models.delphi import ModelError, load_model, training
+from lifecourse.models.delphi.batches import Cohort
+from lifecourse.models.delphi.bundle import save_bundle
+from lifecourse.models.delphi.dropout import MaskPool
+from lifecourse.models.delphi.job import Job
+from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
+from lifecourse.models.delphi.plan import Plan, auto_plan
+from lifecourse.models.delphi.sampling import newborns
+from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="the CUDA path needs a GPU, and there is none")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+PEOPLE = cohort_with_late_entry(300)
+IS_TUNING = np.arange(300) < 40
+
+
+def small_plan(shape=FULL_TABLE, **changes):
+    plan = Plan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, 0.1, 0.3, averaging_steps=4, check_every=5)
+    return replace(plan, **changes)
+
+
+def trained(plan, **options):
+    return training.train(PEOPLE, IS_TUNING, VOCABULARY, plan, **{"device": CPU, **options})
+
+
+def weights(model):
+    return torch.cat(
+        [w.flatten() for w in (*model.network.parameters(), *([] if model.table is None else [model.table]))]
+    )
+
+
+def gradient(network):
+    return torch.cat([weight.grad.flatten() for weight in network.parameters()]).cpu()
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+@pytest.mark.parametrize("path", ["threads", "graph", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("shape", [PUBLISHED, LOW_RANK], ids=["published", "censored"])
+def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, bf16):
+    model, device = random_model(shape), torch.device("cuda" if path == "cuda" else "cpu")
+    plain = model.network.train().requires_grad_(True)
+    fast = copy.deepcopy(plain)
+    loss = (PublishedLoss(fast) if shape.is_published else CensoredLoss(fast, model.table, VOCABULARY)).to(device)
+    arguments = (loss, Cohort(PEOPLE, VOCABULARY, shape.knot_years, device), small_plan(shape, dropout=0), bf16)
+    with ThreadPoolExecutor(2) as threads:
+        stepper = CpuStepper(*arguments, threads) if path == "threads" else GraphStepper(*arguments)
+        rows = stepper.rows(stepper.begin(0), torch.Generator(device).manual_seed(0))
+        fast_loss = stepper.backward(rows)
+
+    rows = type(rows)(*(part.cpu() for part in rows))
+    if shape.is_published:
+        to_the_left = (rows.token > 0).argsort(dim=1, stable=True)
+        age_days = rows.age_days.masked_fill(rows.token == 0, -10_000)
+        plain_loss = plain_baseline().plain_loss(
+            plain, rows.token.gather(1, to_the_left), age_days.gather(1, to_the_left)
+        )
+    else:
+        expected, log_rates, _ = CensoredLoss(plain, model.table, VOCABULARY).terms(rows)
+        plain_loss = (expected.sum() - log_rates.sum()) / len(rows.token)
+    plain_loss.backward()
+    assert float(fast_loss) == pytest.approx(plain_loss.item(), rel=5e-3 if bf16 else 1e-5)
+    assert (gradient(fast) - gradient(plain)).norm() < (0.05 if bf16 else 1e-4) * gradient(plain).norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_pooled_dropout_keeps_the_mean_and_differs_between_uses(dtype):
+    dropout, ones = MaskPool(0.1, 0).dropout(0), torch.ones(3_000_000, dtype=dtype)
+    first, second = dropout(ones).float(), dropout(ones).float()
+    assert float(first.mean()) == pytest.approx(1, abs=1e-3)
+    assert float((first == 0).float().mean()) == pytest.approx(0.1, abs=0.003)
+    assert float(((first == 0) & (second == 0)).float().mean()) == pytest.approx(0.01, abs=0.001)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_training_finds_the_true_rates_with_and_without_lifestyle(device):
+    people = cohort_with_late_entry(5000)
+    plan = auto_plan(4500, 6000, len(VOCABULARY), "cpu", steps=150).resized(1, 16)
+    model, _ = training.train(people, np.arange(5000) < 500, VOCABULARY, plan, device=torch.device(device))
+    well = [("female", 0), ("bmi_mid", 50 * YEAR)]
+    asked = histories_of(well, well[:1], [well[0], ("E11", 40 * YEAR), well[1]])
+    rates = model.rates_at(asked, np.full(3, 55 * YEAR, np.float32)) * YEAR
+    np.testing.assert_allclose(rates[:2], [[0.004, 0.01, 0.005, 0.03]] * 2, rtol=0.3)
+    assert rates[2, 2] == pytest.approx(0.02, rel=0.25)
+
+
+@pytest.mark.parametrize("shape", [PUBLISHED, LOW_RANK], ids=["published", "censored"])
+def test_weights_depend_on_the_seed_and_not_on_the_threads(shape):
+    one, three = (weights(trained(small_plan(shape), threads=threads)[0]) for threads in (1, 3))
+    assert torch.equal(one, three)
+    assert not torch.equal(one, weights(trained(small_plan(shape, seed=1))[0]))
+
+
+def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path, monkeypatch):
+    whole, whole_progress = trained(small_plan())
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "PROGRESS_SECONDS", 0)
+    checkpoint, said = tmp_path / "checkpoint.safetensors", []
+
+    def stop_at_seven(text):
+        if text.startswith("step 7 "):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trained(small_plan(), checkpoint=checkpoint, report=stop_at_seven)
+    resumed, progress = trained(small_plan(), checkpoint=checkpoint, report=said.append)
+    assert "checkpoint at step 7" in said[0] and said[1].startswith("step 8 of 12")
+    assert torch.equal(weights(resumed), weights(whole))
+    assert progress == whole_progress
+
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    assert torch.equal(weights(trained(small_plan(), checkpoint=checkpoint)[0]), weights(whole))
+
+
+def test_training_stops_early_and_keeps_the_best_weights():
+    plan = small_plan(steps=90, learning_rate=0.1, weight_decay=0, batch_people=8, patience=2)
+    few = np.arange(300) >= 8
+    model, progress = training.train(PEOPLE, few, VOCABULARY, plan, device=CPU)
+    assert progress.step < 90
+    assert progress.best_step == min(progress.curve, key=lambda check: check.tuning_loss).step < progress.step
+    assert progress.best_step == 0 and not model.network.head.own.any()
+
+
+def test_a_loss_that_is_not_finite_ends_the_run():
+    _, progress = trained(small_plan(learning_rate=1e4, steps=100))
+    assert progress.n_not_finite and progress.step < 100
+
+
+def test_two_processes_under_torchrun_reach_the_weights_of_one(tmp_path):
+    job = Job(str(tmp_path / "one"), {}, steps=10, size=(1, 16, 2), device="cpu")
+    alone = job.run(PEOPLE, IS_TUNING)
+    shared = replace(job, bundle=str(tmp_path / "two")).run_in_processes(PEOPLE, IS_TUNING, 2, tmp_path)
+    np.testing.assert_allclose([c[1:] for c in shared.curve[1:]], [c[1:] for c in alone.curve[1:]], rtol=1e-4)
+    one, two = (load_model(tmp_path / name, "cpu").head for name in ("one", "two"))
+    # Only the order in which the gradients add up differs.
+    assert (one - two).norm() < 0.01 * one.norm()
+
+
+@needs_gpu
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_cuda_graph_makes_the_steps_of_the_eager_loop(compiled):
+    cuda, results = torch.device("cuda"), []
+    # With nothing after birth there are no random knots, so both loops see the same batches.
+    people = histories_of(*([("male", 0), (code, 0)] for code in VOCABULARY[13:] * 50))
+    for is_captured in (True, False):
+        network = random_model(PUBLISHED).network.train().requires_grad_(True).to(cuda)
+        cohort, plan = Cohort(people, VOCABULARY, None, cuda), small_plan(PUBLISHED, dropout=0)
+        stepper, losses = GraphStepper(PublishedLoss(network), cohort, plan, False, compiled and is_captured), []
+        for number in range(8):
+            stepper.people.copy_(stepper.begin(number))
+            losses.append(stepper.step(number) if is_captured else stepper.whole_step())
+        results.append(torch.stack(losses))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
+
+
+@needs_gpu
+def test_risks_and_lives_on_a_gpu_are_those_of_a_cpu():
+    people, results = newborns(np.arange(2000) % 2), []
+    for device in ("cpu", "cuda"):
+        model = random_model(LOW_RANK).to(torch.device(device))
+        window = np.full((2000, 3), 2000, np.float32)
+        risk = model.window_risks(people, np.full(2000, 20_000, np.float32), 365, window, [["I10"]]).mean()
+        results.append([risk, len(model.sample(people).token)])
+    np.testing.assert_allclose(*results, rtol=0.02)
+
+
+@pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK])
+def test_a_bundle_gives_back_the_model(shape, tmp_path):
+    model, person = random_model(shape), (["male", "E11", "no_event"], [0, 9000, 12_000])
+    save_bundle(model, tmp_path / "cutoff=none")
+    np.testing.assert_array_equal(load_model(str(tmp_path), "cpu").logits(*person), model.logits(*person))
+
+
+def _rewrite(folder, **changes):
+    (folder / "model.json").write_text(json.dumps(json.loads((folder / "model.json").read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda folder: (folder / "WITHDRAWN").touch(), "has withdrawn"),
+        (lambda folder: (folder / "weights.safetensors").write_bytes(b"half"), "damaged"),
+        (lambda folder: (folder / "weights.safetensors").unlink(), "Copy the whole model"),
+        (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "model.json").unlink(), "not a model bundle"),
+        (lambda folder: _rewrite(folder, format_version=2), "later version"),
+        (lambda folder: _rewrite(folder, vocabulary=VOCABULARY[:-2]), "damaged"),
+    ],
+)
+def test_a_bundle_that_must_not_be_used_is_refused(tmp_path, harm, message):
+    save_bundle(random_model(FULL_TABLE), tmp_path)
+    harm(tmp_path)
+    with pytest.raises(ModelError, match=message):
+        load_model(tmp_path)

@@ -1,0 +1,101 @@
+"""Small Delphi models and cohorts whose right answers are known."""
+
+import importlib.util
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lifecourse.models.delphi.age_rates import BIRTHDAYS
+from lifecourse.models.delphi.model import Delphi
+from lifecourse.models.delphi.network import Architecture, Network
+from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
+from lifecourse.models.histories import Histories
+
+YEAR = 365.25
+OUTCOMES = ("C50", "E11", "I10", "death")
+VOCABULARY = (*RESERVED, *OUTCOMES)
+CPU = torch.device("cpu")
+PUBLISHED, FULL_TABLE, LOW_RANK = Architecture(2, 2, 16), Architecture(2, 2, 16, 3), Architecture(2, 2, 16, 3, 4)
+
+
+def histories_of(*people, starts=0, entries=0, ends=None):
+    """Each person is a list of (token, age in days). Follow-up ends at the last token unless `ends` says otherwise."""
+    rows = [row for person in people for row in person]
+    names = tuple(sorted({token for token, _ in rows}))
+    ends = [[person[-1][1]] for person in people] if ends is None else ends
+    return Histories(
+        names,
+        np.cumsum([0, *map(len, people)]),
+        np.array([names.index(token) for token, _ in rows], np.int32),
+        np.array([age for _, age in rows], np.float32),
+        np.broadcast_to(starts, len(people)).astype(np.float32),
+        np.broadcast_to(entries, len(people)).astype(np.float32),
+        np.broadcast_to(ends, (len(people), 3)).astype(np.float32),
+        np.arange(len(people), dtype=np.uint64),
+    )
+
+
+def model_with_rates(per_year, ratios=None):
+    """Rates for OUTCOMES, or a row of them per birthday. `ratios[cause, outcome]` lasts from the cause on."""
+    network = Network(Architecture(1, 1, 8, 3), VOCABULARY)
+    network.initialise(0)
+    with torch.no_grad():
+        network.norm.weight.zero_()
+        for (cause, outcome), ratio in (ratios or {}).items():
+            network.head.own[VOCABULARY.index(outcome), 8 + VOCABULARY.index(cause)] = math.log(ratio)
+    table = torch.zeros(2, BIRTHDAYS, len(VOCABULARY))
+    table[:, :, FIRST_OUTCOME:] = torch.tensor(np.array(per_year) / YEAR)
+    return Delphi(network, VOCABULARY, table).to(CPU)
+
+
+def published_with_rates(per_year):
+    """The hidden state is the same whatever the tokens, and its first dimension carries the log rates."""
+    network = Network(Architecture(1, 1, 8), VOCABULARY)
+    with torch.no_grad():
+        for weight in network.parameters():
+            weight.zero_()
+        network.embedding[:, 0] = math.log(0.2 / YEAR)
+        network.embedding[FIRST_OUTCOME:, 0] = torch.tensor(np.log(np.array(per_year) / YEAR))
+        network.norm.weight[0] = -1 / math.sqrt(7)
+    return Delphi(network, VOCABULARY).to(CPU)
+
+
+def random_model(shape):
+    model = published_with_rates([0.01, 0.03, 0.05, 0.01]) if shape.is_published else model_with_rates([0.02] * 4)
+    network, generator = Network(shape, VOCABULARY), torch.Generator().manual_seed(1)
+    with torch.no_grad():
+        for weight in network.parameters():
+            if weight.dim() == 2:
+                weight.normal_(std=0.1, generator=generator)
+        if shape.is_published:
+            network.embedding[:, 0] = model.network.embedding[:, 0]
+            network.norm.weight[0] = -1 / math.sqrt(shape.width - 1)
+    return Delphi(network, VOCABULARY, model.table).to(CPU)
+
+
+def cohort_with_late_entry(n_people, seed=0):
+    """Per year: C50 0.004, E11 0.01, I10 0.005 and four times that after E11, death 0.03 from entry at 40 to 60."""
+    rng = np.random.default_rng(seed)
+    entry = np.ceil(rng.uniform(40, 60, n_people) * YEAR)
+    cancer, diabetes, pressure = (rng.exponential(YEAR / rate, n_people) for rate in (0.004, 0.01, 0.005))
+    pressure = np.where(pressure > diabetes, diabetes + (pressure - diabetes) / 4, pressure)
+    death = np.ceil(entry + rng.exponential(YEAR / 0.03, n_people))
+    exit_age = np.minimum(death, entry + 5000)
+    ends = np.stack([exit_age, np.minimum(exit_age, entry + 1000), exit_age], axis=1)
+    people = []
+    for i in range(n_people):
+        dated = [("C50", cancer[i], 1), ("E11", diabetes[i], 0), ("I10", pressure[i], 0), ("death", death[i], 2)]
+        seen = [(token, math.ceil(age)) for token, age, group in dated if age <= ends[i, group]]
+        rows = [("bmi_mid", entry[i]), *seen]
+        people.append([(("female", "male")[i % 2], 0), *sorted(rows, key=lambda row: row[1])])
+    return histories_of(*people, entries=entry, ends=ends)
+
+
+def plain_baseline():
+    path = Path(__file__).resolve().parents[2] / "benchmarks" / "delphi_plain.py"
+    spec = importlib.util.spec_from_file_location("delphi_plain", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
