@@ -1,0 +1,125 @@
+"""The fields that are read, with the titles that UK Biobank's Showcase gives them."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+
+from lifecourse.assets.extract.code_tables import who_categories
+from lifecourse.assets.extract.ukb import codings
+from lifecourse.assets.extract.ukb.codings import Coding
+from lifecourse.expectations.ukb import POLYGENIC_SCORES
+
+SEX, BIRTH_YEAR, BIRTH_MONTH, RECRUITMENT, CENTRE, LOSS = 31, 34, 52, 53, 54, 191
+DEATH, DEATH_CAUSES = 40000, (40001, 40002)
+CANCER_DATE, CANCER_ICD10, CANCER_ICD9 = 40005, 40006, 40013
+HOSPITAL_CODES, HOSPITAL_DATES = 41270, 41280
+# An even field is the date of a first occurrence, and the next its source.
+FIRST_OCCURRENCES = range(130_000, 132_606)
+
+# Categories that hold a place in the numbering of first occurrences, though ICD-10 of 2019 lacks them.
+_FORMER_CATEGORIES = ("A90", "A91", "B59", "C42", "I84")
+
+
+@dataclass(frozen=True)
+class UkbField:
+    """Numbers and choices are read at recruitment only, a column each. Dates and codes are read as entries."""
+
+    title: str
+    kind: Literal["number", "choices", "date", "code"] = "number"
+    coding: Coding = field(default_factory=dict)
+    # What a number may be besides its coding's codes. Choices with a span have more codes than are listed here.
+    span: tuple[float, float] | None = None
+    slots: int = 1
+
+
+def _amount(title: str, coding: Coding = codings.REFUSALS, slots: int = 1) -> UkbField:
+    return UkbField(title, coding=coding, span=(0, math.inf), slots=slots)
+
+
+def _signed(title: str) -> UkbField:
+    return UkbField(title, span=(-math.inf, math.inf))
+
+
+def _answer(title: str, coding: Coding) -> UkbField:
+    return UkbField(title, coding=coding)
+
+
+def _choices(title: str, coding: Coding, is_whole: bool = True) -> UkbField:
+    return UkbField(title, "choices", coding, None if is_whole else (0, math.inf))
+
+
+FIELDS: dict[int, UkbField] = {
+    SEX: _answer("Sex", codings.SEX),
+    BIRTH_YEAR: UkbField("Year of birth", span=(1850, 2100)),
+    BIRTH_MONTH: _answer("Month of birth", codings.MONTH),
+    RECRUITMENT: UkbField("Date of attending assessment centre", "date"),
+    CENTRE: _answer("UK Biobank assessment centre", codings.CENTRE),
+    LOSS: UkbField("Date lost to follow-up", "date"),
+    DEATH: UkbField("Date of death", "date"),
+    40001: UkbField("Underlying (primary) cause of death: ICD10", "code"),
+    40002: UkbField("Contributory (secondary) causes of death: ICD10", "code"),
+    CANCER_DATE: UkbField("Date of cancer diagnosis", "date"),
+    CANCER_ICD10: UkbField("Type of cancer: ICD10", "code"),
+    CANCER_ICD9: UkbField("Type of cancer: ICD9", "code"),
+    HOSPITAL_CODES: UkbField("Diagnoses - ICD10", "code"),
+    HOSPITAL_DATES: UkbField("Date of first in-patient diagnosis - ICD10", "date"),
+    50: _amount("Standing height"),
+    93: _amount("Systolic blood pressure, manual reading", slots=2),
+    189: _signed("Townsend deprivation index at recruitment"),
+    709: _amount("Number in household"),
+    845: _amount("Age completed full time education", codings.SCHOOL_LEAVING),
+    1239: _answer("Current tobacco smoking", codings.CURRENT_SMOKING),
+    1558: _answer("Alcohol intake frequency.", codings.DRINKING),
+    2090: _answer("Seen doctor (GP) for nerves, anxiety, tension or depression", codings.YES_NO),
+    2178: _answer("Overall health rating", codings.HEALTH),
+    2443: _answer("Diabetes diagnosed by doctor", codings.YES_NO),
+    3456: _amount("Number of cigarettes currently smoked daily (current cigarette smokers)", codings.CIGARETTES),
+    4080: _amount("Systolic blood pressure, automated reading", slots=2),
+    6138: _choices("Qualifications", codings.QUALIFICATIONS),
+    6150: _choices("Vascular/heart problems diagnosed by doctor", codings.VASCULAR),
+    6153: _choices(
+        "Medication for cholesterol, blood pressure, diabetes, or take exogenous hormones", codings.MEDICATION
+    ),
+    6177: _choices("Medication for cholesterol, blood pressure or diabetes", codings.MEDICATION),
+    20002: _choices("Non-cancer illness code, self-reported", codings.ILLNESSES, is_whole=False),
+    20003: _choices(
+        "Treatment/medication code", codings.CORTICOSTEROIDS | codings.ATYPICAL_ANTIPSYCHOTICS, is_whole=False
+    ),
+    20107: _choices("Illnesses of father", codings.FAMILY),
+    20110: _choices("Illnesses of mother", codings.FAMILY),
+    20111: _choices("Illnesses of siblings", codings.FAMILY),
+    20116: _answer("Smoking status", codings.SMOKING_STATUS),
+    21000: _answer("Ethnic background", codings.ETHNICITY),
+    21001: _amount("Body mass index (BMI)"),
+    21002: _amount("Weight"),
+    22189: _signed("Townsend deprivation index at recruitment"),
+    26410: _amount("Index of Multiple Deprivation (England)"),
+    26426: _amount("Index of Multiple Deprivation (Wales)"),
+    26427: _amount("Index of Multiple Deprivation (Scotland)"),
+    30020: _amount("Haemoglobin concentration"),
+    30040: _amount("Mean corpuscular volume"),
+    30500: _amount("Microalbumin in urine"),
+    30510: _amount("Creatinine (enzymatic) in urine"),
+    30600: _amount("Albumin"),
+    30610: _amount("Alkaline phosphatase"),
+    30620: _amount("Alanine aminotransferase"),
+    30690: _amount("Cholesterol"),
+    30700: _amount("Creatinine"),
+    30730: _amount("Gamma glutamyltransferase"),
+    30740: _amount("Glucose"),
+    30750: _amount("Glycated haemoglobin (HbA1c)"),
+    30760: _amount("HDL cholesterol"),
+    30780: _amount("LDL direct"),
+    30840: _amount("Total bilirubin"),
+    30860: _amount("Total protein"),
+    **{number: _signed(f"Standard PRS for {trait} ({short})") for number, (short, trait) in POLYGENIC_SCORES.items()},
+}
+
+
+@cache
+def first_occurrence_codes() -> dict[int, str]:
+    """The ICD-10 category of each date field: A00 to Q99 in order. Neoplasms take up numbers but have no field."""
+    categories = sorted(code for code in {*who_categories()["code"].to_pylist(), *_FORMER_CATEGORIES} if code < "R")
+    numbered = zip(FIRST_OCCURRENCES[::2], categories, strict=True)
+    return {number: code for number, code in numbered if not "C00" <= code <= "D48"}

@@ -1,0 +1,106 @@
+"""The three kinds of file: main tables, under the column names of any export tool, and the two death tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.kinds import Field, FileKind, Match
+from lifecourse.assets.extract.ukb.fields import FIELDS, FIRST_OCCURRENCES, RECRUITMENT, first_occurrence_codes
+
+_ID_NAMES = ("eid", "f.eid", "Participant ID", "participant.eid", "n_eid")
+PERSON_ID = Field("person_id", "id", _ID_NAMES)
+
+_BY_NUMBER = (
+    # 53-0.0; ukbconv's f.53.0.0 and ts_53_0_0; R's X53.0.0; ukbtools' date_of_attending_f53_0_0
+    re.compile(r"(?:\w+_f|[a-z]{1,2}[._]?)?(\d+)[-._](\d+)[._](\d+)"),
+    # p53_i0 and participant.p53_i0
+    re.compile(r"(?:participant[._])?p(\d+)(?:_i(\d+))?(?:_a(\d+))?"),
+)
+# Titles are compared by their letters and digits, since R and spreadsheets change the rest.
+_BY_TITLE = re.compile(r"(.*?)(?:instance(\d+))?(?:array(\d+))?")
+_FIRST_OCCURRENCE_TITLE = re.compile(r"date([a-q]\d\d)firstreported|sourceofreportof([a-q]\d\d)")
+
+
+@dataclass(frozen=True)
+class Column(Field):
+    """A column of a main table."""
+
+    field: int = 0
+    instance: int = 0
+    slot: int = 0
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", text.lower())
+
+
+@cache
+def _fields_by_title() -> dict[str, int]:
+    return {_letters(field.title): number for number, field in FIELDS.items()}
+
+
+@cache
+def _fields_by_code() -> dict[str, int]:
+    return {code.lower(): number for number, code in first_occurrence_codes().items()}
+
+
+def column_named(name: str) -> Column | None:
+    """The field, instance and slot that a header stands for. A title must be that of a field which is read."""
+    spelt = name.lower().strip("\"'` ")
+    parts: Sequence[str | int | None]
+    if match := _BY_NUMBER[0].fullmatch(spelt) or _BY_NUMBER[1].fullmatch(spelt):
+        parts = match.groups()
+    elif match := _FIRST_OCCURRENCE_TITLE.match(_letters(name)):
+        date_field = _fields_by_code().get(match[1] or match[2])
+        parts = (date_field and date_field + bool(match[2]), 0, 0)
+    elif len(name) < 200 and (match := _BY_TITLE.fullmatch(_letters(name))):
+        parts = (_fields_by_title().get(match[1]), match[2], match[3])
+    else:
+        return None
+    field, instance, slot = (int(str(part or 0)[:9]) for part in parts)
+    return Column(f"{field}-{instance}.{slot}", field=field, instance=instance, slot=slot) if field else None
+
+
+def _is_read(column: Column) -> bool:
+    if column.field in FIRST_OCCURRENCES:
+        return column.field - column.field % 2 in first_occurrence_codes()
+    field = FIELDS.get(column.field)
+    if field is None:
+        return False
+    if field.kind == "number":
+        return column.instance == 0 and column.slot < field.slots
+    # In a register, an instance is a record; elsewhere it is a visit, and 0 is recruitment.
+    return column.instance == 0 or (field.kind != "choices" and column.field != RECRUITMENT)
+
+
+class MainTable(FileKind):
+    def match(self, header: Sequence[str]) -> Match | None:
+        named = {place: column_named(name) for place, name in enumerate(header)}
+        columns: dict[int, Field] = {place: column for place, column in named.items() if column and _is_read(column)}
+        names = [_letters(name) for name in header]
+        # Without an instance, this is the column of a death table.
+        columns = {place: column for place, column in columns.items() if not names[place].endswith("dateofdeath")}
+        # Any file may have a column "sex" or "weight", in any coding.
+        if "participantid" not in names and all(header[place].isalpha() for place in columns):
+            return None
+        for name in map(_letters, _ID_NAMES):
+            if name in names and columns:
+                return Match({names.index(name): PERSON_ID, **columns})
+        # A line of a data dictionary names one field, perhaps twice.
+        return Match(columns, (PERSON_ID,)) if columns and len({*named.values()} - {None}) > 1 else None
+
+
+def columns_of(found: Found) -> dict[int, Column]:
+    return {place: column for place, column in found.columns.items() if isinstance(column, Column)}
+
+
+def _record_table(name: str, table: str, column: str, title: str) -> FileKind:
+    person_id = Field("person_id", "id", (*_ID_NAMES, f"{table}.eid"))
+    return FileKind(name, (person_id, Field("text", aliases=(column, f"{table}.{column}", title))))
+
+
+MAIN = MainTable("UK Biobank fields", (PERSON_ID, Field("31-0.0"), Field("34-0.0")))
+DEATHS = _record_table("deaths", "death", "date_of_death", "Date of death")
+CAUSES = _record_table("causes of death", "death_cause", "cause_icd10", "Cause of death - ICD-10")

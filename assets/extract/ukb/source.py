@@ -1,0 +1,109 @@
+"""UK Biobank's main tables, from any of its export tools, and its death tables."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.source import Source
+from lifecourse.assets.extract.ukb import codings
+from lifecourse.assets.extract.ukb.answers import merge_answers
+from lifecourse.assets.extract.ukb.entries import gather_entries
+from lifecourse.assets.extract.ukb.fields import FIRST_OCCURRENCES
+from lifecourse.assets.extract.ukb.icd9 import icd9_categories
+from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of
+from lifecourse.assets.extract.ukb.main_tables import label_code, read_main_tables
+from lifecourse.assets.extract.ukb.register_ends import check_register_ends, ends_by_nation
+from lifecourse.assets.extract.ukb.review import review, skipped_fields
+from lifecourse.assets.extract.ukb.settings import UkbCohort
+from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.study import Study
+from lifecourse.expectations.suite import Measure
+from lifecourse.expectations.ukb import (
+    COVARIATES,
+    POLYGENIC_COLUMNS,
+    RAW_COVARIATES,
+    RAW_DEATHS,
+    UKB_RAW_DIAGNOSES,
+    UKB_RAW_PEOPLE,
+)
+from lifecourse.sql import query
+
+
+def _read(build: Build, delivery: Delivery) -> None:
+    cohort, main = cast(UkbCohort, build.cohort), delivery.of(MAIN)
+    for suite in SOURCE.raw:
+        build.accounts[suite.table].origins += [str(found.file) for found in main]
+    build.db.execute(query("extract/ukb/macros"))
+    build.db.execute(f"CREATE MACRO report_code(text) AS {label_code('text', codings.REPORT_SOURCE)}")
+    merge_answers(build, main, read_main_tables(build, main, skipped_fields(cohort)))
+    gather_entries(build, delivery, delivery.of(CAUSES) if "death_causes" in cohort.diagnoses else [])
+
+    build.db.register("register_ends", ends_by_nation(cohort))
+    build.db.execute(f"CREATE TABLE participants AS {query('extract/ukb/participants')}")
+    _write_people(build)
+    _check_baskets_are_whole(build, main)
+    _write_diagnoses(build)
+    check_register_ends(build, cohort)
+    for table in ("entries", "participants"):
+        build.db.execute(f"DROP TABLE {table}")
+
+
+def _write_people(build: Build) -> None:
+    n_people, n_deaths = build.rows("participants"), build.value("SELECT count(*) FROM entries WHERE field = 40000")
+    build.sift("raw_deaths", query("extract/ukb/raw_deaths"), n_in=n_deaths)
+    build.sift("raw_people", query("extract/ukb/raw_people"), n_in=n_people, unit="people")
+    build.set(corticosteroids=list(codings.CORTICOSTEROIDS), antipsychotics=list(codings.ATYPICAL_ANTIPSYCHOTICS))
+    scores = ", ".join(f"f{field} AS {name}" for field, name in POLYGENIC_COLUMNS.items())
+    covariates = f"SELECT *, {scores} FROM (\n{query('extract/ukb/raw_covariates')})"
+    build.sift("raw_covariates", covariates, n_in=n_people, unit="people")
+    for count, text in build.db.execute(query("extract/ukb/assumptions")).fetchall():
+        build.note("people", f"{count:,} people {text}.")
+
+
+def _check_baskets_are_whole(build: Build, main: Sequence[Found]) -> None:
+    """Someone whom a file of first occurrences lacks would seem free of its diseases."""
+    for number, found in enumerate(main if len(main) > 1 else ()):
+        if not any(column.field in FIRST_OCCURRENCES for column in columns_of(found).values()):
+            continue
+        build.set(file=number)
+        absent, people, lists_the_well = build.db.execute(query("extract/ukb/absent_people")).fetchall()[0]
+        if absent:
+            build.note("people", f"{found.file.name} lacks {absent:,} people, who count as free of its diseases.")
+        if lists_the_well:
+            remedy = "Export it again for everybody, list them under withdrawals, or raise max_unusable_share."
+            allowed = max(10, build.study.quality.allowed_unusable(people))
+            build.expect(
+                "raw_people", Measure(f"people who are not in {found.file.name}", absent, allowed, people, remedy)
+            )
+
+
+def _write_diagnoses(build: Build) -> None:
+    build.view("first_reports", query("extract/ukb/first_reports"))
+    build.db.execute(f"CREATE TABLE register_entries AS {query('extract/ukb/register_entries')}")
+    # A date that has a code is part of that code's row.
+    n_in = build.value("SELECT count(*) FROM entries WHERE field >= 130000") + build.rows("register_entries")
+    build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses"), n_in=n_in)
+    build.db.from_arrow(icd9_categories()).to_table("icd9_categories")
+    build.view("coded_diagnoses", query("extract/ukb/coded_diagnoses"))
+
+
+def _covariates(build: Build) -> None:
+    build.write("covariates", query("extract/ukb/covariates"))
+    build.expect("covariates", Measure("people lost or doubled", abs(build.rows("covariates") - build.rows("people"))))
+
+
+def _more_steps(study: Study, name: str) -> list[Step]:
+    inputs = (Key(name, "people"), Key(name, "raw_covariates"))
+    code = ("assets/extract/ukb/source.py", "sql/extract/ukb/covariates.sql", "expectations/ukb.py")
+    return [Step(name, None, "extract", (COVARIATES,), _covariates, inputs=inputs, code=code)]
+
+
+SOURCE = Source(
+    (MAIN, DEATHS, CAUSES),
+    review,
+    _read,
+    raw=(RAW_DEATHS, UKB_RAW_PEOPLE, UKB_RAW_DIAGNOSES, RAW_COVARIATES),
+    more_steps=_more_steps,
+)

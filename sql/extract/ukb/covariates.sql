@@ -1,0 +1,2 @@
+FROM raw_covariates
+SEMI JOIN people USING (person_id)

@@ -1,0 +1,30 @@
+-- One row for each filled cell of a date or a code. `text` is null where `date` could be read from it.
+WITH cells AS (
+    SELECT person_id, file, field, instance, slot, is_date, strung_text(cell) AS text
+    FROM (SELECT person_id, unnest(strung_cells(entries)) AS cell FROM main_rows)
+    JOIN entry_columns ON number = strung_number(cell)
+
+    UNION ALL
+    SELECT person_id, getvariable('n_main_tables') + file, 40000, 0, 0, true, text FROM death_rows
+
+    UNION ALL
+    SELECT person_id, -1, 40001, 0, 0, false, text FROM cause_rows
+),
+
+dated AS (
+    SELECT *, CASE WHEN is_date THEN plausible(try_cast(text AS DATE)) END AS date FROM cells
+)
+
+FROM (
+    SELECT
+        person_id,
+        file::INTEGER AS file,
+        field::INTEGER AS field,
+        instance::INTEGER AS instance,
+        slot::INTEGER AS slot,
+        is_date,
+        date,
+        CASE WHEN date IS NULL THEN cell_text(text) END AS text
+    FROM dated
+)
+WHERE date IS NOT NULL OR text IS NOT NULL

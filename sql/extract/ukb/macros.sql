@@ -1,0 +1,59 @@
+-- Functions for the cells and codes of UK Biobank.
+
+-- A file of tabs is read with no quote character, so a cell that was quoted after all is unwrapped here.
+CREATE MACRO cell_text(cell) AS
+    filled(CASE WHEN ltrim(cell) ^@ '"' THEN replace(regexp_extract(cell, '^\s*"(.*?)"?\s*$', 1), '""', '"') ELSE cell END);
+
+CREATE MACRO plain_label(cell) AS lower(replace(cell_text(cell), '’', ''''));
+
+CREATE MACRO written_number(text, commas_may_be_thousands) AS CASE
+    WHEN NOT (commas_may_be_thousands AND regexp_full_match(text, '[-+]?[1-9]\d{0,2},\d{3}'))
+        THEN try_cast(replace(replace(text, ',', '.'), '−', '-') AS DOUBLE)
+END;
+
+-- The answers of a multiple choice: ["R55","L209"], or labels with | between them. An empty one keeps its place.
+CREATE MACRO cell_items(cell) AS [
+    CASE WHEN try_cast(item AS INTEGER) IS NOT NULL THEN item ELSE cell_text(item) END
+    FOR item IN CASE
+        WHEN contains(cell, '[') THEN coalesce(try_cast(cell_text(cell) AS VARCHAR[]), string_split(cell, '|'))
+        WHEN cell ^@ '"' AND NOT contains(cell, '"|"') THEN string_split(cell_text(cell), '|')
+        ELSE string_split(cell, '|')
+    END
+];
+
+-- The filled cells of a row are strung together, each as a record separator, a number, a unit separator and its text.
+CREATE MACRO strung_cells(cells) AS string_split(cells, chr(30))[2:];
+CREATE MACRO strung_number(cell) AS try_cast(split_part(cell, chr(31), 1) AS INTEGER);
+CREATE MACRO strung_text(cell) AS split_part(cell, chr(31), 2);
+
+-- Negative codes are answers, such as "prefer not to answer", and no amounts.
+CREATE MACRO amount(number) AS CASE WHEN number > 0 THEN number END;
+CREATE MACRO yes_or_no(code) AS CASE WHEN code >= 0 THEN code = 1 END;
+
+-- Whether a choice was ticked. It is unknown for someone who did not answer, or answered with one of `declined`.
+CREATE MACRO ticked(codes, code, declined := [-1, -3]) AS CASE
+    WHEN list_contains(codes, code) THEN true
+    WHEN len(codes) > 0 AND NOT list_has_any(codes, declined) AND NOT list_contains(codes, -99) THEN false
+END;
+
+CREATE MACRO nation_of(centre) AS CASE
+    WHEN centre IN (11004, 11005) THEN 'scotland'
+    WHEN centre IN (11003, 11022, 11023) THEN 'wales'
+    WHEN centre IS NOT NULL THEN 'england'
+END;
+
+CREATE MACRO id_fault(person_id) AS CASE
+    WHEN person_id IS NULL THEN 'no person id'
+    WHEN person_id ^@ '-' THEN 'negative id'
+END;
+
+-- The dates of data coding 819 that stand for no day in a person's life.
+CREATE MACRO placeholder_fault(day) AS CASE day
+    WHEN DATE '1900-01-01' THEN 'placeholder: no event date'
+    WHEN DATE '1901-01-01' THEN 'placeholder: before birth'
+    WHEN DATE '1909-09-09' THEN 'placeholder: in the future'
+    WHEN DATE '2037-07-07' THEN 'placeholder: in the future'
+END;
+
+-- An export with labels has "C50.9 Breast, unspecified" for C509, and a column of floats has 1749.0 for 1749.
+CREATE MACRO bare_code(code) AS tidy_code(regexp_replace(split_part(code, ' ', 1), '^(\d{4,5})\.0$', '\1'));

@@ -1,0 +1,29 @@
+-- One row for each of `answers`, with the dates that all other tables need.
+WITH dates AS (
+    SELECT
+        person_id,
+        min(date) FILTER (field = 53) AS assessment_date,
+        assessment_date < max(date) FILTER (field = 53) AS has_two_assessments,
+        min(date) FILTER (field = 191) AS loss_date,
+        -- A second certificate may give another day.
+        min(date) FILTER (field = 40000) AS death_date,
+        death_date < max(date) FILTER (field = 40000) AS has_two_deaths
+    FROM entries
+    WHERE field IN (53, 191, 40000)
+    GROUP BY person_id
+)
+
+SELECT
+    person_id,
+    f31, f52, f54, f1239, f1558, f21001,
+    -- The day of birth is restricted. Delphi takes the first of the month.
+    make_date(f34::INTEGER, coalesce(f52, 7)::INTEGER, 1) AS birth_date,
+    dates.* EXCLUDE (person_id),
+    register_ends.*,
+    coalesce(
+        id_fault(person_id),
+        CASE WHEN is_disputed OR has_two_assessments THEN 'conflicting rows for one id' END
+    ) AS drop_reason
+FROM answers
+LEFT JOIN dates USING (person_id)
+JOIN register_ends ON nation IS NOT DISTINCT FROM nation_of(f54)
