@@ -12,13 +12,13 @@ from torch.nn import functional
 from lifecourse.models.delphi.kernels import attention
 from lifecourse.models.delphi.network import Network, causal_mask
 
-_SPARE_SLOTS = 16
+_SPARE_SLOTS = 8
 
 
 @dataclass
 class Decoder:
     network: Network
-    cache: Tensor  # (layers, key and value, rows, heads, slots, head width)
+    cache: list[list[Tensor]]  # each layer's keys and values, (rows, heads, slots, head width)
     used: Tensor  # (rows,): the slots filled
     age_days: Tensor  # (rows,): of the last token
     sums: Tensor | None  # (rows, fadings, rank): the additive path at that age
@@ -29,8 +29,8 @@ class Decoder:
         """From histories in which every token is a key, padded on the right. They may be empty."""
         shape, (rows, length) = network.shape, token.shape
         is_key = network.is_key(token)
-        size = (shape.layers, 2, rows, shape.heads, length + _SPARE_SLOTS, shape.width // shape.heads)
-        cache = torch.zeros(size, dtype=dtype, device=token.device)
+        size = (rows, shape.heads, length + _SPARE_SLOTS, shape.width // shape.heads)
+        cache = [[torch.zeros(size, dtype=dtype, device=token.device) for _ in range(2)] for _ in range(shape.layers)]
         used, last_age = is_key.sum(1), (age_days * is_key).amax(1)
         table = network.token_table()
         embedded, effects = network.embed(token, table)
@@ -38,8 +38,8 @@ class Decoder:
         sums = None if effects is None else network.running_sums(effects, age_days, visible)
         bias = torch.where(visible, 0.0, -math.inf)[:, None]
 
-        def attend(layer: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            layer[0, :, :, :length], layer[1, :, :, :length] = key, value
+        def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            layer[0][:, :, :length], layer[1][:, :, :length] = key, value
             return attention(query, key, value, bias)
 
         if is_key.any():
@@ -51,7 +51,7 @@ class Decoder:
     def take(self, rows: Tensor) -> Self:
         """A copy of some rows, which may repeat."""
         sums = None if self.sums is None else self.sums[rows]
-        cache = self.cache.index_select(2, rows)
+        cache = [[part.index_select(0, rows) for part in layer] for layer in self.cache]
         return type(self)(self.network, cache, self.used[rows], self.age_days[rows], sums, self.table)
 
     def step(self, token: Tensor, age_days: Tensor, rows: Tensor | None = None, keep: Tensor | None = None) -> Tensor:
@@ -62,13 +62,14 @@ class Decoder:
         slot = self.used[chosen]
         # Whole multiples of 8 suit the matrix kernels.
         length = int(slot.max()) // 8 * 8 + 8
-        if length > self.cache.shape[4]:
-            self.cache = functional.pad(self.cache, (0, 0, 0, max(_SPARE_SLOTS, length // 2)))
+        for layer in self.cache:
+            if length > layer[0].shape[2]:
+                layer[:] = (functional.pad(part, (0, 0, 0, max(_SPARE_SLOTS, length // 4))) for part in layer)
         bias = torch.where(torch.arange(length, device=token.device) <= slot[:, None], 0.0, -math.inf)[:, None, None]
 
-        def attend(layer: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             layer[0][rows, :, slot], layer[1][rows, :, slot] = key[:, :, 0], value[:, :, 0]
-            return attention(query, layer[0, chosen, :, :length], layer[1, chosen, :, :length], bias)
+            return attention(query, layer[0][chosen, :, :length], layer[1][chosen, :, :length], bias)
 
         is_stored = network.is_key(token) if keep is None else network.is_key(token) & keep
         embedded, effects = network.embed(token[:, None], self.table)

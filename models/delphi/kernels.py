@@ -1,16 +1,90 @@
 """The parts of a step that take longest, each in the form that is quickest on its device."""
 
-from torch import Tensor
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
 from lifecourse.models.delphi.dropout import Dropout
 
+# The tanh GELU is x * sigmoid(x * (_LINEAR + _CUBIC * x^2)).
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_FEWEST_ROWS_FOR_ONEDNN = 128
+
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: Dropout | None = None) -> Tensor:
-    bias = bias.to(query.dtype)
     if query.is_cuda and dropout is None and query.shape[-1] % 8 == 0:
-        return functional.scaled_dot_product_attention(query, key, value, bias)
+        return functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
     # The fused kernels are slower on a CPU, and on a GPU for heads as narrow as the published ones.
-    scores = ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).add_(bias)
-    weights = scores.softmax(-1, dtype=scores.dtype)
+    scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
+    if query.is_cuda:
+        weights = (scores + bias.to(scores.dtype)).softmax(-1, dtype=scores.dtype)
+    else:
+        weights = scores.float().add_(bias).softmax(-1).to(scores.dtype)
     return (dropout(weights) if dropout else weights) @ value
+
+
+def linear(values: Tensor, weight: Tensor) -> Tensor:
+    """Outside training, oneDNN multiplies float32 twice as fast as MKL does on AMD processors."""
+    is_plain = values.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    if _HAS_ONEDNN and is_plain and values.numel() >= _FEWEST_ROWS_FOR_ONEDNN * values.shape[-1]:
+        return torch.ops.mkldnn._linear_pointwise(values, weight, None, "none", [], "")
+    return functional.linear(values, weight)
+
+
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return linear(values, self.weight)
+
+
+def exp_(values: Tensor) -> Tensor:
+    """On a CPU, exp2 is several times faster than exp."""
+    return values.mul_(math.log2(math.e)).exp2_() if values.is_cpu else values.exp_()
+
+
+def tanh_gelu(values: Tensor) -> Tensor:
+    return _TanhGelu.apply(values) if values.is_cpu else functional.gelu(values, approximate="tanh")
+
+
+def total_expected(features: Tensor, head: Tensor, exposure: Tensor) -> Tensor:
+    """The sum of exp(features x head) * exposure."""
+    if features.is_cpu and torch.is_grad_enabled():
+        return _TotalExpected.apply(features.flatten(0, -2), head.to(features.dtype), exposure.flatten(0, -2))
+    return (functional.linear(features, head).float().exp() * exposure).sum()
+
+
+class _TanhGelu(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        gate = (values * values).mul_(_CUBIC).add_(_LINEAR).mul_(values).sigmoid_()
+        context.save_for_backward(values, gate)
+        return values * gate
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        values, gate = context.saved_tensors
+        inner_slope = (values * values).mul_(3 * _CUBIC).add_(_LINEAR).mul_(values)
+        return torch.ops.aten.sigmoid_backward(inner_slope, gate).add_(gate).mul_(gradients[0])
+
+
+class _TotalExpected(torch.autograd.Function):
+    """The expected cases are their own gradient, so no (positions, tokens) array is kept or passed over again."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, head: Tensor, exposure: Tensor) -> Tensor:
+        expected = exp_((features @ head.T).float()).mul_(exposure)
+        rounded = expected.to(features.dtype)
+        context.save_for_backward(rounded @ head, rounded.T @ features)
+        return expected.sum()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        of_features, of_head = context.saved_tensors
+        return of_features * gradients[0], of_head * gradients[0], None

@@ -11,6 +11,7 @@ from torch.nn import functional
 from lifecourse.models.delphi import age_rates
 from lifecourse.models.delphi.batches import Rows
 from lifecourse.models.delphi.dropout import Dropout
+from lifecourse.models.delphi.kernels import total_expected
 from lifecourse.models.delphi.network import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, PADDING
 from lifecourse.models.histories import outcome_group
@@ -48,8 +49,9 @@ def published_terms(
     # These logits lie near -15, where bfloat16 would put a rate 3% off.
     with torch.autocast(token.device.type, enabled=False):
         logits = functional.linear(features.float(), network.embedding)
-    log_total = (logits[..., FIRST_OUTCOME:] if validation else logits).logsumexp(-1)
-    token_term = log_total - logits.gather(-1, target[..., None])[..., 0]
+    candidates, first = (logits[..., FIRST_OUTCOME:], FIRST_OUTCOME) if validation else (logits, 0)
+    token_term = -candidates.log_softmax(-1).gather(-1, (target - first).clamp_min(0)[..., None])[..., 0]
+    log_total = token_term + (features * functional.embedding(target.clamp_min(first), network.embedding)).sum(-1)
 
     last_visible_age = torch.where(visible, age_days[:, None, :], -math.inf).amax(-1)
     wait = (target_age_days - last_visible_age).clamp_min(1) + SHORTEST_WAIT_DAYS
@@ -90,27 +92,32 @@ class CensoredLoss(nn.Module):
         self.register_buffer("groups", torch.tensor([outcome_group(name) for name in vocabulary]), persistent=False)
 
     def forward(self, rows: Rows, dropout: Dropout | None = None) -> Tensor:
-        expected, log_rates, _ = self.terms(rows, dropout)
-        return expected.sum() - log_rates.sum()
+        features, head = self.network(rows.shown, rows.age_days, dropout=dropout), self.network.head_weight()
+        return total_expected(features, head, self.exposure(rows)) - self.log_rates_of_cases(rows, features, head).sum()
 
     def count(self, rows: Rows) -> Tensor:
         """People, and not events: a divisor that depends on the outcomes would bias the rates."""
         return torch.full((), len(rows.token), device=rows.token.device)
 
-    def terms(self, rows: Rows, dropout: Dropout | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Expected cases (people, length, tokens); each position's log rate if it is a case; whether it is one."""
-        token, age_days = rows.token, rows.age_days
-        features, head = self.network(rows.shown, age_days, dropout=dropout), self.network.head_weight()
-        expected = functional.linear(features, head).float().exp() * self.exposure(rows)
+    def observed_and_expected(self, rows: Rows) -> Tensor:
+        """(2, tokens)"""
+        logits = functional.linear(self.network(rows.shown, rows.age_days), self.network.head_weight())
+        observed = torch.bincount(rows.token[self.is_case(rows)], minlength=len(self.groups))
+        return torch.stack([observed, (logits.float().exp() * self.exposure(rows)).sum((0, 1))])
 
-        group = self.groups[token]
-        is_case = (token >= FIRST_OUTCOME) & (rows.starts.gather(1, group) < age_days)
-        is_case &= age_days <= rows.ends.gather(1, group)
-        before = ((age_days[:, :, None] > age_days[:, None, :]).sum(-1) - 1).clamp_min(0)
+    def is_case(self, rows: Rows) -> Tensor:
+        group = self.groups[rows.token]
+        is_watched = (rows.starts.gather(1, group) < rows.age_days) & (rows.age_days <= rows.ends.gather(1, group))
+        return is_watched & (rows.token >= FIRST_OUTCOME)
+
+    def log_rates_of_cases(self, rows: Rows, features: Tensor, head: Tensor) -> Tensor:
+        """(people, length): from the last position of an earlier day, and 0 where there is no case."""
+        token, age_days = rows.token, rows.age_days.contiguous()
+        before = (torch.searchsorted(age_days, age_days) - 1).clamp_min(0)
         features_before = features.gather(1, before[..., None].expand_as(features))
         log_ratios = (features_before * functional.embedding(token, head)).sum(-1)
         log_base = age_rates.rate_of(self.table, rows.sex[:, None], age_days, token).clamp_min(1e-30).log()
-        return expected, torch.where(is_case, log_ratios + log_base, 0), is_case
+        return torch.where(self.is_case(rows), log_ratios + log_base, 0)
 
     def exposure(self, rows: Rows) -> Tensor:
         """(people, length, tokens): the cases that the age-sex rates expect of each interval."""
@@ -120,9 +127,9 @@ class CensoredLoss(nn.Module):
         knot_years = self.network.shape.knot_years or 0
         exposure = age_rates.integrated_rates(self.table, rows.sex[:, None], opens, closes, knot_years)
         until = rows.ends[:, self.groups].scatter_reduce(1, rows.token, rows.age_days, "amin")
+        has_started = opens[:, :, None] >= rows.starts[:, None, :]
+        # Death is the last token and the last group, and the other groups start together.
+        days_left = until[:, None, :] - torch.where(has_started[..., :1], opens[:, :, None], math.inf)
+        days_left[..., -1] = until[:, -1:] - torch.where(has_started[..., -1], opens, math.inf)
         # Arithmetic, since a CPU is slow with masks.
-        exposure *= (until[:, None, :] - opens[:, :, None]).sign_().clamp_min_(0)
-        has_started = (opens[:, :, None] >= rows.starts[:, None, :]).float()
-        exposure[..., :-1] *= has_started[..., :1]
-        exposure[..., -1] *= has_started[..., -1]  # death is the last token and the last group
-        return exposure
+        return exposure.mul_(days_left.clamp_min_(0).sign_())

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from lifecourse.models.delphi import age_rates, risks, sampling
+from lifecourse.models.delphi.kernels import linear
 from lifecourse.models.delphi.network import Network, causal_mask
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, MALE, PADDING, encode, token_indices
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
@@ -163,7 +163,7 @@ class Delphi:
         return result
 
     def _log_rates(self, features: Tensor, sex: Tensor, age_days: Tensor) -> Tensor:
-        logits = functional.linear(features, self.head)
+        logits = linear(features, self.head)
         if self.table is not None:
             logits += age_rates.rates_at(self.table, sex, age_days).clamp_min_(1e-30).log_()
         return logits

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lifecourse.models.delphi.dropout import Dropout
-from lifecourse.models.delphi.kernels import attention
+from lifecourse.models.delphi.kernels import Linear, attention, tanh_gelu
 from lifecourse.models.delphi.vocabulary import KNOT, code_families
 from lifecourse.models.histories import DAYS_PER_YEAR
 
@@ -38,19 +38,19 @@ class Block(nn.Module):
         super().__init__()
         self.heads = shape.heads
         self.attention_norm = nn.LayerNorm(shape.width, bias=False)
-        self.attention_in = nn.Linear(shape.width, 3 * shape.width, bias=False)
-        self.attention_out = nn.Linear(shape.width, shape.width, bias=False)
+        self.attention_in = Linear(shape.width, 3 * shape.width)
+        self.attention_out = Linear(shape.width, shape.width)
         self.feed_norm = nn.LayerNorm(shape.width, bias=False)
-        self.feed_in = nn.Linear(shape.width, 4 * shape.width, bias=False)
-        self.feed_out = nn.Linear(4 * shape.width, shape.width, bias=False)
-        self.gelu = "tanh" if shape.is_published else "none"
+        self.feed_in = Linear(shape.width, 4 * shape.width)
+        self.feed_out = Linear(4 * shape.width, shape.width)
+        self.gelu = tanh_gelu if shape.is_published else functional.gelu
 
     def forward(self, hidden: Tensor, attend: Attend, dropout: Dropout) -> Tensor:
         people, length, _ = hidden.shape
         projected = self.attention_in(self.attention_norm(hidden)).view(people, length, 3, self.heads, -1)
         attended = attend(*projected.permute(2, 0, 3, 1, 4).unbind())  # each (people, heads, length, head width)
         hidden = hidden + dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
-        inner = functional.gelu(self.feed_in(self.feed_norm(hidden)), approximate=self.gelu)
+        inner = self.gelu(self.feed_in(self.feed_norm(hidden)))
         return hidden + dropout(self.feed_out(inner))
 
 
@@ -78,7 +78,7 @@ class Network(nn.Module):
         self.shape, self.n_tokens = shape, len(vocabulary)
         frequencies = torch.exp(torch.arange(0, shape.width, 2) * (-math.log(10_000) / shape.width))
         self.register_buffer("frequencies", frequencies, persistent=False)
-        self.age = nn.Linear(shape.width, shape.width, bias=False)
+        self.age = Linear(shape.width, shape.width)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.norm = nn.LayerNorm(shape.width, bias=False)
         if shape.is_published:
@@ -87,7 +87,7 @@ class Network(nn.Module):
         self.register_buffer("fading_per_day", 1 / (torch.tensor(X["taus"]) * DAYS_PER_YEAR), persistent=False)
         n_sums = len(X["taus"]) * (shape.additive_rank or self.n_tokens)
         self.tokens = TokenTable(vocabulary, shape.width + shape.additive_rank)
-        self.sums_in = nn.Linear(n_sums, shape.width, bias=False)
+        self.sums_in = Linear(n_sums, shape.width)
         self.head = TokenTable(vocabulary, shape.width + n_sums)
 
     def initialise(self, seed: int) -> None:

@@ -131,15 +131,8 @@ class _Judge:
 
     def calibration(self, cohort: Cohort) -> Tensor:
         """Observed over expected cases by outcome. Dropout and weight decay leave it a little off 1."""
-        loss = self.loss
-        assert isinstance(loss, CensoredLoss)
-
-        def cases(rows: Rows) -> Tensor:
-            expected, _, is_case = loss.terms(rows)
-            observed = torch.bincount(rows.token[is_case], minlength=len(self.vocabulary))
-            return torch.stack([observed.float(), expected.sum((0, 1))])
-
-        observed, expected = self._sum(cohort, cases)
+        assert isinstance(self.loss, CensoredLoss)
+        observed, expected = self._sum(cohort, self.loss.observed_and_expected)
         overall = (observed.sum() + 1) / (expected.sum() + 1)
         return ((observed + CALIBRATION_PRIOR_CASES) / (expected + CALIBRATION_PRIOR_CASES / overall)).float()
 

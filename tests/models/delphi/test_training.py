@@ -78,8 +78,13 @@ def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, 
             plain, rows.token.gather(1, to_the_left), age_days.gather(1, to_the_left)
         )
     else:
-        expected, log_rates, _ = CensoredLoss(plain, model.table, VOCABULARY).terms(rows)
-        plain_loss = (expected.sum() - log_rates.sum()) / len(rows.token)
+        loss, features, head = (
+            CensoredLoss(plain, model.table, VOCABULARY),
+            plain(rows.shown, rows.age_days),
+            plain.head_weight(),
+        )
+        expected = (features @ head.T).exp() * loss.exposure(rows)
+        plain_loss = (expected.sum() - loss.log_rates_of_cases(rows, features, head).sum()) / len(rows.token)
     plain_loss.backward()
     assert float(fast_loss) == pytest.approx(plain_loss.item(), rel=5e-3 if bf16 else 1e-5)
     assert (gradient(fast) - gradient(plain)).norm() < (0.05 if bf16 else 1e-4) * gradient(plain).norm()
