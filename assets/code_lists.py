@@ -1,7 +1,7 @@
 """Lists of ICD-10 codes as users write them: prefixes, ranges, or a file of either."""
 
-import csv
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,17 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import BeforeValidator, ValidationInfo
 
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.files.lists import read_list
+
 MAX_FILE_BYTES = 20_000_000
 
-_PREFIX = r"[A-Z](?:[0-9][0-9A-Z]{0,6})?"
+# A third character is A or B in some American categories; an O or an I there is a slip for a digit.
+_PREFIX = r"[A-Z](?:[0-9](?:[0-9AB][0-9A-Z]{0,4})?)?"
 _RANGE = re.compile(rf"({_PREFIX})(?:-({_PREFIX}|[0-9]{{2}}))?")
-_CODE_HEADERS = {"code", "codes", "icd", "icd10", "icdcode", "icd10code", "icd10codes"}
+_CODE_LIKE = re.compile(r"\b[A-Za-z][0-9]")
+_CODE_HEADER = re.compile(r"(diagnosis|diag|dx)?codes?|icd(10(cm)?)?(codes?)?")
+_SYSTEM_HEADER = re.compile(r"(coding|code)system|vocabulary(id)?|terminology|icdversion")
 
 
 @dataclass(frozen=True, order=True)
@@ -30,8 +36,12 @@ class CodeRange:
 
 
 def parse_range(text: str) -> CodeRange | None:
-    tidy = re.sub(r"[\s.*%\N{DAGGER}]", "", re.sub(r"\.[X-]\s*$", "", text.upper())).replace("\N{EN DASH}", "-")
-    match = _RANGE.fullmatch(tidy)
+    tidy = re.sub(
+        r"\s*([-\u2010-\u2015\u2212]|\bTO\b)\s*(?=\w)", "-", unicodedata.normalize("NFKC", text).upper().strip()
+    )
+    # I21.-, I21.x, I2x, I21*, I21% and the filled I10X all mean whatever starts so.
+    tidy = re.sub(r"(\.?-|(?<=\d)\.?X{1,2}|\s*[*%+\N{DAGGER}])(?=-|$)", "", tidy)
+    match = _RANGE.fullmatch(re.sub(r"(?<=\w{3})\.(?!\.)", "", tidy))
     if not match:
         return None
     low, high = match[1], match[2] or match[1]
@@ -42,35 +52,33 @@ def parse_range(text: str) -> CodeRange | None:
     return CodeRange(low, high) if low[: len(high)] <= high else None
 
 
+def _code_columns(keys: list[str]) -> list[int]:
+    return [place for place, key in enumerate(keys) if _CODE_HEADER.fullmatch(key)]
+
+
 def _from_file(path: Path) -> list[CodeRange]:
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is larger than a code list can be ({MAX_FILE_BYTES // 10**6} MB)")
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    if any("\0" in line for line in lines):
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
-
-    cells, first_line = lines, 1  # with no header, each line is a code
-    for number, separator in ((n, s) for n in range(min(len(lines), 30)) for s in ";\t|,"):
-        names = [re.sub(r"[\s_\"-]", "", name.lower()) for name in lines[number].split(separator)]
-        columns = [i for i, name in enumerate(names) if name in _CODE_HEADERS]
-        if len(columns) > 1:
-            raise ValueError(f"{path} has several columns of codes; keep one")
-        if columns:
-            rows = csv.reader(lines[number + 1 :], delimiter=separator, skipinitialspace=True)
-            cells, first_line = ["".join(row[columns[0] : columns[0] + 1]) for row in rows], number + 2
-            break
-
     ranges = []
-    for number, cell in enumerate(cells, first_line):
-        if text := cell.strip(' \t",;|\N{NO-BREAK SPACE}'):
-            if (parsed := parse_range(text)) is None:
-                raise ValueError(
-                    f"line {number} of {path} is not an ICD-10 code or range; "
-                    'give one a line, or put them in a column headed "code"'
-                )
+    for entry in read_list(path, MAX_FILE_BYTES, _code_columns):
+        # Read's G30 is a heart attack, and ICD-10's is Alzheimer's disease.
+        if any(_SYSTEM_HEADER.fullmatch(key) and cell and "10" not in cell for key, cell in entry.row.items()):
+            raise ValueError(f"line {entry.line} of {path} is of another coding system; keep only its ICD-10 rows")
+        text = entry.text
+        if not entry.row:
+            if not _CODE_LIKE.search(text) and not parse_range(text):
+                if not ranges and not text[0].isdigit():
+                    continue  # a title
+            # A description may follow the code. A second code might be the end of a range, or an exception.
+            elif len(cells := re.split(r'"?[,;|\t]', text, maxsplit=1)) > 1 and not _CODE_LIKE.search(cells[1]):
+                text = cells[0]
+        if parsed := parse_range(text):
             ranges.append(parsed)
+        elif text:
+            raise ValueError(
+                f"line {entry.line} of {path} is not an ICD-10 code or range; "
+                'give one a line, or put them in a column headed "code"'
+            )
+    if not ranges:
+        raise ValueError(f"{path} holds no ICD-10 code")
     return ranges
 
 
@@ -78,10 +86,14 @@ def _parse_list(value: Any, info: ValidationInfo) -> tuple[CodeRange, ...]:
     ranges = []
     for item in value if isinstance(value, list | tuple) else [value]:
         text = str(item).strip()
-        if text.lower().endswith((".csv", ".tsv", ".txt")):
-            ranges += _from_file((info.context or {}).get("folder", Path.cwd()) / text.replace("\\", "/"))
+        if text.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".xls")):
+            folder = (info.context or {}).get("folder", Path.cwd())
+            try:
+                ranges += _from_file(folder / Path(text.replace("\\", "/")).expanduser())
+            except InputError as error:
+                raise ValueError(str(error).rstrip(".")) from None
             continue
-        for part in filter(str.strip, re.split("[,;]", text)):
+        for part in filter(str.strip, re.split(r"[,;|\n]|(?<=\d)\s+(?=[A-Za-z]\d)", text)):
             if (parsed := parse_range(part)) is None:
                 raise ValueError(f'"{part}" is not an ICD-10 code (I21, I21.9), a range (I20-I25) or a .csv file')
             ranges.append(parsed)

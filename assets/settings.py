@@ -35,10 +35,14 @@ def parse_day(value: Any) -> date:
 
 
 def _beside_study(value: Any, info: ValidationInfo) -> Any:
-    if not isinstance(value, str):
+    if isinstance(value, Path):
         return value
+    if not isinstance(value, str):
+        raise ValueError("write the path in quotes")
     if not value.strip():
         raise ValueError("the path is empty")
+    if re.search(r"[\x00-\x1f]", value):
+        raise ValueError("TOML reads a backslash and the letter after it as one character; use / in paths")
     folder = (info.context or {}).get("folder", Path.cwd())
     return (folder / Path(value.strip().replace("\\", "/")).expanduser()).resolve()
 
@@ -53,8 +57,18 @@ def setting_name(key: str) -> str:
     return re.sub(r"[\s-]+", "_", key.strip().lower())
 
 
-def _is_choice(annotation: Any) -> bool:
-    return get_origin(annotation) is Literal or any(map(_is_choice, get_args(annotation)))
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [choice for choice in get_args(annotation) if isinstance(choice, str)]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _as_declared(value: Any, choices: list[str]) -> Any:
+    """`Day first` is the choice `day-first`."""
+    if isinstance(value, list):
+        return [_as_declared(item, choices) for item in value]
+    spelled = {setting_name(choice): choice for choice in choices}
+    return spelled.get(setting_name(value), value) if isinstance(value, str) else value
 
 
 class Settings(BaseModel):
@@ -75,9 +89,13 @@ class Settings(BaseModel):
                 hint = (
                     f'did you mean "{nearest[0]}"?' if nearest else f"the keys here are {', '.join(cls.model_fields)}"
                 )
+                if name == "output":
+                    hint = "move it to the top of the file, above the first [section]"
                 raise ValueError(f'unknown key "{key}"; {hint}')
             if name in known:
                 raise ValueError(f'"{name}" is given twice; keep one')
-            is_choice = isinstance(value, str) and _is_choice(cls.model_fields[name].annotation)
-            known[name] = value.strip().lower() if is_choice else value
+            annotation = cls.model_fields[name].annotation
+            if isinstance(value, bool) and {int, float} & {annotation, *get_args(annotation)}:
+                raise ValueError(f'"{name}" must be a number')
+            known[name] = _as_declared(value, _choices(annotation))
         return known

@@ -6,7 +6,7 @@ from lifecourse.expectations.extract import RAW_DIAGNOSES
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
 ADMISSION_ID = Column("admission_id", "VARCHAR", "hadm_id")
-_ONE_RELEASE = "All files must come from one release of MIMIC-IV, whole."
+ONE_RELEASE = "All files must come from one release of MIMIC-IV, whole."
 
 RAW_ADMISSIONS = Suite(
     "raw_admissions",
@@ -24,8 +24,8 @@ RAW_ADMISSIONS = Suite(
     unusable={
         "no person or admission id": "Fill subject_id and hadm_id, or fetch the file again.",
         "no time of admission or discharge": "Fill admittime and dischtime, or fetch the file again.",
-        "conflicting rows for one admission": _ONE_RELEASE,
-        "unknown person": _ONE_RELEASE,
+        "conflicting rows for one admission": ONE_RELEASE,
+        "unknown person": ONE_RELEASE,
     },
 )
 

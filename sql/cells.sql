@@ -1,10 +1,21 @@
 -- Functions that turn the text of a delivered cell into a value.
 
+-- Without blanks of any kind around it, the quotes that follow such blanks, or the ="007" that guards a spreadsheet's text.
+CREATE MACRO unpadded(cell) AS
+    regexp_replace(regexp_replace(cell, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g'), '^=?"\s*([^"]*?)\s*"$', '\1');
+
 -- A cell without padding, or null if it holds one of the usual marks for a missing value.
+-- Nearly every cell is settled by its first and last character.
 CREATE MACRO filled(cell) AS CASE
-    WHEN strlen(trim(cell)) > 4 THEN trim(cell)
-    WHEN upper(trim(cell)) NOT IN ('', '.', '-', 'NA', 'N/A', '#N/A', '<NA>', 'NAN', 'NAT', 'NULL', 'NONE', '\N') THEN trim(cell)
+    WHEN cell IS NULL OR cell >= '0' AND cell < '{' AND (
+        right(cell, 1) BETWEEN '0' AND '9' OR strlen(cell) > 4 AND right(cell, 1) BETWEEN '#' AND 'z'
+    ) THEN cell
+    WHEN upper(unpadded(cell)) NOT IN ('', '.', '-', 'NA', 'N/A', '#N/A', '<NA>', 'NAN', 'NAT', 'NULL', 'NONE', '\N')
+        THEN unpadded(cell)
 END;
+
+-- A name with its accents stored one way and single spaces, so that one centre does not become two.
+CREATE MACRO tidy_name(text) AS regexp_replace(nfc_normalize(text), '[\pZ\s]+', ' ', 'g');
 
 -- DuckDB reads 01/02/03 as a day of the year 1.
 CREATE MACRO plausible(moment) AS CASE WHEN moment BETWEEN '1800-01-01' AND '9999-12-31 23:59:59' THEN moment END;
@@ -15,14 +26,18 @@ CREATE MACRO tidy_code(code) AS rtrim(replace(upper(code), '.', ''), '-*+† ');
 CREATE MACRO padded(text, digits) AS
     CASE WHEN strlen(text) < digits AND regexp_full_match(text, '\d+') THEN lpad(text, digits, '0') ELSE text END;
 
--- 123.0 is 123, as saved from a column of floats; 1.2E+11 has lost digits and gives null.
+-- 123.0 is 123, as saved from a column of floats, and R writes 7000000 as 7e+06. 1.2E+11 has lost digits and gives null.
 CREATE MACRO whole_id(text) AS CASE
     WHEN NOT (contains(text, '.') OR contains(text, '+') OR contains(text, ',')) THEN text
+    WHEN regexp_full_match(text, '\d(\.\d)?e\+0[5-9]') THEN text::DOUBLE::BIGINT::VARCHAR
     WHEN NOT regexp_full_match(text, '-?\d+([.,]\d+)?[eE]\+?\d+') THEN regexp_replace(text, '^(-?\d+)[.,]0{1,2}$', '\1')
 END;
 
 -- 2.150 and 2,150 could be thousands, so they give null.
-CREATE MACRO whole_number(text) AS try_cast(nullif(regexp_extract(text, '^([-+]?\d+)([.,]0{1,2})?$', 1), '') AS BIGINT);
+CREATE MACRO whole_number(text) AS CASE
+    WHEN regexp_full_match(text, '[-+]?\d+([.,]0{1,2})?') THEN try_cast(replace(text, ',', '.') AS BIGINT)
+    WHEN regexp_full_match(text, '-?\d(\.\d+)?[eE]\+?0*\d') THEN CASE WHEN text::DOUBLE % 1 = 0 THEN text::DOUBLE::BIGINT END
+END;
 
 CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
 
@@ -30,19 +45,33 @@ CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
 CREATE MACRO without_zone(text) AS
     CASE WHEN strlen(text) <= 19 THEN text ELSE regexp_replace(text, '\s*(Z|UTC|[-+]\d\d(:?\d\d)?)$', '') END;
 
--- The part of a date and time that names the day. Seconds since 1960 are cut to whole days.
+-- A count of days, or of seconds if it is large, as a count of days. Eight digits are YYYYMMDD.
+CREATE MACRO day_count(text) AS CASE
+    WHEN abs(try_cast(replace(text, ',', '.') AS DOUBLE)) < 1e6 THEN replace(text, ',', '.')::DOUBLE
+    WHEN abs(try_cast(text AS DOUBLE)) BETWEEN 1e8 AND 1e10 THEN text::DOUBLE / 86400
+END;
+
+-- The part of a date and time that names the day. Counts of days and of seconds are cut to whole days.
 CREATE MACRO day_text(text) AS CASE
-    WHEN abs(try_cast(text AS DOUBLE)) BETWEEN 1e8 AND 1e10 THEN (floor(text::DOUBLE / 86400) * 86400)::BIGINT::VARCHAR
+    WHEN day_count(text) IS NOT NULL
+        THEN (floor(day_count(text)) * CASE WHEN abs(try_cast(text AS DOUBLE)) >= 1e8 THEN 86400 ELSE 1 END)::BIGINT::VARCHAR
     ELSE regexp_replace(text, '^(.{6,}?)[ T:,]+\d\d?[:.]\d\d([:.]\d\d([.,]\d+)?)?\s*([AaPp][Mm]|Z|UTC|[-+][\d:]+)?$', '\1')
 END;
 
-CREATE MACRO time_of(text) AS coalesce(
-    try_strptime(
-        upper(regexp_extract(text[strlen(day_text(text)) + 1:], '\d\d?:\d\d(:\d\d)?( [AaPp][Mm])?')),
-        ['%I:%M:%S %p', '%I:%M %p', '%H:%M:%S', '%H:%M']
-    )::TIME,
-    '00:00'::TIME
-);
+CREATE MACRO time_of(text) AS CASE
+    WHEN day_count(text) IS NOT NULL
+        THEN '00:00'::TIME + to_seconds(round((day_count(text) - floor(day_count(text))) * 86400)::BIGINT)
+    WHEN regexp_full_match(text, '\d{14}') THEN try_strptime(text[9:], '%H%M%S')::TIME
+    ELSE coalesce(
+        try_strptime(
+            regexp_extract(upper(translate(text[length(day_text(text)) + 1:], '. ', ':')), '\d\d?:\d\d(:\d\d)?([AP]M)?'),
+            ['%I:%M:%S%p', '%I:%M%p', '%H:%M:%S', '%H:%M']
+        )::TIME,
+        '00:00'::TIME
+    )
+END;
 
-CREATE MACRO named_sex(text) AS
-    CASE WHEN lower(text) IN ('f', 'female', 'woman') THEN 'female' WHEN lower(text) IN ('m', 'male', 'man') THEN 'male' END;
+CREATE MACRO named_sex(text) AS CASE
+    WHEN lower(rtrim(text, '.')) IN ('f', 'female', 'woman') THEN 'female'
+    WHEN lower(rtrim(text, '.')) IN ('m', 'male', 'man') THEN 'male'
+END;

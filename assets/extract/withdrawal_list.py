@@ -1,68 +1,99 @@
-"""The list of people who have withdrawn: one id a line, with or without a header."""
+"""The list of people who have withdrawn. What cannot be understood is refused, so that nobody slips through."""
 
-import csv
 import re
+import unicodedata
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import SEPARATORS, TITLE_LINES, text_lines
-from lifecourse.assets.extract.files.kinds import column_key
-from lifecourse.assets.extract.files.table_file import TableFile
+from lifecourse.assets.extract.files.lists import read_list
 from lifecourse.assets.extract.settings import Cohort
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
 
 MAX_BYTES = 200_000_000
 
-_ID_COLUMNS = {
-    "id",
-    "personid",
-    "eid",
-    "feid",
-    "participantid",
-    "participanteid",
-    "subjectid",
-    "patientid",
-    "pnr",
-    "cpr",
-}
-_PADDING = " \t\r\n\"'\ufeff\x1a\N{NO-BREAK SPACE}"
+_ID_COLUMNS = re.compile(r"(f|participant)?eid|(person|participant|subject|patient)id|pnr|cpr")
+_ONE_ID = re.compile(r"(\d+)(?:[.,]0{1,2}|\.)|([^\s,;|\"\udc80-\udcff]+)")
+_DAY_OR_YEAR = re.compile(r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(T?\s*\d\d?:\d\d(:\d\d)?)?|(19|20)\d\d)\b")
+_RULE_LINE = re.compile(r"[-=_*`\s,;|]+|```\w+")
 
 
 def read_withdrawals(cohort: Cohort) -> list[str]:
-    return sorted({each for path in cohort.withdrawals for each in _ids(path, cohort.encoding)})
+    return sorted({each for path in cohort.withdrawals for each in _ids(path)})
 
 
-def _ids(path: Path, encoding: str) -> list[str]:
+def check_withdrawals(build: "Build", listed: list[str]) -> None:
+    """Once raw_people is written. A new extract may already lack those who withdrew, so matching nobody is no fault.
+
+    But an id with a prefix or a hyphen that the extract's ids lack, or the other way round, can never match.
+    """
+    if not build.cohort.withdrawals:
+        return
+    names = ", ".join(path.name for path in build.cohort.withdrawals)
+    # A word with no digit may be a header that was not known as one.
+    ids = [each for each in listed if re.search(r"\d", each)] or listed
+    removed = sum(f.dropped.get("withdrawn", 0) for f in build.accounts["raw_people"].flows if f.step == "raw_people")
+    if not ids:
+        build.note("people", f"The list of withdrawals ({names}) holds no id.")
+        return
+    build.db.register("listed_ids", pa.table({"id": ids}))
+    unlike, misspelt = build.db.execute(query("extract/files/unlike_withdrawals")).fetchall()[0]
+    if misspelt or (unlike == len(ids) and not removed and any(map(str.isdigit, ids[0]))):
+        raise InputError(
+            f"{', '.join(map(str, build.cohort.withdrawals))}: {unlike:,} of the {len(ids):,} ids in the setting "
+            "withdrawals differ from all ids of the extract in their letters or punctuation, so those people would "
+            "stay in. Write the ids as the extract has them."
+        )
+    if removed < len(ids):
+        build.note(
+            "people",
+            f"{len(ids) - removed:,} of the {len(ids):,} withdrawn ids ({names}) are not in the extract. That is right "
+            "if the data holder has taken them out; if not, check that the list has this extract's ids.",
+        )
+
+
+def _id_columns(keys: list[str]) -> list[int]:
+    named = [place for place, key in enumerate(keys) if _ID_COLUMNS.fullmatch(key)]
+    return named or [place for place, key in enumerate(keys) if key == "id"]
+
+
+def _ids(path: Path) -> list[str]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such list of withdrawals. Mend the setting withdrawals.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than a list of withdrawals can be ({MAX_BYTES // 10**6} MB). Check the path.")
-    file = TableFile(path.name, path)
-    lines = list(text_lines(file, encoding))
-    if any("\0" in line for line in lines):
-        raise file.wrong_encoding()
-
-    cells, first_line = lines, 1
-    for number, separator in ((n, s) for n in range(min(len(lines), TITLE_LINES)) for s in SEPARATORS):
-        names = [column_key(name) for name in lines[number].split(separator)]
-        if places := [place for place, name in enumerate(names) if name in _ID_COLUMNS]:
-            place = next((place for place in places if names[place] != "id"), places[0])
-            rows = csv.reader(lines[number + 1 :], delimiter=separator, skipinitialspace=True)
-            cells = ["".join(row[place : place + 1]) for row in rows] if len(names) > 1 else lines[number + 1 :]
-            first_line = number + 2
-            break
-
-    ids = []
-    for number, cell in enumerate(cells, first_line):
-        text = cell.strip(_PADDING + SEPARATORS).removeprefix('="')
-        if re.fullmatch(r"\d+([.,]\d+)?[eE]\+\d+", text):
+    entries = list(read_list(path, MAX_BYTES, _id_columns))
+    ids: list[str] = []
+    unread = None
+    for entry in entries:
+        text = unicodedata.normalize("NFKC", entry.text)
+        if _RULE_LINE.fullmatch(text) and not any(map(str.isalnum, "".join(entry.row.values()))):
+            continue
+        if re.fullmatch(r"\d(\.\d)?e\+0[5-9]", text):  # as R writes a round number
+            text = str(int(float(text)))
+        if re.fullmatch(r"\d+([.,]\d+)?[eE]\+\d+|\d+[.,]\d+[eE]\d+", text):
             raise InputError(
-                f"{path}: the id on line {number:,} has lost digits in a spreadsheet. Save the ids as text."
+                f"{path}: the id on line {entry.line:,} has lost digits in a spreadsheet. Save the ids as text."
             )
-        if match := re.fullmatch(r"(\d+)[.,]0{1,2}|([^\s,;|\"\udc80-\udcff]+)", text):
+        if not entry.row and _is_title(text):
+            unread = unread or entry
+        elif match := _ONE_ID.fullmatch(text):
             ids.append(match[1] or match[2])
-        # A title or header is passed over. It has no long number, which could be somebody's id.
-        elif text and (ids or re.search(r"\d{5}", text)):
-            raise InputError(
-                f'{path}: line {number:,} is not one id. Give one id a line, or head their column "person_id".'
-            )
+        else:
+            raise _not_one_id(path, entry.line)
+    if unread and len(entries) > 3 and not ids:  # so many lines are no title
+        raise _not_one_id(path, unread.line)
     return ids
+
+
+def _is_title(text: str) -> bool:
+    """Several words, and no number that could be somebody's id."""
+    is_phrase = not _ONE_ID.fullmatch(text) and re.search(r"[^\W\d]{3}", text)
+    return bool(is_phrase) and not re.search(r"\d", _DAY_OR_YEAR.sub("", text))
+
+
+def _not_one_id(path: Path, line: int) -> InputError:
+    return InputError(f'{path}: line {line:,} is not one id. Give one id a line, or head their column "person_id".')

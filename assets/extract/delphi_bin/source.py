@@ -11,8 +11,8 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.files.delivery import Delivery, extract_paths
-from lifecourse.assets.extract.files.headers import text_lines
-from lifecourse.assets.extract.files.table_file import TableFile
+from lifecourse.assets.extract.files.headers import SEPARATORS, TITLE_LINES
+from lifecourse.assets.extract.files.lists import list_lines, list_rows, tidy_cell
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.store.checksums import checksum
 from lifecourse.models.histories import DAYS_PER_YEAR
@@ -20,6 +20,7 @@ from lifecourse.sql import query
 
 _SPLITS = {"train.bin": "train", "val.bin": "validation"}
 _ROW_BYTES = 12
+_MAX_LABEL_BYTES = 20_000_000
 # The authors' public cohort, whose people are followed to death or to the age of 80.
 _PUBLIC_SHA256 = {
     "43950976b5809187ce64bedc7ff6e562d05c454cff45083684aadaebb3fa7d4a",
@@ -41,29 +42,40 @@ def _review(cohort: DelphiBinCohort, delivery: Delivery) -> list[str]:
         size = files[name].stat().st_size
         if not size or size % _ROW_BYTES:
             raise InputError(f"{files[name]}: it is empty or cut off, as a row has 12 bytes. Copy it again, whole.")
-    _tokens(files["labels.csv"], cohort.encoding)
+    _tokens(files["labels.csv"])
     return []
 
 
-def _tokens(path: Path, encoding: str) -> list[str | None]:
-    """The token of each line from `Padding` on, or None for a label that is none of ours."""
-    lines = [line.strip(" \t\r\n\",;|'\N{NO-BREAK SPACE}") for line in text_lines(TableFile(path.name, path), encoding)]
-    labels = [line.lower() for line in lines if line]
-    if "padding" not in labels:
-        raise InputError(f"{path}: no line is `Padding`. It must list one token a line in the model's order, in UTF-8.")
+def _tokens(path: Path) -> list[str | None]:
+    """The token of each row from `Padding` on, or None for a label that is none of ours."""
     tokens: list[str | None] = []
-    for label in labels[labels.index("padding") :]:
-        code = re.match(r"([a-z][0-9][0-9a-z]|cxx)\b", label)
+    for label in _labels(path):
+        code = re.match(r"([a-z][0-9][0-9a-z]|cxx)(?![a-z0-9])", label)
         name = re.sub(r"[\s_]+", "_", label)
         is_known = re.fullmatch(r"padding|no_event|female|male|death|(bmi|smoking|alcohol)_(low|mid|high)", name)
         tokens.append(code[1].upper() if code else name if is_known else None)
+    for needed in ("female", "male", "death"):
+        if needed not in tokens:
+            raise InputError(f"{path}: no line is `{needed.title()}`. Mend that label, or copy the file again, whole.")
     return tokens
+
+
+def _labels(path: Path) -> list[str]:
+    lines = list_lines(path, _MAX_LABEL_BYTES)
+    for top, line in enumerate(lines[: TITLE_LINES + 1]):
+        for separator in SEPARATORS:
+            cells = [tidy_cell(cell).lower() for cell in line.split(separator)]
+            if "padding" in cells:
+                place = cells.index("padding")
+                rows = list_rows(path, lines[top:], separator, top + 1)
+                return ["".join(row[place : place + 1]).lower() for _, row in rows]
+    raise InputError(f"{path}: no line is `Padding`. It must list one token a line, in the model's order.")
 
 
 def _read(build: Build, delivery: Delivery) -> None:
     cohort = cast(DelphiBinCohort, build.cohort)
     files = _files(cohort)
-    tokens = _tokens(files["labels.csv"], cohort.encoding)
+    tokens = _tokens(files["labels.csv"])
     build.db.register(
         "labels", pa.table({"token_index": np.arange(len(tokens)), "token": pa.array(tokens, pa.string())})
     )

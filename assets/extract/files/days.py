@@ -27,7 +27,7 @@ def read_days(texts: Collection[str], cohort: Cohort, file: str) -> dict[str, da
     days: dict[str, date | None] = dict.fromkeys(texts)
     for text in texts:
         with suppress(ValueError, OverflowError, KeyError):
-            day = _read_day(text, day_first, cohort.day_numbers)
+            day = _read_day(text, day_first, cohort)
             days[text] = day if day and day.year >= 1800 else None
     return days
 
@@ -57,15 +57,17 @@ def _is_day_first(texts: Collection[str], cohort: Cohort, file: str) -> bool:
     return "month-first" not in {*shown, cohort.date_order}
 
 
-def _read_day(text: str, day_first: bool, day_numbers: str | None) -> date | None:
+def _read_day(text: str, day_first: bool, cohort: Cohort) -> date | None:
     if match := re.fullmatch(r"([12]\d{3})(\d\d)(\d\d)(\.0|\d{6})?", text):
         return date(int(match[1]), int(match[2]), int(match[3]))
     if _NUMBER.fullmatch(text):
         number = float(text.replace(",", "."))
-        is_seconds = day_numbers == "sas" and abs(number) >= 1e6
-        day = _EPOCHS[day_numbers or ""] + timedelta(days=number // (86_400 if is_seconds else 1))
+        if cohort.day_numbers == "excel" and number < 1:  # SAS's days before 1960
+            return None
+        is_seconds = cohort.day_numbers == "sas" and abs(number) >= 1e6
+        day = _EPOCHS[cohort.day_numbers or ""] + timedelta(days=number // (86_400 if is_seconds else 1))
         # Excel's numbers read as SAS's land sixty years late, and no register holds such dates.
-        return day if day.year <= date.today().year + 1 else None
+        return day if day.year <= date.today().year + 1 or not cohort.has_calendar else None
     if match := _YEAR_LAST.fullmatch(text):
         day_of_month, month = (match[1], match[2]) if day_first else (match[2], match[1])
         return date(int(match[3]), int(month), int(day_of_month))

@@ -1,6 +1,7 @@
 """What lies in an extract's folder, and what each file is taken for."""
 
 import os
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import Found, recognise
+from lifecourse.assets.extract.files.headers import PROSE_ENDINGS, Found, first_row, recognise
 from lifecourse.assets.extract.files.kinds import FileKind
+from lifecourse.assets.extract.files.parts import copies, is_row_of_table, refuse_lost_part, refuse_twins
 from lifecourse.assets.extract.files.table_file import TableFile
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.store.checksums import signature
@@ -17,6 +19,14 @@ from lifecourse.assets.store.checksums import signature
 MAX_FILES = 50_000
 UNKNOWN_COLUMNS = "its columns are not those of any file of this source"
 SPREADSHEET = "a spreadsheet; save it as CSV to have it read"
+ARCHIVE = "an archive; unpack it to have it read"
+OTHER_FORMAT = "data in a format that is not read, or a piece of a file"
+_WORTH_TELLING = {
+    UNKNOWN_COLUMNS: "for their columns",
+    SPREADSHEET: "as spreadsheets, to be saved as CSV",
+    ARCHIVE: "as archives, to be unpacked",
+    OTHER_FORMAT: "for their ending",
+}
 
 # Every step asks whether the extract has changed, so each header is read once in a process.
 _recognised: dict[object, list[Found]] = {}
@@ -37,16 +47,14 @@ class Delivery:
         columns = ", ".join(field.columns[0] for field in kind.fields if field.required)
         raise InputError(
             f"{self.folder}: there is no file of {kind.name}, with the columns {columns}. "
-            f"Add it, or check the cohort's path and source.{self.passed_over()}"
+            "Add it, or check the cohort's path and source. Cells must be parted by commas, tabs, semicolons or bars."
+            f"{self.passed_over()}"
         )
 
     def passed_over(self) -> str:
         """A sentence on the files that might have been meant as tables."""
         parts = []
-        for why, summary in (
-            (UNKNOWN_COLUMNS, "for their columns"),
-            (SPREADSHEET, "as spreadsheets, to be saved as CSV"),
-        ):
+        for why, summary in _WORTH_TELLING.items():
             if names := [name for name, reason in self.ignored.items() if reason == why]:
                 more = f" and {len(names) - 5} more" if len(names) > 5 else ""
                 parts.append(f" Not read, {summary}: {', '.join(names[:5])}{more}.")
@@ -55,37 +63,51 @@ class Delivery:
 
 def survey(cohort: Cohort, kinds: Sequence[FileKind], skip: Collection[Path] = ()) -> Delivery:
     """Reads headers only."""
-    found, ignored = [], {}
-    stems: dict[tuple[PurePosixPath, str], TableFile] = {}
+    found: list[Found] = []
+    ignored, strangers = {}, []
+    others = [pattern for kind in kinds for pattern in kind.beside]
     for file in _table_files(cohort, skip):
         if is_ignored(cohort, file.name):
             ignored[file.name] = "listed under the setting ignore"
+        elif _matches(file.plain_name.with_suffix(""), others):
+            ignored[file.name] = "a table of this source that is not needed"
         elif file.format is None:
-            is_sheet = file.plain_name.suffix in (".xlsx", ".xls", ".ods")
-            ignored[file.name] = SPREADSHEET if is_sheet else "not a table in a known format"
+            ignored[file.name] = _why_no_table(file)
         else:
             seen = (file, signature(file.path), tuple(map(id, kinds)), cohort.encoding)
             if seen not in _recognised:
                 _recognised[seen] = recognise(file, kinds, cohort.encoding)
-            for each in _recognised[seen]:
-                twin = stems.setdefault((file.plain_name.with_suffix(""), each.kind.name), file)
-                if twin != file:
-                    raise InputError(
-                        f"{file}: {twin.name} seems to be the same table in another format. "
-                        "Remove one, or list it under the setting ignore."
-                    )
             found += _recognised[seen]
             if not _recognised[seen]:
-                is_prose = file.plain_name.suffix in (".txt", "")
-                ignored[file.name] = "text with no known header" if is_prose else UNKNOWN_COLUMNS
-    return Delivery(cohort.path, tuple(found), ignored)
+                strangers.append(file)
+    for file in strangers:
+        row = first_row(file, cohort.encoding)
+        refuse_lost_part(file, row, found)
+        is_prose = file.plain_name.suffix in PROSE_ENDINGS and not is_row_of_table(row)
+        ignored[file.name] = "text with no known header" if is_prose else UNKNOWN_COLUMNS
+    refuse_twins(found)
+    ignored |= copies(found)
+    return Delivery(cohort.path, tuple(each for each in found if each.file.name not in ignored), ignored)
 
 
 def is_ignored(cohort: Cohort, name: str) -> bool:
-    path = PurePosixPath(name.lower())
+    patterns = [pattern.lower().replace("\\", "/").removeprefix("./").strip("/") for pattern in cohort.ignore]
+    return _matches(PurePosixPath(name.lower()), patterns)
+
+
+def _matches(path: PurePosixPath, patterns: Collection[str]) -> bool:
+    """By the path, one of its folders, or its last part."""
     spellings = {str(path), *path.parts, *map(str, path.parents[:-1])}
-    patterns = [pattern.lower().replace("\\", "/").strip("/") for pattern in cohort.ignore]
     return any(text == pattern or fnmatch(text, pattern) for text in spellings for pattern in patterns)
+
+
+def _why_no_table(file: TableFile) -> str:
+    if file.plain_name.suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return SPREADSHEET
+    if re.search(r"\.(zip|7z|rar|tar|tgz|gpg|pgp)(\.\d+)?$", file.plain_name.name):
+        return ARCHIVE
+    is_data = re.search(r"\.(\d+|rds|rdata|sav|xpt|feather|arrow|(csv|tsv|tab|parquet)\b.*)$", file.plain_name.name)
+    return OTHER_FORMAT if is_data else "not a table in a known format"
 
 
 def extract_paths(cohort: Cohort, skip: Collection[Path] = ()) -> dict[str, Path]:
@@ -107,7 +129,7 @@ def extract_paths(cohort: Cohort, skip: Collection[Path] = ()) -> dict[str, Path
             if not _is_hidden(name) and (here / name).resolve() not in skipped and not _is_output(here / name)
         ]
         for path in (here / name for name in sorted(names) if not _is_hidden(name)):
-            if path not in skipped:
+            if path not in skipped and not (path.is_symlink() and path.resolve() in skipped):
                 paths[path.relative_to(cohort.path).as_posix()] = path
         if len(paths) > MAX_FILES:
             raise InputError(f"{cohort.path}: more than {MAX_FILES:,} files. Give the folder of the extract itself.")

@@ -1,10 +1,11 @@
 """Finding a file's header, and so what kind of file it is. Only the start of the file is read."""
 
-import codecs
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,6 +18,9 @@ MAX_COLUMNS = 50_000
 MAX_LINE_BYTES = 8_000_000
 TITLE_LINES = 30
 SEPARATORS = ",\t;|"
+PROSE_ENDINGS = (".txt", ".dat", "")  # a file with one of these need not be a table
+
+_UTF16_LETTERS = re.compile(r"([ -~]\x00){3}")
 
 csv.field_size_limit(MAX_LINE_BYTES)
 
@@ -26,6 +30,7 @@ class Header:
     names: tuple[str, ...]
     line: int = 0  # how many lines lie above it
     separator: str = ""
+    height: int = 1  # a quoted name may hold a line break
 
 
 @dataclass(frozen=True)
@@ -78,24 +83,34 @@ def recognise(file: TableFile, kinds: Sequence[FileKind], encoding: str) -> list
     return []
 
 
+def first_row(file: TableFile, encoding: str) -> tuple[str, ...]:
+    """Of a file that was not recognised: its header, or the cells that stand where that should be."""
+    return next(_possible_headers(file, encoding), Header(())).names
+
+
 def _possible_headers(file: TableFile, encoding: str) -> Iterator[Header]:
     if file.format != "text":
         yield Header(binary_header(file))
         return
+    is_table = file.plain_name.suffix not in PROSE_ENDINGS
     is_empty = True
     for number, line in enumerate(islice(text_lines(file, encoding), TITLE_LINES + 1)):
         if "\0" in line:
-            # UTF-16 read as UTF-8, or no text at all; only the first could be a table that is wanted.
-            if line.startswith(codecs.BOM_UTF16_LE.decode(errors="surrogateescape")) or line.count("\0") * 3 > len(
-                line
-            ):
+            if _UTF16_LETTERS.search(line):
                 raise file.wrong_encoding()
+            if is_table:
+                raise file.damaged()
             return
-        is_empty = is_empty and not line.strip()
-        for separator in sorted(filter(line.count, SEPARATORS), key=line.count, reverse=True):
-            cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True))
-            yield Header(tuple(cell.strip() for cell in cells), number, separator)
-    if is_empty and file.plain_name.suffix not in (".txt", ""):
+        is_empty = is_empty and not line.strip(" \t\r\n\x1a")
+        # A byte-order mark says UTF-8, whatever the cohort's other files are in.
+        lines = [line.removeprefix("ï»¿").lstrip("\ufeff")]
+        if line.count('"') % 2:
+            lines += islice(text_lines(file, encoding), number + 1, number + TITLE_LINES)
+        for separator in sorted(filter("".join(lines).count, SEPARATORS), key=line.count, reverse=True):
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):
+                yield Header(tuple(cell.strip() for cell in next(reader)), number, separator, reader.line_num)
+    if is_empty and is_table:
         raise InputError(f"{file}: the file is empty. Copy it again, or list it under the setting ignore.")
 
 

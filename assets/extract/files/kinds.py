@@ -11,7 +11,7 @@ FieldType = Literal["id", "key", "text", "date", "timestamp", "number", "integer
 
 def column_key(name: str) -> str:
     """`Person ID`, `person_id` and `PersonId` are one column."""
-    return re.sub(r"[\s_.\"'-]", "", name.lower())
+    return re.sub(r"[\s_.\"'\ufeff\u200b-]", "", name.lower())
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Field:
     aliases: tuple[str, ...] = ()  # the columns that may hold it, best first; by default its name
     required: bool = True
     digits: int | None = None  # restores leading zeros where the file stores it as a number
+    labelled: bool = False  # where Stata stores it as numbers with value labels, the labels are meant; so for any id
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -41,6 +42,7 @@ class FileKind:
     fields: tuple[Field, ...]
     unless: tuple[str, ...] = ()  # columns that mark a look-alike
     may_be_empty: bool = False
+    beside: tuple[str, ...] = ()  # patterns for the source's other tables, which are never opened
 
     def match(self, header: Sequence[str]) -> Match | None:
         places: dict[str, int] = {}

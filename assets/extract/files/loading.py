@@ -61,7 +61,10 @@ def _copy_typed(build: Build, found: Found, path: Path, file: Scan) -> int:
     for place, field in found.columns.items():
         kind = file.types[place]
         is_moment = field.type in ("date", "timestamp") and kind.startswith(("DATE", "TIMESTAMP"))
-        cells.append(f"{f'c{place}' if is_moment else _as_text(f'c{place}', kind, field)} AS t{place}")
+        raw = f"c{place}"
+        cells.append(
+            f"{f'CASE WHEN isfinite({raw}) THEN {raw} END' if is_moment else _as_text(raw, kind, field)} AS t{place}"
+        )
         cell = f"t{place}"
         column = (
             _Column(f"{cell}::{_SQL_TYPES[field.type]}") if is_moment else _typed(cell, field, build.cohort.id_digits)
@@ -80,6 +83,8 @@ def _as_text(cell: str, kind: str, field: Field) -> str:
     if kind == "BLOB":
         return f"filled(decode({cell}))"
     text = f"{cell}::VARCHAR"
+    if kind.startswith("DECIMAL"):
+        text = f"regexp_replace({text}, '[.]0*$', '')"
     if kind in ("FLOAT", "DOUBLE"):
         # Past this size a float has lost digits. It is spelled so that an id made of it is refused.
         exact = 2**24 if kind == "FLOAT" else 2**53

@@ -2,8 +2,8 @@
 
 import csv
 import io
-import re
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -15,15 +15,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.errors import InputError, is_full_disk
 from lifecourse.assets.extract.files.binary import arrow_batches
+from lifecourse.assets.extract.files.endings import refuse_cut_off
 from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found, text_lines
 from lifecourse.assets.store.database import path_literal, scan_parquet
 from lifecourse.sql import identifier, literal
 
 T = TypeVar("T")
 
-_DATE_LIKE = re.compile(r"\d{8}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*")
+_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -46,26 +47,49 @@ class Scan:
 
 def scan(build: Build, found: Found, consume: Callable[[Scan], T], *, quoted: bool = True) -> T:
     """Let `consume` query the file. If DuckDB's strict reader fails on it, it is called again, on a tidy copy."""
-    copy = build.scratch / "copy"
+    copy, file, header = build.scratch / "copy", found.file, found.header
     try:
-        if found.file.format != "text":
-            return consume(_binary_scan(build, found, copy))
-        if found.file.member or found.file.compression in (".bz2", ".xz") or build.cohort.encoding != "utf-8":
-            with found.file.open() as stream, copy.open("w", encoding="utf-8", newline="") as unpacked:
-                shutil.copyfileobj(io.TextIOWrapper(stream, build.cohort.encoding, errors="replace"), unpacked)
-            path = copy
-        else:
-            path = found.file.path
-        if path == copy or not found.file.compression:
-            _refuse_cut_last_cell(found, path)
+        if file.format != "text":
+            return _consume_binary(build, found, copy, consume)
+        refuse_cut_off(found, build.cohort.encoding)
+        # DuckDB counts the lines of a title in its own way where they hold quotes, and would lose rows.
+        is_plain = not (file.member or header.line or header.height > 1) and build.cohort.encoding == "utf-8"
+        path = file.path if is_plain and file.compression not in (".bz2", ".xz") else copy
+        if path == copy:
+            _write_plain_copy(found, build.cohort.encoding, copy)
         try:
             return consume(_text_scan(found, path, quoted))
-        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException):
+        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
+            if is_full_disk(error):
+                raise
             _write_tidy_copy(found, build.cohort.encoding, quoted, copy)
-        tidy = replace(found, header=replace(found.header, line=0, separator=","))
-        return consume(_text_scan(tidy, copy, quoted=True))
+        return consume(_text_scan(replace(found, header=replace(header, separator=",")), copy, quoted=True))
     finally:
         copy.unlink(missing_ok=True)
+
+
+def _write_plain_copy(found: Found, encoding: str, copy: Path) -> None:
+    """Unpacked, in UTF-8, and with one line for the header."""
+    with (
+        found.file.open() as stream,
+        copy.open("w", encoding="utf-8", errors="surrogateescape", newline="") as plain,
+    ):
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        for _ in range(found.header.line + found.header.height):
+            text.readline()
+        plain.write(found.header.separator.join("c" * len(found.header.names)) + "\n")
+        shutil.copyfileobj(text, plain, _BLOCK_BYTES)
+
+
+def _consume_binary(build: Build, found: Found, copy: Path, consume: Callable[[Scan], T]) -> T:
+    try:
+        return consume(_binary_scan(build, found, copy))
+    except (duckdb.Error, pa.ArrowException) as error:
+        if not is_full_disk(error) and not isinstance(error, duckdb.OutOfMemoryException | MemoryError):
+            # Raises if the file is at fault, and not the query.
+            names = found.header.names
+            deque(arrow_batches(found.file, [names[place] for place in found.columns], len(names)), maxlen=0)
+        raise
 
 
 def _text_scan(found: Found, path: Path, quoted: bool) -> Scan:
@@ -73,7 +97,6 @@ def _text_scan(found: Found, path: Path, quoted: bool) -> Scan:
     quote = literal('"' if quoted else "")
     options = {
         "delim": literal(found.header.separator),
-        "skip": found.header.line,
         "header": True,
         "quote": quote,
         "escape": quote,
@@ -92,7 +115,8 @@ def _binary_scan(build: Build, found: Found, copy: Path) -> Scan:
     file, path = found.file, found.file.path
     is_plain = file.format == "parquet" and not file.member and not file.compression
     if not is_plain or any(getattr(column.type, "tz", None) for column in pq.read_schema(path)):
-        batches = arrow_batches(file, list(names.values()), len(found.header.names))
+        labelled = [names[place] for place, f in found.columns.items() if f.labelled or f.type in ("id", "key")]
+        batches = arrow_batches(file, list(names.values()), len(found.header.names), labelled)
         first = next(batches)
         # A column of text that is empty throughout the first batch has no type yet.
         schema = pa.schema([c.with_type(pa.string()) if pa.types.is_null(c.type) else c for c in first.schema])
@@ -107,7 +131,7 @@ def _binary_scan(build: Build, found: Found, copy: Path) -> Scan:
 
 def _rows(found: Found, lines: Iterator[str], quoted: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header that are not blank, each with the number of its last line."""
-    above = found.header.line + 1
+    above = found.header.line + found.header.height
     ended = False
 
     def body() -> Iterator[str]:
@@ -156,24 +180,3 @@ def _write_tidy_copy(found: Found, encoding: str, quoted: bool, copy: Path) -> N
                 writer.writerow(row)
             except UnicodeEncodeError:
                 raise found.file.wrong_encoding(line) from None
-
-
-def _refuse_cut_last_cell(found: Found, path: Path) -> None:
-    """A file cut within its last cell has all its cells, and 2020-01-1 is still a date."""
-    with path.open("rb") as file:
-        start = file.read(100_000).decode(errors="replace").splitlines()[found.header.line + 1 : -1]
-        file.seek(max(0, path.stat().st_size - 200))
-        end = file.read().decode(errors="replace")
-    if end.rstrip(" \t").endswith(("\n", "\r")):
-        return
-    *above, last = (line.rpartition(found.header.separator)[2].strip(' "') for line in (*start, end))
-    filled = [cell for cell in above if len(cell) > 4]
-    if filled and all(map(_DATE_LIKE.fullmatch, filled)) and len(set(map(len, filled))) == 1:
-        is_cut = len(last) < len(filled[0]) and (last[:1].isdigit() or (not last and 10 <= len(filled) == len(above)))
-    else:
-        is_cut = len(above) >= 10 and len(last) < min(3, *map(len, above)) and found.header.separator in end
-    if is_cut:
-        raise InputError(
-            f"{found.file}: the last line has no line end and its last cell is shorter than those above, so the file "
-            "seems cut off. Copy it again, or, if it is whole, add a line end."
-        )

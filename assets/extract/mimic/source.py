@@ -4,31 +4,41 @@ from typing import cast
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups, icd9_map
+from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups, icd9_codes, icd9_map
 from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.kinds import Field, FileKind
+from lifecourse.assets.extract.files.kinds import Field, FileKind, column_key
 from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.mimic.settings import MimicCohort
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import RAW_PEOPLE
-from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, RAW_ADMISSIONS, VISITS
+from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, ONE_RELEASE, RAW_ADMISSIONS, VISITS
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
 _PERSON_ID = Field("person_id", "id", ("subject_id",))
 _ADMISSION_ID = Field("admission_id", "key", ("hadm_id",))
+# The rest of the hospital module, and the intensive care, emergency and note modules: up to hundreds of gigabytes.
+_OTHER_TABLES = (
+    *("d_hcpcs", "d_icd_*", "d_items", "d_labitems", "drgcodes", "emar", "emar_detail", "omr", "pharmacy", "poe"),
+    *("poe_detail", "prescriptions", "procedures_icd*", "provider", "services", "caregiver", "icustays"),
+    *(f"{name}events" for name in ("hcpcs", "lab", "microbiology", "chart", "datetime", "ingredient", "procedure")),
+    *("inputevents", "outputevents", "edstays", "*ed/diagnosis", "medrecon", "pyxis", "triage", "vitalsign"),
+    *("discharge", "discharge_detail", "radiology", "radiology_detail", "demo_subject_id", "sha256sums"),
+)
 
 PATIENTS = FileKind(
     "patients",
     (
         _PERSON_ID,
-        Field("gender"),
+        Field("gender", labelled=True),
         Field("anchor_age", "integer"),
         Field("anchor_year", "integer"),
         Field("dod", "date", required=False),
     ),
+    unless=("hadm_id",),
+    beside=_OTHER_TABLES,
 )
 ADMISSIONS = FileKind(
     "admissions",
@@ -40,23 +50,29 @@ ADMISSIONS = FileKind(
         Field("death_time", "timestamp", ("deathtime",), required=False),
         Field("emergency_out_time", "timestamp", ("edouttime",), required=False),
     ),
-    unless=("stay_id", "visit"),
+    unless=("stay_id", "visit", "age"),  # tables that users derive from it
 )
-# Procedures, the dictionaries, and the emergency and intensive care modules have much the same columns.
+# Procedures and the emergency module's diagnoses have much the same columns.
 DIAGNOSES = FileKind(
     "diagnoses",
     (
         _PERSON_ID,
         _ADMISSION_ID,
-        Field("code", aliases=("icd_code",)),
+        Field("code", aliases=("icd_code",), labelled=True),
         Field("icd_version", "integer"),
         Field("seq_num", "integer", required=False),
     ),
-    unless=("chartdate", "long_title", "stay_id"),
+    unless=("chartdate", "stay_id"),
 )
 TRANSFERS = FileKind(
     "transfers",
-    (_PERSON_ID, _ADMISSION_ID, Field("careunit"), Field("intime", "timestamp"), Field("outtime", "timestamp")),
+    (
+        _PERSON_ID,
+        _ADMISSION_ID,
+        Field("careunit", labelled=True),
+        Field("intime", "timestamp"),
+        Field("outtime", "timestamp"),
+    ),
     unless=("stay_id",),
 )
 
@@ -78,28 +94,50 @@ def _review(cohort: MimicCohort, delivery: Delivery) -> list[str]:
 def _read(build: Build, delivery: Delivery) -> None:
     n_patients = load(build, "patients", delivery.of(PATIENTS), PATIENTS.fields, "raw_people")
     n_admissions = load(build, "admissions", delivery.of(ADMISSIONS), ADMISSIONS.fields, "raw_admissions")
-    load(build, "transfers", delivery.of(TRANSFERS), TRANSFERS.fields, "raw_people")
-    # Without its chartdate, a file of procedures has the very columns of diagnoses.
-    diagnoses = [found for found in delivery.of(DIAGNOSES) if "procedure" not in found.file.plain_name.name]
-    n_diagnoses = load(build, "diagnoses_icd", diagnoses, DIAGNOSES.fields, "raw_diagnoses")
+    n_transfers = load(build, "transfers", delivery.of(TRANSFERS), TRANSFERS.fields, "raw_people")
+    n_diagnoses = load(build, "diagnoses_icd", delivery.of(DIAGNOSES), DIAGNOSES.fields, "raw_diagnoses")
 
     build.sift("raw_admissions", query("extract/mimic/raw_admissions"), n_in=n_admissions)
-    # With no death seen after discharge, the year that follows it is not followed for death.
-    sees_later_deaths = build.value(query("extract/mimic/sees_later_deaths"))
-    if not sees_later_deaths:
-        build.note("people", "No death after discharge is recorded, as in release 1.0, so follow-up ends at discharge.")
-    build.set(days_after_discharge=365 if sees_later_deaths else 0)
+    build.check("raw_admissions")  # first, for a fault here would show in all the other files
+    build.view("judged_transfers", query("extract/mimic/judged_transfers"))
+    if n_transfers:
+        _count_transfers(build, n_transfers)
+    build.set(days_after_discharge=365 if _sees_later_deaths(build, delivery) else 0)
     build.sift("raw_people", query("extract/mimic/raw_people"), n_in=n_patients, unit="people")
     build.sift("raw_diagnoses", query("extract/mimic/raw_diagnoses"), n_in=n_diagnoses)
+    bare = build.value("SELECT count(*) FROM raw_admissions ANTI JOIN raw_diagnoses USING (admission_id)")
+    if bare > max(10, n_admissions // 20):
+        build.note("diagnoses", f"{bare:,} of {n_admissions:,} admissions have no diagnosis. Is that file whole?")
 
     maps_icd9 = cast(MimicCohort, build.cohort).icd9 == "map"
     build.set(maps_icd9=maps_icd9)
     build.db.register("icd9_map", icd9_map())
+    build.db.register("icd9_codes", icd9_codes())
     build.view("coded_diagnoses", query("extract/mimic/coded_diagnoses"))
     if maps_icd9:
         lost, rows = build.db.execute(query("extract/mimic/lost_zeros")).fetchall()[0]
         remedy = "Read as numbers, 0389 became 389 and 042 became 42. Export icd_code as text."
         build.expect("raw_diagnoses", Measure("ICD-9 codes that have lost leading zeros", lost, 0, rows, remedy))
+
+
+def _count_transfers(build: Build, n_transfers: int) -> None:
+    fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM judged_transfers GROUP BY ALL").fetchall())
+    n_used = fates.pop(None, 0)
+    build.count(
+        "raw_people", "transfers", "rows", n_transfers, n_used, fates, {"unknown person or admission": ONE_RELEASE}
+    )
+
+
+def _sees_later_deaths(build: Build, delivery: Delivery) -> bool:
+    """From release 2.0, state records give deaths for a year after discharge. Without them nobody is followed then."""
+    deaths, dated, later = build.db.execute(query("extract/mimic/deaths")).fetchall()[0]
+    is_first_release = any("ethnicity" in map(column_key, found.header.names) for found in delivery.of(ADMISSIONS))
+    has_dod = all(found.has("dod") for found in delivery.of(PATIENTS)) and (dated > 0 or deaths == 0)
+    # A few deaths cannot show what is recorded, so the columns must. In 2.2's demo, half the deaths come later.
+    if later * 50 > deaths or (deaths < 20 and has_dod and not is_first_release):
+        return True
+    build.note("people", "No deaths after discharge are recorded, as in release 1.0, so follow-up ends at discharge.")
+    return False
 
 
 def _visits(build: Build) -> None:
@@ -134,8 +172,9 @@ SOURCE = Source(
     _read,
     raw=(RAW_PEOPLE, RAW_ADMISSIONS, MIMIC_RAW_DIAGNOSES),
     unusable={
-        "unknown person or admission": "All files must come from one release of MIMIC-IV, whole.",
+        "unknown person or admission": ONE_RELEASE,
         "unknown ICD version": "icd_version must be 9 or 10.",
+        "unknown ICD-9 code": "Export icd_code as text, and check icd_version.",
     },
     more_steps=_more_steps,
 )

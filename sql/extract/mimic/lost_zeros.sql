@@ -1,6 +1,6 @@
 -- Where no ICD-9 code starts with a zero: the codes that are unknown as they stand and known with one or two.
 WITH codes AS (SELECT tidy_code(code) AS code, count(*) AS n FROM raw_diagnoses WHERE icd_version = 9 GROUP BY ALL),
-known AS (SELECT icd9 FROM icd9_map)
+known AS (SELECT icd9 FROM icd9_codes)
 
 SELECT
     CASE WHEN bool_or(code ^@ '0') THEN 0 ELSE coalesce(

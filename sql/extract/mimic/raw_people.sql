@@ -13,9 +13,14 @@ WITH stays AS (
 -- Of equal ones the earliest wins, so the order of the file's rows does not matter.
 longest AS (
     SELECT person_id, arg_min(careunit, (-epoch(outtime - intime), intime, careunit)) AS centre
-    FROM transfers
-    WHERE admission_id IS NOT NULL AND careunit IS NOT NULL AND outtime - intime IS NOT NULL
+    FROM judged_transfers
+    WHERE drop_reason IS NULL
     GROUP BY person_id
+),
+
+-- Deaths are recorded for a year after an emergency visit too.
+emergency_visits AS (
+    SELECT person_id, max(outtime)::DATE AS last_visit FROM transfers WHERE admission_id IS NULL GROUP BY person_id
 )
 
 SELECT
@@ -26,9 +31,10 @@ SELECT
     first_admission AS records_start_date,
     first_admission AS entry_date,
     coalesce(dod, hospital_death) AS death_date,
-    coalesce(death_date, last_discharge + getvariable('days_after_discharge')::INTEGER) AS exit_date,
-    centre,
+    coalesce(death_date, greatest(last_discharge, last_visit) + getvariable('days_after_discharge')::INTEGER) AS exit_date,
+    tidy_name(centre) AS centre,
     CASE WHEN person_id IS NOT NULL AND first_admission IS NULL THEN 'never admitted' END AS drop_reason
 FROM patients
 LEFT JOIN stays USING (person_id)
 LEFT JOIN longest USING (person_id)
+LEFT JOIN emergency_visits USING (person_id)
