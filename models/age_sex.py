@@ -23,6 +23,9 @@ from lifecourse.models.risk_sets import at_risk_spans, target_days, target_sums
 AGE_YEARS = 120
 # A year of age with fewer cases is pooled with its neighbours. A rate from 20 cases has a standard error of 22%.
 MIN_CASES = 20
+# Of the log rate per year of age. Adult mortality has a slope of about 0.1.
+SLOPE_PRIOR_SD = 0.1
+_SLOPES = np.linspace(-0.4, 0.4, 161)
 
 # Day d is the time from age d - 1 to age d.
 _YEAR_STARTS = np.ceil(np.arange(AGE_YEARS + 1) * DAYS_PER_YEAR).astype(np.int64) + 1
@@ -115,21 +118,24 @@ def _outcome_rates(outcome: str, daily_cases: NDArray[np.int64], at_risk: NDArra
 
 
 def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Cases over person-years in the narrowest span about each age that holds MIN_CASES, and the span's width."""
-    age, reach = np.arange(AGE_YEARS)[:, None], np.arange(AGE_YEARS)
-    first, stop = np.maximum(age - reach, 0), np.minimum(age + reach + 1, AGE_YEARS)  # (ages, reaches)
+    """The rate at each age from the narrowest span about it that holds MIN_CASES, and the span's width.
 
-    def within(yearly: NDArray) -> NDArray:
-        running = np.pad(yearly.cumsum(axis=1), ((0, 0), (1, 0)))
-        return running[:, stop] - running[:, first]  # (sexes, ages, reaches)
+    Each span gets a Poisson fit that is log-linear in age. A plain mean would thin a disease of old age, such as
+    dementia, with the years of youth.
+    """
+    ages = np.arange(AGE_YEARS)
+    first, stop = np.maximum(ages[:, None] - ages, 0), np.minimum(ages[:, None] + ages + 1, AGE_YEARS)
+    running = np.pad(cases.cumsum(axis=1), ((0, 0), (1, 0)))
+    reach = (running[:, stop] - running[:, first] < MIN_CASES).sum(axis=2, keepdims=True)
+    in_span = (np.abs(ages[:, None] - ages) <= reach).astype(np.float64)  # (sexes, ages, ages)
 
-    span_cases = within(cases)
-    chosen = np.minimum((span_cases < MIN_CASES).sum(axis=2, keepdims=True), AGE_YEARS - 1)
-    n_cases, years, width = (
-        np.take_along_axis(values, chosen, axis=2)[..., 0]
-        for values in (span_cases, within(person_years), (stop - first)[None])
-    )
-    return np.maximum(n_cases, 0.5) / years, width
+    n_cases, age_sum = in_span @ cases[..., None], in_span @ (cases * ages)[..., None]
+    exposure = in_span @ (person_years[..., None] * np.exp(ages[:, None] * _SLOPES))  # (sexes, ages, slopes)
+    best = (_SLOPES * age_sum - n_cases * np.log(exposure) - (_SLOPES / SLOPE_PRIOR_SD) ** 2 / 2).argmax(axis=2)
+    level = np.maximum(n_cases, 0.5) / np.take_along_axis(exposure, best[..., None], axis=2)
+    # No trend is carried past the ages at which someone was at risk.
+    seen = np.array([np.clip(ages, *np.flatnonzero(years)[[0, -1]]) for years in person_years])
+    return level[..., 0] * np.exp(_SLOPES[best] * seen), in_span.sum(axis=2).astype(np.int64)
 
 
 @dataclass(frozen=True)

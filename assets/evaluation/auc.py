@@ -50,9 +50,8 @@ def build_auc(scorer: Scorer, build: "Build") -> None:
         build.write(of_one_model(suite, scorer.table).table, f"SELECT {scorer.columns}, * FROM measured")
 
     table = of_one_model(AUC, scorer.table).table
-    if result.means.num_rows:
-        tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
-        note_unknown_codes(build, table, scorer.name, model, tokens)
+    tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
+    note_unknown_codes(build, table, scorer.name, model, tokens)
     show_query(build, table, SUMMARY)
 
 

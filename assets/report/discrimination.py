@@ -60,14 +60,14 @@ def discrimination(stored: Stored) -> Section:
 
     diseases = side_by_side(nearest, "code")
     drawn, models = diseases[:DISEASES_DRAWN], shown_models(nearest)
-    caption = f"The commonest diseases, {at_gap}, with 95% DeLong intervals. Numbers of cases are in brackets."
+    caption = f"The commonest diseases, {at_gap}, with 95% DeLong intervals. Cases at any age are in brackets."
     section.blocks.append(draw(stored, caption, 1.1 + 0.22 * len(drawn), partial(_forest, drawn, models)))
     if not (by_chapter := paired.filter(gap_months=gap)).is_empty():
         section.blocks.append(_chapter_table(by_chapter, f"the diseases {having_cases(floor)}, {at_gap}"))
     section.blocks.append(
         Table(
             f"Every disease, {at_gap} ({len(diseases):,})",
-            ["Disease", "Cases", "Cases scored", *(f"{label} (95% CI)" for _, label in models)],
+            ["Disease", "Cases at\nany age", "Cases\nscored", *(f"{label}:\nAUC (95% CI)" for _, label in models)],
             [
                 [
                     disease_name(row["code"]),

@@ -15,7 +15,7 @@ from lifecourse.assets.report.comparison import (
 )
 from lifecourse.assets.report.drawing import BLUE, GUIDE, colour_of, draw, plain_log_ticks
 from lifecourse.assets.report.names import disease_name
-from lifecourse.assets.report.parts import MISSING, Section, Table, count, counted, decimal, with_interval
+from lifecourse.assets.report.parts import Section, Table, count, counted, decimal, with_interval
 from lifecourse.assets.report.stored import Stored
 
 CASE_FLOORS = (25,)
@@ -49,7 +49,7 @@ def _add_horizon(section: Section, stored: Stored, results: pl.DataFrame, window
     codes = shared(results.filter(_IS_CODE), ["population", "outcome"])
     ranked = codes.filter(pl.col("auc").is_not_null())
     floor = case_floor(ranked.filter(population="all"), CASE_FLOORS)
-    common = ranked.filter(pl.col("n_cases") >= floor)
+    common = ranked.filter(pl.col("n_cases").max().over("outcome") >= floor)
     by = ["population", "label"]
     totals = codes.group_by(by, maintain_order=True).agg(pl.col("n_cases", "expected_cases").sum())
     means = common.group_by(by).agg(pl.col("auc", "average_precision").mean(), n=pl.len())
@@ -67,7 +67,7 @@ def _add_horizon(section: Section, stored: Stored, results: pl.DataFrame, window
     if not summary.is_empty():
         section.blocks.append(
             Table(
-                f"The {window}: cases summed over all diseases, and means over those {having_cases(floor)}",
+                f"The {window}: cases summed over all diseases, and means over those {having_cases(floor)} in all",
                 ["People", "Model", "Cases", "Expected / observed", "Diseases", "Mean AUC", "Mean average precision"],
                 [
                     [
@@ -95,7 +95,8 @@ def _add_horizon(section: Section, stored: Stored, results: pl.DataFrame, window
 def _finding(rows: list[dict], floor: int, window: str) -> str:
     first, last = rows[0], rows[-1]
     text = (
-        f"In the {window} after the cut-off, {first['label']} expected {count(first['expected_cases'])} new diagnoses "
+        f"In the longitudinal test ({window}, all people), {first['label']} expected "
+        f"{count(first['expected_cases'])} new diagnoses "
         f"and {count(first['n_cases'])} were seen, a ratio of {first['ratio']:.2f}. Its mean AUC over "
         f"{counted(first['n'], 'disease')} {having_cases(floor)} is {first['auc']:.3f}"
     )
@@ -103,22 +104,17 @@ def _finding(rows: list[dict], floor: int, window: str) -> str:
 
 
 def _outcome_table(caption: str, results: pl.DataFrame, folded: bool) -> Table:
-    def measures(row: dict | None) -> list[str]:
-        if row is None:
-            return [MISSING] * 3
-        return [decimal(row["expected_cases"], 1), with_interval(row), decimal(row["average_precision"])]
-
-    header = ["Outcome", "People", "Censored", "Cases"]
-    for _, label in shown_models(results):
-        header += [f"{label}: expected", f"{label}: AUC (95% CI)", f"{label}: average precision"]
-    rows = [
-        [
-            disease_name(row["outcome"]),
-            *(count(row[column]) for column in ("n_people", "n_censored", "n_cases")),
-            *(cell for of_model in each for cell in measures(of_model)),
+    rows = []
+    for counts, each in side_by_side(results, "outcome"):
+        of_models = [row for row in each if row]
+        cells = [
+            (row["label"], decimal(row["expected_cases"], 1), with_interval(row), decimal(row["average_precision"]))
+            for row in of_models
         ]
-        for row, each in side_by_side(results, "outcome")
-    ]
+        labels, *measures = ("\n".join(lines) for lines in zip(*cells, strict=True))
+        people = (count(counts[column]) for column in ("n_people", "n_censored", "n_cases"))
+        rows.append([disease_name(counts["outcome"]), *people, labels, *measures])
+    header = ["Outcome", "People", "Censored", "Cases", "Model", "Expected", "AUC (95% CI)", "Average\nprecision"]
     return Table(caption, header, rows, folded=folded)
 
 

@@ -47,8 +47,10 @@ def _by_year(by_year: pl.DataFrame, canvas: Canvas) -> None:
     lines, sources = [], list(dict.fromkeys([*drawn, *by_year["source"]]))
     for source in sources:
         counts = dict(by_year.filter(source=source).group_by("year").agg(pl.col("count").sum()).rows())
-        lines.append(axes.stairs([counts.get(year, 0) for year in years], [*years, years.stop], linewidth=1.4))
-    axes.set(xlabel="Year", ylabel="Diagnoses")
+        lines.append(
+            axes.stairs([counts.get(year, 0) for year in years], [*years, years.stop], baseline=None, linewidth=1.4)
+        )
+    axes.set(xlabel="Year", ylabel="Diagnoses", ylim=(0, None))
     for axis, spelling in ((axes.xaxis, "{x:.0f}"), (axes.yaxis, "{x:,.0f}")):
         axis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(StrMethodFormatter(spelling))

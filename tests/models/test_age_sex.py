@@ -52,10 +52,25 @@ def test_a_constant_rate_is_recovered_at_every_age():
     assert rates.filter(pl.col("age_years") < 80)["rate_per_year"].mean() == pytest.approx(0.02, rel=0.02)
 
 
+def test_a_rare_disease_of_old_age_keeps_its_trend():
+    def true_rate(age):
+        return 0.002 * np.exp(0.15 * (age - 70))
+
+    # 16 cases, at the quantiles of that hazard among 1,200 people followed from birth to 70.
+    onsets = 70 + np.log((np.arange(16) + 0.5) / 16) / 0.15
+    events = [{"G30": round(onset * YEAR)} for onset in onsets] + [{}] * 1184
+    people = [Person("female", found, ends=(round(70 * YEAR),) * 3) for found in events]
+    rate = pl.from_arrow(fit_rates([histories_of(people)])).filter(outcome="G30", sex="female")["rate_per_year"]
+    np.testing.assert_allclose(rate[55:70], true_rate(np.arange(55, 70) + 0.5), rtol=0.25)
+    assert rate[100] == rate[69]
+
+
 def test_rates_are_positive_even_where_nobody_was_seen():
     model = AgeSexModel.from_table(fit_rates([histories_of([Person("male", {"I10": 20_000})])]))
     assert model.outcomes == ("I10", "death")
-    np.testing.assert_allclose(model.rate_per_day[..., 0], 1 / 20_000, rtol=1e-6)
+    assert (model.rate_per_day > 0).all()
+    assert np.isfinite(model.rate_per_day).all()
+    np.testing.assert_array_equal(model.rate_per_day[0], model.rate_per_day[1])
     np.testing.assert_allclose(model.rate_per_day[..., 1], 0.5 / 30_000, rtol=1e-6)
 
 
