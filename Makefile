@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint typecheck wheelhouse
+.PHONY: install demo test test-faults test-wheelhouse lint wheelhouse
 
 install: .venv/installed
 
@@ -16,14 +16,23 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: install typecheck
+test-faults: install
+	$(BIN)/python tests/faults.py --store 200 --pipeline 15
+
+test-wheelhouse: install
+	LIFECOURSE_TEST_WHEELHOUSE=1 $(BIN)/pytest tests/pipeline/test_install.py -k wheelhouse
+
+# Every wheel that Lifecourse needs, for a machine with no network and the same system and Python as this one.
+wheelhouse:
+	rm -rf wheelhouse build/lib
+	$(PYTHON) -m pip wheel --quiet --wheel-dir wheelhouse --constraint constraints.txt ".[celery]"
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
-
-# mypy cannot follow the editable install, so it reads a tree of links laid out as the installed package.
-typecheck: install
+	@# mypy and import-linter cannot follow the editable install, so they read links laid out as the installed package.
 	rm -rf build/typecheck && mkdir -p build/typecheck/lifecourse
 	ln -s "$(CURDIR)"/pipeline/* "$(CURDIR)"/assets "$(CURDIR)"/expectations "$(CURDIR)"/models "$(CURDIR)"/sql \
 		build/typecheck/lifecourse/
+	PYTHONPATH=build/typecheck $(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/mypy

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -15,3 +16,22 @@ def shared_data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the sample files are not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_dagster_home_of_the_developer():
+    for name in ("DAGSTER_HOME", "LIFECOURSE_STUDY"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program that some tests need, by any of its names."""
+
+    def find(*names):
+        path = next(filter(None, map(shutil.which, names)), None)
+        if not path:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+        return path
+
+    return find

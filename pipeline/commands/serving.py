@@ -12,8 +12,8 @@ from lifecourse.assets.plan import Plan
 from lifecourse.assets.store.warehouse import repair_warehouse
 from lifecourse.assets.study import load_study
 from lifecourse.orchestration.executors import executor_of
-from lifecourse.orchestration.refresh import automation
 from lifecourse.orchestration.instance import STUDY_VARIABLE, open_instance, register_cutoffs
+from lifecourse.orchestration.refresh import automation
 
 # The UI has no log-in, and whoever reaches it can start runs.
 LOOPBACK = "127.0.0.1"

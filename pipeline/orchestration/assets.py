@@ -17,7 +17,14 @@ from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import Study, load_study
 from lifecourse.orchestration.executors import executor_of
 from lifecourse.orchestration.instance import cutoffs_of
-from lifecourse.orchestration.metadata import CHECK, asset_key, check_metadata, declared_metadata, stored_metadata
+from lifecourse.orchestration.metadata import (
+    CHECK,
+    asset_key,
+    check_metadata,
+    declared_metadata,
+    passed_metadata,
+    stored_metadata,
+)
 
 _Result = dg.MaterializeResult | dg.AssetCheckResult
 
@@ -105,7 +112,7 @@ def _results(context: dg.AssetExecutionContext, study_file: Path, first: Key) ->
             )
         if dg.AssetCheckKey(asset, CHECK) in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(
-                passed=True, asset_key=asset, check_name=CHECK, metadata=check_metadata(manifest.checks + manifest.drift)
+                passed=True, asset_key=asset, check_name=CHECK, metadata=passed_metadata(manifest)
             )
 
 

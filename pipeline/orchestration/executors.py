@@ -43,7 +43,9 @@ def work(study: Study) -> None:
     # A worker that is busy with a model must not hold back a step that another could take.
     app.conf.update(worker_prefetch_multiplier=1, worker_disable_prefetch=True, worker_redirect_stdouts=False)
     pool = "prefork" if hasattr(os, "fork") else "solo"
-    app.worker_main(["worker", *from_one_queue, "--pool", pool, "--without-gossip", "--without-mingle"])
+    app.worker_main(
+        ["worker", *from_one_queue, "--pool", pool, "--without-gossip", "--without-mingle", "--loglevel", "INFO"]
+    )
 
 
 def _celery_app(study: Study) -> Any:

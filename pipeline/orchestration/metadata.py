@@ -46,6 +46,10 @@ def stored_metadata(store: Store, key: Key, manifest: Manifest, was_built: bool)
     return metadata | ({"dropped": _table(dropped)} if dropped else {})
 
 
+def passed_metadata(manifest: Manifest) -> dict[str, Any]:
+    return check_metadata([*manifest.checks, *manifest.drift])
+
+
 def check_metadata(measures: Sequence[Measure]) -> dict[str, Any]:
     return {"expectations": _table([{"rule": m.name, "count": m.count, "allowed": m.allowed} for m in measures])}
 

@@ -19,7 +19,7 @@ from lifecourse.assets.store.withdrawals import has_new_withdrawals
 from lifecourse.assets.study import Study, load_study
 from lifecourse.orchestration.instance import register_cutoffs
 from lifecourse.orchestration.launch import close_killed_runs
-from lifecourse.orchestration.metadata import CHECK, asset_key, check_metadata, stored_metadata
+from lifecourse.orchestration.metadata import CHECK, asset_key, check_metadata, passed_metadata, stored_metadata
 
 _RUNNING = dg.DefaultSensorStatus.RUNNING
 
@@ -146,4 +146,4 @@ def _events(plan: Plan, outcome: Outcome) -> Iterator[dg.AssetMaterialization | 
                 partition=key.cutoff,
                 tags={"dagster/data_version": manifest.content_hash, "dagster/data_version_is_user_provided": "true"},
             )
-            yield dg.AssetCheckEvaluation(asset, CHECK, True, check_metadata(manifest.checks + manifest.drift), partition=key.cutoff)
+            yield dg.AssetCheckEvaluation(asset, CHECK, True, passed_metadata(manifest), partition=key.cutoff)

@@ -131,14 +131,14 @@ def test_a_file_that_changes_while_it_is_read_is_not_published(study):
         write_csv(study.parent / "extract" / "events.csv", [*EVENTS, LATER])
 
     before = written_at(study)
-    with pytest.raises(InputError, match="events.csv has changed while this was being built"):
+    with pytest.raises(InputError, match=r"events\.csv has changed while this was being built"):
         build_changed(study, Key("c", "people"), read_while_copying)
     assert written_at(study) == before
 
 
 def test_an_analyst_with_the_warehouse_open_blocks_nothing(study):
     build(study, "split")
-    hold = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); db.execute('CREATE TABLE mine (a INT)'); print(); input()"
+    hold = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); db.sql('CREATE TABLE t (a INT)'); print(); input()"
     warehouse = study.parent / "out" / "warehouse.duckdb"
     with subprocess.Popen(
         [sys.executable, "-uc", hold, warehouse], stdin=subprocess.PIPE, stdout=subprocess.PIPE
