@@ -20,17 +20,13 @@ _AUC_WITHIN_INTERVAL = Rule(
     "AUCs outside their interval, or outside 0 to 1",
     "NOT (0 <= ci_low AND ci_low <= auc AND auc <= ci_high AND ci_high <= 1)",
 )
-
-
-def _valid_codes(column: str) -> Rule:
-    return Rule("invalid codes", f"NOT (is_icd10({column}) OR {column} = 'death')")
-
+_VALID_CODES = Rule("invalid codes", "NOT (is_icd10(code) OR code = 'death')")
 
 AGE_SEX_RATES = Suite(
     "age_sex_rates",
     "The baseline: Nelson-Aalen rates of the training people, by outcome, sex and year of age.",
     (
-        replace(_CODE, name="outcome"),
+        Column("outcome", "VARCHAR", "A three-character code, death, or the first of several codes, as in I20+I21"),
         _SEX,
         Column("age_years", "INTEGER", "Completed years of age"),
         Column("n_cases", "BIGINT", "First occurrences at this age, while at risk"),
@@ -41,7 +37,7 @@ AGE_SEX_RATES = Suite(
     ),
     key=("outcome", "sex", "age_years"),
     rules=(
-        _valid_codes("outcome"),
+        Rule("invalid codes", "outcome <> 'death' AND NOT list_bool_and([is_icd10(c) FOR c IN split(outcome, '+')])"),
         Rule("rates that are not positive and finite", "NOT (rate_per_year > 0 AND isfinite(rate_per_year))"),
         Rule("cases with nobody at risk", "n_cases > 0 AND (person_years <= 0 OR cumulative_hazard <= 0)"),
         Rule("negative counts or times", "least(n_cases, person_years, cumulative_hazard) < 0"),
@@ -64,7 +60,7 @@ AUC = Suite(
     ),
     key=("model", "seed", "code", "sex", "gap_months"),
     rules=(
-        _valid_codes("code"),
+        _VALID_CODES,
         _AUC_WITHIN_INTERVAL,
         Rule(
             "counts that do not add up",
@@ -89,7 +85,7 @@ AUC_BANDS = Suite(
     ),
     key=("model", "seed", "code", "sex", "gap_months", "band_start_years"),
     rules=(
-        _valid_codes("code"),
+        _VALID_CODES,
         Rule("bands with no case or no control", "least(n_cases, n_controls) < 1"),
         Rule("AUCs or variances outside 0 to 1", "auc NOT BETWEEN 0 AND 1 OR auc_variance NOT BETWEEN 0 AND 1"),
     ),

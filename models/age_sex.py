@@ -1,8 +1,8 @@
 """The epidemiological baseline: Nelson-Aalen rates by sex and year of age, with late entry."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,7 @@ _SLOPES = np.linspace(-0.4, 0.4, 161)
 # Day d is the time from age d - 1 to age d.
 _YEAR_STARTS = np.ceil(np.arange(AGE_YEARS + 1) * DAYS_PER_YEAR).astype(np.int64) + 1
 _DAYS = int(_YEAR_STARTS[-1])
+_BOTH_REGISTERS = len(OUTCOME_GROUPS)  # one more group, for unions of cancers and other diseases
 
 RATES_SCHEMA = pa.schema(
     {
@@ -45,38 +46,56 @@ RATES_SCHEMA = pa.schema(
 )
 
 
-def fit_rates(batches: Iterable[Histories]) -> pa.Table:
-    """One row per outcome, sex and year of age, for death and each disease that these people have."""
-    tally = _DailyTally()
+def fit_rates(batches: Iterable[Histories], unions: Iterable[Sequence[str]] = ()) -> pa.Table:
+    """One row per outcome, sex and year of age, for death, each disease that these people have, and each union.
+
+    A union is the first of several of those diseases, and is named as in I20+I21. The sum of their own rates would be
+    too high, since one of them often follows another.
+    """
+    tally = _DailyTally({_union_name(codes) for codes in unions if len(codes) > 1})
     for histories in batches:
         tally.add(histories)
     tables = [_outcome_rates(outcome, *tally.daily(outcome)) for outcome in sorted(tally.occurrences)]
     return pa.concat_tables([RATES_SCHEMA.empty_table(), *tables])
 
 
+def _union_name(codes: Iterable[str]) -> str:
+    return "+".join(sorted(codes))
+
+
+def _group(outcome: str) -> int:
+    groups = {outcome_group(code) for code in outcome.split("+")}
+    return groups.pop() if len(groups) == 1 else _BOTH_REGISTERS
+
+
 class _DailyTally:
     """Who is followed on each day of age, and each outcome's first occurrences at 8 bytes apiece."""
 
-    def __init__(self) -> None:
-        self.followed_change = np.zeros((len(OUTCOME_GROUPS), len(SEXES), _DAYS + 1))
+    def __init__(self, unions: Collection[str]) -> None:
+        self.unions = unions
+        self.followed_change = np.zeros((_BOTH_REGISTERS + 1, len(SEXES), _DAYS + 1))
         self.occurrences: defaultdict[str, list[NDArray[np.uint16]]] = defaultdict(list, {DEATH: []})
 
     def add(self, histories: Histories) -> None:
         starts, ends = (_day(ages) for ages in at_risk_spans(histories))
-        ends = np.maximum(starts, ends)
-        sex = histories.sex
-        by_group_and_sex = (np.arange(len(OUTCOME_GROUPS)), sex[:, None])
+        diseases = [OUTCOME_GROUPS.index("hospital"), OUTCOME_GROUPS.index("cancer")]
+        starts = np.column_stack([starts, starts[:, diseases].max(axis=1)])
+        ends = np.maximum(starts, np.column_stack([ends, ends[:, diseases].min(axis=1)]))
+        sex, person, day = histories.sex, histories.person, _day(histories.age_days)
+        by_group_and_sex = (np.arange(_BOTH_REGISTERS + 1), sex[:, None])
         np.add.at(self.followed_change, (*by_group_and_sex, starts + 1), 1)
         np.add.at(self.followed_change, (*by_group_and_sex, ends + 1), -1)
 
-        person = histories.person
-        group = np.array([outcome_group(name) for name in histories.names])[histories.token]
-        facts = np.stack([sex[person], _day(histories.age_days), starts[person, group], ends[person, group]])
-        facts = facts.astype(np.uint16)[:, np.argsort(histories.token)]
         stops = np.bincount(histories.token, minlength=len(histories.names)).cumsum()
-        for name, block in zip(histories.names, np.split(facts, stops[:-1], axis=1), strict=True):
-            if block.size and is_outcome(name):
-                self.occurrences[name].append(block)
+        found = dict(zip(histories.names, np.split(np.argsort(histories.token), stops[:-1]), strict=True))
+        for union in self.unions:
+            positions = np.flatnonzero(histories.indices_in(union.split("+")) >= 0)
+            found[union] = positions[np.diff(person[positions], prepend=-1) > 0]
+        for name, positions in found.items():
+            if len(positions) and is_outcome(name):
+                who, group = person[positions], _group(name)
+                facts = np.stack([sex[who], day[positions], starts[who, group], ends[who, group]])
+                self.occurrences[name].append(facts.astype(np.uint16))
 
     def daily(self, outcome: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Cases and people at risk, each (sexes, days)."""
@@ -87,7 +106,7 @@ class _DailyTally:
 
         is_case = (start < day) & (day <= end)
         affected_change = count(sex, np.clip(day, start, end) + 1) - count(sex, end + 1)
-        at_risk = (self.followed_change[outcome_group(outcome)] - affected_change).cumsum(axis=1)
+        at_risk = (self.followed_change[_group(outcome)] - affected_change).cumsum(axis=1)
         return count(sex[is_case], day[is_case])[:, :_DAYS], at_risk[:, :_DAYS]
 
 
@@ -144,13 +163,17 @@ class AgeSexModel:
 
     outcomes: tuple[str, ...]
     rate_per_day: NDArray[np.float32]  # (sexes, AGE_YEARS, outcomes)
+    union_rate_per_day: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # each (sexes, AGE_YEARS)
 
     @classmethod
     def from_table(cls, rates: pa.Table) -> Self:
         rates = rates.sort_by([("sex", "ascending"), ("age_years", "ascending"), ("outcome", "ascending")])
-        outcomes = tuple(rates["outcome"].unique().to_pylist())
-        per_year = rates["rate_per_year"].to_numpy().reshape(len(SEXES), AGE_YEARS, len(outcomes))
-        return cls(outcomes, (per_year / DAYS_PER_YEAR).astype(np.float32))
+        names = rates["outcome"].unique().to_pylist()
+        per_year = rates["rate_per_year"].to_numpy().reshape(len(SEXES), AGE_YEARS, len(names))
+        per_day = (per_year / DAYS_PER_YEAR).astype(np.float32)
+        singles = [place for place, name in enumerate(names) if "+" not in name]
+        unions = {name: per_day[..., place] for place, name in enumerate(names) if "+" in name}
+        return cls(tuple(names[place] for place in singles), per_day.take(singles, axis=2), unions)
 
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
         sex = histories.sex[histories.person[positions]]
@@ -169,7 +192,11 @@ class AgeSexModel:
     ) -> NDArray[np.float32]:
         rates = self.rate_per_day.reshape(len(SEXES) * AGE_YEARS, -1)
         target_rate = target_sums(rates, self.outcomes, targets)
-        leaving_rate = target_sums(rates, self.outcomes, [sorted({*target, DEATH}) for target in targets])
+        known = set(self.outcomes)
+        for place, target in enumerate(targets):
+            if (name := _union_name(known.intersection(target))) in self.union_rate_per_day:
+                target_rate[:, place] = self.union_rate_per_day[name].ravel()
+        leaving_rate = target_rate + target_sums(rates, self.outcomes, [[DEATH]]) * [DEATH not in t for t in targets]
         share = target_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny)
 
         opens = age_days.astype(np.float64) + gap_days

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.evaluation.baseline import codes_touched
 from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
@@ -53,7 +54,7 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
     if not model.outcomes:
         return
     codes = sorted({*_CATEGORIES, *model.outcomes, *unknown} - {DEATH})
-    members = {name: [code for code in codes if any(r.touches(code) for r in ranges)] for name, ranges in named.items()}
+    members = {name: codes_touched(ranges, codes) for name, ranges in named.items()}
     members = {name: found for name, found in members.items() if found}
     targets = {**{code: [code] for code in model.outcomes}, **members}
     build.db.register(

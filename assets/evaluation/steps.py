@@ -17,14 +17,15 @@ from lifecourse.expectations.suite import Suite
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
-_HISTORY_CODE = (
+_SHARED_CODE = (
     "assets/split/histories.py",
     "sql/split/history_people.sql",
     "sql/split/history_tokens.sql",
+    "assets/code_lists.py",
     "models/histories.py",
     "models/risk_sets.py",
 )
-_METRIC_CODE = (*_HISTORY_CODE, "assets/evaluation", "sql/evaluation", "models/metrics", "models/knots.py")
+_METRIC_CODE = (*_SHARED_CODE, "assets/evaluation", "sql/evaluation", "models/metrics", "models/knots.py")
 
 
 def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -55,9 +56,11 @@ def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         inputs = keys(*(table for tables in parts.values() for table in tables), *reads)
         return step(suites, partial(_unite, parts, explain), inputs=inputs, settings=settings, reads_manifests=True)
 
-    baseline_code = (*_HISTORY_CODE, *BASELINE_CODE)
+    baseline_code = (*_SHARED_CODE, *BASELINE_CODE)
     return [
-        step((AGE_SEX_RATES,), build_baseline, inputs=keys("sequences", "follow_up"), code=baseline_code),
+        step(
+            (AGE_SEX_RATES,), build_baseline, inputs=keys("sequences", "follow_up"), settings=named, code=baseline_code
+        ),
         *(measure(m, (AUC, AUC_BANDS), build_auc, (), {**design, "people": people_scored(source, m)}) for m in models),
         unite((AUC, AUC_BANDS), explain_auc, (), {**design, "everyone": scores_everyone(source)}),
         *(

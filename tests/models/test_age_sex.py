@@ -9,6 +9,7 @@ from made_up_histories import Person, histories_of, in_batches, random_people
 from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel, fit_rates
 
 YEAR = 365.25
+UNIONS = [["I21", "I10"], ["C50", "E11"]]
 
 
 @pytest.fixture(scope="module")
@@ -18,15 +19,16 @@ def people():
 
 @pytest.fixture(scope="module")
 def rates(people):
-    return pl.from_arrow(fit_rates([histories_of(people)]))
+    return pl.from_arrow(fit_rates([histories_of(people)], UNIONS))
 
 
-@pytest.mark.parametrize("outcome", ["C50", "I10", "death"])
+@pytest.mark.parametrize("outcome", ["C50", "I10", "death", "I10+I21", "C50+E11"])
 @pytest.mark.parametrize("sex", ["female", "male"])
 def test_cumulative_hazard_equals_lifelines_with_late_entry_and_register_ends(people, rates, outcome, sex):
     spells = []
     for person in people:
-        (start, end), onset = person.span(outcome), person.events.get(outcome, math.inf)
+        codes = outcome.split("+")
+        (start, end), onset = min(map(person.span, codes)), min(person.events.get(code, math.inf) for code in codes)
         if person.sex == sex and min(onset, end) > start:
             spells.append((start, min(onset, end), onset <= end))
     start, stop, is_case = np.array(spells).T
@@ -41,7 +43,7 @@ def test_cumulative_hazard_equals_lifelines_with_late_entry_and_register_ends(pe
 
 
 def test_batching_changes_nothing(people, rates):
-    assert pl.from_arrow(fit_rates(in_batches(histories_of(people), 700))).equals(rates)
+    assert pl.from_arrow(fit_rates(in_batches(histories_of(people), 700), UNIONS)).equals(rates)
 
 
 def test_a_constant_rate_is_recovered_at_every_age():
@@ -72,6 +74,15 @@ def test_rates_are_positive_even_where_nobody_was_seen():
     assert np.isfinite(model.rate_per_day).all()
     np.testing.assert_array_equal(model.rate_per_day[0], model.rate_per_day[1])
     np.testing.assert_allclose(model.rate_per_day[..., 1], 0.5 / 30_000, rtol=1e-6)
+
+
+def test_two_codes_that_always_come_together_are_no_likelier_than_one():
+    histories = histories_of([Person("male", {"I20": age, "I25": age}) for age in range(15_000, 30_000, 50)])
+    model = AgeSexModel.from_table(fit_rates([histories], [["I20", "I25"]]))
+    assert model.outcomes == ("I20", "I25", "death")
+    window = (np.float32([20_000]), 0, np.float32([[365] * 3]))
+    ((one, either),) = model.window_risks(histories.take(np.array([0])), *window, [["I20"], ["I20", "I21", "I25"]])
+    assert either == one > 0
 
 
 def test_nobody_gives_a_model_with_no_outcome():

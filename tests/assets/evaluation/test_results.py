@@ -106,6 +106,8 @@ def test_death_is_ranked_as_scikit_learn_ranks_the_stored_rates(study, cohort):
 def test_the_baseline_finds_constant_rates_and_expects_the_cases_that_come(study):
     rates = table(study, "age_sex_rates").filter(outcome="I10")
     assert rates["n_cases"].sum() / rates["person_years"].sum() == pytest.approx(RATE_PER_YEAR["I10"], rel=0.08)
+    either = table(study, "age_sex_rates").filter(outcome="C50+J45")
+    assert either["n_cases"].sum() / either["person_years"].sum() == pytest.approx(0.006 + 0.008, rel=0.08)
     codes = table(study, "longitudinal").filter(pl.col("outcome").str.len_chars() == 3, population="all")
     assert codes["expected_cases"].sum() == pytest.approx(codes["n_cases"].sum(), rel=0.15)
 
