@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lifecourse.assets.errors import RefusedError
 from lifecourse.assets.extract.settings import Cohort
@@ -58,7 +57,7 @@ class Build:
         self._checked: builtins.set[str] = set()
         self._dropped: Counter[str] = Counter()
         self._dropped_lock = threading.Lock()
-        self.db.create_function("count_dropped", self._count_dropped, ["VARCHAR"], "BOOLEAN", type="arrow", side_effects=True)  # type: ignore[call-overload]  # fmt: skip
+        self.db.create_function("count_dropped", self._count_dropped, side_effects=True)
         for key in step.inputs:
             if key.cohort == step.cohort and key.cutoff in (None, step.cutoff) and self.store.data(key).exists():
                 self.view(key.table, f"FROM {scan_parquet(self.store.data(key))}")
@@ -159,6 +158,8 @@ class Build:
         for reason, remedy in unusable.items():
             remedy += " To accept the loss, raise max_unusable_share under [quality]."
             self.expect(table, Measure(f"{unit} with {reason}", dropped.get(reason, 0), allowed, judged, remedy))
+        if faults := [f"{dropped[reason]:,} with {reason}" for reason in unusable if dropped.get(reason)]:
+            self.note(table, f"Of {judged:,} {unit} of {step}, these are left out: {'; '.join(faults)}.")
         if unusable:
             remedy = "No one fault is over the limit, but together they are. Raise max_unusable_share to accept them."
             self.expect(table, Measure(f"unusable {unit} in all", judged - n_out, allowed, judged, remedy))
@@ -195,8 +196,8 @@ class Build:
     def progress(self, text: str) -> None:
         print(f"  {text}", file=sys.stderr, flush=True)
 
-    def _count_dropped(self, reasons: pa.ChunkedArray) -> pa.Array:
-        counts = pc.value_counts(reasons).to_pylist()
+    def _count_dropped(self, reason: str) -> bool:
+        """Row by row: with a few dropped rows in every batch, handing over Arrow arrays costs far more."""
         with self._dropped_lock:
-            self._dropped.update({entry["values"]: entry["counts"] for entry in counts})
-        return pa.repeat(False, len(reasons))
+            self._dropped[reason] += 1
+        return False

@@ -69,7 +69,7 @@ DIAGNOSES = Suite(
     ),
     rules=(
         known_people("people"),
-        Rule("invalid codes", "NOT is_icd10(code)"),
+        Rule("invalid codes", "NOT is_icd10(code)", per_value_of="code"),
         Rule("diagnoses known before their date", "known_date < date"),
     ),
     if_empty="No diagnosis is left. Check the diagnosis files, follow_up_end and, for MIMIC-IV, the setting icd9.",
@@ -101,7 +101,7 @@ FIRST_OCCURRENCES = Suite(
     key=("person_id", "code"),
     rules=(
         known_people("people"),
-        Rule("invalid codes", "length(code) <> 3 OR NOT is_icd10(code)"),
+        Rule("invalid codes", "length(code) <> 3 OR NOT is_icd10(code)", per_value_of="code"),
         Rule("dates before birth", "age_days < 0"),
     ),
 )
@@ -122,7 +122,8 @@ ATTRITION = Suite(
     rules=(
         Rule(
             "steps whose counts do not add up",
-            "n_in - n_out <> (SELECT sum(other.count) FROM attrition other WHERE other.step_number = attrition.step_number)",
+            "n_in - n_out <> "
+            "(SELECT sum(other.count) FROM attrition other WHERE other.step_number = attrition.step_number)",
         ),
     ),
 )

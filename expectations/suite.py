@@ -26,6 +26,7 @@ class Rule:
     name: str
     violation: str
     remedy: str = OUR_FAULT
+    per_value_of: str | None = None  # a costly rule on one column of few values is tried once for each value
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Suite:
             return [Measure(f"columns missing or of another type ({', '.join(wrong)})", len(wrong))]
 
         rules = [*self._column_rules(), *self.rules]
-        counts = ["count(*)", *(f"count(*) FILTER ({rule.violation})" for rule in rules)]
+        counts = ["count(*)", *(_count_of(rule, table) for rule in rules)]
         rows, *violations = db.execute(f"SELECT {', '.join(counts)} FROM {table}").fetchall()[0]
         measures = [Measure("columns missing or of another type", 0)]
         measures += [Measure(rule.name, n, 0, rows, rule.remedy) for rule, n in zip(rules, violations, strict=True)]
@@ -86,6 +87,14 @@ class Suite:
                     Rule(f"unknown {column.name}", f"{name} NOT IN ({', '.join(map(literal, column.values))})")
                 )
         return rules
+
+
+def _count_of(rule: Rule, table: str) -> str:
+    if not rule.per_value_of:
+        return f"count(CASE WHEN {rule.violation} THEN 1 END)"
+    values = f"SELECT {identifier(rule.per_value_of)}, count(*) AS n_rows FROM {table} GROUP BY 1"
+    # As a filter, the rule would be moved below the grouping.
+    return f"(SELECT coalesce(sum(CASE WHEN {rule.violation} THEN n_rows END), 0) FROM ({values}))"
 
 
 PERSON_ID = Column("person_id", "VARCHAR", "The person's id in the extract, as text")

@@ -8,8 +8,10 @@ CREATE MACRO unpadded(cell) AS
 -- Nearly every cell is settled by its first and last character.
 CREATE MACRO filled(cell) AS CASE
     WHEN cell IS NULL OR cell >= '0' AND cell < '{' AND (
-        right(cell, 1) BETWEEN '0' AND '9' OR strlen(cell) > 4 AND right(cell, 1) BETWEEN '#' AND 'z'
+        (strlen(cell) > 4 OR cell < '<' OR cell >= 'A' AND cell < 'N' OR cell >= 'O' AND cell < '[')
+        AND (strlen(cell) = 1 OR cell[-1] BETWEEN '#' AND 'z')
     ) THEN cell
+    WHEN regexp_full_match(cell, '[0-9A-Za-z]+') AND upper(cell) NOT IN ('NA', 'NAN', 'NAT', 'NULL', 'NONE') THEN cell
     WHEN upper(unpadded(cell)) NOT IN ('', '.', '-', 'NA', 'N/A', '#N/A', '<NA>', 'NAN', 'NAT', 'NULL', 'NONE', '\N')
         THEN unpadded(cell)
 END;

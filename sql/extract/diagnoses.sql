@@ -1,4 +1,5 @@
 -- Diagnoses from before the start of a person's records are history, and are kept.
+-- A source whose view has null for every invalid code sets codes_are_valid, which spares a test of each row.
 WITH everyone AS (
     SELECT person_id, birth_date, exit_date, absences, true AS is_listed
     FROM (SELECT DISTINCT person_id FROM raw_people)
@@ -16,7 +17,7 @@ SELECT
         WHEN person_id IS NULL THEN 'no person id'
         WHEN is_listed IS NULL THEN 'unknown person'
         WHEN birth_date IS NULL THEN 'person not in the cohort'
-        WHEN code IS NULL OR NOT is_icd10(code) THEN 'invalid code'
+        WHEN code IS NULL OR (getvariable('codes_are_valid') IS NULL AND NOT is_icd10(code)) THEN 'invalid code'
         WHEN date IS NULL THEN 'no date'
         WHEN date < birth_date THEN 'date before birth'
         WHEN date > exit_date AND date > getvariable('today') AND exit_date <= getvariable('today')

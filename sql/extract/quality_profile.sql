@@ -1,11 +1,11 @@
-WITH by_code AS MATERIALIZED (
-    SELECT source, year(date)::INTEGER AS year, left(code, 3) AS code, count(*) AS n FROM diagnoses GROUP BY ALL
-),
+WITH by_code AS (SELECT left(code, 3) AS code, n FROM (SELECT code, count(*) AS n FROM diagnoses GROUP BY ALL)),
+
+by_year AS (SELECT source, year(date)::INTEGER AS year, count(*) AS n FROM diagnoses GROUP BY ALL),
 
 measures AS (
     SELECT 'rows' AS section, 'diagnoses' AS step, 'diagnoses kept' AS measure, source, year, sum(n) AS count,
         sum(sum(n)) OVER () AS out_of
-    FROM by_code
+    FROM by_year
     GROUP BY source, year
 
     UNION ALL BY NAME

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -22,14 +21,6 @@ from lifecourse.sql import identifier, literal
 _SQL_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "number": "DOUBLE", "integer": "BIGINT"}
 # More distinct spellings than there are days in a thousand years are not dates.
 _MOST_SPELLINGS = 400_000
-
-
-@dataclass(frozen=True)
-class _Column:
-    """`value` is null where the quick reading fails; `odd` then has the text."""
-
-    value: str
-    odd: str = "NULL::VARCHAR"
 
 
 def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field], table: str) -> int:
@@ -57,23 +48,26 @@ def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field
 
 
 def _copy_typed(build: Build, found: Found, path: Path, file: Scan) -> int:
-    cells, columns = [], []
+    """Column vN is null where the quick reading of cell N fails. For dates and numbers, oddN then has the text."""
+    texts, values, columns, is_filled = [], [], [], []
     for place, field in found.columns.items():
-        kind = file.types[place]
-        is_moment = field.type in ("date", "timestamp") and kind.startswith(("DATE", "TIMESTAMP"))
-        raw = f"c{place}"
-        cells.append(
-            f"{f'CASE WHEN isfinite({raw}) THEN {raw} END' if is_moment else _as_text(raw, kind, field)} AS t{place}"
-        )
-        cell = f"t{place}"
-        column = (
-            _Column(f"{cell}::{_SQL_TYPES[field.type]}") if is_moment else _typed(cell, field, build.cohort.id_digits)
-        )
-        columns += [f"{column.value} AS v{place}", f"CASE WHEN v{place} IS NULL THEN {column.odd} END AS odd{place}"]
-    is_filled = " OR ".join(f"v{place} IS NOT NULL OR odd{place} IS NOT NULL" for place in found.columns)
-    rows = (
-        f"FROM (SELECT {', '.join(columns)} FROM (SELECT {', '.join(cells)} FROM {file.relation()})) WHERE {is_filled}"
-    )
+        raw, kind, text = f"c{place}", file.types[place], f"t{place}"
+        if field.type in ("date", "timestamp") and kind.startswith(("DATE", "TIMESTAMP")):
+            cell, value = f"CASE WHEN isfinite({raw}) THEN {raw} END", f"{text}::{_SQL_TYPES[field.type]}"
+            kept = f"v{place}, NULL::VARCHAR AS odd{place}"
+        else:
+            cell, value = _as_text(raw, kind, field), _typed(text, field, build.cohort.id_digits)
+            kept = _kept(place, field)
+        # Each in a query of its own, since a macro works out its argument as often as it names it.
+        texts.append(f"{cell} AS {text}")
+        values.append(f"{text}, {value} AS v{place}")
+        columns.append(kept)
+        is_filled.append(f"{cell} IS NOT NULL")
+    # A cell that starts with a digit is filled, which settles nearly every row.
+    sure = [f"WHEN c{p} >= '0' AND c{p} < ':' THEN true" for p in found.columns if file.types[p] == "VARCHAR"]
+    rows = f"FROM {file.relation()} WHERE CASE {' '.join(sure)} WHEN {' OR '.join(is_filled)} THEN true ELSE false END"
+    for layer in (texts, values, columns):
+        rows = f"SELECT {', '.join(layer)} FROM ({rows})"
     return int(build.value(f"COPY ({rows}) TO {literal(path)} (FORMAT parquet)"))
 
 
@@ -95,29 +89,41 @@ def _as_text(cell: str, kind: str, field: Field) -> str:
     return f"padded({text}, {field.digits})" if field.digits else text
 
 
-def _typed(text: str, field: Field, id_digits: int | None) -> _Column:
+def _typed(text: str, field: Field, id_digits: int | None) -> str:
     match field.type:
         case "text":
-            return _Column(text)
+            return text
         case "id" | "key":
             value = f"whole_id({text})"
-            return _Column(f"padded({value}, {id_digits})" if field.type == "id" and id_digits else value, text)
+            return f"padded({value}, {id_digits})" if field.type == "id" and id_digits else value
         case "number":
-            return _Column(f"finite(try_cast(replace({text}, ',', '.') AS DOUBLE))", text)
+            return f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
         case "integer":
-            return _Column(f"whole_number({text})", text)
+            return f"whole_number({text})"
         case "date":
-            return _Column(f"plausible(try_cast({text} AS DATE))", text)
+            return f"try_cast({text} AS DATE)"
         case "timestamp":
-            return _Column(f"plausible(try_cast(without_zone({text}) AS TIMESTAMP))", text)
+            return f"try_cast(without_zone({text}) AS TIMESTAMP)"
+
+
+def _kept(place: int, field: Field) -> str:
+    """Even a column of nulls is slow to write, so an id that has lost digits is kept as an empty text."""
+    value, text = f"v{place}", f"t{place}"
+    if field.type == "text":
+        return value
+    if field.type in ("id", "key"):
+        return f"coalesce({value}, CASE WHEN {text} IS NOT NULL THEN '' END) AS {value}"
+    valid = {"number": f"finite({value})", "integer": value}.get(field.type, f"plausible({value})")
+    return f"{valid} AS {value}, CASE WHEN {valid} IS NULL THEN {text} END AS odd{place}"
 
 
 def _settled(build: Build, found: Found, path: Path, table: str) -> str:
     """A query of the typed copy, with dates in other spellings read, and the rest of the odd values counted."""
     source = scan_parquet(path)
-    counts = ", ".join(f"count(v{place}), count(odd{place})" for place in found.columns)
+    typed = [place for place, field in found.columns.items() if field.type in _SQL_TYPES]
+    counts = ", ".join([*(f"count(v{place}), count(odd{place})" for place in typed), "count(*)"])
     numbers = iter(build.db.execute(f"SELECT {counts} FROM {source}").fetchall()[0])
-    tally = {place: (next(numbers), next(numbers)) for place in found.columns}
+    tally = dict.fromkeys(found.columns, (0, 0)) | {place: (next(numbers), next(numbers)) for place in typed}
     spellings = {
         place: _spellings(build, source, place)
         for place, field in found.columns.items()
@@ -133,7 +139,7 @@ def _settled(build: Build, found: Found, path: Path, table: str) -> str:
     for place, field in found.columns.items():
         (quick, odd), name, value = tally[place], found.header.names[place], f"v{place}"
         unread, remedy = odd, "Write plain numbers, with no units or thousands separators."
-        if field.type in ("id", "key") and odd:
+        if field.type in ("id", "key") and build.value(f"SELECT count(*) FROM {source} WHERE {value} = ''"):
             raise InputError(
                 f"{found.file}: the column {name} holds numbers that have lost digits, such as a spreadsheet writes "
                 "as 1.2E+11. Export the file again with that column as text."
