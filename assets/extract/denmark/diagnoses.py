@@ -9,6 +9,7 @@ from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.icd8 import WHERE_FROM, load_map
 from lifecourse.assets.extract.denmark.kinds import GENERATIONS, LPR2, LPR3_F, LPR_A, fields_of
 from lifecourse.assets.extract.denmark.names import Pair
+from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.settings import DIAGNOSIS_TYPES, DenmarkCohort
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.loading import load
@@ -44,32 +45,49 @@ def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pai
         kept_types=list(cohort.diagnosis_types),
         known_types=list(DIAGNOSIS_TYPES),
         has_lpr2=LPR2 in generations,
-        has_both_lpr3=LPR3_F in generations and LPR_A in generations,
         delivery_end=max(
             filter(None, (last, cohort.follow_up_end, build.value("SELECT max(date) FROM deaths"))), default=None
         ),
     )
-    build.db.execute(query("extract/denmark/rules"))
-    build.db.execute(f"CREATE TABLE doubled_keys AS {query('extract/denmark/doubled_keys')}")
-    for view in ("contacts", "hospital_rows", "causes"):
-        build.view(view, query(f"extract/denmark/{view}"))
-    build.db.execute(f"CREATE TABLE in_lpr_a AS {query('extract/denmark/in_lpr_a')}")
     build.progress("joining diagnoses to their contacts")
-    build.sift("raw_diagnoses", query("extract/denmark/raw_diagnoses"), n_in=n_in + build.rows("causes"))
+    rows_query = _join(build, LPR3_F in generations and LPR_A in generations)
+    build.sift("raw_diagnoses", rows_query, n_in=n_in + build.rows("causes"))
     _check_keys(build, n_in)
+    for table in ("doubled_keys", "merged_contacts", "in_lpr_a", "causes", "deaths", "gone_early"):
+        build.db.execute(f"DROP TABLE IF EXISTS {table}")
     if n_open := build.value(query("extract/denmark/open_contacts")):
         build.note("diagnoses", f"{n_open:,} contacts have no end, so no model sees their diagnoses at a past cut-off.")
+
+
+def _join(build: Build, has_both_lpr3: bool) -> str:
+    """The query of raw_diagnoses. Even a join to an empty table costs time, so a rule that cannot apply is left out."""
+    build.db.execute(query("extract/denmark/rules"))
+    create(build, "VIEW", "keyed_contacts")
+    create(build, "TABLE", "doubled_keys", "causes")
+    if build.rows("doubled_keys"):
+        create(build, "TABLE", "merged_contacts")
+        create(build, "VIEW", "contacts")
+    else:
+        build.view("contacts", "FROM keyed_contacts")
+    create(build, "VIEW", "hospital_rows")
+    if has_both_lpr3:
+        create(build, "TABLE", "in_lpr_a")
+        create(build, "VIEW", "unrepeated_rows")
+    else:
+        build.view("unrepeated_rows", "FROM hospital_rows")
+    create(build, "VIEW", "all_rows")
+    return query("extract/denmark/raw_diagnoses") if build.rows("gone_early") else "FROM all_rows"
 
 
 def code_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> None:
     """Make the view `coded_diagnoses`. Each distinct code is judged once, however many rows hold it."""
     load_map(build, cohort)
-    build.set(short_icd8=cohort.short_icd8)
-    build.db.execute(f"CREATE TABLE code_shapes AS {query('extract/denmark/code_shapes')}")
+    build.set(short_icd8=cohort.short_icd8, codes_are_valid=True)
+    create(build, "TABLE", "code_shapes")
     rows = dict(build.db.execute("SELECT shape, sum(n)::BIGINT FROM code_shapes GROUP BY shape").fetchall())
     if "icd8" in rows and not cohort.icd8_map:
         raise InputError(
-            f"{_first_file_with(build, 'icd8', pairs)}: the extract has {rows['icd8']:,} diagnoses in ICD-8 and no map. "
+            f"{_first_file_with(build, 'icd8', pairs)}: the extract has {rows['icd8']:,} ICD-8 codes and no map. "
             f"Give the cohort the setting icd8_map, the path of {WHERE_FROM}."
         )
     if "short" in rows and not cohort.short_icd8:
@@ -82,8 +100,8 @@ def code_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -
     share = build.study.quality.max_unusable_share
     others = mostly("codes that are not diagnoses", rows.get("other branch", 0), sum(rows.values()), share, remedy)
     build.expect("raw_diagnoses", others)
-    build.db.execute(f"CREATE TABLE code_meanings AS {query('extract/denmark/code_meanings')}")
-    build.view("coded_diagnoses", query("extract/denmark/coded_diagnoses"))
+    create(build, "TABLE", "code_meanings")
+    create(build, "VIEW", "coded_diagnoses")
 
 
 def _first_file_with(build: Build, shape: str, pairs: Sequence[Pair]) -> str:

@@ -2,13 +2,13 @@
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.files.headers import Found, recognise
 from lifecourse.assets.extract.files.kinds import Field, FileKind
 from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.files.table_file import TableFile
 from lifecourse.expectations.suite import Measure
-from lifecourse.sql import query
 
 WHERE_FROM = "the supplement of Pedersen et al. 2023 (doi.org/10.1007/s10654-023-01027-y)"
 
@@ -39,7 +39,7 @@ def load_map(build: Build, cohort: DenmarkCohort) -> None:
     # An unread date would widen a period, so the share that is allowed in an extract is not allowed here.
     measures = build.accounts["raw_diagnoses"].measures
     measures[n_measures:] = [Measure(m.name, m.count, 0, m.out_of, m.remedy) for m in measures[n_measures:]]
-    build.db.execute(f"CREATE TABLE icd8_periods AS {query('extract/denmark/icd8_periods')}")
+    create(build, "TABLE", "icd8_periods")
     if overlaps := build.value("SELECT count(DISTINCT icd8) FROM icd8_periods WHERE overlaps_last"):
         raise InputError(
             f"{cohort.icd8_map}: {overlaps:,} ICD-8 codes have two rows for the same day, so their meaning is not "

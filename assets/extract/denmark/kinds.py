@@ -9,7 +9,7 @@ PERSON_ID = Field("person_id", "id", ("pnr", "cpr", "v_cpr", "v_pnr", "v_cpr_enc
 
 
 def _optional(name: str, *columns: str) -> Field:
-    return Field(name, aliases=columns, required=False)
+    return Field(name, aliases=columns, required=False, labelled=True)
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,15 @@ class Generation:
 
 
 def _generation(
-    name: str, keys: tuple[str, ...], contact: tuple[Field, ...], diagnosis: tuple[Field, ...], unless: tuple[str, ...]
+    name: str, keys: tuple[str, ...], contact: tuple[Field, ...], diagnosis: tuple[Field, ...]
 ) -> Generation:
     key, starts, codes = Field("contact_id", "key", keys), contact[0].columns, diagnosis[0].columns
+    contacts, dates = (PERSON_ID, key, *contact), ("start_date", "end_date")
     return Generation(
         name,
-        _Register(f"{name} contacts", (PERSON_ID, key, *contact), (*codes, *unless), True, ("start_date", "end_date")),
-        _Register(f"{name} diagnoses", (key, *diagnosis), starts, True, ("code", "type")),
-        _Register(f"{name} contacts with diagnoses", (PERSON_ID, *contact, *diagnosis), (), False, ("code",)),
+        _Register(f"{name} contacts", contacts, unless=(*codes, *_NOT_CONTACTS), may_be_empty=True, marks=dates),
+        _Register(f"{name} diagnoses", (key, *diagnosis), unless=starts, may_be_empty=True, marks=("code", "type")),
+        _Register(f"{name} contacts with diagnoses", (PERSON_ID, *contact, *diagnosis), marks=("code",)),
     )
 
 
@@ -66,49 +67,50 @@ LPR2 = _generation(
     ("recnum", "k_recnum", "v_recnum"),
     (*_dates(("d_inddto", "inddto"), ("d_uddto", "uddto")), _optional("patient_type", "c_pattype", "pattype")),
     (
-        Field("code", aliases=("c_diag", "diag"), digits=5),
+        Field("code", aliases=("c_diag", "diag"), labelled=True, digits=5),
         _optional("type", "c_diagtype", "diagtype"),
         _optional("modifier", "c_diagmod", "diagmod"),
         _optional("added_code", "c_tildiag", "tildiag"),
     ),
-    _NOT_CONTACTS,
 )
 LPR3_F = _generation(
     "LPR3_F",
     ("dw_ek_kontakt",),
     _dates(("dato_start",), ("dato_slut",)),
     (
-        Field("code", aliases=("diagnosekode",)),
+        Field("code", aliases=("diagnosekode",), labelled=True),
         _optional("type", "diagnosetype"),
         _optional("parent_code", "diagnosekode_parent"),
         _REFUTED,
     ),
-    _NOT_CONTACTS,
 )
 LPR_A = _generation(
     "LPR_A",
     ("dw_ek_kontakt",),
     (*_dates(("kont_starttidspunkt",), ("kont_sluttidspunkt",)), _optional("system", "lprindberetningssystem")),
     (
-        Field("code", aliases=("diag_kode",)),
+        Field("code", aliases=("diag_kode",), labelled=True),
         _optional("type", "diag_kode_type", "diag_type"),
         _optional("parent_code", "diag_parent_kode"),
         _REFUTED,
     ),
-    _NOT_CONTACTS,
 )
 GENERATIONS = (LPR2, LPR3_F, LPR_A)
 
 BEF = _Register(
     "people (BEF)",
-    (PERSON_ID, Field("sex", aliases=("koen", "køn")), Field("birth_date", "date", ("foed_dag", "foed_dato"))),
+    (
+        PERSON_ID,
+        Field("sex", aliases=("koen", "køn"), labelled=True),
+        Field("birth_date", "date", ("foed_dag", "foed_dato")),
+    ),
     marks=("birth_date",),
 )
 CPR = _Register(
     "people (CPR)",
     (
         PERSON_ID,
-        Field("sex", aliases=("c_kon",)),
+        Field("sex", aliases=("c_kon",), labelled=True),
         Field("birth_date", "date", ("d_foddato",)),
         Field("status", "integer", ("c_status",), required=False),
         Field("status_date", "date", ("d_status_hen_start",), required=False),

@@ -6,6 +6,7 @@ from datetime import date
 from lifecourse.assets.build import Build
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.names import direction_of, snapshot_dates
+from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.review import deaths_end
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
@@ -13,7 +14,6 @@ from lifecourse.assets.extract.files.kinds import FileKind
 from lifecourse.assets.extract.files.loading import load
 from lifecourse.expectations.denmark import LOST_ZEROS_REMEDY, UNUSABLE_DEATHS, UNUSABLE_MOVES, mostly
 from lifecourse.expectations.suite import Measure
-from lifecourse.sql import query
 
 
 def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> None:
@@ -35,8 +35,7 @@ def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> N
         deaths_end=deaths_end(delivery),
         follow_up_end=build.cohort.follow_up_end,
     )
-    for table in ("persons", "death_rows", "deaths", "move_rows", "residence", "lives", "gone_early"):
-        build.db.execute(f"CREATE TABLE {table} AS {query(f'extract/denmark/{table}')}")
+    create(build, "TABLE", "persons", "death_rows", "deaths", "move_rows", "residence", "lives", "gone_early")
 
     n_persons = build.rows("persons")
     repeats = {"repeat of a person, as in another snapshot": n_rows - n_persons}

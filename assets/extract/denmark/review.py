@@ -51,7 +51,7 @@ def _has_status(delivery: Delivery) -> bool:
 def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str]:
     lpr2 = [pair for pair in pairs if pair.generation is kinds.LPR2]
     if not lpr2:
-        yield f"There is no LPR2, so records start on {records_start(cohort, pairs)} and no earlier cut-off has results."
+        yield f"There is no LPR2, so records start on {records_start(cohort, pairs)}; earlier cut-offs have no results."
     elif len(lpr2) == len(pairs):
         yield "There is no LPR3, so in a real extract hospital diagnoses end in March 2019."
     if lpr2 and not any("psychiatric" in pair.sisters for pair in lpr2):
@@ -72,7 +72,7 @@ def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str
         yield "LPR2 has no column c_diagmod, so diagnoses that were only suspected (to 1994) are kept."
     lpr_a = [found for pair in pairs if pair.generation is kinds.LPR_A for found in pair.contacts or pair.diagnoses]
     if lpr2 and (names := _lacking(lpr_a, "system")):
-        yield f"{names}: no column lprindberetningssystem, so contacts that LPR2 has too are counted twice in diagnoses."
+        yield f"{names}: no column lprindberetningssystem, so contacts that LPR2 has too are twice in diagnoses."
 
 
 def _migration_gaps(delivery: Delivery) -> Iterator[str]:

@@ -2,7 +2,11 @@
 SELECT
     source,
     code AS raw_code,
-    CASE shape WHEN 'sks' THEN tidy[2:] WHEN 'icd10' THEN tidy WHEN 'icd8' THEN icd10 END AS icd10,
+    CASE
+        WHEN shape = 'sks' THEN tidy[2:]
+        WHEN shape = 'icd10' THEN tidy
+        WHEN is_icd10(icd10) THEN icd10
+    END AS icd10,
     coalesce(from_date, '-infinity') AS from_date,
     coalesce(to_date, 'infinity') AS to_date,
     CASE

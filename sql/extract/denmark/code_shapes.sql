@@ -31,8 +31,9 @@ SELECT
         WHEN tidy SIMILAR TO '\d{1,4}' AND getvariable('short_icd8') = 'pad' THEN 'icd8'
         WHEN tidy SIMILAR TO '\d{1,4}' AND padded(tidy, 5) IN (SELECT icd8 FROM icd8_periods) THEN 'short'
         WHEN tidy SIMILAR TO '(E[89]|Y\d)\d{3}' OR (has_prefix AND tidy SIMILAR TO '(E[89]|Y\d)\d+') THEN 'icd8 external'
+        WHEN has_prefix AND tidy SIMILAR TO '[A-Z]\d{5,}' THEN 'other branch'  -- T001202 is a site in pathology
         WHEN tidy SIMILAR TO '[A-Z]\d\d[0-9A-Z]{0,5}' THEN 'icd10'
-        WHEN tidy SIMILAR TO '[A-Z]{2,5}\d[0-9A-Z]*' THEN 'other branch'
+        WHEN tidy SIMILAR TO '[A-Z]{2,5}\d[0-9A-Z]*|D[UV][A-Z]+' THEN 'other branch'
         ELSE 'invalid'
     END AS shape
 FROM codes

@@ -18,6 +18,7 @@ CREATE MACRO code_of(type, code, added_code) AS CASE WHEN added_code IS NOT NULL
 CREATE MACRO doubt_about(facts, type, modifier, refuted) AS CASE
     WHEN try_cast(modifier AS DOUBLE) = 1 THEN 'suspected only (c_diagmod 1)'
     WHEN try_cast(modifier AS DOUBLE) = 2 THEN 'not found (c_diagmod 2)'
+    WHEN modifier IS NOT NULL AND try_cast(modifier AS DOUBLE) IS NULL THEN 'a c_diagmod that is no number'
     WHEN lower(refuted) IN ('ja', 'j', 'yes', 'true', '1') THEN 'later refuted'
     WHEN list_contains(getvariable('kept_types'), type) THEN NULL
     WHEN list_contains(getvariable('known_types'), type) THEN 'diagnosis type ' || type

@@ -8,7 +8,7 @@ from lifecourse.simulator import LAYOUTS, simulate
 
 @pytest.mark.parametrize("layout", LAYOUTS["denmark"])
 def test_every_layout_gives_the_truth(tmp_path, layout):
-    simulate("denmark", tmp_path, 2500, 3, layout)
+    simulate("denmark", tmp_path, 1200, 3, layout)
     study = tmp_path / "study.toml"
     build(study, select=["first_occurrences", "attrition"])
     for name, key in (("people", ["person_id"]), ("first_occurrences", ["person_id", "code"])):

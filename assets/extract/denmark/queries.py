@@ -1,0 +1,11 @@
+"""Tables and views that bear the names of their queries."""
+
+from typing import Literal
+
+from lifecourse.assets.build import Build
+from lifecourse.sql import query
+
+
+def create(build: Build, kind: Literal["TABLE", "VIEW"], *names: str) -> None:
+    for name in names:
+        build.db.execute(f"CREATE {kind} {name} AS {query(f'extract/denmark/{name}')}")
