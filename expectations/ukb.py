@@ -46,7 +46,11 @@ RAW_DEATHS = Suite(
     "The earliest date of death of each person, from the death fields and the table of deaths.",
     (PERSON_ID, Column("death_date", "DATE", "Field 40000, or date_of_death")),
     key=("person_id",),
-    unusable={"no person id": _NO_ID, "unknown person": f"They are in no main table. {_ONE_APPLICATION}"},
+    unusable={
+        "no person id": _NO_ID,
+        "unknown person": f"They are in no main table. {_ONE_APPLICATION}",
+        "no readable date": "Fill the dates of death, as YYYY-MM-DD or DD/MM/YYYY.",
+    },
 )
 
 UKB_RAW_DIAGNOSES = replace(

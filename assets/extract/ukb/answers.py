@@ -1,89 +1,117 @@
-"""Each person's answers and measurements, merged over the rows and files that hold them."""
+"""Each person's answers and measurements, decoded, and merged over the rows and files that hold them."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+
+import pyarrow as pa
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.ukb.codings import REFUSALS
 from lifecourse.assets.extract.ukb.entries import count_unread
-from lifecourse.assets.extract.ukb.fields import BIRTH_MONTH, BIRTH_YEAR, FIELDS, SEX
-from lifecourse.assets.extract.ukb.main_tables import ANSWERS, UNREADABLE_CHOICE
+from lifecourse.assets.extract.ukb.fields import ANSWERS, BIRTH_MONTH, BIRTH_YEAR, FIELDS, SEX, is_number
+from lifecourse.assets.extract.ukb.main_tables import MainCopy
 from lifecourse.assets.store.database import scan_parquet
 from lifecourse.expectations.suite import Measure
-from lifecourse.sql import literal
+from lifecourse.sql import literal, query
 
 _DECLINED = (*REFUSALS, -11, -13, -21, -23)
 _IDENTITY = (SEX, BIRTH_YEAR, BIRTH_MONTH)
+# A number that cannot be read is NaN until it is counted, and such a choice is this.
+_UNREADABLE_CHOICE = -99
+_NAN = "'NaN'::DOUBLE"
 
 
-def merge_answers(build: Build, files: Sequence[Found], typed: Sequence[Mapping[str, int]]) -> None:
+def merge_answers(build: Build, copies: Sequence[MainCopy]) -> None:
     """Make the view `answers`: a row per id, with every column of ANSWERS and `is_disputed`.
 
     Equal and empty values merge, and choices add up. A number that differs is missing; if it is the sex or the birth,
     the id is disputed. Rows with no id stay, to be counted.
     """
-    fates: Counter[str] = Counter()
-    for number, (found, places) in enumerate(zip(files, typed, strict=True)):
-        fates += _count_values(build, number, found, places)
+    labels = [
+        {"name": name, "label": label.lower(), "code": code, "is_open": FIELDS[number].span is not None}
+        for name, number in ANSWERS.items()
+        for code, label in FIELDS[number].coding.items()
+    ]
+    build.db.register("labels", pa.Table.from_pylist(labels))
+    parts = [_decoded(build, copy) for copy in copies]
+    fates = sum((_count_values(build, copy, part) for copy, part in zip(copies, parts, strict=True)), Counter[str]())
     n_values = fates.total()
     n_kept = fates.pop("kept", 0)
     build.count("raw_covariates", "answers", "values", n_values, n_kept, fates)
 
-    present = [name for name in ANSWERS if any(name in places for places in typed)]
-    numbers = [name for name in present if _is_number(name)]
-    readable = ", ".join(f"nullif({name}, 'NaN'::DOUBLE) AS {name}" if name in numbers else name for name in present)
-    rows = f"SELECT person_id, {readable}, false AS is_disputed FROM main_rows"
-    n_rows, n_people = build.db.execute(
-        "SELECT count(*), count(DISTINCT person_id) + count(*) FILTER (person_id IS NULL) FROM main_rows"
-    ).fetchall()[0]
+    present = [name for name in ANSWERS if any(name in copy.answers for copy in copies)]
+    readable = ", ".join(f"nullif({name}, {_NAN}) AS {name}" if is_number(name) else name for name in present)
+    rows = f"SELECT person_id, {readable}, false AS is_disputed FROM ({' UNION ALL BY NAME '.join(parts)})"
+    people = "count(DISTINCT person_id) + count(*) FILTER (person_id IS NULL)"
+    n_rows, n_people = build.db.execute(f"SELECT count(*), {people} FROM main_rows").fetchall()[0]
     merged = {"merged with another row of the same id": n_rows - n_people} if n_rows > n_people else {}
     build.count("raw_covariates", "main_tables", "rows", n_rows, n_people, merged)
     if merged:
-        rows = _merged(build, rows, present, numbers)
-    absent = [
-        f"NULL::{'DOUBLE' if _is_number(name) else 'INTEGER[]'} AS {name}" for name in ANSWERS if name not in present
-    ]
+        rows = _merged(build, rows, present)
+    absent = [f"NULL::{'DOUBLE' if is_number(n) else 'INTEGER[]'} AS {n}" for n in ANSWERS if n not in present]
     build.view("answers", f"SELECT {', '.join(['*', *absent])} FROM ({rows})")
 
 
-def _is_number(name: str) -> bool:
-    return FIELDS[ANSWERS[name]].kind == "number"
-
-
-def _count_values(build: Build, file: int, found: Found, places: Mapping[str, int]) -> Counter[str]:
-    counts = []
-    for name in places:
-        if not _is_number(name):
-            tests = (f"len({name}) > 0", f"{UNREADABLE_CHOICE} IN {name}", f"list_has_any({name}, {list(_DECLINED)})")
+def _decoded(build: Build, copy: MainCopy) -> str:
+    """A query of one file's answers as codes and numbers. Each distinct text of a column is read once."""
+    table, spelt = f'"spellings of {copy.path.stem}"', set()
+    if copy.answers:
+        build.view("answer_texts", f"SELECT COLUMNS('^text_(.*)') AS '\\1' FROM ({copy.rows})")
+        build.set(commas_may_be_thousands=copy.found.header.separator == ",")
+        build.set(choices=[name for name in ANSWERS if not is_number(name)], unreadable_choice=_UNREADABLE_CHOICE)
+        build.db.execute(f"CREATE TABLE {table} AS {query('extract/ukb/spellings')}")
+        spelt = {name for (name,) in build.db.execute(f"SELECT DISTINCT name FROM {table}").fetchall()}
+    columns, joins = ["person_id"], []
+    for name in copy.answers:
+        if name in spelt:
+            joins.append(f"LEFT JOIN (FROM {table} WHERE name = '{name}') AS s_{name} ON s_{name}.text = text_{name}")
+        if is_number(name):
+            value = f"if(text_{name} IS NULL, number_{name}, s_{name}.number)" if name in spelt else f"number_{name}"
+            columns.append(f"CASE WHEN NOT {_is_allowed(value, name)} THEN {_NAN} ELSE {value} END AS {name}")
         else:
+            columns.append(f"s_{name}.codes AS {name}")
+    return f"(SELECT {', '.join(columns)} FROM ({copy.rows}) {' '.join(joins)})"
+
+
+def _is_allowed(value: str, name: str) -> str:
+    field = FIELDS[ANSWERS[name]]
+    tests = [f"{value} IN {tuple(field.coding)}"] if field.coding else []
+    if field.span:
+        low, high = (max(-1e12, min(1e12, bound)) for bound in field.span)
+        is_whole = f" AND {value} = floor({value})" if math.isfinite(field.span[1]) else ""
+        tests.insert(0, f"{value} BETWEEN {low} AND {high}{is_whole}")
+    return f"({' OR '.join(tests)})"
+
+
+def _count_values(build: Build, copy: MainCopy, decoded: str) -> Counter[str]:
+    fates: Counter[str] = Counter()
+    counts = []
+    for name in copy.answers:
+        if is_number(name):
             # A deprivation index or a polygenic score of -1 is a number like any other.
             is_declined = f"{name} IN {tuple(REFUSALS)}" if FIELDS[ANSWERS[name]].coding else "false"
             tests = (f"{name} IS NOT NULL", f"isnan({name})", is_declined)
-        counts.append(f"[count_if({tests[0]}), count_if({tests[1]}), count_if({tests[2]} AND NOT {tests[1]})]")
-    fates: Counter[str] = Counter()
-    if not counts:
-        return fates
-    tallies = build.value(f"SELECT [{', '.join(counts)}] FROM main_rows WHERE file = {file}")
-    for (name, place), tally in zip(places.items(), tallies, strict=True):
+        else:
+            is_unread = f"{_UNREADABLE_CHOICE} IN {name}"
+            tests = (f"len({name}) > 0", is_unread, f"list_has_any({name}, {list(_DECLINED)}) AND NOT {is_unread}")
+        counts.append(f"[{', '.join(f'count_if({test})' for test in tests)}]")
+    tallies = build.value(f"SELECT [{', '.join(counts)}] FROM {decoded}") if counts else []
+    for (name, places), tally in zip(copy.answers.items(), tallies, strict=True):
         filled, unread, declined = (count or 0 for count in tally)
         fates.update({"kept": filled - unread - declined, "unreadable": unread, "not known or not told": declined})
         if unread:
-            remedy = (
-                f"Field {ANSWERS[name]} must hold UK Biobank's own codes, labels or plain numbers. Export it again."
-            )
+            remedy = f"Field {ANSWERS[name]} must hold UK Biobank's own codes, labels or plain numbers."
             table = "raw_people" if ANSWERS[name] in _IDENTITY else "raw_covariates"
-            count_unread(build, table, found, found.header.names[place], Measure("", unread, 0, filled, remedy))
+            column = copy.found.header.names[places[0]]
+            count_unread(build, table, copy.found, column, Measure("", unread, 0, filled, remedy))
     return fates
 
 
-def _merged(build: Build, rows: str, present: Sequence[str], numbers: Sequence[str]) -> str:
-    columns = [
-        f"if(min({name}) < max({name}), 'NaN'::DOUBLE, min({name})) AS {name}"
-        if name in numbers
-        else f"string_agg(array_to_string({name}, ','), ',') AS {name}"
-        for name in present
-    ]
+def _merged(build: Build, rows: str, present: Sequence[str]) -> str:
+    numbers, choices = [name for name in present if is_number(name)], [name for name in present if not is_number(name)]
+    columns = [f"if(min({name}) < max({name}), {_NAN}, min({name})) AS {name}" for name in numbers]
+    columns += [f"if(count({n}) > 0, flatten(list({n}) FILTER ({n} IS NOT NULL)), NULL) AS {n}" for n in choices]
     path = build.scratch / "answers.parquet"
     grouped = f"SELECT person_id, {', '.join(columns)} FROM ({rows}) WHERE person_id IS NOT NULL GROUP BY person_id"
     build.db.execute(f"COPY ({grouped}) TO {literal(path)} (FORMAT parquet)")
@@ -91,16 +119,14 @@ def _merged(build: Build, rows: str, present: Sequence[str], numbers: Sequence[s
     conflicts = build.value(f"SELECT [{', '.join(f'count_if(isnan({n}))' for n in numbers)}] FROM {scan_parquet(path)}")
     for name, count in zip(numbers, conflicts, strict=True):
         if count and ANSWERS[name] not in _IDENTITY:
-            text = (
-                f"Field {ANSWERS[name]} differs between the rows of {count:,} people, and counts as missing for them."
-            )
+            text = f"Field {ANSWERS[name]} differs between the rows of {count:,} people, and counts as missing."
             build.note("raw_covariates", text)
-    settled = [
-        f"nullif({name}, 'NaN'::DOUBLE) AS {name}"
-        if name in numbers
-        else f"[code::INTEGER FOR code IN string_split({name}, ',') IF code <> ''] AS {name}"
-        for name in present
-    ]
+    n_merged = build.value(f"SELECT {' + '.join(f'count({name})' for name in numbers)} FROM {scan_parquet(path)}")
+    n_differing = sum(count or 0 for count in conflicts)
+    differing = {"differs between the rows of one id": n_differing}
+    build.count("raw_covariates", "merged_answers", "values", n_merged, n_merged - n_differing, differing)
+
+    settled = [f"nullif({name}, {_NAN}) AS {name}" if name in numbers else name for name in present]
     disputed = " OR ".join(f"isnan(merged.{name})" for name in numbers if ANSWERS[name] in _IDENTITY)
     return (
         f"SELECT person_id, {', '.join(settled)}, coalesce({disputed}, false) AS is_disputed "

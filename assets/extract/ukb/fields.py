@@ -116,6 +116,18 @@ FIELDS: dict[int, UkbField] = {
     **{number: _signed(f"Standard PRS for {trait} ({short})") for number, (short, trait) in POLYGENIC_SCORES.items()},
 }
 
+# The columns of answers and measurements, whether or not an extract has them: f31, f4080_1.
+ANSWERS = {
+    f"f{number}_{slot}" if field.slots > 1 else f"f{number}": number
+    for number, field in FIELDS.items()
+    if field.kind in ("number", "choices")
+    for slot in range(field.slots)
+}
+
+
+def is_number(answer: str) -> bool:
+    return FIELDS[ANSWERS[answer]].kind == "number"
+
 
 @cache
 def first_occurrence_codes() -> dict[int, str]:

@@ -96,6 +96,11 @@ def columns_of(found: Found) -> dict[int, Column]:
     return {place: column for place, column in found.columns.items() if isinstance(column, Column)}
 
 
+def is_from_platform(found: Found) -> bool:
+    """Whether its columns have the names or titles of the Research Analysis Platform."""
+    return not any(_BY_NUMBER[0].fullmatch(found.header.names[place].lower()) for place in columns_of(found))
+
+
 def _record_table(name: str, table: str, column: str, title: str) -> FileKind:
     person_id = Field("person_id", "id", (*_ID_NAMES, f"{table}.eid"))
     return FileKind(name, (person_id, Field("text", aliases=(column, f"{table}.{column}", title))))

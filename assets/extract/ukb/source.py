@@ -13,7 +13,7 @@ from lifecourse.assets.extract.ukb.entries import gather_entries
 from lifecourse.assets.extract.ukb.fields import FIRST_OCCURRENCES
 from lifecourse.assets.extract.ukb.icd9 import icd9_categories
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of
-from lifecourse.assets.extract.ukb.main_tables import label_code, read_main_tables
+from lifecourse.assets.extract.ukb.main_tables import read_main_tables
 from lifecourse.assets.extract.ukb.register_ends import check_register_ends, ends_by_nation
 from lifecourse.assets.extract.ukb.review import review, skipped_fields
 from lifecourse.assets.extract.ukb.settings import UkbCohort
@@ -34,10 +34,10 @@ from lifecourse.sql import query
 def _read(build: Build, delivery: Delivery) -> None:
     cohort, main = cast(UkbCohort, build.cohort), delivery.of(MAIN)
     for suite in SOURCE.raw:
-        build.accounts[suite.table].origins += [str(found.file) for found in main]
+        if suite is not RAW_DEATHS or not delivery.of(DEATHS):
+            build.accounts[suite.table].origins += [str(found.file) for found in main]
     build.db.execute(query("extract/ukb/macros"))
-    build.db.execute(f"CREATE MACRO report_code(text) AS {label_code('text', codings.REPORT_SOURCE)}")
-    merge_answers(build, main, read_main_tables(build, main, skipped_fields(cohort)))
+    merge_answers(build, read_main_tables(build, main, skipped_fields(cohort)))
     gather_entries(build, delivery, delivery.of(CAUSES) if "death_causes" in cohort.diagnoses else [])
 
     build.db.register("register_ends", ends_by_nation(cohort))
@@ -80,6 +80,8 @@ def _check_baskets_are_whole(build: Build, main: Sequence[Found]) -> None:
 
 
 def _write_diagnoses(build: Build) -> None:
+    labels = [label.lower() for label in codings.REPORT_SOURCE.values()]
+    build.set(report_labels=labels, report_codes=list(codings.REPORT_SOURCE))
     build.view("first_reports", query("extract/ukb/first_reports"))
     build.db.execute(f"CREATE TABLE register_entries AS {query('extract/ukb/register_entries')}")
     # A date that has a code is part of that code's row.

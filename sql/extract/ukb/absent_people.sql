@@ -1,6 +1,6 @@
 -- How many people one file lacks, and whether it is meant to hold everybody: it has rows with no entry.
 SELECT
-    count(*) FILTER (person_id NOT IN (SELECT person_id FROM main_rows WHERE file = getvariable('file') AND has_id)),
+    count(*) FILTER (person_id NOT IN (SELECT person_id FROM main_rows WHERE file = getvariable('file') AND person_id IS NOT NULL)),
     count(*),
     (SELECT bool_or(entries = '') FROM main_rows WHERE file = getvariable('file'))
 FROM raw_people

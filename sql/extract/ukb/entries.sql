@@ -24,7 +24,8 @@ FROM (
         slot::INTEGER AS slot,
         is_date,
         date,
-        CASE WHEN date IS NULL THEN cell_text(text) END AS text
+        CASE WHEN date IS NULL THEN filled(text) END AS text
     FROM dated
 )
-WHERE date IS NOT NULL OR text IS NOT NULL
+-- A row of a death table stays even if it is empty, to be counted.
+WHERE date IS NOT NULL OR text IS NOT NULL OR file NOT BETWEEN 0 AND getvariable('n_main_tables') - 1

@@ -1,11 +1,14 @@
 -- One row for each date of a first occurrence. The tens of its source name a register, and a 1 adds "and others".
 WITH sources AS (
-    SELECT person_id, strung_number(cell) AS field, min(coalesce(
-        try_cast(strung_text(cell) AS TINYINT),
-        try_cast(cell_text(strung_text(cell)) AS TINYINT),
-        report_code(strung_text(cell))
+    SELECT person_id, field, min(coalesce(
+        try_cast(text AS TINYINT),
+        try_cast(trim(text, '" ') AS TINYINT),
+        getvariable('report_codes')[list_position(getvariable('report_labels'), lower(trim(text, '" ')))]::TINYINT
     )) AS report
-    FROM (SELECT person_id, unnest(strung_cells(reports)) AS cell FROM main_rows)
+    FROM (
+        SELECT person_id, strung_number(cell) AS field, strung_text(cell) AS text
+        FROM (SELECT person_id, unnest(strung_cells(reports)) AS cell FROM main_rows)
+    )
     GROUP BY ALL
 ),
 
@@ -30,5 +33,5 @@ SELECT
     CASE WHEN report BETWEEN 20 AND 51 THEN report % 10 = 1 END AS has_other_sources,
     CASE WHEN entries.rowid IN (FROM repeats) THEN 'in another row too, with the same or an earlier date' END AS fault
 FROM entries
-JOIN (SELECT DISTINCT field, category FROM entry_columns WHERE category <> '') USING (field)
+JOIN (SELECT DISTINCT field, category FROM entry_columns WHERE category IS NOT NULL) USING (field)
 LEFT JOIN sources USING (person_id, field)

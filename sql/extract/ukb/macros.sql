@@ -1,10 +1,6 @@
 -- Functions for the cells and codes of UK Biobank.
 
--- A file of tabs is read with no quote character, so a cell that was quoted after all is unwrapped here.
-CREATE MACRO cell_text(cell) AS
-    filled(CASE WHEN ltrim(cell) ^@ '"' THEN replace(regexp_extract(cell, '^\s*"(.*?)"?\s*$', 1), '""', '"') ELSE cell END);
-
-CREATE MACRO plain_label(cell) AS lower(replace(cell_text(cell), '’', ''''));
+CREATE MACRO plain_label(text) AS lower(tidy_name(replace(text, '’', '''')));
 
 CREATE MACRO written_number(text, commas_may_be_thousands) AS CASE
     WHEN NOT (commas_may_be_thousands AND regexp_full_match(text, '[-+]?[1-9]\d{0,2},\d{3}'))
@@ -12,14 +8,11 @@ CREATE MACRO written_number(text, commas_may_be_thousands) AS CASE
 END;
 
 -- The answers of a multiple choice: ["R55","L209"], or labels with | between them. An empty one keeps its place.
-CREATE MACRO cell_items(cell) AS [
-    CASE WHEN try_cast(item AS INTEGER) IS NOT NULL THEN item ELSE cell_text(item) END
-    FOR item IN CASE
-        WHEN contains(cell, '[') THEN coalesce(try_cast(cell_text(cell) AS VARCHAR[]), string_split(cell, '|'))
-        WHEN cell ^@ '"' AND NOT contains(cell, '"|"') THEN string_split(cell_text(cell), '|')
-        ELSE string_split(cell, '|')
-    END
-];
+-- A file of tabs is read with no quote character, so a cell that was quoted after all is unwrapped here.
+CREATE MACRO cell_items(cell) AS coalesce(
+    CASE WHEN contains(cell, '[') THEN try_cast(replace(trim(cell, '" '), '""', '"') AS VARCHAR[]) END,
+    string_split(replace(cell, '"', ''), '|')
+);
 
 -- The filled cells of a row are strung together, each as a record separator, a number, a unit separator and its text.
 CREATE MACRO strung_cells(cells) AS string_split(cells, chr(30))[2:];

@@ -6,8 +6,9 @@ WITH codes AS MATERIALIZED (
     WHERE field IN (40006, 40013)
 
     UNION ALL
+    SELECT person_id, file, 41280, place, filled(item) AS code, 10
     FROM (
-        SELECT person_id, file, 41280, slot + generate_subscripts(items, 1) - 1, unnest(items) AS code, 10
+        SELECT person_id, file, slot + generate_subscripts(items, 1) - 1 AS place, unnest(items) AS item
         FROM (SELECT *, cell_items(text) AS items FROM entries WHERE field = 41270)
     )
     WHERE code IS NOT NULL

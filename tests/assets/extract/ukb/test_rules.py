@@ -1,0 +1,328 @@
+"""Each rule, on a few people. Unless a row says otherwise, a woman born in March 1950 and recruited on 2008-05-06."""
+
+import json
+import re
+import shutil
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+import simple_icd_10
+from studies import dropped, manifest, table
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.ukb.icd9 import icd9_categories
+
+I10, I10_SOURCE, E11 = "131286-0.0", "131287-0.0", "130708-0.0"
+ILL = {I10: "2010-01-02"}
+
+
+def diagnoses(study, *columns):
+    """By the person's number, from 1."""
+    rows = table(study, "diagnoses").select(
+        pl.col("person_id").cast(int) % 1000, "code", pl.col("date").cast(str), *columns
+    )
+    return sorted(rows.iter_rows())
+
+
+def column(study, name, of="people"):
+    values = table(study, of).sort("person_id")[name]
+    return (values.cast(str) if values.dtype == pl.Date else values).to_list()
+
+
+def notes(study, name="people"):
+    return " ".join(manifest(study, f"ukb/{name}")["notes"])
+
+
+def refusal(extract, *arguments, **settings):
+    with pytest.raises(InputError) as refused:
+        extract(*arguments, **settings)
+    assert not re.search(r"7[12]\d{5}", str(refused.value))
+    return str(refused.value)
+
+
+def test_placeholder_dates_and_their_sentences(extract):
+    sentences = [
+        "no event date",
+        "event date before participant's date of birth",
+        "event date matching participant's date of birth",
+        "event date after participant's date of birth and falls in the same calendar year as date of birth",
+        *["event date in the future and is presumed to be a place-holder or other system default"] * 2,
+    ]
+    days = ["1900-01-01", "1901-01-01", "1902-02-02", "1903-03-03", "1909-09-09", "2037-07-07"]
+    study = extract([{I10: day, E11: f"Code has {text}"} for day, text in zip(days, sentences, strict=True)])
+    assert diagnoses(study) == [
+        *((3, code, "1950-03-01") for code in ("E11", "I10")),
+        *((4, code, "1950-07-31") for code in ("E11", "I10")),
+    ]
+    assert dropped(study, "raw_diagnoses") == {
+        "placeholder: no event date": 2,
+        "placeholder: before birth": 2,
+        "placeholder: in the future": 4,
+    }
+
+
+def test_cancers_pair_by_instance_and_sources_are_kept(extract):
+    study = extract(
+        [
+            {"40005-0.0": "2015-01-01", "40006-0.0": "C509", "40005-21.0": "2001-02-03", "40006-21.0": "C50.1 Central"},
+            {"40005-1.0": "1990-01-01", "40013-1.0": "1749", "40005-2.0": "1991-01-01", "40013-2.0": "1725 Melanoma"},
+            {"40005-0.0": "1995-01-01", "40006-0.0": "C189", "40013-0.0": "1541", "40005-1.0": "1996-01-01"},
+            {"40005-0.0": "1980-01-01", "40013-0.0": "2019", "40005-1.0": "1981-01-01", "40013-1.0": "154"},
+            {"40005-0.0": "2012-01-01", "40006-0.0": "C73", "40005-1.0": "2012-01-01", "40006-1.0": "C73"},
+            {"40006-3.0": "C61", **ILL, I10_SOURCE: 31, E11: "2011-01-01"},
+            {**ILL, I10_SOURCE: "Death register only"},
+        ]
+    )
+    assert diagnoses(study, "source") == [
+        (1, "C501", "2001-02-03", "cancer"),
+        (1, "C509", "2015-01-01", "cancer"),
+        (2, "C43", "1991-01-01", "cancer"),
+        (2, "C50", "1990-01-01", "cancer"),
+        (3, "C189", "1995-01-01", "cancer"),
+        (4, "C81", "1980-01-01", "cancer"),
+        (5, "C73", "2012-01-01", "cancer"),
+        (6, "E11", "2011-01-01", "first_occurrence"),
+        (6, "I10", "2010-01-02", "primary_care"),
+        (7, "I10", "2010-01-02", "death"),
+    ]
+    assert dropped(study, "raw_diagnoses") == {
+        "ICD-9 code beside an ICD-10 code": 1,
+        "date with no code": 1,
+        "repeat of another row": 1,
+    }
+    assert dropped(study, "diagnoses") == {"ICD-9 code with no ICD-10 category": 1, "no date": 1}
+
+
+def test_icd9_neoplasms_keep_their_behaviour_and_land_in_whos_categories():
+    categories = {row["icd9"]: row["icd10"] for row in icd9_categories().to_pylist() if len(row["icd9"]) <= 4}
+    blocks = {("140", "208"): ("C00", "C97"), ("230", "234"): ("D00", "D09"), ("210", "229"): ("D10", "D36")}
+    for (first, last), (low, high) in blocks.items():
+        targets = {category for icd9, category in categories.items() if first <= icd9[:3] <= last}
+        assert targets
+        assert all(low <= category <= high and simple_icd_10.is_category(category) for category in targets)
+    shorter = {"1733": "C44", "2028": "C85", "2041": "C91", "2050": "C92", "2030": "C90", "2331": "D06", "2396": "D43"}
+    assert shorter.items() <= categories.items()
+
+
+def test_hospital_codes_go_with_the_date_in_their_slot(extract):
+    dates = {"p41280_a0": "2001-01-01", "p41280_a1": "2002-02-02"}
+    cells = [json.dumps(["R55", "L209"]), "R55 Syncope and collapse|L20.9 Atopic dermatitis, unspecified [eczema]"]
+    rows = [{"p41270": cell, **dates} for cell in cells]
+    slots = [{"eid": 7_100_003, "41270-0.0": "R55", "41270-0.1": "L209"}]
+    study = extract([*rows, dates], {"slots.csv": slots}, diagnoses="hospital")
+    assert diagnoses(study) == [
+        (n, *each) for n in (1, 2, 3) for each in (("L209", "2002-02-02"), ("R55", "2001-01-01"))
+    ]
+
+
+def test_deaths_causes_and_loss(extract):
+    files = {
+        "death.txt": "eid\tins_index\tdsource\tsource\tdate_of_death\n7100002\t0\tE/W\t2\t03/04/2019\n"
+        "7100002\t1\tE/W\t2\t05/04/2019\n7100004\t0\tSCOT\t7\t01/02/2020\n7100005\t0\tE/W\t2\t01/02/2023\n",
+        "death_cause.txt": "eid\tins_index\tarr_index\tlevel\tcause_icd10\n7100002\t0\t0\t1\tC349\n7100002\t1\t0\t1\tC349\n",
+    }
+    dead = {"40000-0.0": "2015-06-07", "40000-1.0": "2015-06-07", "40001-0.0": "I219", "40002-0.14": "U071"}
+    study = extract([dead, {}, {"191-0.0": "2012-01-01", I10: "2013-01-01"}, {"191-0.0": "2012-01-01"}, {}], files)
+    assert column(study, "death_date") == ["2015-06-07", "2019-04-03", None, "2020-02-01", None]
+    assert column(study, "exit_date") == ["2015-06-07", "2019-04-03", "2012-01-01", "2012-01-01", "2022-12-31"]
+    assert diagnoses(study) == [(1, "I219", "2015-06-07"), (1, "U071", "2015-06-07"), (2, "C349", "2019-04-03")]
+    assert dropped(study, "raw_deaths") == {"later than another date of death": 1, "repeat of another row": 1}
+
+
+def test_each_register_ends_by_nation(extract):
+    cancer = {"40005-0.0": "2018-01-01", "40006-0.0": "C509", I10: "2022-09-15"}
+    rows = [{"54-0.0": centre, **cancer} for centre in (11010, "Glasgow", 11023, "")]
+    rows += [{"54-0.0": 11010, "40000-0.0": day} for day in ("2015-01-01", "2024-09-01")]
+    ends = {
+        "hospital": {"england": date(2023, 3, 31), "scotland": date(2022, 8, 31), "wales": date(2022, 5, 31)},
+        "cancer": {"england": date(2020, 12, 31), "scotland": date(2021, 11, 30), "wales": date(2016, 12, 31)},
+        "death": date(2024, 8, 31),
+    }
+    study = extract(rows, follow_up_end=None, register_ends=ends)
+    assert column(study, "cancer_end_date")[:5] == [
+        "2020-12-31",
+        "2021-11-30",
+        "2016-12-31",
+        "2016-12-31",
+        "2020-12-31",
+    ]
+    assert column(study, "hospital_end_date")[:3] == ["2023-03-31", "2022-08-31", "2022-05-31"]
+    assert column(study, "exit_date") == [*["2024-08-31"] * 4, "2015-01-01", "2024-08-31"]
+    assert column(study, "death_date")[4:] == ["2015-01-01", None]
+    assert diagnoses(study) == [(1, "C509", "2018-01-01"), (1, "I10", "2022-09-15"), (2, "C509", "2018-01-01")]
+    assert dropped(study, "diagnoses") == {"after the end of its register": 5}
+
+
+def test_a_register_that_ends_early_is_not_passed_over(extract, tmp_path):
+    def rows(cancer_end):
+        days = [timedelta(3 * number) for number in range(700)]
+        return [{I10: date(2022, 12, 31) - d, "40005-0.0": cancer_end - d, "40006-0.0": "C509"} for d in days]
+
+    early, people = rows(date(2020, 12, 31)), ["people"]
+    assert "cancer records thin out around 2020-12" in refusal(extract, early, follow_up_end=None)
+    assert "cancer records thin out" in notes(extract(early, select=people))
+    assert "thin out" not in notes(extract(early, select=people, register_ends={"cancer": date(2020, 12, 31)}))
+    shutil.rmtree(tmp_path / "out")
+    together = extract(rows(date(2022, 12, 1)), select=people, follow_up_end=None)
+    assert "end on 2022-12-31" in notes(together)
+
+
+def test_lifestyle_levels_and_stand_ins(extract):
+    answers = [(22, 0, 4), (22.01, 2, 3), (28, 1, 2), (28.01, -3, 1), (-1, "", -3), ("", "No", "Never")]
+    rows = [dict(zip(("21001-0.0", "1239-0.0", "1558-0.0"), each, strict=True)) for each in answers]
+    study = extract([*rows, {**rows[0], **ILL, "52-0.0": "", "53-0.0": "", "53-1.0": "2013-01-01", "21001-1.0": 40}])
+    assert column(study, "bmi") == ["low", "mid", "mid", "high", None, None, None]
+    assert column(study, "smoking") == ["low", "mid", "high", None, None, "low", None]
+    assert column(study, "alcohol") == ["low", "mid", "mid", "high", None, "low", None]
+    assert column(study, "birth_date")[-2:] == ["1950-03-01", "1950-07-01"]
+    assert column(study, "entry_date")[-2:] == ["2008-05-06", "2006-03-13"]
+    assert "1 July" in notes(study)
+
+
+def test_covariates_are_typed_and_a_refusal_is_no_number(extract):
+    # field: its cells for three people
+    given = {
+        "21000-0.0": (3002, "Black or Black British", -3),
+        "22189-0.0": (-3, -1, ""),
+        "189-0.0": (9, 9, 2.5),
+        "26223-0.0": (-1, "0,5", "NaN"),
+        "4080-0.0": (120, "", ""),
+        "4080-0.1": (130, 140, ""),
+        "93-0.0": (200, "", ""),
+        "20116-0.0": (2, "Current", "Prefer not to answer"),
+        "3456-0.0": (20, -10, -1),
+        "709-0.0": (1, 2, "Do not know"),
+        "845-0.0": ("", -2, -3),
+        "6138-0.0": ("[2,1]", "Other professional qualifications eg: nursing, teaching|CSEs or equivalent", -3),
+        "6177-0.0": ("", -7, -1),
+        "6153-0.0": (4, "", ""),
+        "6153-0.1": (2, "", ""),
+        "20003-0.47": (1140874930, "aspirin|olanzapine", ""),
+        "20107-0.0": ("[-11,11]", "[-17,-27]", "[-17,-21]"),
+        "20110-0.0": ("[10,-27]", "[-17,-27]", "[-13,-27]"),
+        "20111-0.0": (1, "", ""),
+        "2443-0.0": (1, "No", -1),
+        "2178-0.0": (4, "Excellent", -1),
+        "30700-0.0": (70.5, 88, "high"),
+    }
+    study = extract([{**ILL, **{name: cells[n] for name, cells in given.items()}} for n in range(3)])
+    expected = {
+        "ethnicity": ["pakistani", "other", None],
+        "ethnic_group": ["asian", "black", None],
+        "townsend": [-3, -1, 2.5],
+        "prs_cvd": [-1, 0.5, None],
+        "sbp_mmhg": [125, 140, None],
+        "sbp_sd_mmhg": [pytest.approx(50**0.5), None, None],
+        "smoking": ["heavy", "light", None],
+        "smoker": [True, True, None],
+        "cigarettes_per_day": [20, 0.5, None],
+        "lives_alone": [True, False, None],
+        "has_degree": [True, False, None],
+        "education_years": [16, 0, None],
+        "bp_treated": [True, False, None],
+        "cholesterol_treated": [False, False, None],
+        "corticosteroid": [True, False, False],
+        "atypical_antipsychotic": [False, True, False],
+        "erectile_dysfunction": [None] * 3,
+        "parental_dementia": [True, False, None],
+        "parental_parkinsons": [True, False, None],
+        "family_heart_disease": [True, False, None],
+        "diabetes": [True, False, None],
+        "health_rating": ["poor", "excellent", None],
+        "creatinine_umol_l": [70.5, 88, None],
+    }
+    assert table(study, "covariates").sort("person_id").select(*expected).to_dict(as_series=False) == expected
+    assert dropped(study, "answers") == {"not known or not told": 12, "unreadable": 1}
+
+
+def test_baskets_join_on_the_id_and_conflicts_follow_the_rule(extract):
+    first = [{**ILL, "21001-0.0": 30, "40005-0.0": "2001-01-01", "40006-0.0": "C509"}] * 4
+    second = [
+        ["eid", "p31", "p21001_i0", "p131286", "p131287", "p40005_i0", "p40006_i0"],
+        [7_100_004, "Male", "", "", "", "", ""],
+        [7_100_003, "", 31, "2009-01-01", "", "2005-01-01", "C189"],
+        [7_100_002, "Female", "30.0", "1900-01-01", 40, "2001-01-01", "C509"],
+        [-1, 0, "", "2009-01-01", "", "", ""],
+    ]
+    study = extract(first, {"second.csv": second})
+    assert column(study, "bmi") == ["high", "high", None]
+    assert diagnoses(study, "source") == [
+        (1, "C509", "2001-01-01", "cancer"),
+        (1, "I10", "2010-01-02", "first_occurrence"),
+        (2, "C509", "2001-01-01", "cancer"),
+        (2, "I10", "2010-01-02", "hospital"),
+        (3, "C189", "2005-01-01", "cancer"),
+        (3, "C509", "2001-01-01", "cancer"),
+        (3, "I10", "2009-01-01", "first_occurrence"),
+    ]
+    assert dropped(study, "raw_people") == {"conflicting rows for one id": 1, "negative id": 1}
+    assert "second.csv lacks 1 " in notes(study)
+
+
+def test_withdrawn_people_reach_no_table(extract, tmp_path):
+    (tmp_path / "w1_20240101.csv").write_text("7100001\n")
+    dead = {**ILL, "40000-0.0": "2015-01-01", "40001-0.0": "I219", "21001-0.0": 25}
+    extract([dead, dead], withdrawals="w1_20240101.csv")
+    tables = [pl.read_parquet(path) for path in (tmp_path / "out" / "ukb").rglob("*.parquet")]
+    ids = [set(each["person_id"]) for each in tables if "person_id" in each.columns and len(each)]
+    assert ids == [{"7100002"}] * 8
+
+
+def test_stray_quotes_lose_no_rows_and_the_platforms_quotes_hold(extract):
+    header = "f.eid\tf.31.0.0\tf.34.0.0\tf.40010.0.0\tf.131286.0.0\n"
+    notes = ['"open', "NA", 'shut"']
+    tab = header + "".join(f"710000{n}\t0\t1950\t{note}\t2010-01-0{n}\n" for n, note in enumerate(notes, 1)) + "\n"
+    platform = 'eid\tp31\tp34\tp40010_i0\tp131286\n7100004\t0\t1950\t"two\nlines"\t2010-01-04\n'
+    study = extract(files={"a.tab": tab, "b.tsv": platform}, select=["diagnoses"])
+    assert diagnoses(study) == [(n, "I10", f"2010-01-0{n}") for n in (1, 2, 3, 4)]
+
+
+def test_dates_in_other_spellings(extract):
+    spellings = ["25/12/2010", "03/04/2011", "5 Jan 2012", "2013-06-07 00:00:00", "01/02/03", "03/03/1903"]
+    study = extract([{I10: text} for text in spellings])
+    assert [day for _, _, day in diagnoses(study)] == [
+        "2010-12-25",
+        "2011-04-03",
+        "2012-01-05",
+        "2013-06-07",
+        "1950-07-31",
+    ]
+    assert dropped(study, "diagnoses") == {"no date": 1}
+
+
+@pytest.mark.parametrize(
+    ("main", "files", "message"),
+    [
+        ([], {"a.csv": "eid,p31,p34,p131286\n"}, "a.csv: it has a header and no rows"),
+        ([], {"a.tab": "f.eid\tf.31.0.0\tf.34.0.0\tf.131286.0.0\n7100001\t0\t1950\tNA\n7100002\t0"}, "cut off"),
+        ([{I10: ""}] * 3, {}, "No field of diagnoses holds a usable date"),
+        ([{I10: "03/04/2011"}], {}, "date_order"),
+        ([{I10: "soon"}] * 3, {}, "unreadable values of the first occurrences"),
+        ([{**ILL, "31-0.0": sex} for sex in (1, 2, 2)], {}, "unreadable values of 31-0.0"),
+        ([{**ILL, "30510-0.0": "6,500"}] * 3, {}, "unreadable values of 30510-0.0"),
+        ([{**ILL, "eid": "7.1E+06"}], {}, "lost digits"),
+        ([ILL] * 3, {"b.csv": "eid,p34\n7100001,1951\n7100002,1949\n"}, "one application"),
+        ([ILL] * 3, {"death.csv": "eid,date_of_death\n7200001,2015-01-01\n"}, "death.csv.*in no main table"),
+        ([ILL] * 3, {"death.csv": "eid,date_of_death\n7100001,\n"}, "death.csv.*no readable date"),
+        ([{}] * 30, {"b.csv": "eid,p131286\n7100001,2010-01-01\n7100002,\n"}, "people who are not in b.csv: 28"),
+    ],
+)
+def test_refusals_name_the_cause_and_no_person(extract, main, files, message):
+    assert re.search(message, refusal(extract, main, files))
+
+
+def test_the_public_dummy_is_refused_for_its_impossible_dates(extract, shared_data, tmp_path):
+    (tmp_path / "extract").mkdir()
+    shutil.copy(shared_data / "ukb-dummy" / "dummy_ukb_main.tsv", tmp_path / "extract")
+    # Only persons 1 and 2 have diagnoses. One died before birth, the other before recruitment.
+    assert "No diagnosis is left" in refusal(extract)
+
+    study = extract(files={"more.csv": "eid,p131286\n3,2010-01-01\n"})
+    assert dropped(study, "people") == {"death or entry before birth": 1, "death or exit before entry": 1, "no sex": 1}
+    people = table(study, "people").join(table(study, "covariates"), on="person_id").sort(pl.col("person_id").cast(int))
+    assert people.select("person_id", "sex", "birth_date", "ethnic_group", "sbp_mmhg").rows()[:3] == [
+        ("3", "male", date(1951, 4, 1), "white", 133),
+        ("4", "female", date(1956, 9, 1), "white", None),
+        ("6", "male", date(1948, 2, 1), "white", None),
+    ]
