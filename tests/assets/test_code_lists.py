@@ -1,8 +1,8 @@
 import pytest
+from studies import write_study
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.study import load_study
-from studies import write_study
 
 HEART = [("E11", "E11"), ("I20", "I25"), ("I219", "I219")]
 

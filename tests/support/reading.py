@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
+from studies import write_study
+
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.steps import delivery_of, extract_steps
 from lifecourse.assets.study import load_study
-from studies import write_study
 
 
 def write_files(folder, files):

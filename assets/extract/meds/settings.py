@@ -1,7 +1,13 @@
 """The settings of a cohort in MEDS."""
 
+from typing import Literal
+
 from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.settings import Several
 
 
 class MedsCohort(Cohort):
-    pass
+    icd9: Literal["drop", "map"] = "drop"
+    icd10_prefixes: Several[str] = ()
+    held_out: Several[str] = ()
+    follow_up: Literal["between-events", "from-birth"] | None = None

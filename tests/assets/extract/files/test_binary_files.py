@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from reading import loaded, study_of
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.events.source import EVENTS_FILE
 from lifecourse.assets.extract.files import binary
-from reading import loaded, study_of
 
 ROWS = [("7100500", "I21", date(2010, 4, 17)), ("7100600", "E11", date(2005, 2, 3))]
 IDS, CODES, DAYS = map(list, zip(*ROWS, strict=True))

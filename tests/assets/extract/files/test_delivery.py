@@ -1,12 +1,12 @@
 import gzip
 
 import pytest
+from reading import loaded, study_of
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.events.source import EVENTS_FILE
 from lifecourse.assets.extract.steps import delivery_of
 from lifecourse.assets.study import load_study
-from reading import loaded, study_of
 
 FIRST = "person_id,code,date\n7100500,I10,2010-04-17\n"
 ROW = "7100600,E11,2005-02-03\n"

@@ -8,12 +8,12 @@ from datetime import date, datetime
 
 import pyarrow as pa
 import pytest
+from reading import loaded, study_of
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.events.source import EVENTS_FILE
 from lifecourse.assets.extract.files.headers import MAX_COLUMNS, MAX_LINE_BYTES
 from lifecourse.assets.extract.mimic.source import TRANSFERS
-from reading import loaded, study_of
 
 HEADER = "person_id,code,date\n"
 BODY = "0071001,I21.9,2010-04-17\n0071002,E11,2005-02-03\n7100500,C44,2012-12-25\n"

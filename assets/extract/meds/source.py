@@ -1,0 +1,172 @@
+"""A data set in MEDS: its diagnoses, births, deaths, sexes and splits, and what our own export adds to them."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.code_tables import icd9_map
+from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.kinds import Field, FileKind
+from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.files.scanning import Scan, scan
+from lifecourse.assets.extract.meds.settings import MedsCohort
+from lifecourse.assets.extract.source import Source
+from lifecourse.assets.store.database import scan_parquet
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import literal, query
+
+_SUBJECT = Field("subject_id", "id", ("subject_id", "patient_id"))  # the second up to MEDS 0.2
+
+SHARD = FileKind(
+    "MEDS events",
+    (
+        _SUBJECT,
+        Field("time", "timestamp"),
+        Field("code"),
+        *(Field(name, required=False) for name in ("text_value", "diagnosis_source")),
+        Field("diagnosis_time", "timestamp", required=False),
+    ),
+    may_be_empty=True,
+)
+SPLITS = FileKind("MEDS splits", (_SUBJECT, Field("split")), unless=("code",), may_be_empty=True)
+CODES = FileKind("MEDS codes", (Field("code"), Field("parent_codes")), unless=("time",), may_be_empty=True)
+
+_USUAL_SPLITS = ("train", "tuning", "held_out")
+
+
+def _shards(delivery: Delivery) -> list[Found]:
+    """Pipelines leave their earlier stages beside data/, with the same columns."""
+    shards = delivery.need(SHARD)
+    depth = {f.file.name: f.file.plain_name.parts.index("data") for f in shards if "data" in f.file.plain_name.parts}
+    return [found for found in shards if not depth or depth.get(found.file.name) == min(depth.values())]
+
+
+def _review(cohort: MedsCohort, delivery: Delivery) -> list[str]:
+    shards = _shards(delivery)
+    for found in shards:
+        if found.file.format != "parquet":
+            raise InputError(
+                f"{found.file}: MEDS events are Parquet files. Convert it, or list it under the setting ignore."
+            )
+    remarks = [] if delivery.of(SPLITS) else ["There is no subject_splits.parquet, so people are split by their ids."]
+    if beside := len(delivery.of(SHARD)) - len(shards):
+        remarks.append(f"{beside:,} files of events lie outside data/, and are not read.")
+    return remarks
+
+
+def _read(build: Build, delivery: Delivery) -> None:
+    cohort = cast(MedsCohort, build.cohort)
+    build.db.execute(query("extract/meds/codes"))
+    build.set(prefixes=list(cohort.icd10_prefixes), maps_icd9=cohort.icd9 == "map")
+    _read_parents(build, delivery.of(CODES))
+    n_events = _read_shards(build, _shards(delivery))
+    _read_splits(build, cohort, delivery.of(SPLITS))
+
+    is_from_birth = cohort.follow_up == "from-birth" if cohort.follow_up else cohort.follow_up_end is not None
+    build.set(is_from_birth=is_from_birth, id_digits=cohort.id_digits or 0)
+    build.db.execute(f"CREATE TABLE subjects AS {query('extract/meds/subjects')}")
+    _review_content(build, cohort, is_from_birth)
+    build.sift("raw_people", query("extract/meds/raw_people"), n_in=build.rows("subjects"), unit="people")
+    build.sift("raw_diagnoses", query("extract/meds/raw_diagnoses"), n_in=n_events - _count_others(build, n_events))
+    build.db.register("icd9_map", icd9_map())
+    build.view("coded_diagnoses", query("extract/meds/coded_diagnoses"))
+
+
+def _read_parents(build: Build, files: Sequence[Found]) -> None:
+    def insert(found: Found, file: Scan) -> None:
+        code, parents = (f"c{place}" for place in found.columns)
+        if file.types[list(found.columns)[1]] == "VARCHAR[]":
+            build.db.execute(f"INSERT INTO parents SELECT {code}, unnest({parents}) FROM {file.relation()}")
+
+    build.db.execute("CREATE TABLE parents (code VARCHAR, parent VARCHAR)")
+    for found in files:
+        scan(build, found, partial(insert, found))
+
+
+def _read_shards(build: Build, shards: Sequence[Found]) -> int:
+    """Most events of a hospital's data set are measurements. Each shard is cut down to the rest as it is read."""
+    paths = [build.scratch / f"shard-{number}.parquet" for number in range(len(shards))]
+    total = 0
+    for found, path in zip(shards, paths, strict=True):
+        build.progress(f"reading {found.file.name}")
+        total += scan(build, found, partial(_reduce_shard, build, found, path))
+        for table in ("raw_people", "raw_diagnoses"):
+            build.accounts[table].origins.append(str(found.file))
+    build.view("facts", " UNION ALL ".join(f"FROM {scan_parquet(path)}" for path in paths))
+    return total
+
+
+def _reduce_shard(build: Build, found: Found, path: Path, file: Scan) -> int:
+    places = {field.name: place for place, field in found.columns.items()}
+    for name, kinds in (("subject_id", "INT"), ("time", "TIMESTAMP"), ("code", "VARCHAR")):
+        kind = file.types[places[name]]
+        is_empty = not build.value(f"SELECT EXISTS (FROM {file.relation()} WHERE c{places[name]} IS NOT NULL)")
+        if not (kinds in kind or (name, kind) in (("time", "DATE"), ("subject_id", "VARCHAR")) or is_empty):
+            raise InputError(f"{found.file}: its column {name} is {kind}, against the MEDS schema. Export it again.")
+    columns = [
+        f"{f'c{places[f.name]}' if f.name in places else 'NULL'}::{'DATE' if f.type == 'timestamp' else 'VARCHAR'} "
+        f"AS {f.name}"
+        for f in SHARD.fields
+    ]
+    build.view("shard", f"SELECT {', '.join(columns)} FROM {file.relation()}")
+    build.db.execute(f"COPY ({query('extract/meds/facts')}) TO {literal(path)} (FORMAT parquet)")
+    return build.rows("shard")
+
+
+def _read_splits(build: Build, cohort: MedsCohort, files: Sequence[Found]) -> None:
+    load(build, "splits_file", files, SPLITS.fields, "raw_people")
+    names = {name for (name,) in build.db.execute("SELECT DISTINCT lower(split) FROM splits_file").fetchall() if name}
+    held_out = [name.strip().lower() for name in cohort.held_out]
+    if set(held_out) - names if held_out else names - set(_USUAL_SPLITS):
+        raise InputError(
+            f"{files[0].file if files else cohort.path}: its splits are not named "
+            f"{'as the setting held_out says' if held_out else 'train, tuning and held_out'}. "
+            "List the ones to validate on in the setting held_out; all others train."
+        )
+    build.set(held_out=held_out or ["held_out"])
+    twice = "SELECT count(*) FROM (SELECT subject_id FROM splits_file GROUP BY ALL HAVING min(split) <> max(split))"
+    remedy = "A model would be validated on people that it was trained on. Mend subject_splits.parquet."
+    build.expect("raw_people", Measure("subjects in several splits", build.value(twice), remedy=remedy))
+
+
+def _review_content(build: Build, cohort: MedsCohort, is_from_birth: bool) -> None:
+    people, born, sexed, undated, unsplit = build.db.execute(query("extract/meds/gaps")).fetchall()[0]
+    if not people:
+        raise InputError(f"{cohort.path}: its files of events have no rows. Export them again.")
+    if not born or not sexed:
+        needed = "sex, such as GENDER//F or SEX//MALE" if born else "birth, which is MEDS_BIRTH with a time"
+        raise InputError(f"{cohort.path}: no subject has an event for their {needed}. Add those events.")
+    if not build.value("SELECT count(*) FROM facts WHERE kind IN ('icd10', 'icd9')"):
+        raise InputError(
+            f"{cohort.path}: no code is known as a diagnosis, as DIAGNOSIS//ICD//10//I219 or ICD10CM/I21.9 would be. "
+            'Give what stands before the ICD-10 codes in the setting icd10_prefixes, such as "DX//", or "" for nothing.'
+        )
+    if undated:
+        span = (
+            "from birth to death or the end of follow-up. If records start later, rates come out too low"
+            if is_from_birth
+            else "from their first event to their last. If the healthy leave no events, rates come out too high"
+        )
+        other = "between-events" if is_from_birth else "from-birth"
+        build.note(
+            "people", f'MEDS has no dates of follow-up, so people are followed {span}: set follow_up = "{other}".'
+        )
+    if 0 < unsplit < people:
+        build.note("people", f"{unsplit:,} subjects are in none of the given splits, and are split by their ids.")
+
+
+def _count_others(build: Build, n_events: int) -> int:
+    n_diagnoses, n_personal, n_other = build.db.execute(
+        "SELECT count(*) FILTER (kind IN ('icd10', 'icd9')), count(*) FILTER (kind NOT IN ('icd10', 'icd9', 'span')), "
+        "coalesce(sum(n_other), 0)::BIGINT FROM facts"
+    ).fetchall()[0]
+    dropped = {"a fact about the person": n_personal, "not an ICD diagnosis": n_other}
+    build.count("raw_diagnoses", "MEDS events", "rows", n_events, n_diagnoses, dropped)
+    return int(n_personal + n_other)
+
+
+SOURCE = Source((SHARD, SPLITS, CODES), _review, _read)

@@ -1,0 +1,11 @@
+-- A code is its text and its version: E8889 is a fall in ICD-9 and a metabolic disorder in ICD-10.
+SELECT
+    person_id,
+    upper(kind) || ':' || value AS code,
+    coalesce(source, 'meds') AS source,
+    date,
+    last_date AS known_date,
+    CASE WHEN has_died AND death_date IS NULL THEN 'person not in the cohort' END AS drop_reason
+FROM facts
+LEFT JOIN subjects USING (subject_id)
+WHERE kind IN ('icd10', 'icd9')
