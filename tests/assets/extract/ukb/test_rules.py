@@ -120,7 +120,8 @@ def test_deaths_causes_and_loss(extract):
     files = {
         "death.txt": "eid\tins_index\tdsource\tsource\tdate_of_death\n7100002\t0\tE/W\t2\t03/04/2019\n"
         "7100002\t1\tE/W\t2\t05/04/2019\n7100004\t0\tSCOT\t7\t01/02/2020\n7100005\t0\tE/W\t2\t01/02/2023\n",
-        "death_cause.txt": "eid\tins_index\tarr_index\tlevel\tcause_icd10\n7100002\t0\t0\t1\tC349\n7100002\t1\t0\t1\tC349\n",
+        "death_cause.txt": "eid\tins_index\tarr_index\tlevel\tcause_icd10\n"
+        "7100002\t0\t0\t1\tC349\n7100002\t1\t0\t1\tC349\n",
     }
     dead = {"40000-0.0": "2015-06-07", "40000-1.0": "2015-06-07", "40001-0.0": "I219", "40002-0.14": "U071"}
     study = extract([dead, {}, {"191-0.0": "2012-01-01", I10: "2013-01-01"}, {"191-0.0": "2012-01-01"}, {}], files)

@@ -1,0 +1,97 @@
+"""Extraction of a UK Biobank main table against a bare DuckDB UNPIVOT of the same file, and against chunked pandas.
+
+    python benchmarks/extract_ukb.py SCRATCH [SCALE]
+
+At scale 1 the table has 500,000 people and 2,500 columns, and SCRATCH needs 6 GB. A tenth of the size is measured too.
+Extracts that are in SCRATCH already are used again.
+"""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import pandas as pd
+from measuring import Cost, measure, measure_extraction, print_costs
+
+from lifecourse.assets.study import load_study
+from lifecourse.simulator import simulate
+
+PEOPLE = 500_000
+COLUMNS = 2_500
+PANDAS_ROWS = 5_000
+
+# It writes one long table and checks nothing. Columns of several types can be unpivoted together only as text.
+_BARE = """
+import os, sys, duckdb
+path, threads, memory, *dates = sys.argv[1:]
+os.chdir(os.path.dirname(path))
+with open(path, encoding="utf-8") as file:
+    names = file.readline().split()
+types = dict.fromkeys(names, "VARCHAR") | dict.fromkeys(dates, "DATE")
+wanted = ", ".join(f'"{name}"' for name in (["f.eid", *dates] if dates else names))
+duckdb.connect(config={"threads": threads, "memory_limit": memory, "preserve_insertion_order": False}).execute(f'''
+    COPY (
+        UNPIVOT (
+            SELECT {wanted}
+            FROM read_csv(
+                '{os.path.basename(path)}', delim = '\\t', quote = '', header = true, nullstr = 'NA',
+                auto_detect = false, columns = {types}
+            )
+        ) ON COLUMNS(* EXCLUDE "f.eid") INTO NAME field VALUE value
+    ) TO '.bare.parquet'
+''')
+os.remove(".bare.parquet")
+"""
+
+
+def first_occurrence_dates(table: Path) -> list[str]:
+    with table.open(encoding="utf-8") as file:
+        names = file.readline().split()[1:]
+    return [name for name in names if (field := int(name.split(".")[1])) >= 130_000 and field % 2 == 0]
+
+
+def measure_bare(table: Path, dates: list[str]) -> Cost:
+    """Of every column, or of `dates` alone with their type declared."""
+    run = load_study(table.parent / "study.toml").run
+    limits = str(run.machine_threads), f"{int(run.memory_gb * 1000)}MB"
+    return measure(sys.executable, "-c", _BARE, table, *limits, *dates)
+
+
+def pandas_seconds_per_row(table: Path) -> float:
+    """The method of Delphi's example_ukb_to_bin notebook, for the first occurrences alone: chunks of 1,000 rows, each
+    date column turned into ages, and then into rows."""
+    dates, events, rows, start = first_occurrence_dates(table), [], 0, time.perf_counter()
+    warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
+    chunks = pd.read_csv(table, sep="\t", quoting=3, index_col=0, chunksize=1_000, nrows=PANDAS_ROWS, low_memory=False)
+    for chunk in chunks:
+        rows += len(chunk)
+        birth = pd.to_datetime({"year": chunk["f.34.0.0"], "month": chunk["f.52.0.0"], "day": 1})
+        ages = chunk[dates].apply(pd.to_datetime, format="%Y-%m-%d").sub(birth, axis=0).apply(lambda age: age.dt.days)
+        events += [ages[name].dropna().reset_index().to_numpy() for name in dates]
+    return (time.perf_counter() - start) / rows
+
+
+def main(scratch: Path, scale: float) -> None:
+    seconds = []
+    for people in (round(PEOPLE * scale / 10), round(PEOPLE * scale)):
+        folder = scratch / f"ukb-{people}"
+        if not (folder / "SIMULATED.json").exists():
+            simulate("ukb", folder, people, 0, columns=COLUMNS)
+        table = folder / "ukb_simulated.tab"
+        costs = {
+            "bare UNPIVOT": measure_bare(table, []),
+            "bare UNPIVOT of the dates alone": measure_bare(table, first_occurrence_dates(table)),
+            "run --until extract": measure_extraction(folder),
+        }
+        print_costs(f"UK Biobank, simulated, {people:,} people", costs, "bare UNPIVOT")
+        seconds.append(costs["run --until extract"].seconds)
+    print(f"\nTen times the rows took {seconds[1] / seconds[0]:.1f} times as long.")
+    pandas = pandas_seconds_per_row(table) * people
+    print(
+        f"Chunked pandas, scaled from {PANDAS_ROWS:,} rows: {pandas:,.0f} s, {pandas / seconds[1]:.0f} times as long."
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), float(sys.argv[2]) if len(sys.argv) > 2 else 1)
