@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.evaluation.steps import evaluation_steps
+from lifecourse.assets.extract.meds.export_steps import export_cutoff_steps, export_steps
 from lifecourse.assets.extract.steps import extract_steps
 from lifecourse.assets.model.steps import model_steps
 from lifecourse.assets.report.steps import report_step
@@ -33,8 +34,13 @@ def check_cutoff(study: Study, cohort: str, cutoff: str) -> None:
     raise InputError(f'"{cutoff}" is no cut-off. Write a date from 1900 on as YYYY-MM-DD.')
 
 
+def cohort_steps(study: Study, cohort: str) -> list[Step]:
+    return [*extract_steps(study, cohort), *export_steps(study, cohort)]
+
+
 def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
-    return [step for stage in (split_steps, model_steps, evaluation_steps) for step in stage(study, cohort, cutoff)]
+    stages = (split_steps, export_cutoff_steps, model_steps, evaluation_steps)
+    return [step for stage in stages for step in stage(study, cohort, cutoff)]
 
 
 class Plan:
@@ -49,7 +55,7 @@ class Plan:
         self.step_of: dict[Key, Step] = {}
         kept: list[Step] = []
         for cohort in study.cohorts:
-            kept += self._add(extract_steps(study, cohort))
+            kept += self._add(cohort_steps(study, cohort))
             own, stored = study_cutoffs(study, cohort), set(self.store.stored_keys(cohort))
             backfilled = {key.cutoff for key in stored if key.cutoff and study.cohorts[cohort].has_calendar}
             for cutoff in sorted({*own, *backfilled, *(more_cutoffs or {}).get(cohort, ())}):

@@ -14,7 +14,7 @@ from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.profile import write_quality_profile
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.extract.withdrawal_list import check_withdrawals, read_withdrawals
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import ATTRITION, CENTRES, DIAGNOSES, FIRST_OCCURRENCES, PEOPLE, QUALITY_PROFILE
@@ -25,6 +25,8 @@ _SHARED_CODE = (
     *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
     *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex")),
     "sql/cells.sql",
+    "assets/extract/withdrawal_list.py",
+    "sql/extract/files",
     "expectations/extract.py",
 )
 
@@ -110,6 +112,7 @@ def _read(build: Build) -> None:
         build.accounts[table].origins = build.accounts[f"raw_{table}"].origins
     # The raw tables are judged before they are used, so that a fault is told at its cause.
     build.check(*(suite.table for suite in source.raw))
+    check_withdrawals(build, withdrawn)
     write_people_and_diagnoses(build)
     check_drift(build)
 

@@ -37,7 +37,12 @@ def serve_ui(path: Path, port: int) -> int:
     environment |= {"DAGSTER_HOME": home, STUDY_VARIABLE: str(study.file)}
     print(f"The UI will be at http://{LOOPBACK}:{port} in a few seconds. Ctrl+C stops it.", flush=True)
     command = ["dev", "--module-name", "lifecourse.definitions", "--host", LOOPBACK, "--port", str(port)]
+    # Set before the start: a background job ignores SIGINT, and Dagster, inheriting that, could not be stopped.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     with subprocess.Popen([sys.executable, "-m", "dagster", *command], env=environment, cwd=home) as server:
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, lambda *_: server.terminate())
-        return server.wait()
+        try:
+            return server.wait()
+        except KeyboardInterrupt:
+            server.terminate()
+            return server.wait()

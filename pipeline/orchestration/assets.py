@@ -8,8 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from lifecourse.assets.errors import InputError, RefusedError, UnexpectedError, without_values
-from lifecourse.assets.extract.steps import extract_steps
-from lifecourse.assets.plan import Plan, check_cutoff, cutoff_steps, study_cutoffs
+from lifecourse.assets.plan import Plan, check_cutoff, cohort_steps, cutoff_steps, study_cutoffs
 from lifecourse.assets.report.steps import report_step
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.publish import bring_up_to_date
@@ -39,7 +38,7 @@ def study_definitions(study: Study) -> dg.Definitions:
     steps = [
         step
         for cohort in study.cohorts
-        for step in (*extract_steps(study, cohort), *cutoff_steps(study, cohort, study_cutoffs(study, cohort)[0]))
+        for step in (*cohort_steps(study, cohort), *cutoff_steps(study, cohort, study_cutoffs(study, cohort)[0]))
     ]
     # The report reads everything. The graph stays legible with only the arrows that are not implied.
     used = {key for step in steps for key in step.inputs}
