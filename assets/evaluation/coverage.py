@@ -15,10 +15,10 @@ def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, 
     cases = {token: count for token, count in counts if is_outcome(token)}
     unknown = set(cases) - set(model.outcomes)
     if unknown:
-        share = sum(cases[code] for code in unknown) / sum(cases.values())
+        missed = sum(cases[code] for code in unknown)
         build.note(
             table,
             f"{name} has no rate, and so no row, for {len(unknown):,} of the {len(cases):,} codes that occur here "
-            f"({share:.1%} of the cases).",
+            f"({missed:,} of the {sum(cases.values()):,} cases).",
         )
     return unknown

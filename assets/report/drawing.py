@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib.style
 from markupsafe import Markup
@@ -16,7 +17,7 @@ from lifecourse.assets.report.stored import Stored
 
 # Blue and orange stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREY = "#0b63a5", "#d9822b", "#8a939c"
-GUIDE = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 WIDTH_INCHES = 9.6
 
 _STYLE = {

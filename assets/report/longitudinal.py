@@ -100,7 +100,8 @@ def _finding(rows: list[dict], floor: int, window: str) -> str:
         f"and {count(first['n_cases'])} were seen, a ratio of {first['ratio']:.2f}. Its mean AUC over "
         f"{counted(first['n'], 'disease')} {having_cases(floor)} is {first['auc']:.3f}"
     )
-    return text + (f", against {last['auc']:.3f} for {last['label'].lower()} alone." if len(rows) > 1 else ".")
+    text += f", against {last['auc']:.3f} for {last['label'].lower()} alone." if len(rows) > 1 else "."
+    return text if floor > 1 else f"{text} No disease has {CASE_FLOORS[0]} cases, so these figures are uncertain."
 
 
 def _outcome_table(caption: str, results: pl.DataFrame, folded: bool) -> Table:
