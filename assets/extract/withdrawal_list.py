@@ -19,7 +19,10 @@ MAX_BYTES = 200_000_000
 
 _ID_COLUMNS = re.compile(r"(f|participant)?eid|(person|participant|subject|patient)id|pnr|cpr")
 _ONE_ID = re.compile(r"(\d+)(?:[.,]0{1,2}|\.)|([^\s,;|\"\udc80-\udcff]+)")
-_DAY_OR_YEAR = re.compile(r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(T?\s*\d\d?:\d\d(:\d\d)?)?|(19|20)\d\d)\b")
+_DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:T?\s*\d\d?:\d\d(?::\d\d)?)?"
+_DAY_OR_YEAR = re.compile(rf"\b({_DAY}|(19|20)\d\d)\b")
+# With no header, a date or a reason may follow the id. Another number might be the id.
+_ID_AND_REMARKS = re.compile(rf'([\w-]*\d[\w-]*)"?\s*[,;|\t](?:\D|\b{_DAY}\b)*')
 _RULE_LINE = re.compile(r"[-=_*`\s,;|]+|```\w+")
 
 
@@ -78,6 +81,8 @@ def _ids(path: Path) -> list[str]:
             raise InputError(
                 f"{path}: the id on line {entry.line:,} has lost digits in a spreadsheet. Save the ids as text."
             )
+        if not entry.row and (match := _ID_AND_REMARKS.fullmatch(text)) and not re.fullmatch(_DAY, match[1]):
+            text = match[1]
         if not entry.row and _is_title(text):
             unread = unread or entry
         elif match := _ONE_ID.fullmatch(text):
@@ -91,7 +96,7 @@ def _ids(path: Path) -> list[str]:
 
 def _is_title(text: str) -> bool:
     """Several words, and no number that could be somebody's id."""
-    is_phrase = not _ONE_ID.fullmatch(text) and re.search(r"[^\W\d]{3}", text)
+    is_phrase = not _ONE_ID.fullmatch(text) and not text[:1].isdigit() and re.search(r"[^\W\d]{3}", text)
     return bool(is_phrase) and not re.search(r"\d", _DAY_OR_YEAR.sub("", text))
 
 

@@ -51,5 +51,5 @@ def copies(found: Sequence[Found]) -> dict[str, str]:
 
 
 def _series(file: TableFile) -> str:
-    """What events.csv, events_2.csv and events_2019.tsv have in common."""
-    return re.sub(r"[\W\d_]|part", "", file.plain_name.stem)
+    """What events.csv, events_2.csv and 2019/events.tsv have in common."""
+    return re.sub(r"[\W\d_]|part", "", str(file.plain_name.with_suffix("")))

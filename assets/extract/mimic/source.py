@@ -105,6 +105,10 @@ def _read(build: Build, delivery: Delivery) -> None:
     build.set(days_after_discharge=365 if _sees_later_deaths(build, delivery) else 0)
     build.sift("raw_people", query("extract/mimic/raw_people"), n_in=n_patients, unit="people")
     build.sift("raw_diagnoses", query("extract/mimic/raw_diagnoses"), n_in=n_diagnoses)
+    if len(delivery.of(DIAGNOSES)) > 1:
+        twice = build.value(query("extract/mimic/repeated_diagnoses"))
+        remedy = "Visits would hold them twice. Remove the copy, or list it under the setting ignore."
+        build.expect("raw_diagnoses", Measure("diagnoses that are in several files", twice, 0, n_diagnoses, remedy))
     bare = build.value("SELECT count(*) FROM raw_admissions ANTI JOIN raw_diagnoses USING (admission_id)")
     if bare > max(10, n_admissions // 20):
         build.note("diagnoses", f"{bare:,} of {n_admissions:,} admissions have no diagnosis. Is that file whole?")

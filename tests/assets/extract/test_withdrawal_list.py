@@ -23,6 +23,7 @@ def read(folder, content, **settings):
         "Withdrawn by 2024-03-01\n\n0071002\n7100500\n",
         "Withdrawals, 2024\nsep=;\nid;Person ID;why\n1;0071002;\n2;7100500;moved\n",
         'why,eid\n"wrote to us,\ntwice",0071002\n,7100500\n',
+        '"0071002","2021-03-04"\n7100500;moved away\n',
         "0071002\neid\n7100500\neid\n",
         "pnr,navn\n0071002,Søren\n7100500,Åse\n".encode("cp1252"),
     ],
@@ -39,7 +40,8 @@ def test_the_encoding_of_the_extract_does_not_spoil_the_list(tmp_path, encoding)
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("P71,2021-03-04\nP72,2021-03-04\n", "line 1 is not one id"),
+        ("1,P71\n2,P72\n", "line 1 is not one id"),
+        ("2021-03-04,moved\n", "line 1 is not one id"),
         ("71 72\n", "line 1 is not one id"),
         ("Withdrawn: 71, 72\n", "line 1 is not one id"),
         ("eid\n7100500,7100600\n", "line 2 is not one id"),

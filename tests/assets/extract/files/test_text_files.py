@@ -193,3 +193,9 @@ def test_a_fault_is_told_by_file_and_cause_with_no_id(tmp_path, fault):
 def test_a_file_cut_before_it_was_packed_is_refused(tmp_path):
     with pytest.raises(InputError, match="seems cut off"):
         read(tmp_path, gzip.compress(LONG[:-2].encode()), "events.csv.gz")
+
+
+@pytest.mark.parametrize("cut", range(2, len("7100500,C44,2012-12-25") + 1))
+def test_a_cut_at_any_byte_of_the_last_row_is_refused(tmp_path, cut):
+    with pytest.raises(InputError, match="cut off"):
+        read(tmp_path, (HEADER + BODY * 4)[:-cut])

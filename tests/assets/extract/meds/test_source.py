@@ -55,6 +55,9 @@ def test_a_data_set_in_the_spellings_of_several_etls(tmp_path):
         icd9="map",
         icd10_prefixes="DX//",
     )
+    write(
+        tmp_path / "meds/tasks/death/0.parquet", [(1, BORN, True)], ["subject_id", "prediction_time", "boolean_value"]
+    )
     build(study, select=["attrition"])
 
     people = table(study, "people").sort("person_id")

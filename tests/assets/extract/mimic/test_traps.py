@@ -149,6 +149,7 @@ def test_the_other_tables_of_a_full_release_are_not_opened(tmp_path, shared_data
         ({"transfers": TRANSFERS.replace("7100", "7200")}, "unknown person or admission"),
         ({"admissions": ADMISSIONS.replace("7100", "7200")}, "raw_admissions is refused: rows with unknown person"),
         ({"admissions": ADMISSIONS + ADMISSIONS.partition("\n")[2].replace("08:", "09:")}, "conflicting rows"),
+        ({"backup": DIAGNOSES}, "diagnoses that are in several files"),
         ({"../3.1/patients": PATIENTS}, "another release"),
     ],
 )
