@@ -29,7 +29,7 @@ def merge_answers(build: Build, copies: Sequence[MainCopy]) -> None:
     the id is disputed. Rows with no id stay, to be counted.
     """
     labels = [
-        {"name": name, "label": label.lower(), "code": code, "is_open": FIELDS[number].span is not None}
+        {"name": name, "label": label, "code": code, "is_open": FIELDS[number].span is not None}
         for name, number in ANSWERS.items()
         for code, label in FIELDS[number].coding.items()
     ]
@@ -119,7 +119,7 @@ def _merged(build: Build, rows: str, present: Sequence[str]) -> str:
     conflicts = build.value(f"SELECT [{', '.join(f'count_if(isnan({n}))' for n in numbers)}] FROM {scan_parquet(path)}")
     for name, count in zip(numbers, conflicts, strict=True):
         if count and ANSWERS[name] not in _IDENTITY:
-            text = f"Field {ANSWERS[name]} differs between the rows of {count:,} people, and counts as missing."
+            text = f"People whose rows differ in field {ANSWERS[name]}, which counts as missing for them: {count:,}."
             build.note("raw_covariates", text)
     n_merged = build.value(f"SELECT {' + '.join(f'count({name})' for name in numbers)} FROM {scan_parquet(path)}")
     n_differing = sum(count or 0 for count in conflicts)

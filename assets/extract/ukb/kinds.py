@@ -12,11 +12,12 @@ from lifecourse.assets.extract.ukb.fields import FIELDS, FIRST_OCCURRENCES, RECR
 _ID_NAMES = ("eid", "f.eid", "Participant ID", "participant.eid", "n_eid")
 PERSON_ID = Field("person_id", "id", _ID_NAMES)
 
+_LONGEST_NAME = 400
 _BY_NUMBER = (
     # 53-0.0; ukbconv's f.53.0.0 and ts_53_0_0; R's X53.0.0; ukbtools' date_of_attending_f53_0_0
-    re.compile(r"(?:\w+_f|[a-z]{1,2}[._]?)?(\d+)[-._](\d+)[._](\d+)"),
+    re.compile(r"(?:\w+_f|[a-z]{1,2}_?)?(\d+)_(\d+)_(\d+)"),
     # p53_i0 and participant.p53_i0
-    re.compile(r"(?:participant[._])?p(\d+)(?:_i(\d+))?(?:_a(\d+))?"),
+    re.compile(r"(?:participant_?)?p(\d+)(?:_?i(\d+))?(?:_?a(\d+))?"),
 )
 # Titles are compared by their letters and digits, since R and spreadsheets change the rest.
 _BY_TITLE = re.compile(r"(.*?)(?:instance(\d+))?(?:array(\d+))?")
@@ -36,6 +37,10 @@ def _letters(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", text.lower())
 
 
+def _words(text: str) -> str:
+    return "_".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
 @cache
 def _fields_by_title() -> dict[str, int]:
     return {_letters(field.title): number for number, field in FIELDS.items()}
@@ -48,14 +53,17 @@ def _fields_by_code() -> dict[str, int]:
 
 def column_named(name: str) -> Column | None:
     """The field, instance and slot that a header stands for. A title must be that of a field which is read."""
-    spelt = name.lower().strip("\"'` ")
+    # Below a title, rows are tried as headers too, and 2010-01-02 is no field.
+    if len(name) > _LONGEST_NAME or re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}", name):
+        return None
+    spelt = _words(name)
     parts: Sequence[str | int | None]
     if match := _BY_NUMBER[0].fullmatch(spelt) or _BY_NUMBER[1].fullmatch(spelt):
         parts = match.groups()
     elif match := _FIRST_OCCURRENCE_TITLE.match(_letters(name)):
         date_field = _fields_by_code().get(match[1] or match[2])
         parts = (date_field and date_field + bool(match[2]), 0, 0)
-    elif len(name) < 200 and (match := _BY_TITLE.fullmatch(_letters(name))):
+    elif match := _BY_TITLE.fullmatch(_letters(name)):
         parts = (_fields_by_title().get(match[1]), match[2], match[3])
     else:
         return None
@@ -98,7 +106,7 @@ def columns_of(found: Found) -> dict[int, Column]:
 
 def is_from_platform(found: Found) -> bool:
     """Whether its columns have the names or titles of the Research Analysis Platform."""
-    return not any(_BY_NUMBER[0].fullmatch(found.header.names[place].lower()) for place in columns_of(found))
+    return not any(_BY_NUMBER[0].fullmatch(_words(found.header.names[place])) for place in columns_of(found))
 
 
 def _record_table(name: str, table: str, column: str, title: str) -> FileKind:

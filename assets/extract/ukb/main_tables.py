@@ -152,11 +152,14 @@ def _write_copy(build: Build, copy: MainCopy, cells: str) -> None:
 
 def _filled_rows(build: Build, copy: MainCopy) -> str:
     source, file = scan_parquet(copy.path), copy.found.file
-    counts = f"SELECT count(person_id), count(*) FILTER (has_id), count(*) FILTER (NOT has_id) FROM {source}"
+    is_whole = r"NOT regexp_full_match(person_id, '\d{1,3}(\D\d{3})+')"
+    counts = (
+        f"SELECT count(*) FILTER ({is_whole}), count(*) FILTER (has_id), count(*) FILTER (NOT has_id) FROM {source}"
+    )
     with_id, with_text, without = build.db.execute(counts).fetchall()[0]
     if with_text > with_id:
         raise InputError(
-            f"{file}: its ids have lost digits, as when a spreadsheet writes 1.2E+06. "
+            f"{file}: its ids have lost digits or gained separators, as a spreadsheet writes numbers. "
             "Export the file again with that column as text."
         )
     if not with_id:

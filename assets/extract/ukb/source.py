@@ -59,7 +59,7 @@ def _write_people(build: Build) -> None:
     covariates = f"SELECT *, {scores} FROM (\n{query('extract/ukb/raw_covariates')})"
     build.sift("raw_covariates", covariates, n_in=n_people, unit="people")
     for count, text in build.db.execute(query("extract/ukb/assumptions")).fetchall():
-        build.note("people", f"{count:,} people {text}.")
+        build.note("people", f"People with {text}: {count:,}.")
 
 
 def _check_baskets_are_whole(build: Build, main: Sequence[Found]) -> None:
@@ -70,7 +70,7 @@ def _check_baskets_are_whole(build: Build, main: Sequence[Found]) -> None:
         build.set(file=number)
         absent, people, lists_the_well = build.db.execute(query("extract/ukb/absent_people")).fetchall()[0]
         if absent:
-            build.note("people", f"{found.file.name} lacks {absent:,} people, who count as free of its diseases.")
+            build.note("people", f"People who are not in {found.file.name}, taken as free of its diseases: {absent:,}.")
         if lists_the_well:
             remedy = "Export it again for everybody, list them under withdrawals, or raise max_unusable_share."
             allowed = max(10, build.study.quality.allowed_unusable(people))
@@ -87,6 +87,10 @@ def _write_diagnoses(build: Build) -> None:
     # A date that has a code is part of that code's row.
     n_in = build.value("SELECT count(*) FROM entries WHERE field >= 130000") + build.rows("register_entries")
     build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses"), n_in=n_in)
+    # Were they all, the gate would later see only that no diagnosis is left.
+    lost, rows = build.value(query("extract/ukb/impossible_lives")), build.rows("raw_diagnoses")
+    name, remedy = "diagnoses of people who died before birth or recruitment", "Check fields 34, 53 and 40000."
+    build.expect("raw_diagnoses", Measure(name, lost, max(0, rows - 1), rows, remedy))
     build.db.from_arrow(icd9_categories()).to_table("icd9_categories")
     build.view("coded_diagnoses", query("extract/ukb/coded_diagnoses"))
 
@@ -106,6 +110,6 @@ SOURCE = Source(
     (MAIN, DEATHS, CAUSES),
     review,
     _read,
-    raw=(RAW_DEATHS, UKB_RAW_PEOPLE, UKB_RAW_DIAGNOSES, RAW_COVARIATES),
+    raw=(UKB_RAW_PEOPLE, RAW_DEATHS, UKB_RAW_DIAGNOSES, RAW_COVARIATES),
     more_steps=_more_steps,
 )

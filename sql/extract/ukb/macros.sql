@@ -1,6 +1,7 @@
 -- Functions for the cells and codes of UK Biobank.
 
-CREATE MACRO plain_label(text) AS lower(tidy_name(replace(text, '’', '''')));
+-- Labels are compared by their letters and digits.
+CREATE MACRO plain_label(text) AS regexp_replace(lower(text), '[^a-z0-9]', '', 'g');
 
 CREATE MACRO written_number(text, commas_may_be_thousands) AS CASE
     WHEN NOT (commas_may_be_thousands AND regexp_full_match(text, '[-+]?[1-9]\d{0,2},\d{3}'))
@@ -49,4 +50,4 @@ CREATE MACRO placeholder_fault(day) AS CASE day
 END;
 
 -- An export with labels has "C50.9 Breast, unspecified" for C509, and a column of floats has 1749.0 for 1749.
-CREATE MACRO bare_code(code) AS tidy_code(regexp_replace(split_part(code, ' ', 1), '^(\d{4,5})\.0$', '\1'));
+CREATE MACRO bare_code(code) AS tidy_code(regexp_replace(split_part(tidy_name(code), ' ', 1), '^(\d{4,5})\.0$', '\1'));

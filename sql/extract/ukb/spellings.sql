@@ -18,7 +18,7 @@ coded AS (
         -- Of illnesses and medicines, only a few are listed.
         items.name IN (SELECT name FROM labels WHERE is_open) AS is_open
     FROM items
-    LEFT JOIN labels ON labels.name = items.name AND label = plain_label(item)
+    LEFT JOIN labels ON labels.name = items.name AND plain_label(label) = plain_label(item)
 )
 
 SELECT

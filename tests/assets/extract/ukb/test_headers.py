@@ -74,6 +74,7 @@ def test_an_older_basket_is_recognised_and_its_gaps_are_told(shared_data, tmp_pa
     "name",
     [
         *("f.4080.0.1", "4080-0.1", "X4080.0.1", "p4080_i0_a1", "participant.p4080_i0_a1", "n_4080_0_1", "F.4080.0.1"),
+        "P4080 I0 A1",
         "systolic_blood_pressure_automated_reading_f4080_0_1",
         "Systolic blood pressure, automated reading | Instance 0 | Array 1",
         "Systolic.blood.pressure..automated.reading...Instance.0...Array.1",

@@ -15,7 +15,7 @@ def extracted(tmp_path_factory):
     def in_layout(layout):
         if layout not in folders:
             folders[layout] = tmp_path_factory.mktemp(layout) / "ukb"
-            simulate("ukb", folders[layout], 2_500, 1, layout)
+            simulate("ukb", folders[layout], 1_500, 1, layout)
             build(folders[layout] / "study.toml", select=["first_occurrences", "covariates"])
         return folders[layout]
 

@@ -65,7 +65,7 @@ def test_placeholder_dates_and_their_sentences(extract):
 def test_cancers_pair_by_instance_and_sources_are_kept(extract):
     study = extract(
         [
-            {"40005-0.0": "2015-01-01", "40006-0.0": "C509", "40005-21.0": "2001-02-03", "40006-21.0": "C50.1 Central"},
+            {"40005-0.0": "2015-01-01", "40006-0.0": "C509", "40005-21.0": "2001-02-03", "40006-21.0": "C50.1\xa0Top"},
             {"40005-1.0": "1990-01-01", "40013-1.0": "1749", "40005-2.0": "1991-01-01", "40013-2.0": "1725 Melanoma"},
             {"40005-0.0": "1995-01-01", "40006-0.0": "C189", "40013-0.0": "1541", "40005-1.0": "1996-01-01"},
             {"40005-0.0": "1980-01-01", "40013-0.0": "2019", "40005-1.0": "1981-01-01", "40013-1.0": "154"},
@@ -170,7 +170,7 @@ def test_a_register_that_ends_early_is_not_passed_over(extract, tmp_path):
 
 
 def test_lifestyle_levels_and_stand_ins(extract):
-    answers = [(22, 0, 4), (22.01, 2, 3), (28, 1, 2), (28.01, -3, 1), (-1, "", -3), ("", "No", "Never")]
+    answers = [(22, 0, 4), (22.01, 2, 3), (28, 1, 2), (28.01, -3, 1), (-1, "", -3), ("", "NO", "never.")]
     rows = [dict(zip(("21001-0.0", "1239-0.0", "1558-0.0"), each, strict=True)) for each in answers]
     study = extract([*rows, {**rows[0], **ILL, "52-0.0": "", "53-0.0": "", "53-1.0": "2013-01-01", "21001-1.0": 40}])
     assert column(study, "bmi") == ["low", "mid", "mid", "high", None, None, None]
@@ -258,7 +258,7 @@ def test_baskets_join_on_the_id_and_conflicts_follow_the_rule(extract):
         (3, "I10", "2009-01-01", "first_occurrence"),
     ]
     assert dropped(study, "raw_people") == {"conflicting rows for one id": 1, "negative id": 1}
-    assert "second.csv lacks 1 " in notes(study)
+    assert "not in second.csv, taken as free of its diseases: 1." in notes(study)
 
 
 def test_withdrawn_people_reach_no_table(extract, tmp_path):
@@ -303,6 +303,7 @@ def test_dates_in_other_spellings(extract):
         ([{**ILL, "31-0.0": sex} for sex in (1, 2, 2)], {}, "unreadable values of 31-0.0"),
         ([{**ILL, "30510-0.0": "6,500"}] * 3, {}, "unreadable values of 30510-0.0"),
         ([{**ILL, "eid": "7.1E+06"}], {}, "lost digits"),
+        ([{**ILL, "eid": "7,100,001"}], {}, "gained separators"),
         ([ILL] * 3, {"b.csv": "eid,p34\n7100001,1951\n7100002,1949\n"}, "one application"),
         ([ILL] * 3, {"death.csv": "eid,date_of_death\n7200001,2015-01-01\n"}, "death.csv.*in no main table"),
         ([ILL] * 3, {"death.csv": "eid,date_of_death\n7100001,\n"}, "death.csv.*no readable date"),
@@ -317,7 +318,7 @@ def test_the_public_dummy_is_refused_for_its_impossible_dates(extract, shared_da
     (tmp_path / "extract").mkdir()
     shutil.copy(shared_data / "ukb-dummy" / "dummy_ukb_main.tsv", tmp_path / "extract")
     # Only persons 1 and 2 have diagnoses. One died before birth, the other before recruitment.
-    assert "No diagnosis is left" in refusal(extract)
+    assert "died before birth or recruitment" in refusal(extract)
 
     study = extract(files={"more.csv": "eid,p131286\n3,2010-01-01\n"})
     assert dropped(study, "people") == {"death or entry before birth": 1, "death or exit before entry": 1, "no sex": 1}
