@@ -57,7 +57,7 @@ def _code_columns(keys: list[str]) -> list[int]:
 
 
 def _from_file(path: Path) -> list[CodeRange]:
-    ranges = []
+    ranges: list[CodeRange] = []
     for entry in read_list(path, MAX_FILE_BYTES, _code_columns):
         # Read's G30 is a heart attack, and ICD-10's is Alzheimer's disease.
         if any(_SYSTEM_HEADER.fullmatch(key) and cell and "10" not in cell for key, cell in entry.row.items()):

@@ -65,7 +65,7 @@ def _invalid(schema: Any, paths: Iterable[Path]) -> int:
 
 
 def _passes(schema: Any, content: object) -> bool:
-    from flexible_schema import SchemaValidationError, TableValidationError
+    from flexible_schema import SchemaValidationError, TableValidationError  # type: ignore[import-untyped]
 
     try:
         schema.validate(content)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -61,7 +61,7 @@ def _value_labels(file: TableFile, names: Collection[str]) -> dict[str, dict[flo
 
     with _opened(file) as stream:
         try:
-            _, about = pyreadstat.read_dta(stream, metadataonly=True)
+            _, about = pyreadstat.read_dta(cast(Any, stream), metadataonly=True)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
             raise file.damaged() from None
     return {name: labels for name, labels in about.variable_value_labels.items() if name in names}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -139,7 +139,7 @@ def _rows(found: Found, lines: Iterator[str], quoted: bool) -> Iterator[tuple[in
         yield from islice(lines, above, None)
         ended = True
 
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(body(), delimiter=found.header.separator, skipinitialspace=True, quoting=quoting)
     line = above
     try:

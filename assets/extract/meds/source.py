@@ -15,7 +15,7 @@ from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.files.scanning import Scan, scan
 from lifecourse.assets.extract.meds.settings import MedsCohort
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.store.database import scan_parquet
+from lifecourse.assets.store.database import path_literal
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import literal, query
 
@@ -96,7 +96,7 @@ def _read_shards(build: Build, shards: Sequence[Found]) -> int:
         total += scan(build, found, partial(_reduce_shard, build, found, path))
         for table in ("raw_people", "raw_diagnoses"):
             build.accounts[table].origins.append(str(found.file))
-    build.view("facts", " UNION ALL ".join(f"FROM {scan_parquet(path)}" for path in paths))
+    build.view("facts", f"FROM read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)")
     return total
 
 

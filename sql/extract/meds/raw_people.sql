@@ -1,4 +1,3 @@
--- Of two sexes or two birth dates neither is taken, and the person is then dropped for having none.
 WITH given AS (
     SELECT subject_id AS id, bool_or(lower(split) IN getvariable('held_out')::VARCHAR[]) AS is_held_out
     FROM splits_file
@@ -6,10 +5,7 @@ WITH given AS (
 ),
 
 people AS (
-    SELECT
-        *,
-        CASE WHEN len(births) = 1 THEN births[1] END AS birth_date,
-        exit_date IS NULL AND NOT getvariable('is_from_birth') AS is_between_events
+    SELECT *, exit_date IS NULL AND NOT getvariable('is_from_birth') AS is_between_events
     FROM subjects
     LEFT JOIN given ON id = padded(subject_id, getvariable('id_digits')::INTEGER)
 )
@@ -20,7 +16,6 @@ SELECT
             AS records_start_date,
         CASE WHEN is_between_events THEN last_event_date ELSE exit_date END AS exit_date
     ),
-    CASE WHEN len(sexes) = 1 THEN sexes[1] END AS sex,
     [{leave_date: day, return_date: return_dates[place]} FOR day, place IN leave_dates] AS absences,
     CASE WHEN is_held_out THEN 'validation' WHEN NOT is_held_out THEN 'train' END AS given_split,
     CASE WHEN has_died AND death_date IS NULL THEN 'a death with no time' END AS drop_reason

@@ -2,8 +2,9 @@
 SELECT
     subject_id,
     padded(coalesce(min(value) FILTER (kind = 'person_id'), subject_id), getvariable('id_digits')::INTEGER) AS person_id,
-    list(DISTINCT named_sex(value)) FILTER (kind = 'sex' AND named_sex(value) IS NOT NULL) AS sexes,
-    list(DISTINCT date) FILTER (kind = 'birth' AND date IS NOT NULL) AS births,
+    -- Of two sexes or two birth dates neither is taken, and the person is then dropped for having none.
+    CASE WHEN min(named) = max(named) THEN min(named) END AS sex,
+    CASE WHEN min(born) = max(born) THEN min(born) END AS birth_date,
     min(date) FILTER (kind = 'death') AS death_date,
     count(*) FILTER (kind = 'death') > 0 AS has_died,
     min(date) FILTER (kind = 'span') AS first_event_date,
@@ -21,6 +22,6 @@ SELECT
     min(value) FILTER (kind = 'smoking') AS smoking,
     min(value) FILTER (kind = 'alcohol') AS alcohol,
     min(date) FILTER (kind IN ('bmi', 'smoking', 'alcohol')) AS lifestyle_date
-FROM facts
+FROM (SELECT *, CASE kind WHEN 'sex' THEN named_sex(value) END AS named, CASE kind WHEN 'birth' THEN date END AS born FROM facts)
 WHERE kind NOT IN ('icd10', 'icd9')
 GROUP BY subject_id

@@ -102,3 +102,12 @@ def test_what_cannot_be_used_is_refused(tmp_path, rows, splits, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         build(meds_study(tmp_path, {"data/0": rows}, splits), select=["people"])
     assert "71000" not in str(refusal.value)
+
+
+def test_a_subject_with_conflicting_or_untimed_facts_is_dropped(tmp_path):
+    odd = [*person(1, "SEX//F"), (1, None, "SEX//M"), *person(2, "SEX//F", (1960, "MEDS_BIRTH"))]
+    odd += [*person(3, "SEX//F", (2002, "ICD10/I10")), (3, None, "MEDS_DEATH")]
+    study = meds_study(tmp_path, {"data/0": PLAIN + odd + person(4, "SEX//M")})
+    build(study, select=["attrition"])
+    assert dropped(study, "raw_people") == {"a death with no time": 1}
+    assert dropped(study, "people") == {"no sex": 1, "no birth date": 1}
