@@ -113,14 +113,14 @@ def _bits(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
 
 
 def _next(bits: NDArray[np.uint64], by: int) -> NDArray[np.uint64]:
-    moved = bits >> by
-    moved[:-1] |= bits[1:] << (64 - by)
+    moved = bits >> np.uint64(by)
+    moved[:-1] |= bits[1:] << np.uint64(64 - by)
     return moved
 
 
 def _previous(bits: NDArray[np.uint64], by: int) -> NDArray[np.uint64]:
-    moved = bits << by
-    moved[1:] |= bits[:-1] >> (64 - by)
+    moved = bits << np.uint64(by)
+    moved[1:] |= bits[:-1] >> np.uint64(64 - by)
     return moved
 
 
