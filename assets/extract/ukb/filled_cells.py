@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found
 
-_BLOCK_BYTES = 16_000_000
+_BLOCK_BYTES = 8_000_000
 _NEWLINE, _N, _A = b"\nNA"
 
 
