@@ -26,7 +26,7 @@ _FIRST_OCCURRENCE_TITLE = re.compile(r"date([a-q]\d\d)firstreported|sourceofrepo
 
 @dataclass(frozen=True)
 class Column(Field):
-    """A column of a main table."""
+    """A column of a main table. Its name says what the field is taken for."""
 
     field: int = 0
     instance: int = 0
@@ -68,7 +68,13 @@ def column_named(name: str) -> Column | None:
     else:
         return None
     field, instance, slot = (int(str(part or 0)[:9]) for part in parts)
-    return Column(f"{field}-{instance}.{slot}", field=field, instance=instance, slot=slot) if field else None
+    return Column(_meaning(field), field=field, instance=instance, slot=slot) if field else None
+
+
+def _meaning(field: int) -> str:
+    if field in FIRST_OCCURRENCES and (code := first_occurrence_codes().get(field - field % 2)):
+        return f"{'source' if field % 2 else 'date'} of {code}"
+    return FIELDS[field].title.lower() if field in FIELDS else f"field {field}"
 
 
 def _is_read(column: Column) -> bool:

@@ -80,9 +80,9 @@ def _named(field: int) -> str:
 
 def _delivered_fields(delivery: Delivery) -> set[int]:
     for found in delivery.need(MAIN):
-        name, times = Counter(column.name for column in columns_of(found).values()).most_common(1)[0]
+        twice, times = Counter(columns_of(found).values()).most_common(1)[0]
         if times > 1:
-            names = [found.header.names[place] for place, column in found.columns.items() if column.name == name]
+            names = [found.header.names[place] for place, column in found.columns.items() if column == twice]
             raise InputError(f"{found.file}: the columns {names[0]} and {names[1]} are one field. Keep one of them.")
     return {column.field for found in delivery.of(MAIN) for column in columns_of(found).values()}
 

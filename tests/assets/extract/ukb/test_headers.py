@@ -19,6 +19,11 @@ def sample(shared_data, name):
         return list(csv.DictReader(file, delimiter="\t" if name.endswith("tsv") else ","))
 
 
+def address(name):
+    column = column_named(name)
+    return f"{column.field}-{column.instance}.{column.slot}"
+
+
 def reviewed(folder, header, **settings):
     write_csv(folder / "extract" / "main.csv", [header])
     study = load_study(write_study(folder, {"ukb": {"source": "ukb", "path": "extract", **settings}}))
@@ -64,7 +69,7 @@ def test_a_platform_name_and_its_title_are_one_column(shared_data):
 
 def test_an_older_basket_is_recognised_and_its_gaps_are_told(shared_data, tmp_path):
     header = next(csv.reader((shared_data / "ukb-dummy" / "ukbconv_header.csv").read_text().splitlines()))
-    assert [column_named(name).name for name in header[1:]] == header[1:]
+    assert list(map(address, header[1:])) == header[1:]
     gaps = reviewed(tmp_path, header)
     assert "1,127 of the 1,165" in gaps
     assert "QRISK3" not in gaps  # it has the older Townsend field
@@ -81,7 +86,7 @@ def test_an_older_basket_is_recognised_and_its_gaps_are_told(shared_data, tmp_pa
     ],
 )
 def test_spellings_of_a_column(name):
-    assert column_named(name).name == "4080-0.1"
+    assert address(name) == "4080-0.1"
 
 
 @pytest.mark.parametrize(
