@@ -4,7 +4,7 @@ import builtins
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ import pyarrow as pa
 from lifecourse.assets.errors import RefusedError
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.steps import Key, Step, cutoff_date
-from lifecourse.assets.store.database import connect, scan_parquet
+from lifecourse.assets.store.database import connect, scan_parquet, set_variables, write_in_parts
 from lifecourse.assets.store.layout import DATA_NAME, Store
 from lifecourse.assets.store.manifest import Flow, Manifest
 from lifecourse.assets.study import Study
@@ -51,7 +51,8 @@ class Build:
         run = study.run
         self.threads = run.machine_threads if step.heavy else max(1, run.machine_threads // run.steps_at_once)
         self.scratch.mkdir(parents=True)
-        self.db = connect(self.scratch / "spill", self.threads, run.memory_gb / run.steps_at_once)
+        self.memory_gb = run.memory_gb / run.steps_at_once
+        self.db = connect(self.scratch / "spill", self.threads, self.memory_gb)
         self._staging = staging
         self._suites = {output.table: output for output in step.outputs if isinstance(output, Suite)}
         self._checked: builtins.set[str] = set()
@@ -81,8 +82,7 @@ class Build:
 
     def set(self, **variables: object) -> None:
         """Give values to a query's `getvariable('name')`."""
-        for name, value in variables.items():
-            self.db.execute(f"SET VARIABLE {name} = ?", [value])
+        set_variables(self.db, variables)
 
     def view(self, name: str, query: str) -> None:
         self.db.execute(f"CREATE OR REPLACE VIEW {identifier(name)} AS {query}")
@@ -104,33 +104,41 @@ class Build:
         if not isinstance(rows, str):
             self.db.register("frame_to_write", rows)
             rows = "FROM frame_to_write"
-        relation = f"(\n{rows.rstrip().removesuffix(';')}\n)"
-        given = self.db.sql(f"FROM {relation}").columns
-        columns = [
-            identifier(column.name) if column.name in given else f"NULL::{column.type} AS {identifier(column.name)}"
-            for column in self._suites[table].columns
-            if column.name in given or column.nullable
-        ]
         path = self.folder(table) / DATA_NAME
-        self.db.execute(f"COPY (SELECT {', '.join(columns)} FROM {relation}) TO {literal(path)} (FORMAT parquet)")
+        self.db.execute(f"COPY ({self._in_columns_of(table, rows)}) TO {literal(path)} (FORMAT parquet)")
         self.view(table, f"FROM {scan_parquet(path)}")
 
-    def sift(self, table: str, query: str, *, n_in: int, unit: str = "rows", rules: Iterable[str] = ()) -> None:
+    def sift(
+        self,
+        table: str,
+        query: str,
+        *,
+        n_in: int,
+        unit: str = "rows",
+        rules: Iterable[str] = (),
+        parts: Sequence[Mapping[str, object]] = (),
+    ) -> None:
         """Write the rows whose `drop_reason` is null, and count the others by it. Withdrawn people are dropped too.
 
         `n_in` is counted apart from the query, so that the gate sees a join that loses or doubles rows.
         The reasons in `rules` get a line of the attrition even if they drop nothing.
+        With `parts`, the query is run once for each set of variables, so that a large join need not spill.
         """
         reason = "drop_reason::VARCHAR"
         if self.has_withdrawals:
             reason = f"CASE WHEN bare_id(person_id) IN (FROM withdrawn) THEN 'withdrawn' ELSE {reason} END"
         self._dropped = Counter(dict.fromkeys(rules, 0))
         # Counting on the way through spares a second pass over the largest tables.
-        self.write(
-            table,
+        kept = (
             f"FROM (SELECT * REPLACE ({reason} AS drop_reason) FROM (\n{query.rstrip().removesuffix(';')}\n)) "
-            "WHERE CASE WHEN drop_reason IS NULL THEN true ELSE count_dropped(drop_reason) END",
+            "WHERE CASE WHEN drop_reason IS NULL THEN true ELSE count_dropped(drop_reason) END"
         )
+        if parts:
+            path = self.folder(table) / DATA_NAME
+            write_in_parts(self.db, self._in_columns_of(table, kept), parts, path)
+            self.view(table, f"FROM {scan_parquet(path)}")
+        else:
+            self.write(table, kept)
         self.count(table, table, unit, n_in, self.rows(table), self._dropped)
 
     def count(
@@ -195,6 +203,16 @@ class Build:
 
     def progress(self, text: str) -> None:
         print(f"  {text}", file=sys.stderr, flush=True)
+
+    def _in_columns_of(self, table: str, query: str) -> str:
+        relation = f"(\n{query.rstrip().removesuffix(';')}\n)"
+        given = self.db.sql(f"FROM {relation}").columns
+        columns = [
+            identifier(column.name) if column.name in given else f"NULL::{column.type} AS {identifier(column.name)}"
+            for column in self._suites[table].columns
+            if column.name in given or column.nullable
+        ]
+        return f"SELECT {', '.join(columns)} FROM {relation}"
 
     def _count_dropped(self, reason: str) -> bool:
         """Row by row: with a few dropped rows in every batch, handing over Arrow arrays costs far more."""

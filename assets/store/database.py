@@ -2,12 +2,18 @@
 
 import glob
 import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from lifecourse.assets.store.manifest import digest
 from lifecourse.sql import identifier, literal, query
+
+_ROW_GROUP_ROWS = 122_880  # as DuckDB writes them
 
 
 def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDBPyConnection:
@@ -24,6 +30,30 @@ def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDB
     db.execute(query("macros"))
     db.execute(query("cells"))
     return db
+
+
+def set_variables(db: duckdb.DuckDBPyConnection, variables: Mapping[str, object]) -> None:
+    for name, value in variables.items():
+        db.execute(f"SET VARIABLE {name} = ?", [value])
+
+
+def write_in_parts(
+    db: duckdb.DuckDBPyConnection, query: str, parts: Sequence[Mapping[str, object]], path: Path
+) -> None:
+    """One Parquet file from a run of the query for each set of variables. DuckDB cannot append to such a file."""
+    with ExitStack() as stack:
+        writer = None
+        for variables in parts:
+            set_variables(db, variables)
+            try:
+                with db.sql(query).to_arrow_reader(_ROW_GROUP_ROWS) as batches:
+                    writer = writer or stack.enter_context(pq.ParquetWriter(path, batches.schema))
+                    for batch in batches:
+                        writer.write_batch(batch)
+            except (OSError, pa.ArrowException) as error:
+                if "Out of Memory" in str(error):  # Arrow passes on DuckDB's text, but not its type
+                    raise MemoryError from None
+                raise
 
 
 def path_literal(path: Path) -> str:

@@ -9,6 +9,7 @@ from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.icd8 import WHERE_FROM, load_map
 from lifecourse.assets.extract.denmark.kinds import GENERATIONS, LPR2, LPR3_F, LPR_A, fields_of
 from lifecourse.assets.extract.denmark.names import Pair
+from lifecourse.assets.extract.denmark.parts import part, parts_of
 from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.settings import DIAGNOSIS_TYPES, DenmarkCohort
 from lifecourse.assets.extract.files.headers import Found
@@ -50,8 +51,11 @@ def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pai
         ),
     )
     build.progress("joining diagnoses to their contacts")
+    build.set(**part(0, len(pairs)))
     rows_query = _join(build, LPR3_F in generations and LPR_A in generations)
-    build.sift("raw_diagnoses", rows_query, n_in=n_in + build.rows("causes"))
+    n_contacts = dict(build.db.execute("SELECT pair, count(*) FROM keyed_contacts GROUP BY pair").fetchall())
+    parts = parts_of([n_contacts.get(number, 0) for number in range(len(pairs))], build.memory_gb)
+    build.sift("raw_diagnoses", rows_query, n_in=n_in + build.rows("causes"), parts=parts if len(parts) > 1 else ())
     _check_keys(build, n_in)
     for table in ("doubled_keys", "merged_contacts", "in_lpr_a", "causes", "deaths", "gone_early"):
         build.db.execute(f"DROP TABLE IF EXISTS {table}")

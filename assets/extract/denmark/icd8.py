@@ -1,5 +1,7 @@
 """The user's copy of the map from ICD-8 to ICD-10 (Pedersen et al. 2023, doi.org/10.1007/s10654-023-01027-y)."""
 
+from dataclasses import replace
+
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.queries import create
@@ -8,7 +10,6 @@ from lifecourse.assets.extract.files.headers import Found, recognise
 from lifecourse.assets.extract.files.kinds import Field, FileKind
 from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.files.table_file import TableFile
-from lifecourse.expectations.suite import Measure
 
 WHERE_FROM = "the supplement of Pedersen et al. 2023 (doi.org/10.1007/s10654-023-01027-y)"
 
@@ -34,11 +35,12 @@ def map_file(cohort: DenmarkCohort) -> list[Found]:
 
 def load_map(build: Build, cohort: DenmarkCohort) -> None:
     """Make the table `icd8_periods`, in which a code has exactly one row for any day."""
-    n_measures = len(build.accounts["raw_diagnoses"].measures)
+    account = build.accounts["raw_diagnoses"]
+    n_measures, n_origins = len(account.measures), len(account.origins)
     load(build, "icd8_map", map_file(cohort), _MAP.fields, "raw_diagnoses")
     # An unread date would widen a period, so the share that is allowed in an extract is not allowed here.
-    measures = build.accounts["raw_diagnoses"].measures
-    measures[n_measures:] = [Measure(m.name, m.count, 0, m.out_of, m.remedy) for m in measures[n_measures:]]
+    account.measures[n_measures:] = [replace(measure, allowed=0) for measure in account.measures[n_measures:]]
+    del account.origins[n_origins:]
     create(build, "TABLE", "icd8_periods")
     if overlaps := build.value("SELECT count(DISTINCT icd8) FROM icd8_periods WHERE overlaps_last"):
         raise InputError(

@@ -1,11 +1,13 @@
 """From recognised files to one typed view, with every value that cannot be read counted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import partial
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
@@ -21,6 +23,8 @@ from lifecourse.sql import identifier, literal
 _SQL_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "number": "DOUBLE", "integer": "BIGINT"}
 # More distinct spellings than there are days in a thousand years are not dates.
 _MOST_SPELLINGS = 400_000
+# Trying for a large dictionary on a column of ids takes a third of the time of writing.
+_SCRATCH_FORMAT = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
 
 
 def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field], table: str) -> int:
@@ -48,13 +52,27 @@ def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field
 
 
 def _copy_typed(build: Build, found: Found, path: Path, file: Scan) -> int:
+    """Most text files have nothing but YYYY-MM-DD in their columns of dates, which is tried first."""
+    if days := [place for place, field in found.columns.items() if field.type == "date" and file.width]:
+        with suppress(duckdb.ConversionException):
+            rows = _copy(build, found, path, file, days)
+            is_odd = " OR ".join(f"v{place} < '1800-01-01' OR v{place} > '9999-12-31'" for place in days)
+            if not build.value(f"SELECT count(*) FROM {scan_parquet(path)} WHERE {is_odd}"):
+                return rows
+    return _copy(build, found, path, file, [])
+
+
+def _copy(build: Build, found: Found, path: Path, file: Scan, plain_days: Collection[int]) -> int:
     """Column vN is null where the quick reading of cell N fails. For dates and numbers, oddN then has the text."""
     texts, values, columns, is_filled = [], [], [], []
     for place, field in found.columns.items():
         raw, kind, text = f"c{place}", file.types[place], f"t{place}"
-        if field.type in ("date", "timestamp") and kind.startswith(("DATE", "TIMESTAMP")):
+        if place in plain_days:
+            # Not left to the CSV reader, which would take 2020-01-1O for the first of January.
+            cell, value, kept = f"coalesce(try_cast({raw} AS DATE), filled({raw})::DATE)", text, f"v{place}"
+        elif field.type in ("date", "timestamp") and kind.startswith(("DATE", "TIMESTAMP")):
             cell, value = f"CASE WHEN isfinite({raw}) THEN {raw} END", f"{text}::{_SQL_TYPES[field.type]}"
-            kept = f"v{place}, NULL::VARCHAR AS odd{place}"
+            kept = f"v{place}"
         else:
             cell, value = _as_text(raw, kind, field), _typed(text, field, build.cohort.id_digits)
             kept = _kept(place, field)
@@ -68,7 +86,7 @@ def _copy_typed(build: Build, found: Found, path: Path, file: Scan) -> int:
     rows = f"FROM {file.relation()} WHERE CASE {' '.join(sure)} WHEN {' OR '.join(is_filled)} THEN true ELSE false END"
     for layer in (texts, values, columns):
         rows = f"SELECT {', '.join(layer)} FROM ({rows})"
-    return int(build.value(f"COPY ({rows}) TO {literal(path)} (FORMAT parquet)"))
+    return int(build.value(f"COPY ({rows}) TO {literal(path)} ({_SCRATCH_FORMAT})"))
 
 
 def _as_text(cell: str, kind: str, field: Field) -> str:
@@ -120,7 +138,8 @@ def _kept(place: int, field: Field) -> str:
 def _settled(build: Build, found: Found, path: Path, table: str) -> str:
     """A query of the typed copy, with dates in other spellings read, and the rest of the odd values counted."""
     source = scan_parquet(path)
-    typed = [place for place, field in found.columns.items() if field.type in _SQL_TYPES]
+    copied = build.db.sql(f"FROM {source}").columns
+    typed = [place for place in found.columns if f"odd{place}" in copied]
     counts = ", ".join([*(f"count(v{place}), count(odd{place})" for place in typed), "count(*)"])
     numbers = iter(build.db.execute(f"SELECT {counts} FROM {source}").fetchall()[0])
     tally = dict.fromkeys(found.columns, (0, 0)) | {place: (next(numbers), next(numbers)) for place in typed}

@@ -4,10 +4,17 @@
 -- for an emergency visit (patient type 3), or for a stay from before 1994, when there were no outpatient courses.
 CREATE MACRO known_on(facts, start_date, end_date, patient_type) AS CASE
     WHEN end_date IS NOT NULL THEN end_date
-    WHEN facts.is_open OR (facts.has_end AND start_date >= DATE '1994-01-01' AND patient_type IS DISTINCT FROM '3')
-        THEN getvariable('delivery_end')::DATE
-    ELSE start_date
+    WHEN facts.is_open THEN getvariable('delivery_end')::DATE
+    WHEN NOT facts.has_end OR start_date < DATE '1994-01-01' OR try_cast(patient_type AS DOUBLE) = 3 THEN start_date
+    ELSE getvariable('delivery_end')::DATE
 END;
+
+-- A large join is done in parts: some of the pairs, or one slice of the keys of one pair.
+CREATE MACRO is_in_part(pair, contact_id) AS
+    pair BETWEEN getvariable('first_pair') AND getvariable('last_pair')
+    AND (getvariable('n_slices') = 1 OR hash(contact_id) % getvariable('n_slices')::UBIGINT = getvariable('slice'));
+
+CREATE MACRO is_first_part() AS getvariable('first_pair') = 0 AND getvariable('slice') = 0;
 
 CREATE MACRO is_in_lpr2(system) AS getvariable('has_lpr2') AND upper(system) <> 'LPR3';
 

@@ -103,7 +103,7 @@ def test_overlapping_deliveries_give_each_diagnosis_once(tmp_path):
 def test_a_long_or_open_contact_does_not_leak_across_the_cutoff(tmp_path):
     files = {
         "lpr_adm.csv": """pnr,recnum,d_inddto,d_uddto,c_pattype 007100001,1,2015-01-01,2015-12-31,2
-            007100001,2,2015-01-01,2016-01-02,2 007100001,3,2015-01-01,,2 007100001,4,2005-01-01,,3""",
+            007100001,2,2015-01-01,2016-01-02,2 007100001,3,2015-01-01,,2 007100001,4,2005-01-01,,3.0""",
         "lpr_diag.csv": "recnum,c_diag 1,DI10 2,DE11 3,DJ45 4,DS72",
         "uaf_adm.csv": "pnr,recnum,d_inddto 007100001,1,2014-01-01",
         "uaf_diag.csv": "recnum,c_diag 1,DK21",

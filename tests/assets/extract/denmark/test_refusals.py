@@ -21,6 +21,11 @@ FAULTS = {
         {},
         "different contacts share",
     ),
+    "a mistyped day": (
+        {"lpr_adm.csv": "pnr,recnum,d_inddto 007100001,1,2001-01-01 007100002,2,2002-02-1O"},
+        {},
+        "unreadable values of d_inddto",
+    ),
     "unknown types": ({"lpr_diag.csv": "recnum,c_diag,c_diagtype 1,DI10,1 2,DI10,A"}, {}, "unknown diagnosis type"),
     "procedures": ({"lpr_diag.csv": "recnum,c_diag 1,KNGD11 1,KNGD12 2,DI10"}, {}, "not diagnoses"),
     "lost zeros in deaths": ({"dod.csv": "pnr,doddato 7100001,2010-01-01"}, {}, "dod.csv.*id_digits"),
