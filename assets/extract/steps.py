@@ -64,7 +64,7 @@ def extract_steps(study: Study, cohort: str) -> list[Step]:
             "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
         },
         files=partial(_files, study, cohort),
-        code=(*_SHARED_CODE, f"assets/extract/{folder}", f"sql/extract/{folder}"),
+        code=(*_SHARED_CODE, f"assets/extract/{folder}", f"sql/extract/{folder}", f"expectations/{folder}.py"),
     )
 
     def after(*tables: str) -> partial[Step]:

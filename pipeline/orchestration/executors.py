@@ -37,15 +37,15 @@ def check_workers(study: Study) -> None:
 def work(study: Study) -> None:
     from_one_queue = ["--queues", "dagster", "--concurrency", "1", "--hostname", f"{uuid.uuid4().hex[:8]}@%h"]
     app = _celery_app(study)
+    from celery.signals import worker_ready
     from dagster_celery.tasks import create_task
 
     create_task(app)
     # A worker that is busy with a model must not hold back a step that another could take.
     app.conf.update(worker_prefetch_multiplier=1, worker_disable_prefetch=True, worker_redirect_stdouts=False)
     pool = "prefork" if hasattr(os, "fork") else "solo"
-    app.worker_main(
-        ["worker", *from_one_queue, "--pool", pool, "--without-gossip", "--without-mingle", "--loglevel", "INFO"]
-    )
+    worker_ready.connect(lambda **_: print("The worker is ready. Ctrl+C stops it.", flush=True), weak=False)
+    app.worker_main(["worker", *from_one_queue, "--pool", pool, "--without-gossip", "--without-mingle"])
 
 
 def _celery_app(study: Study) -> Any:

@@ -36,7 +36,8 @@ def open_instance(study: Study) -> dg.DagsterInstance:
     with store.lock("dagster"):
         if not (home / "dagster.yaml").exists():
             home.mkdir(parents=True, exist_ok=True)
-            (home / "dagster.yaml").write_text(_SETTINGS, encoding="utf-8")
+            (home / "dagster.yaml.new").write_text(_SETTINGS, encoding="utf-8")
+            (home / "dagster.yaml.new").replace(home / "dagster.yaml")
         return dg.DagsterInstance.from_config(str(home))
 
 

@@ -4,9 +4,12 @@ import logging
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 import dagster as dg
@@ -33,23 +36,33 @@ def asset_job(study_file: str, version: str, name: str) -> dg.JobDefinition:
     return study_definitions(load_study(Path(study_file))).resolve_job_def(name)
 
 
+@dataclass(frozen=True)
+class _Run:
+    job: str
+    cutoff: str | None
+    keys: tuple[Key, ...]
+
+
 def launch(plan: Plan, steps: Sequence[Step]) -> list[str]:
     """Build those of the steps that are stale, and return the message of each failure."""
     study, command = plan.study, f"command-{uuid.uuid4().hex}"
-    logging.getLogger("dagster").setLevel(logging.CRITICAL)
-    on_cluster = study.run.executor == "celery"
-    if on_cluster:
+    if study.run.executor == "celery":
         check_workers(study)
     errors: list[str] = []
     lock = plan.store.lock(command)
-    with lock, open_instance(study) as instance, ThreadPoolExecutor(study.run.workers) as threads:
+    with lock, open_instance(study) as instance:
         close_killed_runs(instance, plan.store)
-        execute = partial(_execute, plan, instance, {_COMMAND_TAG: command, _OUTPUT_TAG: str(plan.store.root)})
+        register_cutoffs(instance, steps)
+        execute = partial(_execute, study.file, {_COMMAND_TAG: command, _OUTPUT_TAG: str(plan.store.root)})
         for wave in _waves(steps):
             runs = _still_to_build(plan, wave)
             # On one machine, runs side by side would only share its cores.
-            for messages in threads.map(execute, runs) if on_cluster else map(execute, runs):
-                errors += messages
+            if study.run.executor == "celery" and len(runs) > 1:
+                # Not threads: two Dagster runs in one process deadlock as they set up logging.
+                with ProcessPoolExecutor(min(len(runs), study.run.workers), get_context("spawn")) as pool:
+                    errors += chain.from_iterable(pool.map(execute, runs))
+            else:
+                errors += chain.from_iterable(map(execute, runs))
     Path(lock.lock_file).unlink(missing_ok=True)
     freshness = plan.freshness()
     left = [key for step in steps for key in step.keys if freshness.of(key) != FRESH]
@@ -83,7 +96,7 @@ def _waves(steps: Sequence[Step]) -> list[list[list[Step]]]:
     return [waves[number] for number in sorted(waves)]
 
 
-def _still_to_build(plan: Plan, wave: list[list[Step]]) -> list[list[Step]]:
+def _still_to_build(plan: Plan, wave: list[list[Step]]) -> list[_Run]:
     """Leave out what has turned out fresh, and what needs something that has failed."""
     freshness, runs = plan.freshness(), []
     for steps in wave:
@@ -91,32 +104,26 @@ def _still_to_build(plan: Plan, wave: list[list[Step]]) -> list[list[Step]]:
         for step in steps:
             if not freshness.is_fresh(step) and all(k in coming or freshness.of(k) == FRESH for k in step.inputs):
                 coming.update(step.keys)
-        runs.append([step for step in steps if step.keys[0] in coming])
-    return [run for run in runs if run]
+        if coming:
+            runs.append(_Run(job_name(steps[0]), steps[0].cutoff, tuple(sorted(coming, key=str))))
+    return runs
 
 
-def _execute(plan: Plan, instance: dg.DagsterInstance, tags: dict[str, str], steps: list[Step]) -> list[str]:
-    study, cutoff = plan.study, steps[0].cutoff
-    register_cutoffs(instance, steps)
-    job = dg.build_reconstructable_job(
-        __name__,
-        asset_job.__name__,
-        (str(study.file), sha256(study.file), job_name(steps[0])),
-        {},
-        str(plan.store.state),
-    )
-    with dg.execute_job(
-        job,
-        instance,
-        run_config=_QUIET,
-        tags=tags | ({"dagster/partition": cutoff} if cutoff else {}),
-        asset_selection=[asset_key(key) for step in steps for key in step.keys],
-    ) as result:
-        failures = [event.step_failure_data for event in result.get_step_failure_events()]
-        messages = [f.user_failure_data.description for f in failures if f.user_failure_data]
-        if not result.success and not any(messages):
-            return [
-                f"{steps[0].cohort or 'The report'}: a step ended without a message, as when its process is killed for "
-                "lack of memory or the disk is full. `lifecourse ui` shows the run; running again goes on from there."
-            ]
-        return [message for message in messages if message]
+def _execute(study_file: Path, tags: dict[str, str], run: _Run) -> list[str]:
+    logging.getLogger("dagster").setLevel(logging.CRITICAL)
+    study = load_study(study_file)
+    arguments = (str(study_file), sha256(study_file), run.job)
+    job = dg.build_reconstructable_job(__name__, asset_job.__name__, arguments, {}, str(Store(study.output).state))
+    tags = tags | ({"dagster/partition": run.cutoff} if run.cutoff else {})
+    with (
+        open_instance(study) as instance,
+        dg.execute_job(job, instance, _QUIET, tags, asset_selection=list(map(asset_key, run.keys))) as result,
+    ):
+        failures = [event.step_failure_data.user_failure_data for event in result.get_step_failure_events()]
+        messages = [failure.description for failure in failures if failure and failure.description]
+        if result.success or messages:
+            return messages
+    return [
+        f"{run.job}: a step ended without a message, as when its process is killed for lack of memory or the disk is "
+        "full. `lifecourse ui` shows the run; running again goes on from there."
+    ]
