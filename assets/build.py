@@ -167,7 +167,7 @@ class Build:
             remedy += " To accept the loss, raise max_unusable_share under [quality]."
             self.expect(table, Measure(f"{unit} with {reason}", dropped.get(reason, 0), allowed, judged, remedy))
         if faults := [f"{dropped[reason]:,} with {reason}" for reason in unusable if dropped.get(reason)]:
-            self.note(table, f"Of {judged:,} {unit} of {step}, these are left out: {'; '.join(faults)}.")
+            self.note(table, f"{step}: of {judged:,} {unit}, these are left out: {'; '.join(faults)}.")
         if unusable:
             remedy = "No one fault is over the limit, but together they are. Raise max_unusable_share to accept them."
             self.expect(table, Measure(f"unusable {unit} in all", judged - n_out, allowed, judged, remedy))

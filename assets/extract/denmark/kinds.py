@@ -19,7 +19,7 @@ class _Register(FileKind):
     marks: tuple[str, ...] = ()  # fields
 
     def match(self, header: Sequence[str]) -> Match | None:
-        found = {}
+        found: dict[int, Field] = {}
         places = {column_key(name): place for place, name in reversed(list(enumerate(header)))}
         for field in self.fields:
             if present := [places[key] for key in map(column_key, field.columns) if key in places]:

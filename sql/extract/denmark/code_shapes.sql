@@ -4,7 +4,7 @@ WITH codes AS (
         source,
         code,
         count(*) AS n,
-        regexp_replace(tidy_code(regexp_replace(code, '^(\d{5})[.,]0+$', '\1')), '\s', '', 'g') AS tidy
+        regexp_replace(tidy_code(regexp_replace(code, '^(\d{5})[.,]0+$', '\1')), ' (\d)', '\1', 'g') AS tidy
     FROM raw_diagnoses
     GROUP BY source, code
 ),
@@ -30,7 +30,8 @@ SELECT
         WHEN tidy SIMILAR TO '\d{1,4}' AND source = 'death' THEN 'icd8 cause'
         WHEN tidy SIMILAR TO '\d{1,4}' AND getvariable('short_icd8') = 'pad' THEN 'icd8'
         WHEN tidy SIMILAR TO '\d{1,4}' AND padded(tidy, 5) IN (SELECT icd8 FROM icd8_periods) THEN 'short'
-        WHEN tidy SIMILAR TO '(E[89]|Y\d)\d{3}' OR (has_prefix AND tidy SIMILAR TO '(E[89]|Y\d)\d+') THEN 'icd8 external'
+        WHEN tidy SIMILAR TO '(E[89]|Y\d)\d{3}' OR (has_prefix AND tidy SIMILAR TO '(E[89]|Y\d)\d+')
+            THEN 'icd8 external'
         WHEN has_prefix AND tidy SIMILAR TO '[A-Z]\d{5,}' THEN 'other branch'  -- T001202 is a site in pathology
         WHEN tidy SIMILAR TO '[A-Z]\d\d[0-9A-Z]{0,5}' THEN 'icd10'
         WHEN tidy SIMILAR TO '[A-Z]{2,5}\d[0-9A-Z]*|D[UV][A-Z]+' THEN 'other branch'

@@ -6,7 +6,8 @@ WITH diagnoses AS (
         getvariable('diagnosis_files')[file + 1].generation AS generation,
         contact_id,
         code_of(type, code, added_code) AS own_code,
-        doubt_about(getvariable('diagnosis_files')[file + 1], type_of(type, code, parent_code), modifier, refuted) AS doubt
+        doubt_about(getvariable('diagnosis_files')[file + 1], type_of(type, code, parent_code), modifier, refuted)
+            AS doubt
     FROM diagnosis_rows
     WHERE is_in_part(pair, contact_id)
 ),

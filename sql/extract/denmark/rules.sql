@@ -20,7 +20,8 @@ CREATE MACRO is_in_lpr2(system) AS getvariable('has_lpr2') AND upper(system) <> 
 
 -- LPR2 has an add-on code in a column of its own, and LPR3 in a row that points to its parent.
 CREATE MACRO type_of(type, code, parent_code) AS CASE WHEN parent_code <> code THEN '+' ELSE upper(type) END;
-CREATE MACRO code_of(type, code, added_code) AS CASE WHEN added_code IS NOT NULL AND type = '+' THEN added_code ELSE code END;
+CREATE MACRO code_of(type, code, added_code) AS
+    CASE WHEN added_code IS NOT NULL AND type = '+' THEN added_code ELSE code END;
 
 CREATE MACRO doubt_about(facts, type, modifier, refuted) AS CASE
     WHEN try_cast(modifier AS DOUBLE) = 1 THEN 'suspected only (c_diagmod 1)'

@@ -12,6 +12,7 @@ FAULTS = {
     "no map": (ICD8, {}, "lpr_diag.csv.*setting icd8_map"),
     "lost zeros in codes": (ICD8, WITH_MAP, "lpr_diag.csv.*short_icd8"),
     "overlapping map": ({"map.csv": f"{MAP} 41009,I10,19900101,19931231"}, WITH_MAP, "map.csv.*same day"),
+    "undated map": ({"map.csv": f"{MAP} 40199,I10,soon,19931231"}, WITH_MAP, "map.csv: unreadable values of START"),
     "another map": ({"lpr_diag.csv": "recnum,c_diag 1,11111 2,DI10", "map.csv": MAP}, WITH_MAP, "the map lacks"),
     "no diagnoses": ({"lpr_diag.csv": "recnum,c_diag"}, {}, "lpr_diag.csv.*no rows"),
     "no contacts": ({"lpr_adm.csv": "pnr,recnum,d_inddto"}, {}, "lpr_adm.csv.*no contact for its key"),
