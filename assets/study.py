@@ -117,9 +117,9 @@ class ReleaseSettings(Settings):
 
 
 class Study(Settings):
-    output: StudyPath = Field("out", validate_default=True)  # type: ignore[assignment]
+    output: StudyPath = Field("out", validate_default=True)
     cohorts: dict[str, Annotated[Cohort, BeforeValidator(_cohort_of_its_source)]] = Field(min_length=1)
-    outcomes: dict[str, CodeList] = {}
+    outcomes: dict[str, CodeList] = Field(default_factory=dict)
     split: SplitSettings = SplitSettings()
     delphi: DelphiSettings = DelphiSettings()
     evaluation: EvaluationSettings = EvaluationSettings()

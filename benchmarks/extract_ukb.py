@@ -9,6 +9,7 @@ Extracts that are in SCRATCH already are used again.
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +20,7 @@ from lifecourse.simulator import simulate
 
 PEOPLE = 500_000
 COLUMNS = 2_500
-PANDAS_ROWS = 5_000
+PANDAS_ROWS = 3_000
 
 # It writes one long table and checks nothing. Columns of several types can be unpivoted together only as text.
 _BARE = """
@@ -58,16 +59,25 @@ def measure_bare(table: Path, dates: list[str]) -> Cost:
     return measure(sys.executable, "-c", _BARE, table, *limits, *dates)
 
 
-def pandas_seconds_per_row(table: Path) -> float:
+def pandas_seconds_per_row(table: Path, in_place: bool) -> float:
     """The method of Delphi's example_ukb_to_bin notebook, for the first occurrences alone: chunks of 1,000 rows, each
-    date column turned into ages, and then into rows."""
+    date column turned into ages, and then into rows. The notebook stores each step in the chunk, which is slow."""
     dates, events, rows, start = first_occurrence_dates(table), [], 0, time.perf_counter()
     warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
     chunks = pd.read_csv(table, sep="\t", quoting=3, index_col=0, chunksize=1_000, nrows=PANDAS_ROWS, low_memory=False)
     for chunk in chunks:
         rows += len(chunk)
         birth = pd.to_datetime({"year": chunk["f.34.0.0"], "month": chunk["f.52.0.0"], "day": 1})
-        ages = chunk[dates].apply(pd.to_datetime, format="%Y-%m-%d").sub(birth, axis=0).apply(lambda age: age.dt.days)
+        ages = chunk[dates].copy()
+        for step in (
+            partial(pd.DataFrame.apply, func=pd.to_datetime, format="%Y-%m-%d"),
+            partial(pd.DataFrame.sub, other=birth, axis=0),
+            partial(pd.DataFrame.apply, func=lambda age: age.dt.days),
+        ):
+            if in_place:
+                ages[dates] = step(ages[dates])
+            else:
+                ages = step(ages)
         events += [ages[name].dropna().reset_index().to_numpy() for name in dates]
     return (time.perf_counter() - start) / rows
 
@@ -87,10 +97,9 @@ def main(scratch: Path, scale: float) -> None:
         print_costs(f"UK Biobank, simulated, {people:,} people", costs, "bare UNPIVOT")
         seconds.append(costs["run --until extract"].seconds)
     print(f"\nTen times the rows took {seconds[1] / seconds[0]:.1f} times as long.")
-    pandas = pandas_seconds_per_row(table) * people
-    print(
-        f"Chunked pandas, scaled from {PANDAS_ROWS:,} rows: {pandas:,.0f} s, {pandas / seconds[1]:.0f} times as long."
-    )
+    for name, in_place in {"as in the notebook": True, "without storing its steps": False}.items():
+        pandas = pandas_seconds_per_row(table, in_place) * people
+        print(f"Chunked pandas {name}, scaled from a part: {pandas:,.0f} s, {pandas / seconds[1]:.0f} times as long.")
 
 
 if __name__ == "__main__":

@@ -20,10 +20,10 @@ app = typer.Typer(
 
 
 class Until(StrEnum):
-    extract = "extract"
-    split = "split"
-    model = "model"
-    evaluation = "evaluation"
+    EXTRACT = "extract"
+    SPLIT = "split"
+    MODEL = "model"
+    EVALUATION = "evaluation"
 
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study.toml, or its folder.")]

@@ -44,7 +44,7 @@ def why_not_whole(study: Study, cohort: str) -> str | None:
         if name.lower().endswith(_UNFINISHED) and not is_ignored(settings, name):
             return f"{name} is still being copied."
     cut = next((found for found in delivery.found if found.file.format == "text" and _ends_mid_row(found)), None)
-    return cut and f"{cut.file.name} ends in the middle of a row."
+    return f"{cut.file.name} ends in the middle of a row." if cut else None
 
 
 def _signatures(study: Study) -> dict[str, tuple[int, int, int]]:

@@ -57,7 +57,7 @@ def _follow_up_end(build: Build) -> date | None:
         )
     if last:
         build.note("people", f"Follow-up is taken to end on {last}, the last date in the extract. Set follow_up_end.")
-    return last  # type: ignore[no-any-return]
+    return last
 
 
 def _check_id_spelling(build: Build) -> None:

@@ -65,12 +65,12 @@ def _weighted_rows(table: Tensor, sex: Tensor, birthdays: Tensor, weights: Tenso
 
 def fit_age_rates(histories: Histories, vocabulary: Sequence[str]) -> Tensor:
     """A penalised Poisson spline for each outcome, which pools ages and sexes as far as cases are few."""
-    cases, days = (counts.reshape(-1, len(vocabulary)).T[FIRST_OUTCOME:] for counts in _tally(histories, vocabulary))
+    tallies = _tally(histories, vocabulary)
+    cases, days = (torch.from_numpy(counts.reshape(-1, len(vocabulary)).T[FIRST_OUTCOME:]) for counts in tallies)
     # With no time at risk at all, a year of it keeps the rate finite.
     days = days + DAYS_PER_YEAR / days.shape[1]
-    cases = cases + _PRIOR_CASES * days / days.sum(axis=1, keepdims=True) * (cases.sum(axis=1, keepdims=True) < 0.5)
+    cases = cases + _PRIOR_CASES * days / days.sum(1, keepdim=True) * (cases.sum(1, keepdim=True) < 0.5)
     basis, penalty = (torch.from_numpy(matrix) for matrix in _spline())
-    cases, days = torch.from_numpy(cases), torch.from_numpy(days)
     products = (basis[:, :, None] * basis[:, None, :]).flatten(1)
     weights = torch.zeros(len(cases), basis.shape[1], dtype=torch.float64)
     weights[:, : len(_SPLINE_YEARS)] = (cases.sum(1) / days.sum(1)).log()[:, None]

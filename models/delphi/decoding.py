@@ -13,6 +13,10 @@ from lifecourse.models.delphi.kernels import attention
 from lifecourse.models.delphi.network import Network, causal_mask
 
 _SPARE_SLOTS = 8
+# Larger arrays come fresh from the system each time, and touching new pages costs more than the arithmetic.
+_CPU_BYTES = 2**26
+# Some CUDA attention kernels take no larger batch.
+MOST_ROWS = 2**16 - 1
 
 
 @dataclass
@@ -60,8 +64,7 @@ class Decoder:
         chosen = slice(None) if rows is None else rows
         rows = torch.arange(len(token), device=token.device) if rows is None else rows
         slot = self.used[chosen]
-        # Whole multiples of 8 suit the matrix kernels.
-        length = int(slot.max()) // 8 * 8 + 8
+        length = int(slot.max()) + 1
         for layer in self.cache:
             if length > layer[0].shape[2]:
                 layer[:] = (functional.pad(part, (0, 0, 0, max(_SPARE_SLOTS, length // 4))) for part in layer)
@@ -69,7 +72,8 @@ class Decoder:
 
         def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             layer[0][rows, :, slot], layer[1][rows, :, slot] = key[:, :, 0], value[:, :, 0]
-            return attention(query, layer[0][chosen, :, :length], layer[1][chosen, :, :length], bias)
+            keys, values = (part if isinstance(chosen, slice) else part.index_select(0, rows) for part in layer)
+            return attention(query, keys[:, :, :length], values[:, :, :length], bias)
 
         is_stored = network.is_key(token) if keep is None else network.is_key(token) & keep
         embedded, effects = network.embed(token[:, None], self.table)
@@ -87,8 +91,8 @@ class Decoder:
 
 def rows_that_fit(network: Network, slots: int, device: torch.device) -> int:
     """How many histories of that length to grow at once."""
-    budget = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else 2**28
+    budget = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else _CPU_BYTES
     cache_bytes = 8 * network.shape.layers * network.shape.width * (slots + _SPARE_SLOTS)
     # Reading the history takes a few (heads, length, length) arrays, and each step a few of the vocabulary's size.
     row_bytes = cache_bytes + 8 * network.shape.heads * slots**2 + 64 * network.n_tokens
-    return max(1, min(budget // row_bytes, 65_536))
+    return max(1, min(budget // row_bytes, MOST_ROWS))

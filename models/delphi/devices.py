@@ -16,11 +16,12 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
+    """Whether the hardware multiplies bfloat16 faster than float32. Without AMX, Intel's takes twice as long."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    is_supported = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return bool(is_supported and is_supported() and torch.backends.mkldnn.is_available())
+    cpu = torch.cpu.get_capabilities()
+    is_faster = cpu.get("amx_bf16") or (cpu.get("avx512_bf16") and cpu.get("cpu_name", "").startswith("AMD"))
+    return bool(is_faster and torch.backends.mkldnn.is_available())
 
 
 def precision(device: torch.device, bf16: bool) -> torch.autocast:

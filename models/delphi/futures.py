@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from lifecourse.models.delphi.decoding import Decoder
-from lifecourse.models.delphi.kernels import exp_, linear
+from lifecourse.models.delphi.kernels import exp_
 from lifecourse.models.delphi.vocabulary import KNOT, PADDING
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def start_futures(
 def rate_ratios(model: "Delphi", features: Tensor) -> Tensor:
     # The published model's logits lie near -15, where bfloat16 would be 3% off.
     with torch.autocast(model.device.type, enabled=False):
-        return exp_(linear(features.float(), model.head).clamp_max_(_HIGHEST_LOGIT))
+        return exp_(functional.linear(features.float(), model.head).clamp_max_(_HIGHEST_LOGIT))
 
 
 def pick(running_rates: Tensor, draw: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from lifecourse.models.delphi.dropout import Dropout
@@ -12,36 +12,18 @@ from lifecourse.models.delphi.dropout import Dropout
 # The tanh GELU is x * sigmoid(x * (_LINEAR + _CUBIC * x^2)).
 _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-_FEWEST_ROWS_FOR_ONEDNN = 128
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: Dropout | None = None) -> Tensor:
-    if query.is_cuda and dropout is None and query.shape[-1] % 8 == 0:
+    if not query.is_cpu and dropout is None and query.shape[-1] % 8 == 0:
         return functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
     # The fused kernels are slower on a CPU, and on a GPU for heads as narrow as the published ones.
     scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
-    if query.is_cuda:
-        weights = (scores + bias.to(scores.dtype)).softmax(-1, dtype=scores.dtype)
-    else:
+    if query.is_cpu:
         weights = scores.float().add_(bias).softmax(-1).to(scores.dtype)
+    else:
+        weights = (scores + bias.to(scores.dtype)).softmax(-1, dtype=scores.dtype)
     return (dropout(weights) if dropout else weights) @ value
-
-
-def linear(values: Tensor, weight: Tensor) -> Tensor:
-    """Outside training, oneDNN multiplies float32 twice as fast as MKL does on AMD processors."""
-    is_plain = values.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
-    if _HAS_ONEDNN and is_plain and values.numel() >= _FEWEST_ROWS_FOR_ONEDNN * values.shape[-1]:
-        return torch.ops.mkldnn._linear_pointwise(values, weight, None, "none", [], "")
-    return functional.linear(values, weight)
-
-
-class Linear(nn.Linear):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, bias=False)
-
-    def forward(self, values: Tensor) -> Tensor:
-        return linear(values, self.weight)
 
 
 def exp_(values: Tensor) -> Tensor:

@@ -12,11 +12,13 @@ from lifecourse.models.delphi import age_rates
 from lifecourse.models.delphi.batches import Rows
 from lifecourse.models.delphi.dropout import Dropout
 from lifecourse.models.delphi.kernels import total_expected
-from lifecourse.models.delphi.network import Network
+from lifecourse.models.delphi.network import EFFECT_SCALE, Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, PADDING
 from lifecourse.models.histories import outcome_group
 
 SHORTEST_WAIT_DAYS = 0.1
+# An effect must explain about this many cases to leave zero. The pull on it halves by a log rate ratio of this size.
+_SPARSITY_CASES, _SPARSITY_LOG_RATIO = 6.0, 0.3
 
 
 class PublishedTerms(NamedTuple):
@@ -73,6 +75,13 @@ class PublishedLoss(nn.Module):
 
     def count(self, rows: Rows) -> Tensor:
         return is_published_target(rows.token, validation=not self.training).sum()
+
+
+def sparsity_gradient(effects: Tensor) -> Tensor:
+    """Of a logarithmic penalty on the full table: most pairs of diseases are unrelated, and a few strongly related."""
+    return (
+        effects.sign() * (EFFECT_SCALE * _SPARSITY_CASES) / (1 + effects.abs() * (EFFECT_SCALE / _SPARSITY_LOG_RATIO))
+    )
 
 
 class CensoredLoss(nn.Module):

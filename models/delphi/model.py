@@ -9,17 +9,18 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from lifecourse.models.delphi import age_rates, risks, sampling
-from lifecourse.models.delphi.kernels import linear
+from lifecourse.models.delphi.decoding import MOST_ROWS
 from lifecourse.models.delphi.network import Network, causal_mask
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, MALE, PADDING, encode, token_indices
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import with_random_knots
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
-POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": 131_072}
-FUTURES = 16
+POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": MOST_ROWS}
+FUTURES = 8
 OLDEST_YEARS = 150
 
 
@@ -163,7 +164,7 @@ class Delphi:
         return result
 
     def _log_rates(self, features: Tensor, sex: Tensor, age_days: Tensor) -> Tensor:
-        logits = linear(features, self.head)
+        logits = functional.linear(features, self.head)
         if self.table is not None:
             logits += age_rates.rates_at(self.table, sex, age_days).clamp_min_(1e-30).log_()
         return logits

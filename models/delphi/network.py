@@ -10,12 +10,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lifecourse.models.delphi.dropout import Dropout
-from lifecourse.models.delphi.kernels import Linear, attention, tanh_gelu
+from lifecourse.models.delphi.kernels import attention, tanh_gelu
 from lifecourse.models.delphi.vocabulary import KNOT, code_families
 from lifecourse.models.histories import DAYS_PER_YEAR
 
-X = {"tied": 1, "fam": 1, "feed": 1, "alibi": 0, "taus": (math.inf, 2.0), "adrop": 1, "ascale": 1.0, "dscale": 1.0}
 INITIAL_SD = 0.02
+# Adam moves every weight by about the same amount a step, and the table's effects have further to go than the rest.
+EFFECT_SCALE = 4.0
+# The additive path holds each token twice: for life, and fading with this time constant. Bundles rely on these.
+FADING_YEARS = (math.inf, 2.0)
+# A low gain keeps the untrained model near the age-sex rates.
+_FIRST_OUTPUT_GAIN = 0.3
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
@@ -38,11 +43,11 @@ class Block(nn.Module):
         super().__init__()
         self.heads = shape.heads
         self.attention_norm = nn.LayerNorm(shape.width, bias=False)
-        self.attention_in = Linear(shape.width, 3 * shape.width)
-        self.attention_out = Linear(shape.width, shape.width)
+        self.attention_in = nn.Linear(shape.width, 3 * shape.width, bias=False)
+        self.attention_out = nn.Linear(shape.width, shape.width, bias=False)
         self.feed_norm = nn.LayerNorm(shape.width, bias=False)
-        self.feed_in = Linear(shape.width, 4 * shape.width)
-        self.feed_out = Linear(4 * shape.width, shape.width)
+        self.feed_in = nn.Linear(shape.width, 4 * shape.width, bias=False)
+        self.feed_out = nn.Linear(4 * shape.width, shape.width, bias=False)
         self.gelu = tanh_gelu if shape.is_published else functional.gelu
 
     def forward(self, hidden: Tensor, attend: Attend, dropout: Dropout) -> Tensor:
@@ -66,7 +71,7 @@ class TokenTable(nn.Module):
         self.shared = nn.Parameter(torch.zeros(max(map(max, code_families(vocabulary))) + 1, width))
 
     def forward(self) -> Tensor:
-        return self.own + X["fam"] * functional.embedding(self.families, self.shared).sum(1)
+        return self.own + functional.embedding(self.families, self.shared).sum(1)
 
 
 class Network(nn.Module):
@@ -78,27 +83,30 @@ class Network(nn.Module):
         self.shape, self.n_tokens = shape, len(vocabulary)
         frequencies = torch.exp(torch.arange(0, shape.width, 2) * (-math.log(10_000) / shape.width))
         self.register_buffer("frequencies", frequencies, persistent=False)
-        self.age = Linear(shape.width, shape.width)
+        self.age = nn.Linear(shape.width, shape.width, bias=False)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.norm = nn.LayerNorm(shape.width, bias=False)
+        self.effects: nn.Parameter | None = None  # (outcomes, fadings x tokens): log rate ratios over EFFECT_SCALE
         if shape.is_published:
             self.embedding = nn.Parameter(torch.zeros(self.n_tokens, shape.width))
             return
-        self.register_buffer("fading_per_day", 1 / (torch.tensor(X["taus"]) * DAYS_PER_YEAR), persistent=False)
-        n_sums = len(X["taus"]) * (shape.additive_rank or self.n_tokens)
+        self.register_buffer("fading_per_day", 1 / (torch.tensor(FADING_YEARS) * DAYS_PER_YEAR), persistent=False)
+        n_sums = len(FADING_YEARS) * (shape.additive_rank or self.n_tokens)
         self.tokens = TokenTable(vocabulary, shape.width + shape.additive_rank)
-        self.sums_in = Linear(n_sums, shape.width)
-        self.head = TokenTable(vocabulary, shape.width + n_sums)
+        self.sums_in = nn.Linear(n_sums, shape.width, bias=False)
+        self.head = TokenTable(vocabulary, shape.width + (n_sums if shape.additive_rank else 0))
+        if not shape.additive_rank:
+            self.effects = nn.Parameter(torch.zeros(self.n_tokens, n_sums))
 
     def initialise(self, seed: int) -> None:
         generator = torch.Generator().manual_seed(seed)
         for name, weight in self.named_parameters():
-            if weight.dim() == 2 and not name.startswith("head."):
+            if weight.dim() == 2 and not name.startswith(("head.", "effects")):
                 is_residual = name.endswith("_out.weight")
                 sd = INITIAL_SD / math.sqrt(2 * self.shape.layers) if is_residual else INITIAL_SD
                 nn.init.normal_(weight, std=sd, generator=generator)
-        if X["tied"]:
-            nn.init.constant_(self.norm.weight, 0.3)
+        if not self.shape.is_published:
+            nn.init.constant_(self.norm.weight, _FIRST_OUTPUT_GAIN)
 
     def is_key(self, token: Tensor) -> Tensor:
         """Whether later positions read a token. Ours never read a knot, so no rate depends on where knots fell."""
@@ -110,9 +118,8 @@ class Network(nn.Module):
     def head_weight(self) -> Tensor:
         if self.shape.is_published:
             return self.embedding
-        if X["tied"]:
-            return self.head() + functional.pad(self.tokens()[:, : self.shape.width], (0, self.sums_in.in_features))
-        return self.head()
+        head = self.head() if self.effects is None else torch.cat([self.head(), self.effects * EFFECT_SCALE], dim=1)
+        return head + functional.pad(self.tokens()[:, : self.shape.width], (0, self.sums_in.in_features))
 
     def forward(
         self, token: Tensor, age_days: Tensor, visible: Tensor | None = None, dropout: Dropout | None = None
@@ -121,9 +128,6 @@ class Network(nn.Module):
         if visible is None:
             visible = causal_mask(self.is_key(token))
         bias = torch.where(visible, 0.0, -math.inf)[:, None]
-        if X["alibi"]:
-            lag = (age_days[:, :, None] - age_days[:, None, :]).clamp_min(0) / DAYS_PER_YEAR
-            bias = bias - torch.linspace(0, 1.5, self.shape.heads)[:, None, None] * (lag + 0.25).log()[:, None]
         attend = partial(attention, bias=bias, dropout=dropout if self.shape.is_published else None)
         embedded, effects = self.embed(token, self.token_table())
         sums = None if effects is None else self.running_sums(effects, age_days, visible)
@@ -136,8 +140,8 @@ class Network(nn.Module):
             return rows, None
         embedded, effects = rows.split([self.shape.width, self.shape.additive_rank], dim=-1)
         if not self.shape.additive_rank:
-            effects = (token[..., None] == torch.arange(self.n_tokens, device=token.device)).float() * X["dscale"]
-        return embedded, effects * (X["ascale"] * self.is_key(token)[..., None])
+            effects = (token[..., None] == torch.arange(self.n_tokens, device=token.device)).float()
+        return embedded, effects * self.is_key(token)[..., None]
 
     def running_sums(self, effects: Tensor, age_days: Tensor, visible: Tensor) -> Tensor:
         """(people, length, fadings, rank): the effects of the tokens so far, each faded by the time since."""
@@ -156,18 +160,16 @@ class Network(nn.Module):
         dropout = dropout or _keep_all
         angles = (age_days / DAYS_PER_YEAR)[..., None] * self.frequencies
         hidden = embedded + self.age(torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2))
-        if sums is not None and X["feed"]:
+        if sums is not None:
             hidden = hidden + self.sums_in(sums.flatten(2))
-        elif sums is not None:
-            hidden = hidden + 0 * self.sums_in.weight[0, 0]
         hidden = dropout(hidden)
         for block, attend in zip(self.blocks, attends, strict=True):
             hidden = block(hidden, attend, dropout)
         hidden = self.norm(hidden)
         if sums is None:
             return hidden
-        both = torch.cat([hidden.to(sums.dtype), sums.flatten(2)], dim=-1)
-        return dropout(both) if X["adrop"] else both
+        hidden, sums = dropout(hidden.to(sums.dtype)), sums.flatten(2)
+        return torch.cat([hidden, dropout(sums) if self.effects is None else sums], dim=-1)
 
 
 def network_with(shape: Architecture, vocabulary: Sequence[str], weights: dict[str, Tensor]) -> Network:

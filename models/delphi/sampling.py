@@ -50,8 +50,8 @@ def sample(
         stream = streams(seed, histories.draw_key[people], 1, device)[:, 0]
         with precision(device, bf16):
             start = start_futures(model, flat, people, torch.bfloat16 if bf16 else torch.float32)
-            rows, token, age = (part.cpu().numpy() for part in _live(model, start, sex, age, until_days, stream))
-        found.append((people[rows], token, age))
+            rows, token, ages = (part.cpu().numpy() for part in _live(model, start, sex, age, until_days, stream))
+        found.append((people[rows], token, ages))
     person, token, ages = (np.concatenate(parts) for parts in zip(*found, strict=True))
 
     ends = np.where(is_dead, histories.age_days[histories.offsets[1:] - 1], np.maximum(age_days, until_days))

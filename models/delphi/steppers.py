@@ -4,7 +4,7 @@ A batch is sorted by length and cut into blocks, each padded only to its own lon
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from importlib.util import find_spec
@@ -20,7 +20,7 @@ from torch.nn.parallel import DistributedDataParallel
 from lifecourse.models.delphi.batches import Cohort, Rows, Schedule
 from lifecourse.models.delphi.devices import precision
 from lifecourse.models.delphi.dropout import Dropout, MaskPool
-from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
+from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss, sparsity_gradient
 from lifecourse.models.delphi.plan import Plan
 
 Loss = CensoredLoss | PublishedLoss
@@ -30,6 +30,7 @@ PEOPLE_PER_CPU_BLOCK = 32
 STEPS_WORTH_COMPILING = 30_000
 # DistributedDataParallel needs 11 steps before it can be captured.
 _STEPS_BEFORE_CAPTURE = 11
+_NOT_DECAYED = ("embedding", "effects")
 
 
 class BatchLoss(nn.Module):
@@ -50,16 +51,16 @@ class Stepper:
         self.loss, self.cohort, self.plan, self.bf16 = loss, cohort, plan, bf16
         self.device = cohort.device
         self.rank, self.processes = process_place()
-        self.weights = list(loss.network.parameters())
+        self.weights: list[Tensor] = list(loss.network.parameters())
         self.average = [weight.detach().clone() for weight in self.weights]
         self.schedule = Schedule(len(cohort), plan.batch_people, plan.seed)
         self._epoch: tuple[int, Tensor] | None = None
         # Tensors, so that a captured step reads new values.
         self.learning_rate, self.averaging = torch.zeros((), device=self.device), torch.ones((), device=self.device)
-        decayed = {name: w.dim() == 2 and name != "embedding" for name, w in loss.network.named_parameters()}
+        decayed = [w.dim() == 2 and name not in _NOT_DECAYED for name, w in loss.network.named_parameters()]
         groups = [
             {
-                "params": [w for w, flag in zip(self.weights, decayed.values(), strict=True) if flag == decays],
+                "params": [w for w, flag in zip(self.weights, decayed, strict=True) if flag == decays],
                 "weight_decay": plan.weight_decay * decays,
             }
             for decays in (True, False)
@@ -91,6 +92,9 @@ class Stepper:
 
     @torch.no_grad()
     def update(self) -> None:
+        effects = self.loss.network.effects
+        if effects is not None and effects.grad is not None:
+            effects.grad += sparsity_gradient(effects) / len(self.cohort)
         nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
         self.optimiser.step()
         if self.plan.averaging_steps == 1:
@@ -102,7 +106,7 @@ class Stepper:
 
     def state(self) -> dict[str, Tensor]:
         """The tensors themselves, so that copying into them restores a run."""
-        state = {}
+        state: dict[str, Tensor] = {}
         for place, (weight, average) in enumerate(zip(self.weights, self.average, strict=True)):
             moments = self.optimiser.state[weight]
             if not moments:
@@ -225,13 +229,16 @@ class GraphStepper(Stepper):
 
 
 def sorted_blocks(rows: Rows) -> list[Rows]:
-    """Blocks with about the same number of positions each, the longest histories first."""
+    """The longest histories first, in smaller blocks. Few shapes occur, since oneDNN compiles a kernel for each."""
     lengths, order = rows.lengths.sort(descending=True, stable=True)
     n_blocks = math.ceil(len(order) / PEOPLE_PER_CPU_BLOCK)
-    starts = lengths.cumsum(0) - lengths
-    sizes: Iterable[int] = (starts * n_blocks // lengths.sum()).unique_consecutive(return_counts=True)[1].tolist()
-    pairs = zip(order.split(list(sizes)), lengths.split(list(sizes)), strict=True)
-    return [rows.cut(people, max(int(block_lengths[0]), 2)) for people, block_lengths in pairs]
+    edges = [round(len(order) * (place / n_blocks) ** 1.2) for place in range(n_blocks + 1)]
+    return [rows.cut(order[first:stop], _rounded_up(int(lengths[first]))) for first, stop in pairwise(edges)]
+
+
+def _rounded_up(length: int) -> int:
+    step = 4 if length <= 48 else 1 << (length.bit_length() - 3)
+    return -(-length // step) * step
 
 
 def learning_rate(plan: Plan, step: int) -> float:

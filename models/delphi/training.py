@@ -33,7 +33,6 @@ MOST_CALIBRATION_PEOPLE = 100_000
 CALIBRATION_PRIOR_CASES = 100
 CHECKPOINT_SECONDS = 30.0
 PROGRESS_SECONDS = 15.0
-HOOK = None
 
 
 class Check(NamedTuple):
@@ -170,8 +169,6 @@ def _run(
         if latest is None or latest < min(earlier, default=math.inf):
             progress.best_step = progress.step
             torch._foreach_copy_(best, stepper.average)
-        if HOOK:
-            HOOK(progress, judge)
 
     progress = _restore(checkpoint, state, plan) or Progress()
     if progress.step:

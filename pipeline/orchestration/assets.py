@@ -45,7 +45,7 @@ def study_definitions(study: Study) -> dg.Definitions:
     last = [step.keys[0] for step in steps if used.isdisjoint(step.keys)]
     report = report_step(study, steps)
     assets = [*(_asset(study.file, step, step.inputs) for step in steps), _asset(study.file, report, last)]
-    members = defaultdict(list)
+    members: dict[str, list[dg.AssetKey]] = defaultdict(list)
     for step in (*steps, report):
         members[job_name(step)] += map(asset_key, step.keys)
     jobs = [dg.define_asset_job(name, keys) for name, keys in members.items()]

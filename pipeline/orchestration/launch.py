@@ -112,7 +112,7 @@ def _still_to_build(plan: Plan, wave: list[list[Step]]) -> list[_Run]:
 def _execute(study_file: Path, tags: dict[str, str], run: _Run) -> list[str]:
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     study = load_study(study_file)
-    arguments = (str(study_file), sha256(study_file), run.job)
+    arguments: tuple = (str(study_file), sha256(study_file), run.job)
     job = dg.build_reconstructable_job(__name__, asset_job.__name__, arguments, {}, str(Store(study.output).state))
     tags = tags | ({"dagster/partition": run.cutoff} if run.cutoff else {})
     with (

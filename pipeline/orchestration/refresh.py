@@ -126,7 +126,7 @@ def _refresh(context: dg.OpExecutionContext, path: Path) -> list[str]:
     for outcome in build_in_turn(plan, [step for step in plan.steps if not freshness.is_fresh(step)]):
         errors += [str(outcome.error)] if outcome.error else []
         for event in _events(plan, outcome):
-            context.log_event(event)
+            context.log_event(event)  # type: ignore[arg-type]  # it takes check results too
     return errors
 
 

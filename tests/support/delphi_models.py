@@ -9,7 +9,7 @@ import torch
 
 from lifecourse.models.delphi.age_rates import BIRTHDAYS
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import Architecture, Network
+from lifecourse.models.delphi.network import EFFECT_SCALE, Architecture, Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 from lifecourse.models.histories import Histories
 
@@ -44,7 +44,7 @@ def model_with_rates(per_year, ratios=None):
     with torch.no_grad():
         network.norm.weight.zero_()
         for (cause, outcome), ratio in (ratios or {}).items():
-            network.head.own[VOCABULARY.index(outcome), 8 + VOCABULARY.index(cause)] = math.log(ratio)
+            network.effects[VOCABULARY.index(outcome), VOCABULARY.index(cause)] = math.log(ratio) / EFFECT_SCALE
     table = torch.zeros(2, BIRTHDAYS, len(VOCABULARY))
     table[:, :, FIRST_OUTCOME:] = torch.tensor(np.array(per_year) / YEAR)
     return Delphi(network, VOCABULARY, table).to(CPU)

@@ -3,7 +3,9 @@
 import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -88,6 +90,19 @@ def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, 
     plain_loss.backward()
     assert float(fast_loss) == pytest.approx(plain_loss.item(), rel=5e-3 if bf16 else 1e-5)
     assert (gradient(fast) - gradient(plain)).norm() < (0.05 if bf16 else 1e-4) * gradient(plain).norm()
+
+
+@pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK])
+def test_the_step_to_be_captured_never_reads_a_value_on_the_host(shape, monkeypatch):
+    """Meta tensors have shapes and no values, so anything that would break a CUDA graph by waiting for one fails."""
+    monkeypatch.setattr(torch.optim, "AdamW", Mock())
+    monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
+    model, meta = random_model(shape), torch.device("meta")
+    network = model.network.train().requires_grad_(True)
+    loss = (PublishedLoss(network) if shape.is_published else CensoredLoss(network, model.table, VOCABULARY)).to(meta)
+    stepper = GraphStepper(loss, Cohort(PEOPLE, VOCABULARY, shape.knot_years, meta), small_plan(shape), False)
+    stepper.backward(stepper.rows(stepper.people))
+    assert all(weight.grad.is_meta for weight in network.parameters())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
