@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from lifecourse.assets.extract.code_tables import icd9_map
 
-# Where the American mapping strays from WHO's categories: to melanoma in situ, or to D49, which WHO lacks.
+# Where the American mapping strays from WHO's categories: it takes a leukaemia (207.1) out of the malignant block,
+# splits 238.7 by a fifth digit that WHO lacks, and sends 239 to D49, which WHO lacks too.
 # fmt: off
 _CORRECTIONS = {
-    "171": "C49", "172": "C43", "2071": "C94", "216": "D23", "2387": "D47",
+    "2071": "C94", "2387": "D47",
     "2390": "D37", "2391": "D38", "2392": "D48", "2393": "D48", "2394": "D41", "2396": "D43", "2397": "D44",
     "2398": "D48", "2399": "D48",
 }
@@ -24,7 +25,7 @@ def icd9_categories() -> pa.Table:
     below: dict[str, Counter[str]] = defaultdict(Counter)
     for row in icd9_map().to_pylist():
         icd9 = row["icd9"]
-        category = _CORRECTIONS.get(icd9[:4]) or _CORRECTIONS.get(icd9[:3]) or row["icd10"][:3]
+        category = _CORRECTIONS.get(icd9[:4], row["icd10"][:3])
         for length in range(3, len(icd9) + 1):
             below[icd9[:length]][category] += 1
     rows = []

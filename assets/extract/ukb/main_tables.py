@@ -18,6 +18,7 @@ from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.scanning import Scan, scan
 from lifecourse.assets.extract.ukb.fields import ANSWERS, FIELDS, FIRST_OCCURRENCES, first_occurrence_codes, is_number
 from lifecourse.assets.extract.ukb.filled_cells import NotPlainError, is_plain_text, marked, narrow_batches
+from lifecourse.assets.extract.ukb.free_text import refuse_broken_rows
 from lifecourse.assets.extract.ukb.kinds import PERSON_ID, Column, columns_of, is_from_platform
 from lifecourse.assets.store.database import scan_parquet
 from lifecourse.sql import literal
@@ -91,18 +92,25 @@ def _described(column: Column) -> _EntryColumn:
 
 
 def _scan(build: Build, copy: MainCopy) -> None:
-    found, write = copy.found, partial(_copy_any, build, copy)
+    found = copy.found
     if is_plain_text(found, build.cohort.encoding) and _copy_plain(build, copy):
         return None
     if found.header.separator == "\t":
         # ukbconv quotes nothing, and between two stray quotes in its free text whole rows would vanish.
         try:
-            return scan(build, found, write, quoted=False)
+            return _scan_any(build, copy, quoted=False)
         except InputError:
             # The Research Analysis Platform does quote a cell that holds a tab or a line end.
             if not is_from_platform(found):
                 raise
-    return scan(build, found, write)
+    return _scan_any(build, copy, quoted=True)
+
+
+def _scan_any(build: Build, copy: MainCopy, *, quoted: bool) -> None:
+    scan(build, copy.found, partial(_copy_any, build, copy), quoted=quoted)
+    if copy.found.file.format == "text":
+        n_read = build.value(f"SELECT count(*) FROM {scan_parquet(copy.path)}")
+        refuse_broken_rows(copy.found, build.cohort.encoding, n_read, quoted=quoted)
 
 
 def _copy_plain(build: Build, copy: MainCopy) -> bool:

@@ -38,12 +38,14 @@ def _read(build: Build, delivery: Delivery) -> None:
             build.accounts[suite.table].origins += [str(found.file) for found in main]
     build.db.execute(query("extract/ukb/macros"))
     merge_answers(build, read_main_tables(build, main, skipped_fields(cohort)))
-    gather_entries(build, delivery, delivery.of(CAUSES) if "death_causes" in cohort.diagnoses else [])
+    causes = delivery.of(CAUSES) if "death_causes" in cohort.diagnoses else []
+    gather_entries(build, delivery, causes)
 
     build.db.register("register_ends", ends_by_nation(cohort))
     build.db.execute(f"CREATE TABLE participants AS {query('extract/ukb/participants')}")
     _write_people(build)
     _check_baskets_are_whole(build, main)
+    _check_causes(build, causes)
     _write_diagnoses(build)
     check_register_ends(build, cohort)
     for table in ("entries", "participants"):
@@ -79,14 +81,26 @@ def _check_baskets_are_whole(build: Build, main: Sequence[Found]) -> None:
             )
 
 
+def _check_causes(build: Build, causes: Sequence[Found]) -> None:
+    """Among all diagnoses the causes of death are so few that losing every one would stay under the limit."""
+    if causes:
+        lost, rows = build.db.execute(query("extract/ukb/lost_causes")).fetchall()[0]
+        name = f"causes in {causes[0].file.name} with no code, or with an id that has no date of death"
+        remedy = "All files must come from one application and release, with their ids written alike."
+        build.expect("raw_diagnoses", Measure(name, lost, build.study.quality.allowed_unusable(rows), rows, remedy))
+
+
 def _write_diagnoses(build: Build) -> None:
     labels = [label.lower() for label in codings.REPORT_SOURCE.values()]
     build.set(report_labels=labels, report_codes=list(codings.REPORT_SOURCE))
+    build.set(plain_report_labels=["".join(filter(str.isalnum, label)) for label in labels])
     build.view("first_reports", query("extract/ukb/first_reports"))
     build.db.execute(f"CREATE TABLE register_entries AS {query('extract/ukb/register_entries')}")
     # A date that has a code is part of that code's row.
     n_in = build.value("SELECT count(*) FROM entries WHERE field >= 130000") + build.rows("register_entries")
     build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses"), n_in=n_in)
+    if unsourced := build.value("SELECT count(*) FROM raw_diagnoses WHERE source = 'first_occurrence'"):
+        build.note("diagnoses", f"First occurrences whose source is missing or cannot be read: {unsourced:,}.")
     # Were they all, the gate would later see only that no diagnosis is left.
     lost, rows = build.value(query("extract/ukb/impossible_lives")), build.rows("raw_diagnoses")
     name, remedy = "diagnoses of people who died before birth or recruitment", "Check fields 34, 53 and 40000."

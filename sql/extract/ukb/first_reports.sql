@@ -3,7 +3,9 @@ WITH sources AS (
     SELECT person_id, field, min(coalesce(
         try_cast(text AS TINYINT),
         try_cast(trim(text, '" ') AS TINYINT),
-        getvariable('report_codes')[list_position(getvariable('report_labels'), lower(trim(text, '" ')))]::TINYINT
+        getvariable('report_codes')[list_position(getvariable('report_labels'), lower(trim(text, '" ')))]::TINYINT,
+        -- Slower, and so only for what is left.
+        getvariable('report_codes')[list_position(getvariable('plain_report_labels'), plain_label(text))]::TINYINT
     )) AS report
     FROM (
         SELECT person_id, strung_number(cell) AS field, strung_text(cell) AS text

@@ -6,7 +6,11 @@ WITH texts AS (
 items AS (
     SELECT name, text, is_choice, filled(item) AS item
     FROM (
-        SELECT *, name IN getvariable('choices') AS is_choice, unnest(if(is_choice, cell_items(text), [text])) AS item
+        SELECT
+            *,
+            name IN getvariable('choices') AS is_choice,
+            -- The null gives [] a row too.
+            unnest(if(is_choice, list_append(cell_items(text), NULL), [text])) AS item
         FROM texts
     )
 ),

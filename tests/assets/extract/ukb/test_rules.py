@@ -103,6 +103,14 @@ def test_icd9_neoplasms_keep_their_behaviour_and_land_in_whos_categories():
         assert all(low <= category <= high and simple_icd_10.is_category(category) for category in targets)
     shorter = {"1733": "C44", "2028": "C85", "2041": "C91", "2050": "C92", "2030": "C90", "2331": "D06", "2396": "D43"}
     assert shorter.items() <= categories.items()
+    where_the_american_targets_stray = {"1719": "C49", "1721": "C43", "2071": "C94", "2169": "D23", "2387": "D47"}
+    assert where_the_american_targets_stray.items() <= categories.items()
+
+
+def test_a_source_is_read_in_any_spelling_or_else_told(extract):
+    study = extract([{**ILL, I10_SOURCE: text} for text in ("PRIMARY\xa0CARE  ONLY.", "51.0", "a letter")])
+    assert [source for *_, source in diagnoses(study, "source")] == ["primary_care", "self_report", "first_occurrence"]
+    assert "source is missing or cannot be read: 1." in notes(study, "diagnoses")
 
 
 def test_hospital_codes_go_with_the_date_in_their_slot(extract):
@@ -237,6 +245,49 @@ def test_covariates_are_typed_and_a_refusal_is_no_number(extract):
     assert dropped(study, "answers") == {"not known or not told": 12, "unreadable": 1}
 
 
+def test_each_measurement_reaches_the_column_of_its_name(extract):
+    # fmt: off
+    fields = {
+        "height_cm": 50, "bmi_kg_m2": 21001, "weight_kg": 21002, "haemoglobin_g_dl": 30020, "mcv_fl": 30040,
+        "urine_albumin_mg_l": 30500, "urine_creatinine_umol_l": 30510, "albumin_g_l": 30600, "alp_u_l": 30610,
+        "alt_u_l": 30620, "total_chol_mmol_l": 30690, "creatinine_umol_l": 30700, "ggt_u_l": 30730,
+        "glucose_mmol_l": 30740, "hba1c_mmol_mol": 30750, "hdl_mmol_l": 30760, "ldl_mmol_l": 30780,
+        "bilirubin_umol_l": 30840, "total_protein_g_l": 30860, "deprivation_england": 26410,
+        "deprivation_wales": 26426, "deprivation_scotland": 26427, "prs_cvd": 26223, "prs_cad": 26227,
+        "prs_iss": 26248, "prs_ad": 26206, "prs_t2d": 26285, "prs_bc": 26220, "prs_crc": 26218, "prs_pc": 26267,
+    }
+    # fmt: on
+    values = {name: 20.5 + number for number, name in enumerate(fields)}
+    study = extract([{**ILL, **{f"{fields[name]}-0.0": value for name, value in values.items()}}])
+    assert table(study, "covariates").select(*fields).row(0, named=True) == values
+
+
+def test_nations_ethnic_groups_and_reported_illnesses(extract):
+    given = {
+        "54-0.0": (11003, 11004, 11005, 11022, 11023, 11010, 10003),
+        "21000-0.0": (1, 2, 3, "Chinese", 6, "British", 2004),
+        "6150-0.0": (1, 2, 3, "[4,1]", -7, -3, ""),
+        "6177-0.0": (1, 2, 3, "[3,2]", -7, -1, ""),
+        "2090-0.0": (1, 0, -1, -3, "", "Yes", "No"),
+        "p20002_i0": ("[1065,1518]", "asthma|erectile dysfunction / impotence", 1518, 1065, "[]", "", 99999),
+    }
+    study = extract([{**ILL, **{name: cells[n] for name, cells in given.items()}} for n in range(7)])
+    yes, no = True, False
+    expected = {
+        "nation": ["wales", "scotland", "scotland", "wales", "wales", "england", "england"],
+        "ethnic_group": ["white", "mixed", "asian", "chinese", "other", "white", "mixed"],
+        "heart_attack": [yes, no, no, yes, no, None, None],
+        "angina": [no, yes, no, no, no, None, None],
+        "stroke": [no, no, yes, no, no, None, None],
+        "hypertension": [no, no, no, yes, no, None, None],
+        "cholesterol_treated": [yes, no, no, no, no, None, None],
+        "insulin": [no, no, yes, yes, no, None, None],
+        "seen_gp_for_depression": [yes, no, None, None, None, yes, no],
+        "erectile_dysfunction": [yes, yes, yes, no, no, no, no],
+    }
+    assert table(study, "covariates").sort("person_id").select(*expected).to_dict(as_series=False) == expected
+
+
 def test_baskets_join_on_the_id_and_conflicts_follow_the_rule(extract):
     first = [{**ILL, "21001-0.0": 30, "40005-0.0": "2001-01-01", "40006-0.0": "C509"}] * 4
     second = [
@@ -279,6 +330,29 @@ def test_stray_quotes_lose_no_rows_and_the_platforms_quotes_hold(extract):
     assert diagnoses(study) == [(n, "I10", f"2010-01-0{n}") for n in (1, 2, 3, 4)]
 
 
+def with_free_text(header, separator, *texts):
+    """Each person has I10. Were the cell of its date moved along, it would be a date of E11."""
+    rows = ([f"710000{n}", "0", "1950", text, f"2010-01-0{n}", ""] for n, text in enumerate(texts, 1))
+    return "".join(separator.join(row) + "\n" for row in (header.split(), *rows))
+
+
+UKBCONV, PLATFORM = "eid 31-0.0 34-0.0 40010-0.0 131286-0.0 130708-0.0", "eid p31 p34 p40010_i0 p131286 p130708"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        with_free_text(PLATFORM, "\t", "", '"a\ttab"', ""),
+        with_free_text(PLATFORM, ",", "", '"a, b\nand c"', ""),
+        with_free_text(UKBCONV, "\t", "", "", "").replace("\t\n", "\t\t\n"),
+    ],
+    ids=["quoted tab", "quoted comma and line end", "separator after every row"],
+)
+def test_free_text_moves_no_date_to_another_disease(extract, content):
+    study = extract(files={"a.txt": content}, select=["diagnoses"])
+    assert diagnoses(study) == [(n, "I10", f"2010-01-0{n}") for n in (1, 2, 3)]
+
+
 def test_dates_in_other_spellings(extract):
     spellings = ["25/12/2010", "03/04/2011", "5 Jan 2012", "2013-06-07 00:00:00", "01/02/03", "03/03/1903"]
     study = extract([{I10: text} for text in spellings])
@@ -297,6 +371,15 @@ def test_dates_in_other_spellings(extract):
     [
         ([], {"a.csv": "eid,p31,p34,p131286\n"}, "a.csv: it has a header and no rows"),
         ([], {"a.tab": "f.eid\tf.31.0.0\tf.34.0.0\tf.131286.0.0\n7100001\t0\t1950\tNA\n7100002\t0"}, "cut off"),
+        ([], {"a.tab": with_free_text(UKBCONV, "\t", "", "a\ttab", "")}, "line 3 has 7 cells, and the header has 6"),
+        ([], {"a.csv": with_free_text(UKBCONV, ",", "a, b", "", "")}, "line 2 has 7 cells, and the header has 6"),
+        ([], {"a.csv": with_free_text(UKBCONV, ",", '"open', "", 'shut"', "")}, "2 of its rows lie inside a quoted"),
+        ([{**ILL, "31-0.0": ""}] * 3, {}, "people with no sex"),
+        (
+            [{**ILL, "40000-0.0": "2015-01-01"}] * 40,
+            {"death_cause.csv": "eid,cause_icd10\n7200001,I219\n7100001,\n7100002,I219\n"},
+            "causes in death_cause.csv with no code, or with an id that has no date of death: 2 of 3",
+        ),
         ([{I10: ""}] * 3, {}, "No field of diagnoses holds a usable date"),
         ([{I10: "03/04/2011"}], {}, "date_order"),
         ([{I10: "soon"}] * 3, {}, "unreadable values of the first occurrences"),
@@ -322,6 +405,15 @@ def test_the_public_dummy_is_refused_for_its_impossible_dates(extract, shared_da
 
     study = extract(files={"more.csv": "eid,p131286\n3,2010-01-01\n"})
     assert dropped(study, "people") == {"death or entry before birth": 1, "death or exit before entry": 1, "no sex": 1}
+    # As the file's first two rows have them: the earlier of two deaths, ICD-10 before ICD-9, and a code with no date.
+    assert sorted(table(study, "raw_deaths").cast(str).rows()) == [("1", "1910-02-19"), ("2", "1955-02-11")]
+    cancers = table(study, "raw_diagnoses").filter(source="cancer").select("person_id", "code", "date").cast(str)
+    assert sorted(cancers.rows()) == [
+        ("1", "C850", "1962-09-04"),
+        ("1", "M4815", "1956-11-24"),
+        ("2", "9626", "1910-10-04"),
+        ("2", "W192", None),
+    ]
     people = table(study, "people").join(table(study, "covariates"), on="person_id").sort(pl.col("person_id").cast(int))
     assert people.select("person_id", "sex", "birth_date", "ethnic_group", "sbp_mmhg").rows()[:3] == [
         ("3", "male", date(1951, 4, 1), "white", 133),

@@ -1,0 +1,5 @@
+-- How many rows of the table death_cause give no diagnosis, and how many it has.
+SELECT count(*) FILTER (text IS NULL OR death_date IS NULL), count(*)
+FROM cause_rows
+LEFT JOIN participants USING (person_id)
+WHERE person_id IS NULL OR (id_fault(person_id) IS NULL AND bare_id(person_id) NOT IN (FROM withdrawn))
