@@ -42,6 +42,7 @@ DANISH_RAW_DIAGNOSES = replace(
             "Keys are reused between deliveries and sister registers. Keep each in its own pair of files, named alike."
         ),
         "a c_diagmod that is no number": "Export that column as its codes, 0 to 7, and not as labels.",
+        "a senere_afkraeftet that is neither Ja nor Nej": "That column must hold Ja, Nej or nothing.",
         "a missing or unknown diagnosis type": "The types are A, B, G, H, M, C and +. Check that column.",
     },
 )

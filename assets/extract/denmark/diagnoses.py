@@ -40,6 +40,8 @@ def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pai
     _refuse_empty_registers(build, diagnoses)
 
     generations = [pair.generation for pair in pairs]
+    if LPR2 in generations and LPR_A in generations:
+        _check_systems(build, [found for _, found in (*contacts, *joined) if found.has("system")])
     first, last = build.db.execute(query("extract/denmark/contact_dates")).fetchall()[0]
     _note_coverage(build, cohort, first, last)
     build.set(
@@ -117,7 +119,12 @@ def _first_file_with(build: Build, shape: str, pairs: Sequence[Pair]) -> str:
     return str(build.cohort.path)
 
 
-_NO_FACTS = {"pair": 0, "source": "", "generation": "", "has_type": False, "has_end": False, "is_open": False}
+_NO_FACTS = {
+    "pair": 0,
+    "source": "",
+    "generation": "",
+    **dict.fromkeys(("has_type", "has_end", "has_system", "is_open"), False),
+}
 
 
 def _facts(number: int, pair: Pair, found: Found) -> dict[str, object]:
@@ -127,6 +134,7 @@ def _facts(number: int, pair: Pair, found: Found) -> dict[str, object]:
         "generation": pair.generation.name,
         "has_type": found.has("type"),
         "has_end": found.has("end_date"),
+        "has_system": found.has("system"),
         "is_open": "open" in pair.sisters,
     }
 
@@ -145,6 +153,19 @@ def _refuse_empty_registers(build: Build, files: Sequence[tuple[int, Found]]) ->
             f"{found.file}: this file of {found.kind.name} has a header and no rows, though there are contacts for "
             "it. Export it again, or list it and its contacts under the setting ignore."
         )
+
+
+def _check_systems(build: Build, files: Sequence[Found]) -> None:
+    """Were LPR3 spelt in another way, all of LPR_A would be dropped as a repeat of LPR2."""
+    of_lpr3, named, unnamed = build.db.execute(query("extract/denmark/reporting_systems")).fetchall()[0]
+    if named and not of_lpr3:
+        raise InputError(
+            f"{files[0].file}: no contact has LPR3 in the column lprindberetningssystem, so all would be dropped as "
+            "being in LPR2. Export that column as text, or list the files of LPR_A under the setting ignore."
+        )
+    if unnamed:
+        text = f"{unnamed:,} contacts have no lprindberetningssystem; any that LPR2 has too are twice in diagnoses."
+        build.note("diagnoses", text)
 
 
 def _note_coverage(build: Build, cohort: DenmarkCohort, first: date | None, last: date | None) -> None:

@@ -1,6 +1,8 @@
 """From BEF or CPR, migrations and deaths to `raw_people`."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 from lifecourse.assets.build import Build
@@ -27,12 +29,13 @@ def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> N
     read("vnds", kinds.VNDS)
     read("dod", kinds.DOD)
     read("certificates", *kinds.CERTIFICATES)
+    empty = _empty_registers(build, delivery)
     build.set(
         records_start=records_start,
         first_snapshot=min(snapshots, default=None),
         file_ranks=[day.toordinal() for day in snapshots] or [int(found.kind is kinds.CPR) for found in person_files],
         file_directions=[direction_of(found) or "" for found in delivery.of(kinds.VNDS)],
-        deaths_end=deaths_end(delivery),
+        deaths_end=deaths_end(replace(delivery, found=tuple(f for f in delivery.found if f not in empty))),
         follow_up_end=build.cohort.follow_up_end,
     )
     create(build, "TABLE", "persons", "death_rows", "deaths", "move_rows", "residence", "lives", "gone_early")
@@ -45,6 +48,23 @@ def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> N
     build.sift("raw_people", "FROM lives", n_in=n_persons, unit="people")
     for table in ("persons", "death_rows", "move_rows", "residence", "lives"):
         build.db.execute(f"DROP TABLE {table}")
+
+
+def _empty_registers(build: Build, delivery: Delivery) -> list[Found]:
+    """The files of each register that has no rows at all, with a note. A single year may well have none."""
+    empty = []
+    for view, of in (("vnds", [kinds.VNDS]), ("dod", [kinds.DOD]), ("certificates", kinds.CERTIFICATES)):
+        with_rows = {number for (number,) in build.db.execute(f"SELECT DISTINCT file FROM {view}").fetchall()}
+        registers: dict[object, dict[int, Found]] = defaultdict(dict)
+        for number, found in enumerate(delivery.of(*of)):
+            registers[found.kind.name, view == "vnds" and direction_of(found)][number] = found
+        for files in registers.values():
+            if with_rows.isdisjoint(files):
+                first = files[min(files)]
+                text = f"{first.file.name} has no rows, so its {first.kind.name} are not seen. Check the export."
+                build.note("people", text)
+                empty += files.values()
+    return empty
 
 
 def _account(build: Build, table: str, step: str, files: Sequence[Found], unusable: Mapping[str, str]) -> None:

@@ -27,7 +27,10 @@ CREATE MACRO doubt_about(facts, type, modifier, refuted) AS CASE
     WHEN try_cast(modifier AS DOUBLE) = 1 THEN 'suspected only (c_diagmod 1)'
     WHEN try_cast(modifier AS DOUBLE) = 2 THEN 'not found (c_diagmod 2)'
     WHEN modifier IS NOT NULL AND try_cast(modifier AS DOUBLE) IS NULL THEN 'a c_diagmod that is no number'
-    WHEN lower(refuted) IN ('ja', 'j', 'yes', 'true', '1') THEN 'later refuted'
+    WHEN refuted <> 'Nej' AND lower(refuted) NOT IN ('nej', 'n', 'no', 'false', '0', '0.0', '0,0') THEN CASE
+        WHEN lower(refuted) IN ('ja', 'j', 'yes', 'true', '1', '1.0', '1,0') THEN 'later refuted'
+        ELSE 'a senere_afkraeftet that is neither Ja nor Nej'
+    END
     WHEN list_contains(getvariable('kept_types'), type) THEN NULL
     WHEN list_contains(getvariable('known_types'), type) THEN 'diagnosis type ' || type
     WHEN facts.has_type THEN 'a missing or unknown diagnosis type'

@@ -3,7 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 from danish_delivery import MAP, extract, rows
-from studies import build, dropped, table
+from studies import build, dropped, manifest, table
 
 ANY_LOSS = {"max_unusable_share": 1.0}
 WITH_MAP = {"icd8_map": "extract/map.csv"}
@@ -98,6 +98,55 @@ def test_overlapping_deliveries_give_each_diagnosis_once(tmp_path):
         "later refuted": 2,
         "diagnosis type +": 1,
     }
+
+
+def test_refutation_as_a_number_and_a_contact_of_no_system(tmp_path):
+    files = {
+        "lpr_a_kontakt.csv": """pnr,dw_ek_kontakt,kont_starttidspunkt,lprindberetningssystem
+            007100001,1,2020-01-01,lpr3 007100001,2,2020-01-01,""",
+        "lpr_a_diagnose.csv": "dw_ek_kontakt,diag_kode,senere_afkraeftet 1,DJ45,1.0 1,DK21,0.0 2,DM17,NEJ",
+    }
+    study = extract(tmp_path, files)
+    assert rows(study, "diagnoses", "code") == ["1 I219", "1 K21", "1 M17", "2 E119"]
+    assert "1 contacts have no lprindberetningssystem" in " ".join(manifest(study, "dk/diagnoses")["notes"])
+
+
+def test_dates_as_sas_stata_and_danes_write_them(tmp_path):
+    days = {
+        "21990": "2020-03-16",
+        "1899966600": "2020-03-16",
+        "19940102": "1994-01-02",
+        "01MAJ1994": "1994-05-01",
+        "02OKT1994:08:30:00": "1994-10-02",
+        "03jan1994": "1994-01-03",
+        "31-12-1993": "1993-12-31",
+        "02.03.1993": "1993-03-02",
+    }
+    files = {
+        "bef.csv": "pnr,koen,foed_dag 007100001,1,-3652",
+        "lpr_adm.csv": "pnr,recnum,d_inddto,d_uddto " + " ".join(f"007100001,{n},{d},." for n, d in enumerate(days)),
+        "lpr_diag.csv": "recnum,c_diag " + " ".join(f"{n},DI1{n}" for n in range(len(days))),
+    }
+    study = extract(tmp_path, files)
+    assert rows(study, "diagnoses", "code", "date") == [f"1 I1{n} {day}" for n, day in enumerate(days.values())]
+    assert rows(study, "people", "birth_date") == ["1 1950-01-01"]
+
+
+def test_years_differ_in_columns_and_spelling_and_other_columns_do_not_count(tmp_path):
+    (tmp_path / "extract").mkdir()
+    latin = "PNR;RECNUM;D_INDDTO;C_ADIAG;C_SEX;YEAR;SYGEHUS\n007100001;1,0;31.12.1994;DK21;2;1995;Køge\n"
+    (tmp_path / "extract" / "LPR_ADM1995.csv").write_text(latin, encoding="latin-1")
+    modified = " ".join(f"1,DI1{modifier},{modifier}" for modifier in range(8))
+    files = {
+        "lpr_adm.csv": None,
+        "lpr_diag.csv": None,
+        "lpr_adm1994.csv": "pnr,recnum,d_inddto 007100002,1,1994-01-01",
+        "lpr_diag1994.csv": f"recnum,c_diag,c_diagmod {modified}",
+        "LPR_DIAG1995.csv": "C_DIAG;RECNUM DE11;1,0",
+    }
+    study = extract(tmp_path, files)
+    assert rows(study, "diagnoses", "code", "date") == ["1 E11 1994-12-31", *(f"2 I1{n} 1994-01-01" for n in "034567")]
+    assert rows(study, "people", "sex") == ["1 male", "2 female"]
 
 
 def test_a_long_or_open_contact_does_not_leak_across_the_cutoff(tmp_path):

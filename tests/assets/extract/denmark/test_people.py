@@ -2,7 +2,7 @@ import random
 from datetime import date, timedelta
 
 from danish_delivery import extract, rows
-from studies import dropped, table
+from studies import dropped, manifest, table
 
 DATES = ("records_start_date", "entry_date", "exit_date", "death_date")
 
@@ -79,6 +79,20 @@ def test_deaths_from_dodsaars_alone_are_followed_to_2001(tmp_path):
         "1 1995-01-01 2001-06-06 2001-12-31",
         "2 1995-01-01 None 2001-12-31",
     ]
+
+
+def test_a_register_with_no_rows_is_told_and_extends_no_follow_up(tmp_path):
+    files = {
+        "dod.csv": "pnr,doddato",
+        "dodsaars.csv": "pnr,d_dodsdto 007100001,2001-06-06",
+        "vnds_ud.csv": "pnr,haend_dato",
+        "vnds_ind2005.csv": "pnr,haend_dato",
+        "vnds_ind2006.csv": "pnr,haend_dato 007100002,2006-01-01",
+    }
+    study = extract(tmp_path, files)
+    assert rows(study, "people", "death_end_date") == ["1 2001-12-31", "2 2001-12-31"]
+    told = [note.split()[0] for note in manifest(study, "dk/people")["notes"] if "has no rows" in note]
+    assert sorted(told) == ["dod.csv", "vnds_ud.csv"]
 
 
 def test_a_withdrawn_person_reaches_no_table(tmp_path):

@@ -28,6 +28,22 @@ FAULTS = {
         "unreadable values of d_inddto",
     ),
     "unknown types": ({"lpr_diag.csv": "recnum,c_diag,c_diagtype 1,DI10,1 2,DI10,A"}, {}, "unknown diagnosis type"),
+    "unknown word on refutation": (
+        {
+            "kontakter.csv": "cpr,dw_ek_kontakt,dato_start 007100001,1,2020-01-01",
+            "diagnoser.csv": "dw_ek_kontakt,diagnosekode,senere_afkraeftet 1,DJ45,Afkræftet 1,DK21,Afkræftet",
+        },
+        {},
+        "neither Ja nor Nej",
+    ),
+    "systems as numbers": (
+        {
+            "lpr_a_kontakt.csv": "pnr,dw_ek_kontakt,kont_starttidspunkt,lprindberetningssystem 007100001,1,20200101,3",
+            "lpr_a_diagnose.csv": "dw_ek_kontakt,diag_kode 1,DJ45",
+        },
+        {},
+        "lpr_a_kontakt.csv: no contact has LPR3",
+    ),
     "procedures": ({"lpr_diag.csv": "recnum,c_diag 1,KNGD11 1,KNGD12 2,DI10"}, {}, "not diagnoses"),
     "lost zeros in deaths": ({"dod.csv": "pnr,doddato 7100001,2010-01-01"}, {}, "dod.csv.*id_digits"),
     "deaths of others": ({"dod.csv": "pnr,doddato 007100009,2010-01-01"}, {}, "unknown people in dod.csv"),
