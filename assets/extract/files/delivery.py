@@ -21,11 +21,13 @@ UNKNOWN_COLUMNS = "its columns are not those of any file of this source"
 SPREADSHEET = "a spreadsheet; save it as CSV to have it read"
 ARCHIVE = "an archive; unpack it to have it read"
 OTHER_FORMAT = "data in a format that is not read, or a piece of a file"
+EMPTY = "an empty file"
 _WORTH_TELLING = {
     UNKNOWN_COLUMNS: "for their columns",
     SPREADSHEET: "as spreadsheets, to be saved as CSV",
     ARCHIVE: "as archives, to be unpacked",
     OTHER_FORMAT: "for their ending",
+    EMPTY: "as they are empty",
 }
 
 # Every step asks whether the extract has changed, so each header is read once in a process.
@@ -85,6 +87,9 @@ def survey(cohort: Cohort, kinds: Sequence[FileKind], skip: Collection[Path] = (
         refuse_lost_part(file, row, found)
         is_prose = file.plain_name.suffix in PROSE_ENDINGS and not is_row_of_table(row)
         ignored[file.name] = "text with no known header" if is_prose else UNKNOWN_COLUMNS
+        # A failed export leaves such a file. One with no ending is a marker, such as _SUCCESS.
+        if file.plain_name.suffix and not file.path.stat().st_size:
+            ignored[file.name] = EMPTY
     refuse_twins(found)
     ignored |= copies(found)
     return Delivery(cohort.path, tuple(each for each in found if each.file.name not in ignored), ignored)

@@ -46,6 +46,10 @@ def test_what_may_be_data_and_is_not_read_is_named(tmp_path, name):
     assert name in delivery(tmp_path, {name: "drug,dose\naspirin,75\n"}).passed_over()
 
 
+def test_an_empty_text_file_is_named(tmp_path):
+    assert delivery(tmp_path, {"events_2.txt": ""}).passed_over() == " Not read, as they are empty: events_2.txt."
+
+
 def test_papers_and_hidden_files_are_passed_over_without_a_word(tmp_path):
     files = {
         "README.txt": "These are the files that you asked for, with our thanks.\n",
