@@ -52,7 +52,7 @@ def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> N
 
 def _empty_registers(build: Build, delivery: Delivery) -> list[Found]:
     """The files of each register that has no rows at all, with a note. A single year may well have none."""
-    empty = []
+    empty: list[Found] = []
     for view, of in (("vnds", [kinds.VNDS]), ("dod", [kinds.DOD]), ("certificates", kinds.CERTIFICATES)):
         with_rows = {number for (number,) in build.db.execute(f"SELECT DISTINCT file FROM {view}").fetchall()}
         registers: dict[object, dict[int, Found]] = defaultdict(dict)
