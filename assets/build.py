@@ -157,7 +157,7 @@ class Build:
         """
         account = self.accounts[table]
         account.flows.append(Flow(step, unit, n_in, n_out, dict(sorted(dropped.items()))))
-        account.measures.append(Measure(f"{unit} of {step} lost or doubled", abs(n_in - n_out - sum(dropped.values()))))
+        account.measures.append(Measure(f"{unit} lost or doubled in {step}", abs(n_in - n_out - sum(dropped.values()))))
         if unusable is None:
             unusable = self._suites[table].unusable if table in self._suites else {}
         # Rows dropped by design do not dilute the share of faulty ones.

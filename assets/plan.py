@@ -103,6 +103,12 @@ class Plan:
             chosen += found
         return self.with_inputs(chosen or steps)
 
+    def left_over(self) -> list[str]:
+        """What is stored and no longer part of the study, such as a seed or a cohort that was taken out."""
+        stored = (key for cohort in self.study.cohorts for key in self.store.stored_keys(cohort))
+        gone = [cohort for cohort in self.store.stored_cohorts() if cohort not in self.study.cohorts]
+        return [*gone, *(str(key) for key in stored if key not in self.step_of)]
+
     def freshness(self) -> Freshness:
         return Freshness(self.store, self.step_of)
 

@@ -16,11 +16,11 @@ class Outcome:
     error: InputError | UnexpectedError | None = None
 
 
-def build_in_turn(plan: Plan, steps: Iterable[Step]) -> Iterator[Outcome]:
-    """A failure stops only the steps that depend on it."""
-    blocked: set[Key] = set()
+def build_in_turn(plan: Plan, steps: Iterable[Step], held_back: Iterable[Key] = ()) -> Iterator[Outcome]:
+    """A failure, or a table that is held back, stops only the steps that depend on it."""
+    blocked = set(held_back)
     for step in steps:
-        if blocked.intersection(step.inputs):
+        if blocked.intersection((*step.inputs, *step.keys)):
             blocked.update(step.keys)
             continue
         try:

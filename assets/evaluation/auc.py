@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.split.histories import history_batches
+from lifecourse.assets.steps import NO_CUTOFF
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import AUC, AUC_BANDS, of_one_model
 from lifecourse.models.histories import Histories
@@ -19,13 +20,12 @@ if TYPE_CHECKING:
 SUMMARY = "evaluation/auc_summary"
 
 
-def scores_everyone(cohort: Cohort) -> bool:
-    """A borrowed model has seen nobody here, unless it comes with the authors' files and was trained on them."""
-    return cohort.model is not None and cohort.source != "delphi-bin"
+def scores_everyone(study: Study, cohort: str) -> bool:
+    return delphi_sources(study, cohort, NO_CUTOFF)[0].is_external
 
 
-def people_scored(cohort: Cohort, scorer: Scorer) -> str:
-    return "true" if scores_everyone(cohort) else scorer.validation
+def people_scored(study: Study, cohort: str, scorer: Scorer) -> str:
+    return "true" if scores_everyone(study, cohort) else scorer.validation
 
 
 def band_design(study: Study) -> BandDesign:
@@ -34,7 +34,7 @@ def band_design(study: Study) -> BandDesign:
 
 
 def build_auc(scorer: Scorer, build: "Build") -> None:
-    model, where = scorer.open(build), people_scored(build.cohort, scorer)
+    model, where = scorer.open(build), people_scored(build.study, build.step.cohort or "", scorer)
 
     def batches() -> Iterator[Histories]:
         n_people, done = build.value(f"SELECT count(*) FROM follow_up WHERE {where}"), 0
@@ -52,20 +52,26 @@ def build_auc(scorer: Scorer, build: "Build") -> None:
     table = of_one_model(AUC, scorer.table).table
     tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
     note_unknown_codes(build, table, scorer.name, model, tokens)
+    if where == "true" and getattr(model, "description", {}).get("provenance", {}).get("source") == build.cohort.source:
+        build.note(
+            table,
+            f"The borrowed model was trained on a {build.cohort.source} extract too. If any of these people were in "
+            "it, the model's AUC and longitudinal figures here are too good.",
+        )
     show_query(build, table, SUMMARY)
 
 
 def explain_auc(build: "Build") -> None:
-    settings = build.study.evaluation
+    settings, everyone = build.study.evaluation, scores_everyone(build.study, build.step.cohort or "")
     if not build.rows(AUC.table):
         build.note(
             AUC.table,
             f"There is no AUC: no disease that a model knows has a control and {settings.min_band_cases} or more cases "
-            f"among the {'' if scores_everyone(build.cohort) else 'validation '}people of one sex and age band from "
+            f"among the {'' if everyone else 'validation '}people of one sex and age band from "
             f"{settings.ages[0]} to {settings.ages[1]} years. In a small cohort, lower min_band_cases or widen ages "
             "under [evaluation].",
         )
-    elif scores_everyone(build.cohort):
+    elif everyone:
         build.note(
             AUC.table,
             "Delphi is borrowed, so everyone is scored. The baseline was fitted on this cohort's training people, who "

@@ -30,7 +30,7 @@ _METRIC_CODE = (*_SHARED_CODE, "assets/evaluation", "sql/evaluation", "models/me
 
 def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     step = partial(Step, cohort, cutoff, "evaluation")
-    models, source = scorers(study, cohort, cutoff), study.cohorts[cohort]
+    models = scorers(study, cohort, cutoff)
     design, named = {"bands": band_design(study)}, {"outcomes": named_outcomes(study)}
 
     def keys(*tables: str) -> tuple[Key, ...]:
@@ -61,8 +61,11 @@ def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         step(
             (AGE_SEX_RATES,), build_baseline, inputs=keys("sequences", "follow_up"), settings=named, code=baseline_code
         ),
-        *(measure(m, (AUC, AUC_BANDS), build_auc, (), {**design, "people": people_scored(source, m)}) for m in models),
-        unite((AUC, AUC_BANDS), explain_auc, (), {**design, "everyone": scores_everyone(source)}),
+        *(
+            measure(m, (AUC, AUC_BANDS), build_auc, (), {**design, "people": people_scored(study, cohort, m)})
+            for m in models
+        ),
+        unite((AUC, AUC_BANDS), explain_auc, (), {**design, "everyone": scores_everyone(study, cohort)}),
         *(
             measure(m, (LONGITUDINAL,), build_longitudinal, ("windows", "labels"), {**named, "people": m.validation})
             for m in models

@@ -10,12 +10,15 @@ from lifecourse.sql import query
 
 WRONG_SEX = "diagnoses of the wrong sex, among those that only one sex can have"
 _ID_SPELLING = "an id that is a known one but for leading zeros or letter case"
+# A silence at the end of the records is told if it is this long, and this many records would be expected in it.
+_MOST_SILENT_DAYS, _RECORDS_MISSED = 90, 20
 
 
 def write_people_and_diagnoses(build: Build) -> None:
     build.db.execute(f"CREATE VIEW IF NOT EXISTS coded_diagnoses AS {query('extract/coded_diagnoses')}")
     build.set(follow_up_end=_follow_up_end(build), today=date.today())
     build.db.execute(f"CREATE TABLE candidates AS {query('extract/candidates')}")
+    _refuse_rules_at_birth(build)
 
     rules = build.cohort.eligibility
     build.set(day=rules.on, ages=rules.ages and list(rules.ages), sex=rules.sex, history_years=rules.min_history_years)
@@ -39,25 +42,60 @@ def write_people_and_diagnoses(build: Build) -> None:
     build.sift("diagnoses", query("extract/diagnoses"), n_in=build.rows("raw_diagnoses"))
     _check_id_spelling(build)
     _check_sexes(build)
+    _note_undated_lifestyle(build)
 
 
 def _follow_up_end(build: Build) -> date | None:
     """The setting; else None if everyone has an exit of their own; else the last date in the extract."""
-    if build.cohort.follow_up_end or not build.cohort.has_calendar:
-        return build.cohort.follow_up_end
-    if not build.value("SELECT count(*) FROM raw_people WHERE coalesce(exit_date, death_date) IS NULL"):
+    if not build.cohort.has_calendar:
         return None
     build.set(today=date.today())
-    last, nearly_last, rows = build.db.execute(query("extract/last_dates")).fetchall()[0]
-    # A few stray dates would add years in which everybody seems well.
-    if rows >= 1000 and (last - nearly_last).days > 365:
-        raise InputError(
-            f"{build.cohort.path}: its records thin out after {nearly_last.year}, but a few go on to {last.year}, "
-            "so the end of follow-up is not clear. Give the cohort the setting follow_up_end."
-        )
-    if last:
+    last, nearly_last, rows, rows_in_last_year = build.db.execute(query("extract/last_dates")).fetchall()[0]
+    end = build.cohort.follow_up_end
+    last_exit = build.value("SELECT max(coalesce(least(exit_date, death_date), DATE '9999-12-31')) FROM raw_people")
+    if last is None:
+        return end
+    # An exit in the future, such as 2099-12-31, stands for none, unless the whole extract is shifted there.
+    if end is None and last_exit > (date.today() if last <= date.today() else date(9998, 12, 31)):
+        # A few stray dates would add years in which everybody seems well.
+        if rows >= 1000 and (last - nearly_last).days > 365:
+            raise InputError(
+                f"{build.cohort.path}: its records thin out after {nearly_last.year}, but a few go on to {last.year}, "
+                "so the end of follow-up is not clear. Give the cohort the setting follow_up_end."
+            )
         build.note("people", f"Follow-up is taken to end on {last}, the last date in the extract. Set follow_up_end.")
-    return last
+        return last
+    followed_to = min(end or date.max, last_exit)
+    silent_days = (followed_to - nearly_last).days
+    if silent_days > _MOST_SILENT_DAYS and rows_in_last_year * silent_days / 365 >= _RECORDS_MISSED:
+        build.note(
+            "people",
+            f"People are followed to {followed_to}, but the records all but stop in {nearly_last:%B %Y}. The time "
+            "between counts as free of disease, which lowers rates and makes controls of people who were not seen. "
+            "Set follow_up_end to the last day on which the registers are complete.",
+        )
+    return end
+
+
+def _refuse_rules_at_birth(build: Build) -> None:
+    rules = build.cohort.eligibility
+    if rules.on or not (rules.ages or rules.without or rules.having or rules.min_history_years):
+        return
+    if build.value("SELECT bool_and(entry_date = birth_date) FROM candidates WHERE fault IS NULL"):
+        raise InputError(
+            f"{build.study.file}: everybody in {build.step.cohort} enters at birth, where a rule on age, history or "
+            "earlier disease means nothing. Give its eligibility a day, as in on = 2012-01-01."
+        )
+
+
+def _note_undated_lifestyle(build: Build) -> None:
+    undated = "SELECT count(*) FROM people WHERE coalesce(bmi, smoking, alcohol) IS NOT NULL AND lifestyle_date IS NULL"
+    if count := build.value(undated):
+        build.note(
+            "people",
+            f"{count:,} people have bmi, smoking or alcohol but neither lifestyle_date nor entry_date, so no model "
+            "sees those values. Add the date on which they were recorded.",
+        )
 
 
 def _check_id_spelling(build: Build) -> None:

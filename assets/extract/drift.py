@@ -31,11 +31,15 @@ def check_drift(build: Build) -> None:
     for table in ("people", "diagnoses"):
         key = Key(cohort, table)
         old = store.manifest(key)
-        if old is None or not is_intact(store, key, old):
+        if old is None:
             return
         # Other settings on the same files are the user's own doing.
         if sorted(_delivered(old.recipe.files).values()) == sorted(files.values()):
             return
+        if not is_intact(store, key, old):
+            build.note("people", f"This extract was not checked for drift, as the last {table} was damaged or gone.")
+            return
+        build.set(end_is_as_before=old.recipe.settings.get("follow_up_end") == digest(build.cohort.follow_up_end))
         build.view(f"old_{table}", f"FROM {scan_parquet(store.data(key))}")
 
     build.progress("comparing with the last good extract")

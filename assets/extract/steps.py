@@ -25,6 +25,7 @@ _SHARED_CODE = (
     *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
     *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex")),
     "sql/cells.sql",
+    "assets/code_lists.py",
     "assets/extract/withdrawal_list.py",
     "sql/extract/files",
     "expectations/extract.py",

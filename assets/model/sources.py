@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.model.settings import Variant
 from lifecourse.assets.settings import parse_day
-from lifecourse.assets.steps import NO_CUTOFF, Key
+from lifecourse.assets.steps import NO_CUTOFF, Key, cutoff_date
 from lifecourse.assets.study import Study
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class ModelSource:
     seed: int
     table: str  # a suffix for table names, unique among a cohort's sources
     inputs: tuple[Key, ...] = ()
-    is_borrowed: bool = False
+    is_external: bool = False  # trained on other people, as far as can be told
     path: Path | None = None  # of a model from outside the store
     # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
     validation: str = OWN_VALIDATION
@@ -43,6 +44,8 @@ class ModelSource:
         return lambda: _model_files(self.path) if self.path else {}
 
     def open(self, build: "Build") -> "Delphi":
+        if not self.path and not self.is_external:
+            _refuse_later_cutoff(build, self.inputs[0])
         return open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
 
 
@@ -62,16 +65,7 @@ def open_model(path: Path, device: str = "auto", threads: int | None = None) -> 
 def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
     model = study.cohorts[cohort].model
     if model is None:
-        return [
-            ModelSource(
-                variant.name,
-                variant.seed,
-                variant.bundle,
-                (Key(cohort, variant.bundle, cutoff),),
-                validation=validation_condition(study, cohort, variant),
-            )
-            for variant in study.delphi.variants
-        ]
+        return _trained_in(study, cohort, cutoff, cohort)
     text = model.strip().replace("\\", "/")
     lender, _, day = text.rstrip("/").partition("/")
     path = (study.file.parent / Path(text).expanduser()).resolve()
@@ -83,12 +77,35 @@ def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
                 f'({", ".join(study.cohorts)}) nor a file. Write "COHORT/YYYY-MM-DD", or the path of a bundle or a '
                 "ckpt.pt."
             )
-        return [ModelSource("delphi", 0, "delphi", is_borrowed=True, path=path)]
-    lent_at = _lent_cutoff(study, cohort, lender, day)
+        # A checkpoint that comes with the authors' files was trained on them.
+        is_external = study.cohorts[cohort].source != "delphi-bin"
+        return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path)]
+    return _trained_in(study, lender, _lent_cutoff(study, cohort, lender, day), cohort)
+
+
+def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[ModelSource]:
+    """Cohorts of one extract share their split, so validation people are new to each other's models."""
+    settings = study.cohorts[cohort]
+    is_external = settings.path != study.cohorts[lender].path and settings.source != "delphi-bin"
     return [
-        ModelSource(variant.name, variant.seed, variant.bundle, (Key(lender, variant.bundle, lent_at),), True)
+        ModelSource(
+            variant.name,
+            variant.seed,
+            variant.bundle,
+            (Key(lender, variant.bundle, cutoff),),
+            is_external,
+            validation=OWN_VALIDATION if is_external else validation_condition(study, cohort, variant),
+        )
         for variant in study.delphi.variants
     ]
+
+
+def _refuse_later_cutoff(build: "Build", bundle: Key) -> None:
+    if build.cutoff and (cutoff_date(bundle.cutoff) or date.max) > build.cutoff:
+        raise InputError(
+            f"{build.study.file}: {build.step.cohort} is tested from {build.cutoff} with {bundle}, which was trained "
+            "on later records of the same extract. Borrow a model of that cut-off or an earlier one."
+        )
 
 
 def validation_condition(study: Study, cohort: str, variant: Variant) -> str:

@@ -17,6 +17,7 @@ _TRAINING_CODE = (
     "sql/split/history_people.sql",
     "sql/split/history_tokens.sql",
     "models/histories.py",
+    "models/knots.py",
     "models/risk_sets.py",
     *(
         f"models/delphi/{name}.py"

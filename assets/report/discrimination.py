@@ -27,7 +27,7 @@ DISEASES_DRAWN = 25
 def discrimination(stored: Stored) -> Section:
     study = stored.build.study
     settings = study.evaluation
-    people = "everyone" if scores_everyone(study.cohorts[stored.cohort]) else "the validation people"
+    people = "everyone" if scores_everyone(study, stored.cohort) else "the validation people"
     section = Section(
         "AUC by disease",
         "The AUC is the chance that a person about to get a disease scores above one of the same sex and five-year age "

@@ -13,6 +13,8 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.split import CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query
 
+_CODE = ("assets/split", "sql/split", "assets/code_lists.py", "expectations/split.py")
+
 
 def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     people, diagnoses, evaluation = Key(cohort, "people"), Key(cohort, "diagnoses"), study.evaluation
@@ -29,6 +31,7 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 "split.validation_share": study.split.validation_share,
                 "evaluation.ages": evaluation.ages,
             },
+            code=_CODE,
         ),
         Step(
             cohort,
@@ -42,6 +45,7 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 "evaluation.longitudinal_gap_months": evaluation.longitudinal_gap_months,
                 "outcomes": named_outcomes(study),
             },
+            code=_CODE,
         ),
     ]
 

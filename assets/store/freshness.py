@@ -9,7 +9,7 @@ from typing import Literal
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.checksums import checksum, code_hash
-from lifecourse.assets.store.layout import Store, files_in
+from lifecourse.assets.store.layout import WITHDRAWN_MARK, Store, files_in
 from lifecourse.assets.store.manifest import Manifest, Recipe, digest
 
 
@@ -39,10 +39,16 @@ def recipe_of(store: Store, step: Step) -> Recipe:
 def is_intact(store: Store, key: Key, manifest: Manifest) -> bool:
     """Whether the files are the ones that passed the gate."""
     if manifest.rows is None:
-        files = files_in(store.folder(key))
+        files = {name: path for name, path in files_in(store.folder(key)).items() if _counts(name, manifest)}
     else:
         files = {path.name: path for path in [store.data(key)] if path.is_file()}
     return {name: checksum(store, path) for name, path in files.items()} == manifest.checksums
+
+
+def _counts(name: str, manifest: Manifest) -> bool:
+    """A user's file beside a model or the report does no harm. One in an export could be read as part of it."""
+    is_hidden = any(part.startswith(".") for part in name.split("/"))
+    return name in (*manifest.checksums, WITHDRAWN_MARK) or (manifest.holds_ids and not is_hidden)
 
 
 def what_changed(old: Recipe, new: Recipe) -> str | None:

@@ -15,6 +15,7 @@ from lifecourse.assets.steps import Key
 from lifecourse.assets.store.manifest import MANIFEST_NAME, Manifest, read_manifest
 
 DATA_NAME = "data.parquet"
+WITHDRAWN_MARK = "WITHDRAWN"
 
 
 def flat_name(key: Key) -> str:
@@ -70,6 +71,9 @@ class Store:
 
     def failure(self, key: Key) -> Path:
         return self.state / "failures" / f"{flat_name(key)}.json"
+
+    def stored_cohorts(self) -> list[str]:
+        return sorted(path.parents[1].name for path in self.root.glob(f"[!.]*/people/{MANIFEST_NAME}"))
 
     def stored_keys(self, cohort: str) -> list[Key]:
         """Every table and folder of a cohort that is on disk, whatever the study says today."""

@@ -14,7 +14,15 @@ from lifecourse.assets.steps import Folder, Key, Step
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import rows_and_content_hash
 from lifecourse.assets.store.freshness import Freshness, is_intact, recipe_of, what_changed
-from lifecourse.assets.store.layout import DATA_NAME, Store, files_in, flat_name, flush_to_disk, remove_folder
+from lifecourse.assets.store.layout import (
+    DATA_NAME,
+    WITHDRAWN_MARK,
+    Store,
+    files_in,
+    flat_name,
+    flush_to_disk,
+    remove_folder,
+)
 from lifecourse.assets.store.manifest import DRIFT, MANIFEST_NAME, Manifest, Recipe, digest
 from lifecourse.assets.store.warehouse import refresh_warehouse
 from lifecourse.assets.study import Study
@@ -110,9 +118,18 @@ def _move_into_place(store: Store, key: Key, staged: Path, manifest: Manifest) -
         (staged / DATA_NAME).replace(folder / DATA_NAME)
         store.write_manifest(key, manifest)
         return
+    if not manifest.holds_ids:
+        _copy_users_files(folder, staged, {*manifest.checksums, *(old.checksums if old else ()), WITHDRAWN_MARK})
     # No system swaps two folders in one move. Between the two moves the folder is missing, never partial.
     store.write_text(staged / MANIFEST_NAME, manifest.model_dump_json(indent=1))
     folder.parent.mkdir(parents=True, exist_ok=True)
     if folder.exists():
         folder.replace(staged.with_name(f".old-{staged.name}"))
     staged.replace(folder)
+
+
+def _copy_users_files(folder: Path, staged: Path, ours: set[str]) -> None:
+    for name, path in files_in(folder).items():
+        if name not in ours:
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, staged / name)

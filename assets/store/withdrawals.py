@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -12,12 +13,11 @@ from lifecourse.assets.steps import Key
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import connect, rows_and_content_hash, scan_parquet
 from lifecourse.assets.store.freshness import is_intact
-from lifecourse.assets.store.layout import DATA_NAME, Store, flush_to_disk, remove_folder
+from lifecourse.assets.store.layout import DATA_NAME, WITHDRAWN_MARK, Store, flush_to_disk, remove_folder
 from lifecourse.assets.store.manifest import Manifest, digest
 from lifecourse.assets.study import Study
 from lifecourse.sql import literal
 
-WITHDRAWN_MARK = "WITHDRAWN"
 _IS_WITHDRAWN = "coalesce(bare_id(person_id::VARCHAR) IN (FROM withdrawn), false)"
 
 
@@ -37,6 +37,11 @@ def apply_withdrawals(study: Study, cohort: str) -> None:
             "Anyone left off comes back into the cohort. The setting withdrawals takes several files.",
             file=sys.stderr,
         )
+    for other, settings in study.cohorts.items():
+        if settings.path == study.cohorts[cohort].path and settings.withdrawals != study.cohorts[cohort].withdrawals:
+            print(f"Warning: {other} reads the extract of {cohort}, but not its withdrawals.", file=sys.stderr)
+    # A cohort that was renamed, or taken out of the study, has no list of its own any more.
+    cohorts = [cohort, *(name for name in store.stored_cohorts() if name not in study.cohorts)]
     with store.lock("publish"), store.lock(f"{cohort}.withdrawals"):
         staging = store.staging / f"{cohort}.withdrawals"
         remove_folder(staging)
@@ -44,9 +49,10 @@ def apply_withdrawals(study: Study, cohort: str) -> None:
         with closing(connect(staging / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
             db.register("listed", pa.table({"id": pa.array(ids, pa.string())}))
             db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
-            _purge(store, db, cohort)
+            for name in cohorts:
+                _purge(store, db, name, staging / DATA_NAME)
         remove_folder(staging)
-        for checkpoints in store.work.glob(f"{cohort}.*"):
+        for checkpoints in [folder for name in cohorts for folder in store.work.glob(f"{name}.*")]:
             remove_folder(checkpoints)
         store.write_text(store.state / "withdrawals" / cohort, json.dumps([digest(ids), len(ids)]))
 
@@ -59,7 +65,7 @@ def _last_applied(store: Store, cohort: str) -> tuple[str, int]:
     return digest([]), 0
 
 
-def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str) -> None:
+def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path) -> None:
     keys = store.stored_keys(cohort)
     tables = [key for key in keys if store.data(key).exists()]
     affected = [key for key in tables if _holds_withdrawn(store, db, key)]
@@ -76,7 +82,7 @@ def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str) -> None:
             elif manifest.holds_ids:
                 remove_folder(store.folder(key))
     for key in affected:
-        _purge_table(store, db, key)
+        _purge_table(store, db, key, aside)
 
 
 def _outlived_inputs(store: Store, keys: list[Key], manifest: Manifest) -> bool:
@@ -97,8 +103,8 @@ def _holds_withdrawn(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> b
         return True
 
 
-def _purge_table(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> None:
-    manifest, aside = store.manifest(key), store.staging / f"{key.cohort}.withdrawals" / DATA_NAME
+def _purge_table(store: Store, db: duckdb.DuckDBPyConnection, key: Key, aside: Path) -> None:
+    manifest = store.manifest(key)
     was_intact = manifest is not None and is_intact(store, key, manifest)
     try:
         db.execute(f"COPY (FROM {scan_parquet(store.data(key))} WHERE NOT {_IS_WITHDRAWN}) TO {literal(aside)}")

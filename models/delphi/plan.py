@@ -1,8 +1,14 @@
 """The size of a model and how it is trained. `auto` depends on counts of the data and on the kind of device only."""
 
+import math
 from dataclasses import dataclass, replace
 
 from lifecourse.models.delphi.network import Architecture
+
+_LARGE_EVENTS = 2_000_000
+_SPARSE_EVENTS_PER_TOKEN = 1000
+# The full table's cost grows with the square of the vocabulary.
+_MOST_TOKENS_FOR_FULL_TABLE = 200
 
 
 @dataclass(frozen=True)
@@ -47,17 +53,22 @@ def paper_plan(n_people: int, steps: int | None = None, seed: int = 0) -> Plan:
 def auto_plan(
     n_people: int, n_events: int, n_tokens: int, device_type: str, steps: int | None = None, seed: int = 0
 ) -> Plan:
-    batch_people = min(128, n_people)
-    steps = steps or max(20, min(n_events // 100, 3000))
+    is_large, is_sparse = n_events >= _LARGE_EVENTS, n_events < _SPARSE_EVENTS_PER_TOKEN * n_tokens
+    is_large_on_gpu = is_large and device_type == "cuda"
+    layers, width = (6, 128) if is_large_on_gpu else (3, 96) if is_large else (2, 64)
+    rank = 0 if n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE else width // 2
+    usual_steps = max(20, round(3 * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
+    steps = steps or usual_steps
     return Plan(
-        Architecture(2, 4, 64, knot_years=3, additive_rank=0 if n_tokens <= 200 else 32),
+        Architecture(layers, width // 16, width, knot_years=3, additive_rank=rank),
         steps=steps,
-        batch_people=batch_people,
-        learning_rate=3e-3,
+        batch_people=min(128, n_people),
+        learning_rate=2e-3 if is_large else 3e-3,
         warmup_steps=steps // 20,
-        weight_decay=1.0,
-        dropout=0.1,
-        token_dropout=0.0,
+        # With plenty of data, decay forgets over a third of a run or so, however long that is.
+        weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),
+        dropout=0.2 if is_sparse else 0.1,
+        token_dropout=0.1 if is_sparse else 0.0,
         lifestyle_dropout=0.3,
         averaging_steps=max(1, steps // 10),
         check_every=max(5, steps // 12),

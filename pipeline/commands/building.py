@@ -57,6 +57,10 @@ def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
     }
     for cohort, note in notes:
         print(f"Note on {cohort}: {note}" if cohort else f"Note: {note}")
+    freshness, chosen = plan.freshness(), {key for step in steps for key in step.keys}
+    others = (key for step in plan.steps for key in step.keys if key.cohort and key not in chosen)
+    if n_stale := sum(freshness.of(key).state == "stale" for key in others):
+        print(f"Note: {n_stale} other tables are stale. Run `lifecourse run` with no options before you read them.")
     print(f"Tables: {plan.store.root}")
     if any(step.stage == "report" for step in steps):
         print(f"Report: {plan.store.folder(Key(None, 'report')) / 'index.html'}")

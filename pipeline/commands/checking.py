@@ -28,6 +28,10 @@ def check_study(path: Path) -> None:
     if faults:
         raise InputError("\nError: ".join(faults))
     Plan(study)  # finds a borrowed model that is not there
+    if study.refresh.cron:
+        from lifecourse.orchestration.refresh import automation
+
+        automation(study)  # only Dagster knows which schedules it takes
     print("The headers are in order. `lifecourse run` checks the rows.")
 
 

@@ -10,10 +10,10 @@ DEMO_PEOPLE = {"ukb": 20_000, "denmark": 10_000, "mimic": 3_000}
 
 
 def write_template(folder: Path) -> Path:
-    path = folder / "study.toml"
+    path = folder if folder.suffix == ".toml" else folder / "study.toml"
     if path.exists():
         raise InputError(f"{path}: there is a study file already. Move it, or give another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(_packaged("template.toml"), encoding="utf-8")
     return path
 

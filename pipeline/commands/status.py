@@ -20,7 +20,7 @@ def print_status(path: Path, as_json: bool) -> None:
     rows = {key: manifest.rows for key in keys if (manifest := plan.store.manifest(key))}
     if as_json:
         tables = [{**vars(key), **vars(freshness.of(key)), "rows": rows.get(key)} for key in keys]
-        print(json.dumps({"tables": tables}, indent=1))
+        print(json.dumps({"tables": tables, "left_over": plan.left_over()}, indent=1))
         return
     width, told = max(len(str(key)) for key in keys), set()
     for key in keys:
@@ -32,3 +32,5 @@ def print_status(path: Path, as_json: bool) -> None:
             f"{key!s:{width}}  {verdict.state:7}  {count:>16}  {'as above' if is_repeat else verdict.reason}".rstrip()
         )
     print(", ".join(f"{n} {state}" for state, n in Counter(freshness.of(key).state for key in keys).most_common()))
+    if left_over := plan.left_over():
+        print(f"No longer part of the study, so never refreshed, and yours to delete: {', '.join(left_over)}")

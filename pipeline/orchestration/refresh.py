@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -11,7 +12,7 @@ from lifecourse.assets.errors import InputError, RefusedError, without_values
 from lifecourse.assets.extract.arrival import footprint, wait_until_at_rest, why_not_whole
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.runner import Outcome, build_in_turn
-from lifecourse.assets.steps import Key
+from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.freshness import recipe_of
 from lifecourse.assets.store.manifest import digest
 from lifecourse.assets.store.upkeep import tidy_store
@@ -122,12 +123,23 @@ def _refresh(context: dg.OpExecutionContext, path: Path) -> list[str]:
     wait_until_at_rest(study, study.refresh.settle_seconds)
     plan = Plan(study)
     register_cutoffs(context.instance, plan.steps)
-    freshness, errors = plan.freshness(), []
-    for outcome in build_in_turn(plan, [step for step in plan.steps if not freshness.is_fresh(step)]):
+    freshness = plan.freshness()
+    stale = [step for step in plan.steps if not freshness.is_fresh(step)]
+    # Another cohort's extract may have launched this run.
+    stalled = {step.keys[0]: reason for step in stale if (reason := _why_stalled(study, step))}
+    errors = [f"{key.cohort} was not refreshed: {reason}" for key, reason in stalled.items()]
+    for outcome in build_in_turn(plan, stale, held_back=stalled):
         errors += [str(outcome.error)] if outcome.error else []
         for event in _events(plan, outcome):
             context.log_event(event)  # type: ignore[arg-type]  # it takes check results too
     return errors
+
+
+def _why_stalled(study: Study, step: Step) -> str | None:
+    with suppress(InputError):  # the step itself will say what is wrong
+        if step.cohort and step.key("people") in step.keys:
+            return why_not_whole(study, step.cohort)
+    return None
 
 
 def _events(plan: Plan, outcome: Outcome) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:

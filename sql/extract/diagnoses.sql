@@ -11,7 +11,8 @@ SELECT
     code,
     source,
     date,
-    greatest(date, known_date) AS known_date,
+    -- The year 9999 marks a contact that is still open.
+    greatest(date, CASE WHEN known_date >= DATE '9999-01-01' THEN exit_date ELSE known_date END) AS known_date,
     CASE
         WHEN drop_reason IS NOT NULL THEN drop_reason
         WHEN person_id IS NULL THEN 'no person id'

@@ -47,12 +47,21 @@ SELECT * EXCLUDE (place) FROM (
     UNION ALL
     SELECT 3, 'people', 'deaths undone', count(*) FILTER (is_revived), count(*) FILTER (was_dead), true FROM common
     UNION ALL
-    SELECT 4, 'diagnoses', 'sources gone', count(*) FILTER (n_new = 0), count(*), false FROM sources WHERE n_old > 0
+    SELECT
+        4,
+        'people',
+        'follow-up ends over a month earlier',
+        count(*) FILTER (getvariable('end_is_as_before') AND old_end - (SELECT max(exit_date) FROM people) > 31),
+        1,
+        false
+    FROM (SELECT max(exit_date) AS old_end FROM old_people SEMI JOIN common USING (person_id))
     UNION ALL
-    SELECT 5, 'diagnoses', 'history rewritten (first occurrences gone or later)', n_lost, n_old, true FROM rewritten
+    SELECT 5, 'diagnoses', 'sources gone', count(*) FILTER (n_new = 0), count(*), false FROM sources WHERE n_old > 0
+    UNION ALL
+    SELECT 6, 'diagnoses', 'history rewritten (first occurrences gone or later)', n_lost, n_old, true FROM rewritten
     UNION ALL
     SELECT
-        6,
+        7,
         'diagnoses',
         'years whose count of diagnoses changed by over a fifth',
         count(*) FILTER (

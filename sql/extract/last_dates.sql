@@ -1,4 +1,5 @@
--- The last date of the extract, and the date by which all but a thousandth of its records lie.
+-- The last date of the extract, the date by which all but a thousandth of its records lie, and the number of records:
+-- in all, and in the year up to that date.
 WITH days AS (
     SELECT date, count(*) AS n
     FROM (SELECT date FROM raw_diagnoses UNION ALL SELECT death_date FROM raw_people)
@@ -11,7 +12,9 @@ past AS (
     SELECT date, n, sum(n) OVER (ORDER BY date) / sum(n) OVER () AS share
     FROM days
     WHERE date <= getvariable('today') OR (SELECT min(date) FROM days) > getvariable('today')
-)
+),
 
-SELECT max(date), min(date) FILTER (share >= 0.999), coalesce(sum(n), 0)
-FROM past
+dated AS (SELECT *, min(date) FILTER (share >= 0.999) OVER () AS nearly_last FROM past)
+
+SELECT max(date), max(nearly_last), sum(n), sum(n) FILTER (nearly_last - date BETWEEN 0 AND 364)
+FROM dated

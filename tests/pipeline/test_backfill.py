@@ -70,3 +70,11 @@ def test_a_killed_backfill_goes_on_and_later_runs_keep_it_fresh(tmp_path):
 def test_a_wrong_argument_is_named(tmp_path, arguments, message):
     study = write_study(tmp_path, {"c": {"source": "events", "path": "e"}, "m": {"source": "mimic", "path": "m"}})
     assert message in fail("backfill", study, *arguments)
+
+
+def test_cutoffs_that_a_backfill_leaves_on_the_old_extract_are_told(tmp_path):
+    cohort = {"cutoffs": [date(2019, 1, 1)]}
+    build(events_study(tmp_path, PEOPLE, EVENTS, cohort), "split")
+    study = events_study(tmp_path, PEOPLE, [*EVENTS, {**EVENTS[0], "code": "N18"}], cohort)
+    said = succeed("backfill", study, "--cohort", "c", "--cutoff", "2016-01-01", "--until", "split")
+    assert "6 other tables are stale" in said

@@ -129,3 +129,14 @@ def test_the_schedule_launches_only_when_something_is_stale(tmp_path, load):
     result = definitions.resolve_job_def("refresh").execute_in_process()
     assert len(result.get_asset_materialization_events()) == len(content_hashes(tmp_path / "out"))
     assert not requests()
+
+
+def test_a_refresh_passes_over_a_cohort_whose_copy_has_stalled(tmp_path, load):
+    study = events_study(tmp_path, PEOPLE, EVENTS, refresh={"settle_seconds": 1})
+    (tmp_path / "extract" / "more_events.csv.part").touch()
+    result = load(study).resolve_job_def("refresh").execute_in_process(raise_on_error=False)
+    assert (
+        "c was not refreshed: more_events.csv.part"
+        in result.get_step_failure_events()[0].step_failure_data.error.message
+    )
+    assert not (tmp_path / "out" / "c").exists()

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 from made_up_extract import CUTOFF, RATE_PER_YEAR, made_up_cohort
 from sklearn.metrics import average_precision_score, roc_auc_score
-from studies import build, events_study, manifest, table
+from studies import build, events_study, manifest, table, write_study
 
 from lifecourse.assets.evaluation import longitudinal, scorers
 from lifecourse.assets.evaluation.auc import scores_everyone
-from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.study import load_study
 
 OPENS, CLOSES = date(2017, 12, 31), date(2020, 12, 31)
 OUTCOMES = {"front wall": ["I21.0"], "either": ["C50", "J45"], "it's unseen": ["M17"], "lungs": ["J45", "J44"]}
@@ -146,7 +146,8 @@ def test_a_cohort_with_a_borrowed_model_scores_everyone(tmp_path):
     n_cases = sum(event["code"] == "I10" and event["date"] <= CUTOFF for event in events)
     assert set(table(study, "auc").filter(code="I10", sex="both")["n_cases"]) == {n_cases}
     assert "favours the baseline" in notes(study, "auc")
-    assert not scores_everyone(Cohort(source="delphi-bin", path=tmp_path, model="ckpt.pt"))
+    authors = write_study(tmp_path, {"c": {"source": "delphi-bin", "path": "extract", "model": "ckpt.pt"}})
+    assert not scores_everyone(load_study(authors), "c")
 
 
 def test_five_people_with_no_cutoff_give_empty_tables_and_notes(tmp_path):

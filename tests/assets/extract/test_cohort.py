@@ -171,6 +171,52 @@ def test_each_eligibility_rule_is_a_line_of_the_attrition(tmp_path):
 
 
 def test_a_rule_that_drops_nobody_still_has_its_line(tmp_path):
-    study = events_study(tmp_path, *random_population(20), {"eligibility": {"without": "Q00-Q99"}})
+    rule = {"on": date(2005, 1, 1), "without": "Q00-Q99"}
+    study = events_study(tmp_path, *random_population(20), {"eligibility": rule})
     build(study, "extract")
-    assert dropped(study, "people") == {"eligibility: has an excluded disease": 0}
+    assert dropped(study, "people") == {
+        "eligibility: has an excluded disease": 0,
+        "eligibility: not followed on the day": 0,
+    }
+
+
+def notes_on_people(folder, people, events, **cohort):
+    study = events_study(folder, people, events, cohort)
+    build(study, select=["people"])
+    return " ".join(manifest(study, "c/people")["notes"])
+
+
+def test_follow_up_that_runs_on_after_the_records_is_told(tmp_path):
+    people, events = random_population(400)
+    assert "all but stop" not in notes_on_people(tmp_path / "a", people, events)
+    told = notes_on_people(tmp_path / "b", people, events, follow_up_end=date(2025, 6, 30))
+    assert "followed to 2025-06-30, but the records all but stop in December 2022" in told
+
+
+def test_an_exit_in_the_future_stands_for_none(tmp_path):
+    people, events = random_population(50)
+    notes_on_people(tmp_path, [{**person, "exit_date": "2099-12-31"} for person in people], events, follow_up_end=None)
+    last = max(day for day in (*(e["date"] for e in events), *(p["death_date"] for p in people)) if day)
+    assert table(tmp_path, "people")["exit_date"].max() == last
+
+
+def test_lifestyle_with_no_date_is_told(tmp_path):
+    people, events = random_population(20)
+    told = notes_on_people(tmp_path, [{**person, "smoking": "high"} for person in people], events)
+    assert "20 people have bmi, smoking or alcohol but neither" in told
+
+
+def test_a_rule_on_earlier_disease_needs_a_day_where_entry_is_birth(tmp_path):
+    with pytest.raises(InputError, match=r"enters at birth.*on = "):
+        notes_on_people(tmp_path, *random_population(20), eligibility={"without": "I10"})
+
+
+def test_a_contact_that_is_still_open_is_not_known_at_a_cutoff(tmp_path):
+    people = [{"person_id": "1", "sex": "F", "birth_date": "1950-01-01"}]
+    events = [
+        {"person_id": "1", "code": code, "date": "2010-01-01", "known_date": known}
+        for code, known in (("I10", "9999-12-31"), ("J45", ""))
+    ]
+    study = events_study(tmp_path, people, events, {"cutoffs": [date(2015, 1, 1)]})
+    build(study, select=["sequences"])
+    assert set(table(study, "sequences")["token"]) == {"female", "J45"}

@@ -72,3 +72,19 @@ def test_the_flag_accepts_one_extract_and_no_later_one(folder):
     assert (recorded["name"], recorded["count"]) == ("drift: people lost (accepted)", 20)
     events_study(folder, *without_people({person["person_id"] for person in PEOPLE[:40]}))
     assert "people lost: 20 of 380" in fail("run", study, "--select", "people")
+
+
+def test_an_older_delivery_is_blocked_though_it_agrees_on_the_years_it_covers(tmp_path):
+    alive = [{**person, "death_date": None} for person in PEOPLE]
+    build(events_study(tmp_path, alive, EVENTS, {"follow_up_end": None}), select=["people"])
+    older = [event for event in EVENTS if event["date"].year <= 2016]
+    with pytest.raises(InputError, match="follow-up ends over a month earlier"):
+        build(events_study(tmp_path, alive, older, {"follow_up_end": None}), select=["people"])
+    build(events_study(tmp_path, alive, older, {"follow_up_end": date(2016, 12, 31)}), select=["people"])
+
+
+def test_a_comparison_that_cannot_be_made_is_told(folder):
+    (folder / "out" / "c" / "diagnoses" / "data.parquet").unlink()
+    study = events_study(folder, *FEWER_PEOPLE)
+    build(study, select=["people"])
+    assert "not checked for drift" in manifest(study, "c/people")["notes"][0]

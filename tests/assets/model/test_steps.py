@@ -130,7 +130,7 @@ def sources_of(folder, model):
 )
 def test_a_borrowed_model_is_one_partition(tmp_path, model, lender, cutoff):
     (source,) = sources_of(tmp_path, model)
-    assert source.is_borrowed and source.inputs == (Key(lender, "delphi", cutoff),)
+    assert source.inputs == (Key(lender, "delphi", cutoff),)
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,27 @@ def test_a_model_file_is_found_beside_the_study_with_its_labels(tmp_path):
     (source,) = sources_of(tmp_path, "one/ckpt.pt")
     assert {path.name for path in source.files().values()} == {"ckpt.pt", "labels.csv"}
     assert not source.inputs
+
+
+def test_a_users_file_beside_a_model_neither_retrains_it_nor_is_lost(tmp_path):
+    people, events = random_population(50)
+    build(study_of(tmp_path, people, events), "model")
+    (tmp_path / "out" / BUNDLE / "notes.txt").write_text("mine")
+    assert not build(tmp_path, "model")
+    assert "delphi" in build(study_of(tmp_path, people, events, steps=5), "model")
+    assert (tmp_path / "out" / BUNDLE / "notes.txt").read_text() == "mine"
+
+
+def test_a_subgroup_that_borrows_its_extracts_model_is_scored_on_validation_people_and_no_earlier(tmp_path):
+    study_of(tmp_path, *random_population(400))
+    whole = {"source": "events", "path": "extract", "cutoffs": [CUTOFF], "follow_up_end": date(2022, 12, 31)}
+    women = {**whole, "eligibility": {"sex": "female"}, "model": f"c/{CUTOFF}"}
+    sections = {"delphi": SMALL, "evaluation": {"min_band_cases": 1}}
+    study = write_study(tmp_path, {"c": whole, "women": women}, **sections)
+    build(study, select=["auc"])
+    among_all, alone = (table(study, "auc", name).filter(model="delphi", sex="female") for name in ("c", "women"))
+    assert len(alone) and alone.select("code", "n_cases").equals(among_all.select("code", "n_cases"))
+
+    write_study(tmp_path, {"c": whole, "women": {**women, "cutoffs": [date(2015, 1, 1)]}}, **sections)
+    with pytest.raises(InputError, match="trained on later records of the same extract"):
+        build(study, select=["auc"])

@@ -91,3 +91,10 @@ def test_a_missing_list_stops_the_run(study):
     (study.parent / "withdrawals.csv").unlink()
     with pytest.raises(InputError, match="no such list of withdrawals"):
         build(study)
+
+
+def test_a_cohort_under_its_old_name_loses_the_person_too(study):
+    study.write_text(study.read_text().replace("[cohorts.c]", "[cohorts.renamed]"))
+    tidy_store(load_study(study))
+    assert not files_with(LEAVER, study.parent / "out")
+    assert "yours to delete: c\n" in succeed("status", study)
