@@ -35,3 +35,8 @@ def program():
         return path
 
     return find
+
+
+def pytest_make_parametrize_id(val):
+    """Packed bytes hold the time of packing, and parallel workers must agree on each test's name."""
+    return "bytes" if isinstance(val, bytes) else None
