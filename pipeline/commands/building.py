@@ -1,7 +1,9 @@
 """`lifecourse run`."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from lifecourse.assets.errors import InputError
@@ -9,6 +11,7 @@ from lifecourse.assets.extract import drift
 from lifecourse.assets.extract.arrival import wait_until_at_rest
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.steps import Key, Stage, Step
+from lifecourse.assets.store.checksums import checksum
 from lifecourse.assets.store.freshness import recipe_of
 from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import load_study
@@ -40,8 +43,7 @@ def run_study(
 
 def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
     """Launch what is stale, then print the tables' notes and where the results are."""
-    freshness = plan.freshness()
-    if all(map(freshness.is_fresh, steps)):
+    if _all_fresh(plan, steps):
         print("Everything is up to date.")
     else:
         from lifecourse.orchestration.launch import launch
@@ -64,3 +66,17 @@ def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
     print(f"Tables: {plan.store.root}")
     if any(step.stage == "report" for step in steps):
         print(f"Report: {plan.store.folder(Key(None, 'report')) / 'index.html'}")
+
+
+def _all_fresh(plan: Plan, steps: Sequence[Step]) -> bool:
+    if all(plan.store.manifest(step.keys[0]) for step in steps):
+        return all(map(plan.freshness().is_fresh, steps))
+    # A run is certain. Its libraries take seconds to load, and so do the checksums of a large extract.
+    with ThreadPoolExecutor(1) as thread:
+        for step in steps:
+            with suppress(InputError, OSError):  # the step itself will say what is wrong
+                for path in step.files().values():
+                    thread.submit(checksum, plan.store, path)
+        for library in ("dagster", "great_expectations"):
+            import_module(library)
+    return False

@@ -4,7 +4,9 @@ A CSV reader spends as long on an empty cell as on a full one. Here a few passes
 a count of the separators before each gives its row and column. A file that is not plain is left to the general reader.
 """
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +35,7 @@ def marked(number: int) -> str:
 
 
 def narrow_batches(
-    found: Found, places: Sequence[int], strings: Mapping[str, Mapping[int, int]]
+    found: Found, places: Sequence[int], strings: Mapping[str, Mapping[int, int]], threads: int = 1
 ) -> Iterator[pa.RecordBatch]:
     """Text columns cN for the cells at `places`, and one for each of `strings`: its filled cells, each marked."""
     width, separator = len(found.header.names), found.header.separator.encode()
@@ -44,7 +46,8 @@ def narrow_batches(
     is_strung = {name: mark.is_valid().to_numpy(zero_copy_only=False) for name, mark in marks.items()}
     slot_of = np.full(width, len(places))  # the last slot takes the cells that are not wanted
     slot_of[list(places)] = range(len(places))
-    for block in _blocks(found):
+
+    def narrowed(block: bytes) -> pa.RecordBatch:
         if separator != b"\t" and b'"' in block:
             raise NotPlainError
         n_rows, row, place, texts = _filled_cells(block, separator[0], width)
@@ -64,7 +67,15 @@ def narrow_batches(
             batch.validate(full=True)  # that the text is UTF-8
         except pa.ArrowInvalid:
             raise NotPlainError from None
-        yield batch
+        return batch
+
+    with ThreadPoolExecutor(threads) as workers:
+        under_way: deque[Future[pa.RecordBatch]] = deque()
+        for block in _blocks(found):
+            under_way.append(workers.submit(narrowed, block))
+            if len(under_way) > threads:
+                yield under_way.popleft().result()
+        yield from (batch.result() for batch in under_way)
 
 
 def _blocks(found: Found) -> Iterator[bytes]:

@@ -24,6 +24,8 @@ from lifecourse.assets.store.database import scan_parquet
 from lifecourse.sql import literal
 
 _EntryColumn = dict[str, object]
+# Each holds a block of the file, outside the memory limit.
+_MOST_THREADS = 4
 
 
 @dataclass
@@ -120,7 +122,7 @@ def _copy_plain(build: Build, copy: MainCopy) -> bool:
     def batches() -> Iterator[pa.RecordBatch]:
         # An error that passed through DuckDB would lose its type.
         try:
-            yield from narrow_batches(copy.found, places, copy.strings)
+            yield from narrow_batches(copy.found, places, copy.strings, min(build.threads, _MOST_THREADS))
         except (NotPlainError, OSError) as error:
             stops.append(error)
 
