@@ -90,7 +90,7 @@ def time_training(model: Delphi, people: Histories, threads: int) -> None:
 
 def time_sampling(model: Delphi) -> None:
     device = model.device
-    n_plain, n_cached = (1024, 131_072) if device.type == "cuda" else (32, 1024)
+    n_plain, n_cached = (1024, 131_072) if device.type == "cuda" else (32, 4096)
     model.sample(newborns(np.arange(8) % 2))
     plain = partial(plain_sample, model.network, torch.arange(n_plain, device=device) % 2, LIFE_DAYS)
     rates = {"Reruns the prefix": n_plain / seconds(device, plain)}

@@ -71,7 +71,6 @@ class Cohort:
         people: Tensor,
         generator: torch.Generator | None = None,
         *,
-        token_dropout: float = 0.0,
         lifestyle_dropout: float = 0.0,
         shift_lifestyle: bool = False,
     ) -> Rows:
@@ -107,8 +106,8 @@ class Cohort:
         grid = first + steps * (self.knot_years * DAYS_PER_YEAR)
         is_kept = torch.cat([grid < last, is_new & (edges < last)], dim=1)
         token, age_days = _merged(token, age_days, torch.cat([grid, edges], dim=1), is_kept)
-        is_hidden = (token >= FIRST_OUTCOME) & (draws(token.shape[1]) < token_dropout)
-        is_hidden |= _is_lifestyle(token) & (draws(1) < lifestyle_dropout)
+        # Diagnoses are never hidden: that would pull the rates of people without them towards those of people with.
+        is_hidden = _is_lifestyle(token) & (draws(1) < lifestyle_dropout)
         return Rows(token, age_days, token.masked_fill(is_hidden, KNOT), starts, ends, self._sex[people])
 
 

@@ -12,6 +12,8 @@ from lifecourse.models.delphi.dropout import Dropout
 # The tanh GELU is x * sigmoid(x * (_LINEAR + _CUBIC * x^2)).
 _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
+# On rows shorter than a vector register, softmax is several times slower.
+_VECTOR_FLOATS = 16
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: Dropout | None = None) -> Tensor:
@@ -24,6 +26,24 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, dropout: 
     else:
         weights = (scores + bias.to(scores.dtype)).softmax(-1, dtype=scores.dtype)
     return (dropout(weights) if dropout else weights) @ value
+
+
+def last_attention(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    """For one query a row, (rows, heads, head width), on keys and values of (rows, slots, width).
+
+    Each head's query is padded with zeros to the whole width: one product a row is far quicker than a tiny one a head.
+    """
+    _, heads, head_width = query.shape
+    own_part = torch.eye(heads, dtype=query.dtype, device=query.device).repeat_interleave(head_width, 1)
+    scores = (query.flatten(1)[:, None] * (own_part * head_width**-0.5)) @ keys.transpose(1, 2)
+    scores = scores.float().add_(bias)
+    if scores.shape[2] < _VECTOR_FLOATS:
+        weights = exp_(scores.sub_(scores.amax(2, keepdim=True)))
+        weights /= weights.sum(2, keepdim=True)
+    else:
+        weights = scores.softmax(2)
+    attended = weights.to(values.dtype) @ values
+    return attended.unflatten(2, (heads, head_width)).diagonal(dim1=1, dim2=2).transpose(1, 2)
 
 
 def exp_(values: Tensor) -> Tensor:

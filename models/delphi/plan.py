@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, replace
 
 from lifecourse.models.delphi.network import Architecture
+from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 
 _LARGE_EVENTS = 2_000_000
-_SPARSE_EVENTS_PER_TOKEN = 1000
+_SPARSE_EVENTS_PER_OUTCOME = 1000
 # The full table's cost grows with the square of the vocabulary.
 _MOST_TOKENS_FOR_FULL_TABLE = 200
 
@@ -20,7 +21,6 @@ class Plan:
     warmup_steps: int
     weight_decay: float
     dropout: float
-    token_dropout: float = 0.0
     lifestyle_dropout: float = 0.0
     averaging_steps: int = 1  # the memory of the moving average of the weights
     check_every: int = 250
@@ -53,7 +53,8 @@ def paper_plan(n_people: int, steps: int | None = None, seed: int = 0) -> Plan:
 def auto_plan(
     n_people: int, n_events: int, n_tokens: int, device_type: str, steps: int | None = None, seed: int = 0
 ) -> Plan:
-    is_large, is_sparse = n_events >= _LARGE_EVENTS, n_events < _SPARSE_EVENTS_PER_TOKEN * n_tokens
+    is_large = n_events >= _LARGE_EVENTS
+    is_sparse = n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
     is_large_on_gpu = is_large and device_type == "cuda"
     layers, width = (6, 128) if is_large_on_gpu else (3, 96) if is_large else (2, 64)
     rank = 0 if n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE else width // 2
@@ -68,7 +69,6 @@ def auto_plan(
         # With plenty of data, decay forgets over a third of a run or so, however long that is.
         weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),
         dropout=0.2 if is_sparse else 0.1,
-        token_dropout=0.1 if is_sparse else 0.0,
         lifestyle_dropout=0.3,
         averaging_steps=max(1, steps // 10),
         check_every=max(5, steps // 12),

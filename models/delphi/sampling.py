@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
 _USUAL_NEW_TOKENS = 32
-# Dropping finished lives copies the cache, so it waits until this share is left.
-_COMPACT_BELOW = 0.75
+# Finished lives are dropped once only this share is left.
+_COMPACT_BELOW = 0.95
 
 
 def newborns(sex: NDArray[np.integer]) -> Histories:
@@ -120,8 +120,7 @@ def _live(
         if not n_alive:
             break
         if n_alive < _COMPACT_BELOW * len(rows):
-            kept = is_alive.nonzero()[:, 0]
-            decoder = decoder.take(kept)
+            kept = decoder.keep_only(is_alive)
             state = (rows, sex, stream, age_days, next_knot, token, happens, is_alive, ratios, can_occur)
             rows, sex, stream, age_days, next_knot, token, happens, is_alive, ratios, can_occur = (
                 x[kept] for x in state

@@ -85,7 +85,6 @@ class Stepper:
         return self.cohort.rows(
             people,
             generator,
-            token_dropout=self.plan.token_dropout,
             lifestyle_dropout=self.plan.lifestyle_dropout,
             shift_lifestyle=True,
         )

@@ -40,7 +40,7 @@ IS_TUNING = np.arange(300) < 40
 
 
 def small_plan(shape=FULL_TABLE, **changes):
-    plan = Plan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, 0.1, 0.3, averaging_steps=4, check_every=5)
+    plan = Plan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, 0.3, averaging_steps=4, check_every=5)
     return replace(plan, **changes)
 
 
@@ -154,13 +154,17 @@ def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path, monkeypatch):
     assert torch.equal(weights(trained(small_plan(), checkpoint=checkpoint)[0]), weights(whole))
 
 
-def test_training_stops_early_and_keeps_the_best_weights():
-    plan = small_plan(steps=90, learning_rate=0.1, weight_decay=0, batch_people=8, patience=2)
-    few = np.arange(300) >= 8
-    model, progress = training.train(PEOPLE, few, VOCABULARY, plan, device=CPU)
-    assert progress.step < 90
-    assert progress.best_step == min(progress.curve, key=lambda check: check.tuning_loss).step < progress.step
-    assert progress.best_step == 0 and not model.network.head.own.any()
+def test_training_stops_early_and_keeps_the_best_weights(monkeypatch):
+    tuning_losses, heads = iter([5.0, 4.0, 3.0, 3.5, 3.1]), []
+
+    def scripted(judge, cohort):
+        heads.append(judge.loss.network.head_weight().detach().clone())
+        return next(tuning_losses)
+
+    monkeypatch.setattr(training._Judge, "mean_loss", scripted)
+    model, progress = trained(small_plan(steps=40, patience=2))
+    assert (progress.best_step, progress.step) == (10, 20)
+    assert [torch.equal(model.head, head) for head in heads] == [False, False, True, False, False]
 
 
 def test_a_loss_that_is_not_finite_ends_the_run():
