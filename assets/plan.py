@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date
 from graphlib import TopologicalSorter
 
+from lifecourse.assets.comparators.steps import comparator_steps
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.evaluation.steps import evaluation_steps
 from lifecourse.assets.extract.meds.export_steps import export_cutoff_steps, export_steps
@@ -39,7 +40,7 @@ def cohort_steps(study: Study, cohort: str) -> list[Step]:
 
 
 def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
-    stages = (split_steps, export_cutoff_steps, model_steps, evaluation_steps)
+    stages = (split_steps, export_cutoff_steps, model_steps, comparator_steps, evaluation_steps)
     return [step for stage in stages for step in stage(study, cohort, cutoff)]
 
 

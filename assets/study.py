@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from lifecourse.assets.code_lists import CodeList
+from lifecourse.assets.comparators.settings import ComparatorSettings
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.meds.settings import MedsCohort
@@ -123,6 +124,7 @@ class Study(Settings):
     split: SplitSettings = SplitSettings()
     delphi: DelphiSettings = DelphiSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    comparators: ComparatorSettings = ComparatorSettings()
     quality: QualitySettings = QualitySettings()
     run: RunSettings = RunSettings()
     refresh: RefreshSettings = RefreshSettings()

@@ -1,0 +1,1 @@
+"""What Delphi is compared with: each gives predictions for the people of the longitudinal test."""
