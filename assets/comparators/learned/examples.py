@@ -1,0 +1,86 @@
+"""Examples to learn from: people at a date, and their outcomes in a window that closes by the cut-off."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lifecourse.assets.code_lists import CodeRange, ranges_table
+from lifecourse.assets.comparators.comparator import compared_outcomes
+from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.steps import Key
+from lifecourse.assets.study import Study
+from lifecourse.models.comparators.examples import NEITHER, Examples
+from lifecourse.models.histories import DEATH
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+EXAMPLE_CODE = (
+    "assets/comparators/learned/examples.py",
+    "assets/code_lists.py",
+    "models/comparators/examples.py",
+    *(
+        f"sql/comparators/learned/{name}.sql"
+        for name in ("landmark_starts", "examples", "example_onsets", "example_labels")
+    ),
+)
+# Shmatko et al. take three excerpts. Delphi learns from all earlier years, so by default its rivals get more.
+_LANDMARKS = {"paper": 3, "auto": 6}
+
+Definitions = Mapping[str, Sequence[CodeRange]]
+
+
+def example_inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
+    return Key(cohort, "people"), Key(cohort, "diagnoses"), Key(cohort, "follow_up", cutoff)
+
+
+def landmark_settings(study: Study) -> dict[str, object]:
+    return {
+        "comparators.landmarks": _landmarks(study),
+        "comparators.landmark_years": study.comparators.landmark_years,
+        "evaluation.ages": study.evaluation.ages,
+        "outcomes": outcome_definitions(study),
+    }
+
+
+def outcome_definitions(study: Study) -> dict[str, tuple[CodeRange, ...]]:
+    """The codes of each compared outcome; none for death."""
+    named = {**named_outcomes(study), DEATH: ()}
+    return {outcome: named.get(outcome, (CodeRange(outcome, outcome),)) for outcome in compared_outcomes(study)}
+
+
+def landmark_examples(build: "Build", landmarks: int | None = None) -> Examples:
+    """The `train` people at dates before the cut-off, which the step must have. See `examples_from` for the tables."""
+    study = build.study
+    build.set(landmarks=landmarks or _landmarks(study), landmark_years=study.comparators.landmark_years)
+    build.set(ages=list(study.evaluation.ages))
+    return examples_from(build, query("comparators/learned/landmark_starts"), outcome_definitions(study))
+
+
+def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Examples:
+    """`starts` is a query for person_id, start_date and close_date.
+
+    Leaves the table `examples`, whose column `example` is the row in the result, and the view `example_labels`.
+    """
+    db = build.db
+    build.set(cutoff=build.cutoff or date.max)
+    build.view("starts", starts)
+    db.register("example_ranges", ranges_table(outcomes))
+    db.execute(f"CREATE OR REPLACE TABLE examples AS {query('comparators/learned/examples')}")
+    db.execute(f"CREATE OR REPLACE TABLE example_onsets AS {query('comparators/learned/example_onsets')}")
+    build.view("example_labels", query("comparators/learned/example_labels"))
+
+    rows = db.sql("SELECT person, age_days, tuning FROM examples ORDER BY example").fetchnumpy()
+    labels = np.full((len(rows["person"]), len(outcomes)), NEITHER, dtype=np.int8)
+    for column, outcome in enumerate(outcomes):
+        labelled = db.execute("SELECT example, is_case FROM example_labels WHERE outcome = ?", [outcome]).fetchnumpy()
+        labels[labelled["example"], column] = labelled["is_case"]
+    person, age_days = np.asarray(rows["person"]), np.asarray(rows["age_days"], dtype=np.float32)
+    return Examples(tuple(outcomes), person, age_days, np.asarray(rows["tuning"]), labels)
+
+
+def _landmarks(study: Study) -> int:
+    return study.comparators.landmarks or _LANDMARKS[study.delphi.preset]

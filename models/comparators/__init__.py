@@ -1,0 +1,1 @@
+"""Classifiers that Delphi is compared with, and the examples that they learn from."""

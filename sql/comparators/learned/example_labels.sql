@@ -1,0 +1,30 @@
+-- Cases and controls, by the rules of the longitudinal test. Someone who has had the outcome, or whom its register
+-- does not see to the end of the window, has no row.
+WITH registers AS (
+    SELECT
+        name AS outcome,
+        bool_or(left(low, 3) <= 'D48' AND high >= 'C') AS needs_cancer,
+        bool_or(low < 'C' OR high = 'D' OR left(high, 3) > 'D48') AS needs_hospital
+    FROM example_ranges
+    GROUP BY name
+
+    UNION ALL
+    SELECT 'death', false, false
+),
+
+seen AS (
+    SELECT
+        *,
+        least(
+            CASE WHEN needs_cancer THEN cancer_date END,
+            CASE WHEN needs_hospital THEN hospital_date END,
+            CASE WHEN outcome = 'death' THEN death_register_date END
+        ) AS seen_date
+    FROM examples
+    CROSS JOIN registers
+)
+
+SELECT example, outcome, coalesce(onset_date <= seen_date, false) AS is_case
+FROM seen
+LEFT JOIN example_onsets USING (person_id, outcome)
+WHERE coalesce(onset_date > start_date, true) AND (onset_date <= seen_date OR seen_date = close_date)
