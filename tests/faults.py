@@ -176,13 +176,13 @@ def kill_pipeline(root, points, draw):
     """Kills fall by the run's progress, so that a slow or busy machine sees the same spread."""
     before, after = prepare(root, run_pipeline)
     assert in_fork(partial(run_pipeline, after)) == 0
-    outputs = sorted(
-        content_hashes(after / "out"), key=lambda name: (after / "out" / name / "manifest.json").stat().st_mtime
-    )
+    manifests = {name: Path("out", name, "manifest.json") for name in content_hashes(after / "out")}
+    rebuilt = (name for name, path in manifests.items() if (before / path).read_bytes() != (after / path).read_bytes())
+    outputs = sorted(rebuilt, key=lambda name: (after / manifests[name]).stat().st_mtime)
     for point in range(points):
         folder = shutil.copytree(before, root / "killed")
         name = outputs[int((point + draw.random()) / points * (len(outputs) - 1))]
-        manifest = folder / "out" / name / "manifest.json"
+        manifest = folder / manifests[name]
         old, run = manifest.read_bytes(), start(partial(run_pipeline, folder))
         while run.is_alive() and (
             (now := manifest.read_bytes() if manifest.exists() else old) == old or b'"withdrawn_from": true' in now
