@@ -6,7 +6,7 @@ from lifecourse.expectations.split import HORIZON
 from lifecourse.expectations.suite import Column, Rule, Suite
 
 _MODEL = (
-    Column("model", "VARCHAR", "delphi, age_sex, or a further size of Delphi"),
+    Column("model", "VARCHAR", "delphi, age_sex, a further size of Delphi, or a comparator"),
     Column("seed", "INTEGER", "The model's training seed; 0 for a model that has none"),
 )
 _CODE = Column("code", "VARCHAR", "A three-character code, or death")
@@ -91,29 +91,147 @@ AUC_BANDS = Suite(
     ),
 )
 
+_POPULATION = Column("population", "VARCHAR", "validation or all", values=("validation", "all"))
+_OUTCOME = Column("outcome", "VARCHAR", "A three-character code, death or a named outcome")
+_IN_WINDOW = (*_MODEL, _POPULATION, HORIZON, _OUTCOME)
+_WINDOW_KEY = tuple(column.name for column in _IN_WINDOW)
+_NOTICE = Column("notice", "VARCHAR", "What a model's owners require to be shown with its results", nullable=True)
+
+
+def _measures(**descriptions: str) -> tuple[Column, ...]:
+    return tuple(Column(name, "DOUBLE", description, nullable=True) for name, description in descriptions.items())
+
+
+def _shares(name: str, *columns: str) -> Rule:
+    return Rule(f"{name} outside 0 to 1", " OR ".join(f"{column} NOT BETWEEN 0 AND 1" for column in columns))
+
+
+_RISKS = _measures(
+    predicted_risk="The mean risk of these people over the whole window",
+    observed_risk="The share with the outcome by the end of the window, weighted for censoring",
+)
+
 LONGITUDINAL = Suite(
     "longitudinal",
     "Each model's risks at the cut-off, against what happened in the outcome window.",
     (
-        *_MODEL,
-        Column("population", "VARCHAR", "validation or all", values=("validation", "all")),
-        HORIZON,
-        Column("outcome", "VARCHAR", "A three-character code, death or a named outcome"),
-        Column("n_people", "BIGINT", "People followed, and free of the outcome, when the window opens"),
+        *_IN_WINDOW,
+        Column("n_people", "BIGINT", "People with a score who are followed, and free of it, when the window opens"),
         Column("n_cases", "BIGINT", "Those who first have it in the window"),
         Column("n_censored", "BIGINT", "Those seen for only part of the window, and so neither case nor control"),
-        Column("expected_cases", "DOUBLE", "The sum of the people's risks while they are seen", nullable=True),
-        Column("auc", "DOUBLE", "The chance that a case has a higher risk than a control", nullable=True),
+        *_measures(
+            expected_cases="The sum of the people's risks while they are seen",
+            auc="The chance that a case has a higher risk than a control",
+        ),
         *(replace(column, nullable=True) for column in _INTERVAL),
-        Column("average_precision", "DOUBLE", "The mean precision at the risks of the cases", nullable=True),
+        *_measures(
+            average_precision="The mean precision at the risks of the cases",
+            weighted_auc="The AUC, weighted for censoring",
+            weighted_average_precision="The average precision, weighted for censoring",
+        ),
+        *_RISKS,
+        *_measures(
+            brier_score="The mean squared difference of risk and outcome, weighted for censoring",
+            calibration_slope="Of the outcome on the logit of the risk. Under 1, the risks are too extreme",
+            calibration_slope_low="Lower end of the slope's 95% interval",
+            calibration_slope_high="Upper end of the slope's 95% interval",
+            calibration_intercept="With the slope held at 1. Above 0, the risks are too low",
+            calibration_intercept_low="Lower end of the intercept's 95% interval",
+            calibration_intercept_high="Upper end of the intercept's 95% interval",
+        ),
+        _NOTICE,
     ),
-    key=("model", "seed", "population", "horizon_years", "outcome"),
+    key=_WINDOW_KEY,
     rules=(
         _AUC_WITHIN_INTERVAL,
         Rule("counts that do not add up", "least(n_cases, n_censored) < 0 OR n_cases + n_censored > n_people"),
         Rule("expected cases below 0 or above the people", "expected_cases NOT BETWEEN 0 AND n_people * 1.0001"),
-        Rule("average precisions outside 0 to 1", "average_precision NOT BETWEEN 0 AND 1"),
+        _shares("average precisions", "average_precision"),
+        _shares("weighted measures", "weighted_auc", "weighted_average_precision", "brier_score"),
+        _shares("risks", "predicted_risk", "observed_risk"),
+        Rule(
+            "slopes or intercepts that are not finite",
+            "NOT (isfinite(calibration_slope) AND isfinite(calibration_intercept))",
+        ),
         Rule("AUCs with no case or no control", "auc IS NOT NULL AND n_cases IN (0, n_people - n_censored)"),
+    ),
+)
+
+CALIBRATION_DECILES = Suite(
+    "calibration_deciles",
+    "Predicted against observed risk in the outcome window, by tenths of the predicted risk.",
+    (
+        *_IN_WINDOW,
+        Column("decile", "INTEGER", "From 1, the lowest risks, to 10. Equal risks share one, so some may be absent"),
+        Column("n_people", "BIGINT", "People in it, the censored included"),
+        Column("n_cases", "BIGINT", "Those who first have the outcome in the window"),
+        *_RISKS,
+    ),
+    key=(*_WINDOW_KEY, "decile"),
+    rules=(
+        Rule("counts that do not add up", "n_cases NOT BETWEEN 0 AND n_people OR decile NOT BETWEEN 1 AND 10"),
+        _shares("risks", "predicted_risk", "observed_risk"),
+    ),
+)
+
+NET_BENEFIT = Suite(
+    "net_benefit",
+    "Decision curves: what is gained by acting on everyone whose risk reaches a threshold, weighted for censoring.",
+    (
+        *_IN_WINDOW,
+        Column("threshold", "DOUBLE", "The risk in the window from which one acts"),
+        Column("share_above", "DOUBLE", "The share of people whose risk reaches it"),
+        Column("net_benefit", "DOUBLE", "True positives, less false ones times the threshold's odds, per person"),
+        Column("net_benefit_of_all", "DOUBLE", "The same for acting on everyone. Acting on nobody gives 0"),
+    ),
+    key=(*_WINDOW_KEY, "threshold"),
+    rules=(Rule("more benefit than people acted on", "NOT (net_benefit <= share_above AND share_above < 1.0001)"),),
+)
+
+PAIRED_AUC = Suite(
+    "paired_auc",
+    "DeLong's test of two models' AUCs in the outcome window, on the cases and controls that both can score.",
+    (
+        *_IN_WINDOW,
+        Column("other_model", "VARCHAR", "The model that it is compared with"),
+        Column("other_seed", "INTEGER", "That model's training seed"),
+        Column("n_cases", "BIGINT", "Cases that both models score"),
+        Column("n_controls", "BIGINT", "Controls that both models score"),
+        *_measures(
+            auc="The model's AUC on these people",
+            other_auc="The other model's",
+            average_precision="The model's average precision on these people",
+            other_average_precision="The other model's",
+            auc_difference="auc less other_auc",
+            difference_low="Lower end of the difference's 95% interval",
+            difference_high="Upper end of the difference's 95% interval",
+            z="The difference over its standard error; null with a lone case or control",
+            p_value="Two-sided, and not corrected for the number of tests",
+        ),
+        _NOTICE,
+    ),
+    key=(*_WINDOW_KEY, "other_model", "other_seed"),
+    rules=(
+        Rule("pairs with no case or no control", "least(n_cases, n_controls) < 1"),
+        _shares("measures", "auc", "other_auc", "average_precision", "other_average_precision", "p_value"),
+    ),
+)
+
+COMPARATOR_COVERAGE = Suite(
+    "comparator_coverage",
+    "Whom each comparator scored, why it left people out, and why it was skipped if it was.",
+    (
+        _MODEL[0],
+        Column("status", "VARCHAR", "scored, not_scored or skipped", values=("scored", "not_scored", "skipped")),
+        *(replace(column, nullable=True) for column in (_POPULATION, HORIZON, _OUTCOME)),
+        Column("reason", "VARCHAR", "Why these people have no score, or why the comparator has no rows", nullable=True),
+        Column("n_people", "BIGINT", "Of those followed, and free of the outcome, when the window opens", True),
+        Column("n_cases", "BIGINT", "Those among them who first have it in the window", nullable=True),
+    ),
+    key=("model", "population", "horizon_years", "outcome", "reason"),
+    rules=(
+        Rule("omissions with no reason", "(reason IS NULL) <> (status = 'scored')"),
+        Rule("counts that do not add up", "(n_people IS NULL) <> (status = 'skipped') OR n_cases > n_people"),
     ),
 )
 

@@ -1,49 +1,52 @@
-"""The longitudinal test: from `windows` and `labels` to batches for the metric, and what its table cannot say."""
+"""The longitudinal test of a model with rates for every disease, and what the united table cannot say."""
 
 from collections.abc import Iterator, Sequence
-from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from lifecourse.assets.code_lists import CodeRange
-from lifecourse.assets.evaluation.baseline import codes_touched
+from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.evaluation.window import (
+    WINDOW_SUITES,
+    Results,
+    categories_of,
+    open_window,
+    populations,
+    prepare_windows,
+)
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.evaluation import LONGITUDINAL, of_one_model
-from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
-from lifecourse.models.metrics.longitudinal import CASE, LONGITUDINAL_SCHEMA, PREVALENT, WindowBatch, longitudinal_test
+from lifecourse.models.metrics.longitudinal import WindowBatch, longitudinal_test
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
 SUMMARY = "evaluation/longitudinal_summary"
-POPULATIONS = ("all", "validation")
 # Bounds the (people, outcomes) arrays held at once.
 BATCH_PEOPLE = 4096
 BATCHES_BETWEEN_REPORTS = 5
 CENSORED_SHARE_WORTH_A_NOTE = 0.05
 
-_CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
-
 
 def build_longitudinal(scorer: Scorer, build: "Build") -> None:
-    table = of_one_model(LONGITUDINAL, scorer.table).table
-    build.db.register("no_results", LONGITUDINAL_SCHEMA.empty_table())
-    build.db.execute("CREATE TABLE measured AS SELECT 0 AS horizon_years, * FROM no_results")
-    horizons = build.db.execute("SELECT DISTINCT horizon_years FROM labels WHERE label = 'case' ORDER BY 1").fetchall()
-    if horizons:
-        _measure(build, table, scorer, [horizon for (horizon,) in horizons])
-    build.write(table, f"SELECT {scorer.columns}, * FROM measured")
+    table, results = of_one_model(LONGITUDINAL, scorer.table).table, Results()
+    build.db.execute("CREATE TABLE predicted (person_id TEXT, horizon_years INTEGER, outcome TEXT, score DOUBLE)")
+    if horizons := prepare_windows(build):
+        _measure(build, table, scorer, horizons, results)
+    for suite in WINDOW_SUITES:
+        build.write(of_one_model(suite, scorer.table).table, results.table(suite))
+    build.write(scorer.predictions.table, "FROM predicted")
     show_query(build, table, SUMMARY)
 
 
-def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]) -> None:
+def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int], results: Results) -> None:
     model, named = scorer.open(build), named_outcomes(build.study)
     build.set(named=list(named), longest=horizons[-1])
     cases = (
@@ -53,66 +56,61 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
     unknown = note_unknown_codes(build, table, scorer.name, model, cases)
     if not model.outcomes:
         return
-    codes = sorted({*_CATEGORIES, *model.outcomes, *unknown} - {DEATH})
-    members = {name: codes_touched(ranges, codes) for name, ranges in named.items()}
+    members = {name: categories_of(ranges, {*model.outcomes, *unknown}) for name, ranges in named.items()}
     members = {name: found for name, found in members.items() if found}
     targets = {**{code: [code] for code in model.outcomes}, **members}
     build.db.register(
         "targets", pa.table({"outcome": list(targets), "target": np.arange(len(targets), dtype=np.int32)})
     )
-    for horizon in horizons:
-        batches = _window_batches(build, scorer, horizon, len(targets))
-        build.db.register("results", longitudinal_test(model, batches, targets, POPULATIONS, build.scratch))
-        build.db.execute("INSERT INTO measured SELECT ?, * FROM results", [horizon])
-
+    ranked_only, counted_only = set(), set()
     for name, found in members.items():
         if not set(found) & set(model.outcomes):
-            _blank(build, name, ("expected_cases", "auc", "ci_low", "ci_high", "average_precision"))
+            counted_only.add(name)
             build.note(table, f'{scorer.name} knows none of the codes of "{name}", so that has counts only.')
         elif not _is_whole_categories(named[name]):
-            _blank(build, name, ("expected_cases",))
+            ranked_only.add(name)
         elif lacking := sorted(set(found) & unknown):
             build.note(
                 table,
                 f'{scorer.name} has no rate for {len(lacking)} of the codes seen in "{name}", so it expects too few.',
             )
 
-
-def _blank(build: "Build", outcome: str, columns: Sequence[str]) -> None:
-    build.db.execute(f"UPDATE measured SET {', '.join(f'{c} = NULL' for c in columns)} WHERE outcome = ?", [outcome])
+    compared = set(compared_outcomes(build.study)) - counted_only
+    for horizon in horizons:
+        window, people = open_window(build, horizon), populations(build, scorer.validation)
+        batches = _window_batches(build, horizon, len(targets))
+        about = {"model": scorer.name, "seed": scorer.seed, "horizon_years": horizon}
+        tests = longitudinal_test(model, window, batches, targets, people, build.scratch, ranked_only, counted_only)
+        for test in tests:
+            for population, measures in test.measures.items():
+                results.add_measures({**about, "population": population, "outcome": test.target}, measures)
+            if test.target in compared:
+                build.db.register("risks", pa.table({"place": np.arange(len(test.risk)), "score": test.risk}))
+                rows = "SELECT person_id, horizon_years, ?, score FROM window_people JOIN risks USING (place)"
+                build.db.execute(f"INSERT INTO predicted {rows}", [test.target])
 
 
 def _is_whole_categories(ranges: Sequence[CodeRange]) -> bool:
     return all(len(codes.low) <= 3 and len(codes.high) <= 3 for codes in ranges)
 
 
-def _window_batches(build: "Build", scorer: Scorer, horizon: int, n_targets: int) -> Iterator[WindowBatch]:
+def _window_batches(build: "Build", horizon: int, n_targets: int) -> Iterator[WindowBatch]:
     db = build.db
-    build.set(horizon_years=horizon)
-    people_query = query("evaluation/window_people").format(validation=scorer.validation)
-    db.execute(f"CREATE OR REPLACE TABLE window_people AS {people_query}")
     db.execute(f"CREATE OR REPLACE TABLE window_labels AS {query('evaluation/window_labels')}")
     start = 0
     for ids, histories in history_batches(db, "person_id IN (SELECT person_id FROM window_people)", BATCH_PEOPLE):
         places = f"place >= {start} AND place < {start + len(ids)}"
-        people = db.sql(f"FROM window_people WHERE {places} ORDER BY place").to_arrow_table()
+        people = db.sql(f"SELECT person_id FROM window_people WHERE {places} ORDER BY place").to_arrow_table()
         if not people["person_id"].combine_chunks().equals(ids):
             raise LookupError("the people of windows and of follow_up are out of step")
         labelled = db.execute(f"FROM window_labels WHERE {places}").fetchnumpy()
-        labels = np.zeros((len(ids), n_targets), dtype=np.int8)
-        labels[labelled["place"] - start, labelled["target"]] = np.where(labelled["is_case"], CASE, PREVALENT)
-        yield WindowBatch(
-            histories,
-            age_days=people["cutoff_age_days"].to_numpy().astype(np.float32),
-            gap_days=people["gap_days"][0].as_py(),
-            window_days=people["window_days"][0].as_py(),
-            observed_days=np.stack([people[f"{group}_days"] for group in OUTCOME_GROUPS], axis=1, dtype=np.float32),
-            labels=labels,
-            members=np.stack([np.ones(len(ids), dtype=bool), people["is_validation"].to_numpy()], axis=1),
-        )
+        onset_day = np.zeros((len(ids), n_targets), dtype=np.int32)
+        onset_day[labelled["place"] - start, labelled["target"]] = labelled["onset_day"]
+        yield WindowBatch(histories, onset_day)
         start += len(ids)
         if start % (BATCHES_BETWEEN_REPORTS * BATCH_PEOPLE) == 0:
             build.progress(f"{horizon}-year window: {start:,} of {build.rows('window_people'):,} people")
+    db.execute("DROP TABLE window_labels")
 
 
 def explain_longitudinal(build: "Build") -> None:
@@ -134,11 +132,20 @@ def explain_longitudinal(build: "Build") -> None:
                 f'"{name}" has codes of four or more characters. Its cases follow those codes, but the models predict '
                 "three-character categories: it is ranked by the risk of those, and has no expected cases.",
             )
-    censored = build.value(f"SELECT max(n_censored / n_people) FROM {table} WHERE population = 'all'")
+    censored = build.value(
+        f"SELECT max(n_censored / n_people) FROM (FROM {table} WHERE population = 'all' "
+        "QUALIFY n_people = max(n_people) OVER (PARTITION BY horizon_years, outcome))"
+    )
     if censored > CENSORED_SHARE_WORTH_A_NOTE:
         build.note(
             table,
             f"For some outcomes, up to {censored:.0%} of the people are seen for only part of the window. They can be "
-            "cases but not controls, which raises the average precision. See n_censored.",
+            "cases but not controls, which raises the plain average precision; the weighted measures allow for them.",
+        )
+    if build.value(f"SELECT bool_or(n_cases > 0 AND observed_risk IS NULL) FROM {table} WHERE population = 'all'"):
+        build.note(
+            table,
+            "For some outcomes nobody is seen to the end of the window, so they have no weighted measures and no "
+            "calibration. Choose an earlier cut-off or a shorter horizon.",
         )
     show_query(build, table, SUMMARY)

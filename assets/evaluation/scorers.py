@@ -1,4 +1,4 @@
-"""The models that are measured in a cohort. A new comparator is one more Scorer in `scorers`."""
+"""The models with a rate for every disease. Those that score only a few outcomes are comparators."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,9 @@ from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_CODE, open_
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.steps import Key
 from lifecourse.assets.study import Study
+from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.evaluation import AGE_SEX_RATES
+from lifecourse.expectations.suite import Suite
 from lifecourse.models.scoring import RateModel
 from lifecourse.sql import literal
 
@@ -31,6 +33,12 @@ class Scorer:
     @property
     def columns(self) -> str:
         return f"{literal(self.name)} AS model, {self.seed}::INTEGER AS seed"
+
+    @property
+    def predictions(self) -> Suite:
+        return predictions_of(
+            self.table, f"Each person's risk in the window by {self.table}, for the compared outcomes."
+        )
 
 
 def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:

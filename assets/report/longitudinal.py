@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
+from lifecourse.assets.report.comparators import compared_table, left_out_table
 from lifecourse.assets.report.comparison import (
     case_floor,
     having_cases,
@@ -38,9 +39,15 @@ def longitudinal(stored: Stored) -> Section:
         section.method = ""
         section.findings += stored.notes("longitudinal")[:1]
         return section
-    results = with_labels(results, study.delphi.seeds[0])
+    results, coverage = with_labels(results, study.delphi.seeds[0]), stored.read("comparator_coverage")
+    is_comparator = pl.col("model").is_in(coverage["model"].to_list())
     for horizon in results["horizon_years"].unique().sort():
-        _add_horizon(section, stored, results.filter(horizon_years=horizon), f"{horizon}-year window")
+        here, window = results.filter(horizon_years=horizon), f"{horizon}-year window"
+        # Comparators cover few outcomes and not everyone, so they stay out of the means over diseases.
+        if not (of_all_diseases := here.filter(~is_comparator)).is_empty():
+            _add_horizon(section, stored, of_all_diseases, window)
+        section.blocks += compared_table(stored, here, is_comparator, window)
+    section.blocks += left_out_table(coverage)
     return section
 
 

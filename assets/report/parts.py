@@ -8,6 +8,11 @@ from markupsafe import Markup
 from lifecourse.assets.evaluation.baseline import BASELINE
 
 MISSING = "\N{EN DASH}"
+_MODEL_NAMES = {
+    BASELINE: "Age and sex",
+    **{name: name.upper() for name in ("qrisk3", "score2", "prevent", "ukbdrs")},
+    **{name: name.capitalize() for name in ("framingham", "charlson", "elixhauser", "boosting", "encoder")},
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: int = 1  # the leading columns that hold words; the rest hold numbers
     folded: bool = False
+    footnotes: Sequence[str] = ()
 
 
 @dataclass
@@ -53,5 +59,5 @@ def with_interval(row: dict | None) -> str:
 
 
 def model_label(model: str, seed: int = 0) -> str:
-    name = "Age and sex" if model == BASELINE else model.replace("delphi", "Delphi").replace("_", " ")
+    name = _MODEL_NAMES.get(model) or model.replace("delphi", "Delphi").replace("_", " ")
     return f"{name}, seed {seed}" if seed else name

@@ -3,119 +3,165 @@
 People count for a target if they are followed and free of it when the window opens. Those who are seen for only part
 of the window, and are no case in that part, are censored: they add their risk while seen to the expected cases, and are
 never controls. Ranks use the risk over the whole window, since the length of follow-up is not known at the cut-off.
+
+A model gives all targets for a few people, and a measure needs all people for one target. A file turns one into the
+other, so memory holds neither people times targets nor a second run of the model.
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import Histories
-from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
+from lifecourse.models.histories import Histories, outcome_group
+from lifecourse.models.metrics.censoring import Observation
+from lifecourse.models.metrics.ranking import refuse_nan
+from lifecourse.models.metrics.window_measures import Measures, measure
 from lifecourse.models.risk_sets import target_days
 from lifecourse.models.scoring import RateModel
 
-NO_LABEL, CASE, PREVALENT = 0, 1, 2
+PREVALENT = -1  # as an onset day
+RISKS_READ_AT_ONCE = 2**24
 
-LONGITUDINAL_SCHEMA = pa.schema(
-    {
-        "population": pa.string(),
-        "outcome": pa.string(),
-        "n_people": pa.int64(),
-        "n_cases": pa.int64(),
-        "n_censored": pa.int64(),
-        "expected_cases": pa.float64(),
-        "auc": pa.float64(),
-        "ci_low": pa.float64(),
-        "ci_high": pa.float64(),
-        "average_precision": pa.float64(),
-    }
-)
+
+@dataclass(frozen=True)
+class Window:
+    """Everyone in the test of one horizon."""
+
+    gap_days: int
+    window_days: int
+    age_days: NDArray[np.float32]  # (people,): at the cut-off
+    observed_days: NDArray[np.float32]  # (people, OUTCOME_GROUPS), death aside
+    death_day: NDArray[np.int32]  # (people,): counted from 1, the first day of the window; 0 for those who live
+
+    def seen_days(self, registers: Sequence[int]) -> NDArray[np.int32]:
+        return self.observed_days[:, registers].min(axis=1).astype(np.int32)
+
+    def observation(self, registers: Sequence[int], people: NDArray[np.integer] | slice) -> Observation:
+        return Observation.of(self.seen_days(registers)[people], self.death_day[people], self.window_days)
 
 
 @dataclass(frozen=True)
 class WindowBatch:
+    """The next people of the window."""
+
     histories: Histories
-    age_days: NDArray[np.float32]  # (people,): at the cut-off
-    gap_days: float
-    window_days: float
-    observed_days: NDArray[np.float32]  # (people, OUTCOME_GROUPS), death aside
-    labels: NDArray[np.int8]  # (people, targets)
-    members: NDArray[np.bool_]  # (people, populations)
+    onset_day: NDArray[np.int32]  # (people, targets): the day of the window for a case, PREVALENT, or else 0
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    target: str
+    risk: NDArray[np.float32]  # (people,): in the whole window
+    measures: dict[str, Measures]  # by population
+
+
+def registers_of(outcomes: Iterable[str]) -> tuple[int, ...]:
+    return tuple(sorted({outcome_group(outcome) for outcome in outcomes}))
 
 
 def longitudinal_test(
     model: RateModel,
+    window: Window,
     batches: Iterable[WindowBatch],
     targets: Mapping[str, Sequence[str]],
-    populations: Sequence[str],
+    populations: Mapping[str, NDArray[np.bool_]],
     scratch: Path,
-) -> pa.Table:
-    """A row per population and target. The controls' risks wait in a file under `scratch` until all cases are known."""
-    sums = np.zeros((2, len(populations), len(targets)))
-    cases: list[list[tuple[NDArray[np.int32], NDArray[np.float32]]]] = [[] for _ in populations]
-    n_batches = 0
-    with tempfile.TemporaryFile(dir=scratch) as spool:
-        for batch in batches:
-            days = target_days(batch.observed_days, list(targets.values()))
-            risk, risk_while_seen = _risks(model, batch, list(targets.values()))
-            counts = (days > 0) & (batch.labels != PREVALENT)
-            is_case = counts & (batch.labels == CASE)
-            for population, is_member in enumerate(batch.members.T):
-                here = counts & is_member[:, None]
-                sums[:, population] += here.sum(axis=0), risk_while_seen.sum(axis=0, where=here, dtype=np.float64)
-                person, target = np.nonzero(is_case & here)
-                cases[population].append((target.astype(np.int32), risk[person, target]))
-            np.save(spool, np.where(counts & ~is_case & (days >= batch.window_days), risk, np.float32("nan")))
-            np.save(spool, batch.members)
-            n_batches += 1
-        if not n_batches:
-            return LONGITUDINAL_SCHEMA.empty_table()
+    ranked_only: Collection[str] = (),
+    counted_only: Collection[str] = (),
+) -> Iterator[TargetResult]:
+    """The result of each target in turn. The model has no true risk for the targets of the last two arguments."""
+    members = {name: slice(None) if mask.all() else np.flatnonzero(mask) for name, mask in populations.items()}
+    observations: dict[tuple[str, tuple[int, ...]], Observation] = {}
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        spool = _Spool(file, len(targets))
+        expected = _predict(model, window, batches, list(targets.values()), list(populations.values()), spool)
+        for place, (target, (risk, counts, onset_day)) in enumerate(zip(targets, spool.by_target(), strict=True)):
+            is_risk, registers = target not in ranked_only and target not in counted_only, registers_of(targets[target])
+            result = TargetResult(target, risk, {})
+            for (name, people), expected_cases in zip(members.items(), expected[:, place], strict=True):
+                if (name, registers) not in observations:
+                    observations[name, registers] = window.observation(registers, people)
+                score = None if target in counted_only else risk[people]
+                measures = measure(score, counts[people], onset_day[people], observations[name, registers], is_risk)
+                measures.summary["expected_cases"] = expected_cases if is_risk else np.nan
+                result.measures[name] = measures
+            yield result
 
-        rankings = []
-        for found in cases:
-            case_target, case_risk = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-            rankings.append(Ranking(case_target, case_risk, len(targets)))
-        spool.seek(0)
-        for _ in range(n_batches):
-            control_risk, members = np.load(spool), np.load(spool)
-            for ranking, is_member in zip(rankings, members.T, strict=True):
-                scores = control_risk[is_member].T
-                ranking.add_controls(scores, ~np.isnan(scores))
-    return pa.concat_tables(_tables(list(targets), populations, rankings, sums))
+
+class _Spool:
+    """Takes (people, targets) batch by batch, and gives back one target at a time. Only the cases stay in memory."""
+
+    def __init__(self, file: IO[bytes], n_targets: int) -> None:
+        self._file, self._n_targets = file, n_targets
+        self._starts = [0]
+        self._cases: list[tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]] = []
+
+    def add(self, risk: NDArray[np.float32], counts: NDArray[np.bool_], onset_day: NDArray[np.int32]) -> None:
+        # A risk is never negative, so its sign is free to mark those who do not count.
+        signed = np.copysign(risk, counts - np.float32(0.5), dtype=np.float32)
+        self._file.write(np.ascontiguousarray(signed.T).data)
+        person, target = np.nonzero(counts & (onset_day > 0))
+        order = np.argsort(target, kind="stable")
+        person, target = person[order], target[order]
+        bounds = target.searchsorted(np.arange(self._n_targets + 1))
+        self._cases.append((bounds, (self._starts[-1] + person).astype(np.int32), onset_day[person, target]))
+        self._starts.append(self._starts[-1] + len(risk))
+
+    def by_target(self) -> Iterator[tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.int32]]]:
+        n_people = self._starts[-1]
+        at_once = max(1, RISKS_READ_AT_ONCE // max(n_people, 1))
+        for first in range(0, self._n_targets, at_once):
+            n_read = min(at_once, self._n_targets - first)
+            signed, onset_day = np.empty((n_read, n_people), np.float32), np.zeros((n_read, n_people), np.int32)
+            for start, end, (bounds, person, day) in zip(self._starts, self._starts[1:], self._cases, strict=False):
+                self._file.seek(signed.itemsize * (start * self._n_targets + first * (end - start)))
+                data = self._file.read(signed.itemsize * n_read * (end - start))
+                signed[:, start:end] = np.frombuffer(data, np.float32).reshape(n_read, end - start)
+                ends = bounds[first : first + n_read + 1]
+                cases = slice(ends[0], ends[-1])
+                onset_day[np.repeat(np.arange(n_read), np.diff(ends)), person[cases]] = day[cases]
+            for row, days in zip(signed, onset_day, strict=True):
+                yield np.abs(row), ~np.signbit(row), days
+
+
+def _predict(
+    model: RateModel,
+    window: Window,
+    batches: Iterable[WindowBatch],
+    targets: Sequence[Sequence[str]],
+    populations: Sequence[NDArray[np.bool_]],
+    spool: _Spool,
+) -> NDArray[np.float64]:
+    """Fill the spool, and return the expected cases as (populations, targets)."""
+    expected, people = np.zeros((len(populations), len(targets))), slice(0, 0)
+    for batch in batches:
+        people = slice(people.stop, people.stop + len(batch.histories))
+        risk, risk_while_seen = _risks(model, window, people, batch.histories, targets)
+        counts = (target_days(window.observed_days[people], targets) > 0) & (batch.onset_day != PREVALENT)
+        counted_risk = risk_while_seen * counts
+        for sums, is_member in zip(expected, populations, strict=True):
+            sums += counted_risk[is_member[people]].sum(axis=0, dtype=np.float64)
+        spool.add(risk, counts, batch.onset_day)
+    return expected
 
 
 def _risks(
-    model: RateModel, batch: WindowBatch, targets: Sequence[Sequence[str]]
+    model: RateModel, window: Window, people: slice, histories: Histories, targets: Sequence[Sequence[str]]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Each (people, targets): the risk in the whole window, and in the part of it that is observed."""
-    whole_window = np.full_like(batch.observed_days, batch.window_days)
-    risk = refuse_nan(model.window_risks(batch.histories, batch.age_days, batch.gap_days, whole_window, targets))
-    cut_short = np.flatnonzero(((batch.observed_days > 0) & (batch.observed_days < batch.window_days)).any(axis=1))
+    age_days, observed_days = window.age_days[people], window.observed_days[people]
+    whole_window = np.full_like(observed_days, window.window_days)
+    risk = refuse_nan(model.window_risks(histories, age_days, window.gap_days, whole_window, targets))
+    cut_short = np.flatnonzero(((observed_days > 0) & (observed_days < window.window_days)).any(axis=1))
     if not len(cut_short):
         return risk, risk
     while_seen = risk.copy()
     while_seen[cut_short] = model.window_risks(
-        batch.histories.take(cut_short),
-        batch.age_days[cut_short],
-        batch.gap_days,
-        batch.observed_days[cut_short],
-        targets,
+        histories.take(cut_short), age_days[cut_short], window.gap_days, observed_days[cut_short], targets
     )
     return risk, refuse_nan(while_seen)
-
-
-def _tables(
-    targets: Sequence[str], populations: Sequence[str], rankings: Sequence[Ranking], sums: NDArray[np.float64]
-) -> Iterator[pa.Table]:
-    for population, ranking, n_people, expected in zip(populations, rankings, *sums, strict=True):
-        result = ranking.result()
-        counts = (n_people, result.n_cases, n_people - result.n_cases - result.n_controls)
-        measures = (result.auc, *auc_interval(result.auc, result.auc_variance), result.average_precision)
-        columns = [[population] * len(targets), targets, *counts, expected]
-        columns += [pa.array(values, mask=np.isnan(values)) for values in measures]
-        yield pa.table(columns, schema=LONGITUDINAL_SCHEMA).filter(n_people > 0)

@@ -1,6 +1,5 @@
 -- Sorted by place, so that reading one batch's range skips the rest.
-SELECT place, target, label = 'case' AS is_case
-FROM labels
-JOIN window_people USING (person_id, horizon_years)
+SELECT place, target, onset_day
+FROM day_labels
 JOIN targets USING (outcome)
 ORDER BY place

@@ -9,7 +9,7 @@ from made_up_extract import CUTOFF, RATE_PER_YEAR, made_up_cohort
 from sklearn.metrics import average_precision_score, roc_auc_score
 from studies import build, events_study, manifest, table, write_study
 
-from lifecourse.assets.evaluation import longitudinal, scorers
+from lifecourse.assets.evaluation import longitudinal, scorers, steps
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.study import load_study
 
@@ -22,6 +22,7 @@ EVALUATION = {"horizon_years": [3, 10], "gap_months": [0, 12]}
 def baseline_only():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scorers, "delphi_sources", lambda *_: [])
+        patch.setattr(steps, "comparators", lambda *_: [])
         patch.setattr(longitudinal, "BATCH_PEOPLE", 700)
         yield
 

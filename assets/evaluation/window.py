@@ -1,0 +1,93 @@
+"""The people of one outcome window as arrays, and the measures taken of them as rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from string import ascii_uppercase
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lifecourse.assets.code_lists import CodeRange, ranges_table
+from lifecourse.assets.evaluation.baseline import codes_touched
+from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, NET_BENEFIT
+from lifecourse.expectations.suite import Suite
+from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
+from lifecourse.models.metrics.longitudinal import Window
+from lifecourse.models.metrics.window_measures import Measures
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+WINDOW_SUITES = (LONGITUDINAL, CALIBRATION_DECILES, NET_BENEFIT)
+
+_CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
+_ARROW_TYPES = {"VARCHAR": pa.string(), "INTEGER": pa.int32(), "BIGINT": pa.int64(), "DOUBLE": pa.float64()}
+
+
+def prepare_windows(build: "Build") -> list[int]:
+    """The horizons that hold a case. If there are any, makes the table `onset_days` for `open_window`."""
+    rows = build.db.execute("SELECT DISTINCT horizon_years FROM labels WHERE label = 'case' ORDER BY 1").fetchall()
+    if rows:
+        build.set(cutoff=build.cutoff)
+        build.set(open_date=build.value("SELECT getvariable('cutoff') + min(gap_days) FROM windows"))
+        build.db.register("outcome_ranges", ranges_table(named_outcomes(build.study)))
+        build.db.execute(f"CREATE TABLE onset_days AS {query('evaluation/onset_days')}")
+    return [horizon for (horizon,) in rows]
+
+
+def open_window(build: "Build", horizon: int) -> Window:
+    """Also makes `window_people` and `day_labels`, whose `place` is a person's index in the arrays."""
+    build.set(horizon_years=horizon)
+    build.db.execute(f"CREATE OR REPLACE TABLE window_people AS {query('evaluation/window_people')}")
+    build.view("day_labels", query("evaluation/day_labels"))
+    people = build.db.sql("SELECT * EXCLUDE (person_id, split) FROM window_people ORDER BY place").to_arrow_table()
+    return Window(
+        gap_days=people["gap_days"][0].as_py(),
+        window_days=people["window_days"][0].as_py(),
+        age_days=people["cutoff_age_days"].to_numpy().astype(np.float32),
+        observed_days=np.stack([people[f"{group}_days"] for group in OUTCOME_GROUPS], axis=1, dtype=np.float32),
+        death_day=people["dies_on_day"].to_numpy(),
+    )
+
+
+def populations(build: "Build", validation: str) -> dict[str, NDArray[np.bool_]]:
+    chosen = build.db.sql(f"SELECT {validation} FROM window_people ORDER BY place").to_arrow_table()[0].to_numpy()
+    return {"all": np.ones_like(chosen), "validation": chosen}
+
+
+def categories_of(ranges: Sequence[CodeRange], more_codes: Iterable[str] = ()) -> list[str]:
+    """The three-character codes that a named outcome touches. Those with a letter inside must be among `more_codes`."""
+    return codes_touched(ranges, sorted({*_CATEGORIES, *more_codes} - {DEATH}))
+
+
+class Results:
+    """Rows for several tables, gathered before any is written."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, list[Mapping[str, object]]] = defaultdict(list)
+
+    def add(self, suite: Suite, row: Mapping[str, object]) -> None:
+        self._rows[suite.table].append(row)
+
+    def add_measures(self, about: Mapping[str, object], measures: Measures) -> None:
+        if measures.summary["n_people"]:
+            self.add(LONGITUDINAL, {**about, **measures.summary})
+        for suite, columns in ((CALIBRATION_DECILES, measures.deciles), (NET_BENEFIT, measures.net_benefit)):
+            for values in zip(*(column.tolist() for column in columns.values()), strict=True):
+                self.add(suite, {**about, **dict(zip(columns, values, strict=True))})
+
+    def table(self, suite: Suite) -> pa.Table:
+        """Absent values and NaN become null."""
+        rows = self._rows[suite.table]
+        return pa.table(
+            {
+                column.name: pa.array(
+                    [row.get(column.name) for row in rows], _ARROW_TYPES[column.type], from_pandas=True
+                )
+                for column in suite.columns
+            }
+        )

@@ -1,0 +1,113 @@
+"""Whether risks of one outcome are as large as they should be. Cases and controls carry their censoring weights."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lifecourse.models.metrics.weighted import Weighted
+
+_SMALLEST_RISK = 1e-9  # a risk of 0 or 1 has no logit
+# The regressions pool people whose logits are this close. That moves a slope by about 1e-5, and bounds the work.
+_LOGIT_STEP = 0.005
+_POOL_EDGES = 1 / (1 + np.exp(-np.arange(-21, 21, _LOGIT_STEP)))
+_MOST_ITERATIONS = 60
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def brier_score(cases: Weighted, controls: Weighted) -> float:
+    squares = cases.weight @ (1 - cases.score) ** 2 + controls.weight @ controls.score**2
+    return float(squares / (cases.total + controls.total))
+
+
+def deciles(risks: NDArray[np.floating], cases: Weighted, controls: Weighted) -> dict[str, NDArray]:
+    """Bins of everyone's risks, as scikit-learn's quantile strategy cuts them. Equal risks share a bin."""
+    ordered = np.sort(risks)
+    edges = ordered[np.arange(1, 11) * (len(ordered) - 1) // 10]
+    ends = ordered.searchsorted(edges, "right")
+    n_people = np.diff(ends, prepend=0)
+    is_filled = n_people > 0
+    edges, ends, n_people = edges[is_filled], ends[is_filled], n_people[is_filled]
+    of_cases, of_controls = (np.diff(group.not_above(edges), prepend=0) for group in (cases, controls))
+    known = of_cases + of_controls
+    return {
+        "decile": np.flatnonzero(is_filled) + 1,
+        "n_people": n_people,
+        "n_cases": np.diff(cases.score.searchsorted(edges, "right"), prepend=0),
+        "predicted_risk": np.add.reduceat(ordered, ends - n_people, dtype=np.float64) / n_people,
+        "observed_risk": of_cases / np.where(known > 0, known, np.nan),
+    }
+
+
+def net_benefit(cases: Weighted, controls: Weighted, thresholds: Sequence[float]) -> dict[str, NDArray]:
+    """Vickers and Elkin (Med Decis Making, 2006): of acting on everyone whose risk is at or above each threshold."""
+    threshold, total = np.array(thresholds), cases.total + controls.total
+    true, false = ((group.total - group.below(threshold)) / total for group in (cases, controls))
+    odds = threshold / (1 - threshold)
+    return {
+        "threshold": threshold,
+        "share_above": true + false,
+        "net_benefit": true - odds * false,
+        "net_benefit_of_all": (cases.total - odds * controls.total) / total,
+    }
+
+
+def slope_and_intercept(cases: Weighted, controls: Weighted) -> dict[str, float]:
+    """Logistic regressions on the logit of the risk: its slope, and the intercept when that slope is held at 1.
+
+    Each has a 95% sandwich interval, which takes the weights as known. NaN where a fit has no finite solution.
+    """
+    of_cases, of_controls = _pooled(cases), _pooled(controls)
+    logit, weight, squared_weight = np.concatenate([of_cases, of_controls], axis=1)
+    is_case = np.arange(len(logit)) < of_cases.shape[1]
+    ones = np.ones_like(logit)
+    fits = {"intercept": _logistic(ones[None], logit, is_case, weight, squared_weight), "slope": (np.nan, np.nan)}
+    if cases.score[0] < controls.score[-1] and controls.score[0] < cases.score[-1]:
+        centred = logit - np.average(logit, weights=weight)
+        overall = ones * np.log(cases.total / controls.total)
+        fits["slope"] = _logistic(np.stack([ones, centred]), overall, is_case, weight, squared_weight)
+    return {
+        f"calibration_{name}{ending}": value + side * _Z * error
+        for name, (value, error) in fits.items()
+        for ending, side in (("", 0), ("_low", -1), ("_high", 1))
+    }
+
+
+def _pooled(people: Weighted) -> NDArray[np.float64]:
+    """(3, pools): the logit of the mean risk, the sum of weights, and the sum of their squares."""
+    score, weight = people.score, people.weight
+    if len(score) > len(_POOL_EDGES):
+        starts = np.unique(np.append(0, score.searchsorted(_POOL_EDGES.astype(score.dtype))))
+        starts = starts[starts < len(score)]
+        risk, total, squares = (np.add.reduceat(values, starts) for values in (weight * score, weight, weight**2))
+    else:
+        risk, total, squares = weight * score, weight, weight**2
+    risk = np.clip(risk / total, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
+    return np.stack([np.log(risk / (1 - risk)), total, squares])
+
+
+def _logistic(
+    terms: NDArray, offset: NDArray, is_case: NDArray[np.bool_], weight: NDArray, squared_weight: NDArray
+) -> tuple[float, float]:
+    """The last term's coefficient and standard error, by Newton's method. Thousands of fits are made."""
+    coefficients = np.zeros(len(terms))
+    longest_step, previous = 2.0, np.zeros(len(terms))
+    for _ in range(_MOST_ITERATIONS):
+        fitted = 1 / (1 + np.exp(-np.clip(coefficients @ terms + offset, -40, 40)))
+        try:
+            inverse = np.linalg.inv((terms * (weight * fitted * (1 - fitted))) @ terms.T)
+        except np.linalg.LinAlgError:
+            break
+        residual = is_case - fitted
+        step = inverse @ (terms @ (weight * residual))
+        length = np.abs(step).max()
+        if length < 1e-6:
+            influence = inverse[-1] @ terms * residual
+            return float(coefficients[-1] + step[-1]), float(np.sqrt(squared_weight @ influence**2))
+        # Far from the solution a full step overshoots, so steps are capped, and more tightly after each turn back.
+        if length > longest_step and step @ previous < 0:
+            longest_step /= 2
+        previous = step * min(1, longest_step / length)
+        coefficients += previous
+    return np.nan, np.nan
