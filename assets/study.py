@@ -4,7 +4,7 @@ import os
 import re
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -47,12 +47,19 @@ class SplitSettings(Settings):
     validation_share: float = Field(0.2, gt=0, lt=1)
 
 
+GroupingName = Literal["sex", "ethnicity", "deprivation", "earlier_diagnoses", "source"]
+
+
 class EvaluationSettings(Settings):
     ages: tuple[int, int] = (50, 80)
     min_band_cases: int = Field(3, ge=1)
     gap_months: Several[Annotated[int, Field(ge=0, le=1200)]] = Field((0, 6, 12, 60, 120), min_length=1)
     horizon_years: Several[Annotated[int, Field(ge=1, le=100)]] = Field((1,), min_length=1)
     longitudinal_gap_months: int = Field(12, ge=0, le=1200)
+    subgroups: Several[GroupingName] = get_args(GroupingName)
+    min_subgroup_band_cases: int = Field(6, ge=2)
+    calibration_step_months: int = Field(24, ge=1, le=60)
+    published_auc: dict[str, StudyPath] = Field(default_factory=dict)
 
     _ages = field_validator("ages")(check_age_range)
 

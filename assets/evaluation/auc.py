@@ -1,23 +1,29 @@
 """The AUC by sex and age band: who is scored, and what the tables leave out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
+from lifecourse.assets.evaluation.subgroups import groupings_of
 from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.steps import NO_CUTOFF
 from lifecourse.assets.study import Study
+from lifecourse.expectations.bands import AUC_CHAPTERS, AUC_SUBGROUPS, SUBGROUP_TESTS
 from lifecourse.expectations.evaluation import AUC, AUC_BANDS, of_one_model
 from lifecourse.models.histories import Histories
 from lifecourse.models.metrics.band_auc import BandDesign, band_auc
+from lifecourse.sql import identifier, query
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
 SUMMARY = "evaluation/auc_summary"
+MODEL_SUITES = (AUC, AUC_BANDS, AUC_SUBGROUPS, SUBGROUP_TESTS)  # in the order of BandAuc
 
 
 def scores_everyone(study: Study, cohort: str) -> bool:
@@ -30,25 +36,37 @@ def people_scored(study: Study, cohort: str, scorer: Scorer) -> str:
 
 def band_design(study: Study) -> BandDesign:
     settings = study.evaluation
-    return BandDesign(settings.ages, settings.gap_months, settings.min_band_cases, study.split.seed)
+    return BandDesign(
+        settings.ages, settings.gap_months, settings.min_band_cases, study.split.seed, settings.min_subgroup_band_cases
+    )
+
+
+def scored_batches(build: "Build", where: str) -> Iterator[Histories]:
+    n_people, done = build.value(f"SELECT count(*) FROM follow_up WHERE {where}"), 0
+    for _, histories in history_batches(build.db, where):
+        if done:
+            build.progress(f"{done:,} of {n_people:,} people")
+        yield histories
+        done += len(histories)
 
 
 def build_auc(scorer: Scorer, build: "Build") -> None:
     model, where = scorer.open(build), people_scored(build.study, build.step.cohort or "", scorer)
-
-    def batches() -> Iterator[Histories]:
-        n_people, done = build.value(f"SELECT count(*) FROM follow_up WHERE {where}"), 0
-        for _, histories in history_batches(build.db, where):
-            if done:
-                build.progress(f"{done:,} of {n_people:,} people")
-            yield histories
-            done += len(histories)
-
-    result = band_auc(model, batches, band_design(build.study), build.scratch)
-    for suite, rows in ((AUC, result.means), (AUC_BANDS, result.bands)):
+    design = band_design(build.study)
+    groupings = groupings_of(build, where, of_one_model(AUC_SUBGROUPS, scorer.table).table)
+    result = band_auc(model, lambda: scored_batches(build, where), design, build.scratch, groupings)
+    for suite, rows in zip(MODEL_SUITES, result, strict=True):
         build.db.register("measured", rows)
-        build.write(of_one_model(suite, scorer.table).table, f"SELECT {scorer.columns}, * FROM measured")
+        gap = "" if "gap_months" in rows.column_names else f", {design.gap_months[0]}::INTEGER AS gap_months"
+        build.write(of_one_model(suite, scorer.table).table, f"SELECT {scorer.columns}, *{gap} FROM measured")
 
+    compared = set(result.subgroups["grouping_name"].to_pylist())
+    if too_few := [grouping.name for grouping in groupings if grouping.name not in compared]:
+        build.note(
+            of_one_model(AUC_SUBGROUPS, scorer.table).table,
+            f"There are no subgroups by {', '.join(too_few)}: no disease has two subgroups with "
+            f"{design.min_subgroup_band_cases} or more cases in each of two bands.",
+        )
     table = of_one_model(AUC, scorer.table).table
     tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
     note_unknown_codes(build, table, scorer.name, model, tokens)
@@ -59,6 +77,24 @@ def build_auc(scorer: Scorer, build: "Build") -> None:
             "it, the model's AUC and longitudinal figures here are too good.",
         )
     show_query(build, table, SUMMARY)
+
+
+def unite_auc(models: Sequence[Scorer], build: "Build") -> None:
+    for suite in MODEL_SUITES:
+        parts = (f"FROM {identifier(of_one_model(suite, scorer.table).table)}" for scorer in models)
+        build.write(suite.table, " UNION ALL ".join(parts) + " ORDER BY ALL")
+    _write_chapters(build)
+    explain_auc(build)
+    show_query(build, SUBGROUP_TESTS.table, "bands/subgroup_summary")
+
+
+def _write_chapters(build: "Build") -> None:
+    from lifecourse.assets.report.names import chapter_name
+
+    codes = [code for (code,) in build.db.execute(f"SELECT DISTINCT code FROM {AUC.table}").fetchall()]
+    schema = pa.schema({"code": pa.string(), "chapter": pa.string()})
+    build.db.register("chapters", pa.table([codes, list(map(chapter_name, codes))], schema=schema))
+    build.write(AUC_CHAPTERS.table, query("bands/auc_chapters"))
 
 
 def explain_auc(build: "Build") -> None:

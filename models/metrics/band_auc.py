@@ -3,6 +3,7 @@
 Every token is a target, scored at the person's last token more than the gap before it, and falls in that token's band.
 A disease's cases are its own targets. Its controls are the people who never get it, one random target each per band.
 Only targets at ages when the disease's register could see the person count, for cases and controls alike.
+Subgroups are measured at the first gap, from the same scores.
 """
 
 import tempfile
@@ -18,7 +19,9 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
 from lifecourse.models.knots import uniform_draws, with_random_knots
+from lifecourse.models.metrics.groupings import Grouping
 from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
+from lifecourse.models.metrics.subgroup_tests import SUBGROUPS_SCHEMA, TESTS_SCHEMA, SubgroupBands, subgroup_tests
 from lifecourse.models.risk_sets import at_risk_spans
 from lifecourse.models.scoring import RateModel
 
@@ -56,7 +59,8 @@ BANDS_SCHEMA = pa.schema(
     }
 )
 
-Cell = tuple[int, int, int, int]  # places in the gaps, the sexes, the bands and the outcome groups
+# Places in the views, the sexes, the bands and the outcome groups. The views are the gaps, then all the subgroups.
+Cell = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class BandDesign:
     gap_months: Sequence[int]
     min_band_cases: int
     seed: int
+    min_subgroup_band_cases: int = 6
 
     @property
     def edges_years(self) -> NDArray[np.int64]:
@@ -74,30 +79,44 @@ class BandDesign:
 class BandAuc(NamedTuple):
     means: pa.Table  # AUC_SCHEMA; n_cases counts cases at any age, so that it picks the same diseases at every gap
     bands: pa.Table  # BANDS_SCHEMA
+    subgroups: pa.Table  # SUBGROUPS_SCHEMA
+    subgroup_tests: pa.Table  # TESTS_SCHEMA
 
 
 def band_auc(
-    model: RateModel, batches: Callable[[], Iterable[Histories]], design: BandDesign, scratch: Path | None = None
+    model: RateModel,
+    batches: Callable[[], Iterable[Histories]],
+    design: BandDesign,
+    scratch: Path | None = None,
+    groupings: Sequence[Grouping] = (),
 ) -> BandAuc:
     """Bands without a control or with too few cases are left out. Reads the batches twice: cases, then controls."""
     if model.outcomes:
         with tempfile.TemporaryFile(dir=scratch) as file:
             scores = _Scores(model, file)
-            rankings, n_cases = _rank_cases(scores, _parts(model, batches(), design), design)
+            rankings, n_cases = _rank_cases(scores, _parts(model, batches(), design, groupings), design)
             if rankings:
                 file.seek(0)
-                for part in _parts(model, batches(), design):
+                for part in _parts(model, batches(), design, groupings):
                     _add_controls(scores.again(part), part, rankings)
-                return _tables(model.outcomes, rankings, n_cases, design)
-    return BandAuc(AUC_SCHEMA.empty_table(), BANDS_SCHEMA.empty_table())
+                n_gaps = len(design.gap_months)
+                n_views = n_gaps + sum(len(grouping.levels) for grouping in groupings)
+                cells = _measures(rankings, (len(model.outcomes), len(SEXES), n_views, len(design.edges_years) - 1))
+                return BandAuc(
+                    *_tables(model.outcomes, cells[:, :, :, :n_gaps], n_cases, design),
+                    *_subgroup_tables(model.outcomes, cells[:, :, :, n_gaps:], groupings),
+                )
+    return BandAuc(*(schema.empty_table() for schema in (AUC_SCHEMA, BANDS_SCHEMA, SUBGROUPS_SCHEMA, TESTS_SCHEMA)))
 
 
 class _Part:
     """People of one sex with their `no_event` tokens, and for each gap where every position is scored as a target."""
 
-    def __init__(self, histories: Histories, outcomes: Sequence[str], design: BandDesign) -> None:
+    def __init__(
+        self, histories: Histories, outcomes: Sequence[str], design: BandDesign, groupings: Sequence[Grouping]
+    ) -> None:
         self.histories = histories = with_random_knots(histories, design.seed)
-        self.design = design
+        self.design, self.groupings = design, groupings
         self.sex = int(histories.sex[0])
         self.person = histories.person
         self.outcome = histories.indices_in(outcomes)
@@ -123,6 +142,30 @@ class _Part:
             needed[self.scored_at[cell[0], targets]] = True
         self.scored = np.flatnonzero(needed)
         self.score_row = (np.cumsum(needed) - 1)[self.scored_at]  # (gaps, positions), among the scored positions
+
+    def cases(self) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
+        """Each view, with its gap and its cases' targets."""
+        by_gap = [np.flatnonzero(self.is_case & (band >= 0)) for band in self.band]
+        for gap, targets in enumerate(by_gap):
+            yield gap, gap, targets
+        for grouping, views in self._views():
+            level = grouping.level_at(self.histories)
+            level = level[by_gap[0] if grouping.of_cases_only else self.scored_at[0, by_gap[0]]]
+            for place, view in enumerate(views):
+                yield view, 0, by_gap[0][level == place]
+
+    def subgroups_of_controls(self) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+        """Each subgroup's view, and which targets of the first gap may be its controls."""
+        for grouping, views in self._views():
+            level = None if grouping.of_cases_only else grouping.level_at(self.histories)[self.scored_at[0]]
+            for place, view in enumerate(views):
+                yield view, np.ones(len(self.person), dtype=bool) if level is None else level == place
+
+    def _views(self) -> Iterator[tuple[Grouping, range]]:
+        first = len(self.design.gap_months)
+        for grouping in self.groupings:
+            yield grouping, range(first, first + len(grouping.levels))
+            first += len(grouping.levels)
 
     def _control_targets(self) -> Iterator[tuple[Cell, NDArray[np.int64]]]:
         """Each cell's targets: one at random per person, among those at which the group's register saw them."""
@@ -160,12 +203,14 @@ class _Scores:
         return refuse_nan(self.model.log_rates(part.histories, part.scored))
 
 
-def _parts(model: RateModel, batches: Iterable[Histories], design: BandDesign) -> Iterator[_Part]:
+def _parts(
+    model: RateModel, batches: Iterable[Histories], design: BandDesign, groupings: Sequence[Grouping]
+) -> Iterator[_Part]:
     for histories in batches:
         for sex in range(len(SEXES)):
             people = np.flatnonzero(histories.sex == sex)
             for start in range(0, len(people), PEOPLE_PER_PART):
-                yield _Part(histories.take(people[start : start + PEOPLE_PER_PART]), model.outcomes, design)
+                yield _Part(histories.take(people[start : start + PEOPLE_PER_PART]), model.outcomes, design, groupings)
 
 
 Rankings = dict[Cell, tuple[NDArray[np.integer], Ranking]]  # with the outcomes that have enough cases in the cell
@@ -176,21 +221,20 @@ def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> 
     found = defaultdict(list)
     for part in parts:
         n_cases_total[part.sex] += np.bincount(part.outcome[part.is_case], minlength=n_cases_total.shape[1])
-        gap, target = np.nonzero(part.is_case & (part.band >= 0))
-        outcome = part.outcome[target]
-        score = scores.first(part)[part.score_row[gap, target], outcome]
-        shape = (len(design.gap_months), len(SEXES), part.n_bands, len(OUTCOME_GROUPS))
-        places = (gap, np.full_like(gap, part.sex), part.band[gap, target], part.group_of_outcome[outcome])
-        cell_of_case = np.ravel_multi_index(places, shape)
-        for number, cell in enumerate(np.ndindex(shape)):
-            if cell[1] == part.sex:
-                here = np.flatnonzero(cell_of_case == number)
-                found[cell].append((outcome[here].astype(np.uint16), score[here]))
+        part_scores = scores.first(part)
+        for view, gap, targets in part.cases():
+            outcome = part.outcome[targets].astype(np.uint16)
+            score = part_scores[part.score_row[gap, targets], outcome]
+            place = part.band[gap, targets] * len(OUTCOME_GROUPS) + part.group_of_outcome[outcome]
+            for number in np.flatnonzero(np.bincount(place)).tolist():
+                here = np.flatnonzero(place == number)
+                found[view, part.sex, *divmod(number, len(OUTCOME_GROUPS))].append((outcome[here], score[here]))
 
     rankings: Rankings = {}
     for cell in sorted(found):
         outcome, score = (np.concatenate(arrays) for arrays in zip(*found.pop(cell), strict=True))
-        enough = np.bincount(outcome) >= max(design.min_band_cases, 1)
+        fewest = design.min_band_cases if cell[0] < len(design.gap_months) else design.min_subgroup_band_cases
+        enough = np.bincount(outcome) >= max(fewest, 1)
         if enough.any():
             kept, columns = enough[outcome], np.flatnonzero(enough)
             rankings[cell] = columns, Ranking(np.searchsorted(columns, outcome[kept]), score[kept], len(columns))
@@ -201,22 +245,47 @@ def _add_controls(scores: NDArray[np.float32], part: _Part, rankings: Rankings) 
     never_gets = np.ones((scores.shape[1], len(part.histories)), dtype=bool)
     known = part.outcome >= 0
     never_gets[part.outcome[known], part.person[known]] = False
-    for cell, targets in part.controls.items():
+
+    def add(cell: Cell, gap: int, targets: NDArray[np.int64]) -> None:
         if cell in rankings and len(targets):
             columns, ranking = rankings[cell]
-            cell_scores = scores[part.score_row[cell[0], targets][:, None], columns].T
+            cell_scores = scores[part.score_row[gap, targets][:, None], columns].T
             ranking.add_controls(cell_scores, never_gets[columns].take(part.person[targets], axis=1))
+
+    subgroups = list(part.subgroups_of_controls())
+    for (gap, sex, band, group), targets in part.controls.items():
+        add((gap, sex, band, group), gap, targets)
+        for view, is_member in subgroups if gap == 0 else ():
+            add((view, sex, band, group), gap, targets[is_member[targets]])
+
+
+def _measures(rankings: Rankings, shape: tuple[int, int, int, int]) -> NDArray[np.float64]:
+    """Cases, controls, AUC and its variance, each (outcomes, sexes, views, bands); 0 where a band is left out."""
+    cells = np.zeros((4, *shape))
+    while rankings:
+        (view, sex, band, _), (columns, ranking) = rankings.popitem()
+        cell = ranking.result()
+        values = np.stack([cell.n_cases, cell.n_controls, cell.auc, cell.auc_variance])
+        cells[:, columns, sex, view, band] = np.where(cell.n_controls > 0, values, 0)
+    return cells
+
+
+def _subgroup_tables(
+    outcomes: Sequence[str], cells: NDArray[np.float64], groupings: Sequence[Grouping]
+) -> tuple[pa.Table, pa.Table]:
+    tables = [(SUBGROUPS_SCHEMA.empty_table(), TESTS_SCHEMA.empty_table())]
+    for grouping in groupings:
+        own, cells = np.split(cells, [len(grouping.levels)], axis=3)
+        if grouping.levels == SEXES:  # the sexes meet within bands of age alone
+            own = own.sum(axis=2, keepdims=True)
+        tables.append(subgroup_tests(grouping.name, grouping.levels, outcomes, SubgroupBands(*own)))
+    subgroups, tests = map(pa.concat_tables, zip(*tables, strict=True))
+    return subgroups, tests
 
 
 def _tables(
-    outcomes: Sequence[str], rankings: Rankings, n_cases_total: NDArray[np.int64], design: BandDesign
-) -> BandAuc:
-    cells = np.zeros((4, len(outcomes), len(SEXES), len(design.gap_months), len(design.edges_years) - 1))
-    while rankings:
-        (gap, sex, band, _), (columns, ranking) = rankings.popitem()
-        cell = ranking.result()
-        values = np.stack([cell.n_cases, cell.n_controls, cell.auc, cell.auc_variance])
-        cells[:, columns, sex, gap, band] = np.where(cell.n_controls > 0, values, 0)
+    outcomes: Sequence[str], cells: NDArray[np.float64], n_cases_total: NDArray[np.int64], design: BandDesign
+) -> tuple[pa.Table, pa.Table]:
     codes, sexes, gaps = np.array(outcomes), np.array([*SEXES, "both"]), np.array(design.gap_months)
     used = cells[0] > 0
     outcome, sex_of, gap_of, band_of = np.nonzero(used)
@@ -233,4 +302,4 @@ def _tables(
         *(codes[outcome], sexes[sex_of], gaps[gap_of], with_both_sexes(n_cases_total.T)[outcome, sex_of]),
         *(auc, *auc_interval(auc, variance_sum / n_bands**2), n_scored, n_bands),
     ]
-    return BandAuc(pa.table(means, schema=AUC_SCHEMA), pa.table(bands, schema=BANDS_SCHEMA))
+    return pa.table(means, schema=AUC_SCHEMA), pa.table(bands, schema=BANDS_SCHEMA)

@@ -34,7 +34,7 @@ class SeesOwnToken:
 
 def run(model, people, design=DESIGN, batch_people=10**6):
     batches = in_batches(histories_of(people), batch_people)
-    return [pl.from_arrow(table) for table in band_auc(model, lambda: batches, design)]
+    return [pl.from_arrow(table) for table in band_auc(model, lambda: batches, design)[:2]]
 
 
 def plain_cells(people):

@@ -1,0 +1,115 @@
+import numpy as np
+import polars as pl
+import pytest
+from made_up_histories import CODES, Person, histories_of, in_batches, random_people
+
+from lifecourse.models.metrics.band_auc import BandDesign
+from lifecourse.models.metrics.band_calibration import Incidence
+
+DESIGN = BandDesign(ages=(50, 78), gap_months=(0,), min_band_cases=3, seed=0)
+YEAR = 365.25
+GROWTH = 0.09  # of each log rate, per year of age
+RATE_AT_60 = {"E11": 0.02, "I21": 0.01, "death": 0.015}
+AFTER_E11 = {"E11": 1, "I21": 8, "death": 4}
+
+
+class TrueHazards:
+    outcomes = tuple(RATE_AT_60)
+
+    def __init__(self, factor=1.0):
+        self.factor = factor
+
+    def log_rates(self, histories, positions):
+        running = (histories.indices_in(["E11"]) == 0).cumsum()
+        has_e11 = (running - running[histories.offsets[histories.person]])[positions, None]
+        at_60 = np.log(self.factor * np.array(list(RATE_AT_60.values())) / YEAR)
+        ageing = GROWTH * (histories.age_days[positions, None] / YEAR - 60)
+        return (at_60 + ageing + has_e11 * np.log(list(AFTER_E11.values()))).astype(np.float32)
+
+
+def gompertz_people(n, years_followed):
+    rng = np.random.default_rng(0)
+
+    def onset(outcome, e11):
+        def cumulative(years):
+            return RATE_AT_60[outcome] / GROWTH * np.exp(GROWTH * (years - 60))
+
+        hazard = cumulative(0) + rng.exponential(size=n)
+        hazard -= np.maximum(hazard - cumulative(e11), 0) * (1 - 1 / AFTER_E11[outcome])
+        return 60 + np.log(hazard * GROWTH / RATE_AT_60[outcome]) / GROWTH
+
+    e11 = onset("E11", 200)
+    onsets = np.ceil(np.stack([e11, onset("I21", e11), onset("death", e11)], axis=1) * YEAR).astype(int).tolist()
+    people = []
+    for days in onsets:
+        entry = int(rng.uniform(45, 75) * YEAR)
+        end = min(days[2], entry + 1 + int(rng.exponential(years_followed) * YEAR))
+        if end > entry:
+            events = {outcome: day for outcome, day in zip(RATE_AT_60, days, strict=True) if day <= end}
+            people.append(Person(("female", "male")[len(people) % 2], events, entry, entry, (end, end, end)))
+    return histories_of(people)
+
+
+def tables(model, batches, step_years=2):
+    incidence = Incidence(model, DESIGN, step_years)
+    for histories in batches:
+        incidence.add(histories)
+    return pl.from_arrow(incidence.by_age()), pl.from_arrow(incidence.by_bin())
+
+
+def z_scores(rows, *keys):
+    sums = rows.group_by(keys).agg(pl.sum("n_cases", "expected_cases")).filter(pl.col("expected_cases") > 20)
+    return ((sums["n_cases"] - sums["expected_cases"]) / sums["expected_cases"].sqrt()).to_numpy()
+
+
+@pytest.mark.parametrize("years_followed", [30, 2], ids=["long follow-up", "heavy censoring"])
+def test_true_hazards_are_calibrated_and_inflated_ones_are_not(years_followed):
+    histories = gompertz_people(40_000, years_followed)
+    by_age, by_bin = tables(TrueHazards(), [histories], step_years=1)
+    by_age = by_age.with_columns(expected_cases=pl.col("modelled_rate_per_year") * pl.col("person_years"))
+    for rows, keys in ((by_age, ["age_years"]), (by_bin, ["band_start_years", "bin_low_per_year"])):
+        assert rows["expected_cases"].sum() == pytest.approx(rows["n_cases"].sum(), rel=0.03)
+        z = z_scores(rows, "code", *keys)
+        assert len(z) > 20
+        assert abs(z).max() < 4
+        assert z.std() < 1.4
+    _, inflated = tables(TrueHazards(1.25), [histories])
+    assert inflated["expected_cases"].sum() / inflated["n_cases"].sum() == pytest.approx(1.25, rel=0.04)
+
+
+class Constant:
+    outcomes = (*CODES, "death")
+    rates = np.array([1e-7, 2e-6, 0.004, 0.02, 3.0])
+
+    def log_rates(self, histories, positions):
+        return np.tile(np.log(self.rates / YEAR).astype(np.float32), (len(positions), 1))
+
+
+def test_cases_and_person_years_equal_a_plain_calculation():
+    people = random_people(300, seed=1)
+    by_age, by_bin = tables(Constant(), in_batches(histories_of(people), 70))
+    assert len(by_age) == 5 * 2 * 28
+    for code, sex, year, n_cases, person_years, rate in by_age.rows():
+        low, high, cases, days = year * YEAR, (year + 1) * YEAR, 0, 0
+        for person in (person for person in people if person.sex == sex):
+            (start, end), onset = person.span(code), person.events.get(code, np.inf)
+            cases += start < onset <= end and low <= onset - 0.5 < high
+            days += max(min(end, onset, high) - max(start, low), 0)
+        assert (n_cases, person_years) == (cases, pytest.approx(days / YEAR))
+        assert rate is None or rate == pytest.approx(Constant.rates[Constant.outcomes.index(code)], rel=1e-4)
+    assert by_bin["n_cases"].sum() == by_age["n_cases"].sum()
+    assert by_bin["person_years"].sum() == pytest.approx(by_age["person_years"].sum(), rel=0.02)
+    lows = dict(by_bin.select("code", "bin_low_per_year").unique().rows())
+    assert [lows[code] for code in Constant.outcomes] == pytest.approx([0, 1e-6, 0.003125, 0.015625, 0.390625])
+
+
+def test_batching_changes_nothing():
+    histories = histories_of(random_people(200, seed=2))
+    whole, batched = tables(TrueHazards(), [histories])[1], tables(TrueHazards(), in_batches(histories, 7))[1]
+    assert whole.drop("expected_cases").equals(batched.drop("expected_cases"))
+    assert whole["expected_cases"].to_list() == pytest.approx(batched["expected_cases"].to_list())
+
+
+def test_people_too_young_give_no_rows():
+    young = histories_of([Person("male", {"I10": 900}, ends=(1000, 1000, 1000))])
+    assert [len(table) for table in tables(Constant(), [young])] == [0, 0]
