@@ -1,8 +1,101 @@
-"""The steps of the learned comparators."""
+"""The steps of the learned comparators: one for those that read the history, one for those fitted at recruitment."""
+
+from functools import partial
 
 from lifecourse.assets.comparators.comparator import Comparator
+from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings, outcome_definitions
+from lifecourse.assets.comparators.learned.from_history import build_from_history
+from lifecourse.assets.comparators.learned.from_recruitment import (
+    LINEAR_ALL,
+    LINEAR_MODELS,
+    build_from_recruitment,
+    skip_without_covariates,
+)
+from lifecourse.assets.model.sources import delphi_sources
+from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
+from lifecourse.expectations.comparators import predictions_of
+from lifecourse.expectations.learned import RECRUITMENT_AUC
+
+_CODE = (
+    "assets/comparators/learned",
+    "sql/comparators/learned",
+    "models/comparators",
+    "assets/code_lists.py",
+    "assets/split/histories.py",
+    "sql/split/history_people.sql",
+    "sql/split/history_tokens.sql",
+    "models/histories.py",
+)
+_FROM_HISTORY = {
+    "boosting": "Log odds from gradient-boosted trees on the history at the cut-off.",
+    "encoder": "Log odds from a transformer classifier of the history at the cut-off.",
+}
 
 
 def learned_comparators(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
-    return []
+    chosen = study.comparators.learned
+    return [
+        *_from_history(study, cohort, cutoff, [name for name in _FROM_HISTORY if name in chosen]),
+        *(_from_recruitment(study, cohort, cutoff) if "linear" in chosen else ()),
+    ]
+
+
+def _from_history(study: Study, cohort: str, cutoff: str, names: list[str]) -> list[Comparator]:
+    step = Step(
+        cohort,
+        cutoff,
+        "evaluation",
+        tuple(predictions_of(name, _FROM_HISTORY[name]) for name in names),
+        partial(build_from_history, names),
+        inputs=_inputs(cohort, cutoff),
+        settings={
+            **landmark_settings(study),
+            **_shared_settings(study),
+            "delphi.preset": study.delphi.preset,
+            "delphi.steps": study.delphi.steps,
+            "delphi.device": study.delphi.device,
+        },
+        code=_CODE,
+        heavy=True,
+    )
+    return [Comparator(name, step) for name in names]
+
+
+def _from_recruitment(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
+    has_covariates = study.cohorts[cohort].source == "ukb"
+    # One empty table says why as well as eight would.
+    names = list(LINEAR_MODELS) if has_covariates else [LINEAR_ALL]
+    described = {name: ", ".join(LINEAR_MODELS[name][1:]).replace("_", " ") for name in names}
+    predictions = (predictions_of(n, f"Log odds from age, sex and: {inputs}.") for n, inputs in described.items())
+    step = partial(Step, cohort, cutoff, "evaluation", (*predictions, RECRUITMENT_AUC))
+    if not has_covariates:
+        skipping = step(skip_without_covariates, inputs=(Key(cohort, "windows", cutoff),), code=_CODE)
+        return [Comparator(LINEAR_ALL, skipping)]
+    delphi = delphi_sources(study, cohort, cutoff)[0]
+    fitting = step(
+        partial(build_from_recruitment, delphi),
+        inputs=(*_inputs(cohort, cutoff), Key(cohort, "covariates"), *delphi.inputs),
+        settings={
+            **_shared_settings(study),
+            "comparators.recruitment_years": study.comparators.recruitment_years,
+            "evaluation.ages": study.evaluation.ages,
+            "evaluation.min_band_cases": study.evaluation.min_band_cases,
+        },
+        files=delphi.files,
+        code=(*_CODE, *delphi.code, "models/imputation.py", "models/metrics/delong.py", "models/metrics/ranking.py"),
+        heavy=True,
+    )
+    return [Comparator(name, fitting) for name in names]
+
+
+def _inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
+    return (*example_inputs(cohort, cutoff), Key(cohort, "sequences", cutoff), Key(cohort, "windows", cutoff))
+
+
+def _shared_settings(study: Study) -> dict[str, object]:
+    return {
+        "outcomes": outcome_definitions(study),
+        "comparators.min_training_cases": study.comparators.min_training_cases,
+        "delphi.seeds": study.delphi.seeds[0],
+    }

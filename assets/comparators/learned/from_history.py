@@ -1,0 +1,98 @@
+"""The comparators that read the history alone: fitted on landmarks, and then given the histories at the cut-off."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lifecourse.assets.comparators.learned.examples import landmark_examples
+from lifecourse.assets.comparators.learned.predictions import (
+    NO_WINDOW,
+    learnable_outcomes,
+    note_too_few,
+    score_rows,
+    skip,
+    write_predictions,
+)
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.split.histories import history_batches, read_histories
+from lifecourse.models.comparators.examples import CASE, Examples
+from lifecourse.models.histories import Histories
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+Fitted = Callable[[Histories, NDArray[np.float32]], dict[str, NDArray[np.floating]]]
+
+
+def build_from_history(names: Sequence[str], build: "Build") -> None:
+    if not build.rows("windows"):
+        for name in names:
+            skip(build, name, NO_WINDOW)
+        return
+    examples = landmark_examples(build)
+    outcomes = learnable_outcomes(build, examples, slice(None))
+    rows: dict[str, list[pa.Table]] = {name: [] for name in names}
+    if outcomes and (histories := read_histories(build.db, "person_id IN (SELECT person_id FROM examples)")):
+        from threadpoolctl import threadpool_limits
+
+        models = {name: _FITS[name](build, histories, examples.of(outcomes)) for name in names}
+        del histories
+        ages = "SELECT any_value(cutoff_age_days) AS age_days FROM windows GROUP BY person_id ORDER BY person_id"
+        age_days = np.asarray(build.db.sql(ages).fetchnumpy()["age_days"], dtype=np.float32)
+        with threadpool_limits(build.threads):
+            for ids, batch in history_batches(build.db, "person_id IN (SELECT person_id FROM windows)"):
+                their_age_days, age_days = np.split(age_days, [len(ids)])
+                for name, model in models.items():
+                    rows[name] += score_rows(ids, model(batch, their_age_days))
+    lacking = [outcome for outcome in examples.outcomes if outcome not in outcomes]
+    for name in names:
+        write_predictions(build, name, rows[name])
+        note_too_few(build, f"predictions_{name}", name, lacking, "the landmark windows that close")
+
+
+def _boosting(build: "Build", histories: Histories, examples: Examples) -> Fitted:
+    from threadpoolctl import threadpool_limits
+
+    from lifecourse.models.comparators.boosting import fit_boosting
+
+    settings, models = build.study.delphi, {}
+    for outcome in examples.outcomes:
+        with threadpool_limits(build.threads):
+            models[outcome] = fit_boosting(histories, examples.of([outcome]), settings.seeds[0], settings.steps)
+        build.progress(f"boosting, {outcome}: {models[outcome].trees.n_iter_:,} trees")
+    return lambda batch, age_days: {outcome: model.scores(batch, age_days) for outcome, model in models.items()}
+
+
+def _encoder(build: "Build", histories: Histories, examples: Examples) -> Fitted:
+    import torch
+
+    from lifecourse.models.comparators.encoder import encoder_plan, fit_encoder
+    from lifecourse.models.delphi import ModelError
+    from lifecourse.models.delphi.devices import choose_device
+
+    settings = build.study.delphi
+    torch.set_num_threads(build.threads)
+    try:
+        device = choose_device(settings.device)
+    except ModelError as error:
+        raise InputError(f"{build.study.file}: delphi: {error}") from None
+    # The paper has a network for each outcome. One for all costs less, and a rare outcome gains from the others.
+    groups = [(outcome,) for outcome in examples.outcomes] if settings.preset == "paper" else [examples.outcomes]
+    models = {}
+    for group in groups:
+        own = examples.of(group)
+        plan = encoder_plan(settings.preset, int((own.labels == CASE).any(axis=1).sum()), device.type, settings.steps)
+        models[group] = fit_encoder(
+            histories, own, plan, settings.seeds[0], device, lambda text: build.progress(f"encoder: {text}")
+        )
+    return lambda batch, age_days: {
+        outcome: scores
+        for group, model in models.items()
+        for outcome, scores in zip(group, model.scores(batch, age_days).T, strict=True)
+    }
+
+
+_FITS = {"boosting": _boosting, "encoder": _encoder}

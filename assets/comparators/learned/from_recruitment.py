@@ -1,0 +1,163 @@
+"""The linear models: fitted on the years after recruitment, judged there, and carried forward to the cut-off."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lifecourse.assets.comparators.learned import recruitment_auc
+from lifecourse.assets.comparators.learned.delphi_logits import delphi_logits
+from lifecourse.assets.comparators.learned.examples import examples_from, outcome_definitions
+from lifecourse.assets.comparators.learned.measurements import (
+    MOST_MISSING_SHARE,
+    WHAT_A_GROUP_NEEDS,
+    Floats,
+    Measurements,
+    list_recruits,
+    read_measurements,
+)
+from lifecourse.assets.comparators.learned.predictions import (
+    NO_WINDOW,
+    learnable_outcomes,
+    note_too_few,
+    score_rows,
+    skip,
+    write_predictions,
+)
+from lifecourse.assets.comparators.learned.recruitment_auc import LIVER_DISEASE, MARKER_OUTCOMES, TABLE
+from lifecourse.assets.model.sources import ModelSource
+from lifecourse.models.comparators.examples import NEITHER, Examples
+from lifecourse.models.histories import DAYS_PER_YEAR
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+    from lifecourse.models.comparators.linear import Linear
+
+_MEASURED = ("polygenic", "biomarkers", "health_rating")
+LINEAR_ALL = "linear_all"
+LINEAR_MODELS = {
+    **{f"linear_{group}": ("age_sex", group) for group in (*_MEASURED, "delphi")},
+    **{f"linear_delphi_{group}": ("age_sex", "delphi", group) for group in _MEASURED},
+    LINEAR_ALL: ("age_sex", "delphi", *_MEASURED),
+}
+_INPUTS = {**LINEAR_MODELS, "liver": ("liver",)}
+_PENALISED = ("polygenic", "biomarkers", "liver")
+
+Models = dict[tuple[str, str], "Linear"]  # by name and outcome
+
+
+@dataclass(frozen=True)
+class _People:
+    """Recruits at some age: that of recruitment, or of the cut-off."""
+
+    groups: Mapping[str, Floats]
+    logits: Mapping[str, Floats]
+
+    @classmethod
+    def at(
+        cls, measurements: Measurements, recruit: NDArray, age_days: NDArray, logits: Mapping[str, Floats]
+    ) -> "_People":
+        age_sex = np.column_stack([age_days / DAYS_PER_YEAR, measurements.is_male[recruit]]).astype(np.float64)
+        return cls({"age_sex": age_sex, **{name: part[recruit] for name, part in measurements.groups.items()}}, logits)
+
+    def parts(self, name: str, outcome: str) -> list[Floats]:
+        return [self.logits[outcome][:, None] if group == "delphi" else self.groups[group] for group in _INPUTS[name]]
+
+    def scores(self, model: "Linear", name: str, outcome: str) -> Floats:
+        return model.scores(np.hstack(self.parts(name, outcome)))
+
+
+def skip_without_covariates(build: "Build") -> None:
+    _skip_all(build, [LINEAR_ALL], "the linear models and markers need covariates, which only UK Biobank has")
+
+
+def build_from_recruitment(source: ModelSource, build: "Build") -> None:
+    settings, compared = build.study.comparators, outcome_definitions(build.study)
+    outcomes = {**MARKER_OUTCOMES, **compared}
+    list_recruits(build)
+    build.set(recruitment_years=settings.recruitment_years)
+    examples = examples_from(build, query("comparators/learned/recruitment_starts"), outcomes)
+    rows = build.db.sql("SELECT recruit, is_train FROM examples JOIN recruits USING (person_id) ORDER BY example")
+    recruit, is_train = (np.asarray(column) for column in rows.fetchnumpy().values())
+    learnable = learnable_outcomes(build, examples, is_train)
+    windows = f"the {settings.recruitment_years}-year windows from recruitment that close"
+    if not learnable:
+        reason = f"the training people have under {settings.min_training_cases} cases or controls in {windows}"
+        _skip_all(build, list(LINEAR_MODELS), f"{reason} by the cut-off")
+        return
+
+    delphi, measurements = source.open(build), read_measurements(build)
+    logits = delphi_logits(build, delphi, "examples", examples.age_days, outcomes)
+    recruits = _People.at(measurements, recruit, examples.age_days, logits)
+    models = _fit(build, recruits, examples, is_train, learnable)
+    measured = {name: values[recruit] for name, values in measurements.measured.items()}
+    scores = {
+        **{("delphi", outcome): values for outcome, values in logits.items()},
+        **{key: recruits.scores(model, *key) for key, model in models.items()},
+        **recruitment_auc.marker_scores(build, measured, examples, is_train),
+    }
+    recruitment_auc.write_recruitment_auc(build, scores, examples, ~is_train, measurements.is_male[recruit])
+    note_too_few(build, TABLE, "Fitting", [outcome for outcome in outcomes if outcome not in learnable], windows)
+    del recruits, measured, scores
+
+    tested = "SELECT DISTINCT person_id, recruit, cutoff_age_days FROM windows JOIN recruits USING (person_id)"
+    build.db.execute(f"CREATE TABLE tested AS {tested}")
+    people = build.db.sql("FROM tested ORDER BY person_id").to_arrow_table()
+    ids, age_days = people["person_id"].combine_chunks(), people["cutoff_age_days"].to_numpy().astype(np.float32)
+    logits = delphi_logits(build, delphi, "tested", age_days, compared)
+    at_cutoff = _People.at(measurements, people["recruit"].to_numpy(), age_days, logits)
+    for name in LINEAR_MODELS:
+        if reason := _lacking_input(name, at_cutoff) or (not len(ids) and NO_WINDOW):
+            skip(build, name, reason)
+            continue
+        own = {o: at_cutoff.scores(models[name, o], name, o) for o in compared if (name, o) in models}
+        write_predictions(build, name, score_rows(ids, own))
+        note_too_few(build, f"predictions_{name}", name, [o for o in compared if o not in learnable], windows)
+        if unknown := [o for o in compared if o in learnable and o not in own]:
+            build.note(
+                f"predictions_{name}", f"{name} is skipped for {', '.join(unknown)}, which Delphi does not know."
+            )
+
+
+def _fit(
+    build: "Build", people: _People, examples: Examples, is_train: NDArray[np.bool_], outcomes: Sequence[str]
+) -> Models:
+    from threadpoolctl import threadpool_limits
+
+    from lifecourse.models.comparators.linear import fit_linear
+
+    models = {}
+    for name, groups in _INPUTS.items():
+        if reason := _lacking_input(name, people):
+            build.note(TABLE, f"{name} is skipped: {reason}.")
+            continue
+        with threadpool_limits(build.threads):
+            for outcome in outcomes:
+                if (name == "liver" and outcome != LIVER_DISEASE) or (
+                    "delphi" in groups and outcome not in people.logits
+                ):
+                    continue
+                parts = people.parts(name, outcome)
+                is_penalised = np.repeat([group in _PENALISED for group in groups], [part.shape[1] for part in parts])
+                labels = np.where(is_train, examples.labels[:, examples.outcomes.index(outcome)], np.int8(NEITHER))
+                models[name, outcome] = fit_linear(
+                    np.hstack(parts), is_penalised, labels, examples.is_tuning, build.study.delphi.seeds[0]
+                )
+    return models
+
+
+def _lacking_input(name: str, people: _People) -> str | None:
+    for group in _INPUTS[name]:
+        if group in WHAT_A_GROUP_NEEDS and group not in people.groups:
+            return f"it needs {WHAT_A_GROUP_NEEDS[group]} for {1 - MOST_MISSING_SHARE:.0%} of the training people"
+    return None
+
+
+def _skip_all(build: "Build", names: Sequence[str], reason: str) -> None:
+    for name in names:
+        skip(build, name, reason)
+    recruitment_auc.write_rows(build, [])
+    build.note(TABLE, f"There is no comparison at recruitment: {reason}.")

@@ -1,0 +1,91 @@
+"""Gradient-boosted trees on a table of the history: age, sex, lifestyle, counts, and the years since each diagnosis."""
+
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from lifecourse.models.comparators.examples import CASE, Examples, thin
+from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories, is_outcome
+
+CONTROLS_PER_CASE = 20
+MOST_EXAMPLES = 200_000
+MOST_CODES = 300
+MOST_TREES = 2000
+RECENT_YEARS = (1, 2, 5, 10, 200)
+NEVER_YEARS = 200
+FEWEST_TUNING_CASES = 5
+TREES_WITHOUT_TUNING = 100
+# Small trees win unless cases are many, so larger ones are tried only then.
+LEAVES_FROM_CASES = {4: 0, 16: 2000, 63: 20_000}
+
+
+@dataclass(frozen=True)
+class Boosting:
+    tokens: tuple[str, ...]
+    trees: HistGradientBoostingClassifier
+
+    def scores(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float64]:
+        return self.trees.decision_function(features(histories, age_days, self.tokens))
+
+
+def fit_boosting(histories: Histories, examples: Examples, seed: int, most_trees: int | None = None) -> Boosting:
+    """`examples` are of one outcome. The size and number of trees are chosen on the tuning ones."""
+    # Thinning the controls shifts all log odds alike, so ranks need no weights.
+    rows, _ = thin(examples.labels, CONTROLS_PER_CASE, MOST_EXAMPLES, np.random.default_rng(seed))
+    is_case, tunes = examples.labels[rows, 0] == CASE, examples.is_tuning[rows]
+    stops_early = min(is_case[tunes].sum(), (~is_case[tunes]).sum()) >= FEWEST_TUNING_CASES
+    fits = ~tunes if stops_early else np.ones_like(tunes)
+    excerpts, age_days = examples.excerpts(histories, rows[fits]), examples.age_days[rows]
+    tokens = (*LIFESTYLE, *_telling_codes(excerpts, is_case[fits]))
+    table = features(excerpts, age_days[fits], tokens)
+    tuning = {}
+    if stops_early:
+        tuning_table = features(examples.excerpts(histories, rows[tunes]), age_days[tunes], tokens)
+        tuning = {"X_val": tuning_table, "y_val": is_case[tunes]}
+
+    candidates = [
+        HistGradientBoostingClassifier(
+            learning_rate=0.1,
+            max_iter=min(most_trees or MOST_TREES, MOST_TREES if stops_early else TREES_WITHOUT_TUNING),
+            max_leaf_nodes=leaves,
+            min_samples_leaf=30,
+            l2_regularization=10,
+            max_features=0.5,
+            early_stopping=bool(stops_early),
+            validation_fraction=None,
+            n_iter_no_change=30,
+            random_state=seed,
+        ).fit(table, is_case[fits], **tuning)
+        for leaves, fewest_cases in LEAVES_FROM_CASES.items()
+        if (is_case.sum() if stops_early else 0) >= fewest_cases
+    ]
+    return Boosting(tokens, max(candidates, key=lambda trees: trees.validation_score_[-1] if stops_early else 0))
+
+
+def features(histories: Histories, age_days: NDArray[np.float32], tokens: tuple[str, ...]) -> NDArray[np.float32]:
+    """(people, features). The counts take in every diagnosis, whether or not it is among `tokens`."""
+    n_people, person = len(histories), histories.person
+    years_ago = (age_days[person] - histories.age_days) / np.float32(DAYS_PER_YEAR)
+    since = np.full((n_people, len(tokens)), NEVER_YEARS, dtype=np.float32)
+    column = histories.indices_in(tokens)
+    since[person[column >= 0], column[column >= 0]] = years_ago[column >= 0]
+
+    letters = np.array([ascii_uppercase.find(name[0]) for name in histories.names])[histories.token]
+    person, years_ago, letters = (part[letters >= 0] for part in (person, years_ago, letters))
+    by_letter = np.bincount(person * 26 + letters, minlength=n_people * 26).reshape(n_people, 26)
+    recent = [np.bincount(person[years_ago <= years], minlength=n_people) for years in RECENT_YEARS]
+    columns = [age_days / DAYS_PER_YEAR, histories.sex, *recent, by_letter, since]
+    return np.concatenate([part.reshape(n_people, -1) for part in columns], axis=1, dtype=np.float32)
+
+
+def _telling_codes(histories: Histories, is_case: NDArray[np.bool_]) -> list[str]:
+    """Those most associated with the outcome. Trees take a dense table, which all codes would not fit."""
+    n_names = len(histories.names)
+    holders = np.bincount(histories.token, minlength=n_names)
+    cases = np.bincount(histories.token[is_case[histories.person]], minlength=n_names)
+    chi_square = (cases - holders * is_case.mean()) ** 2 / np.maximum(holders, 1)
+    ranked = (i for i in np.argsort(-chi_square, kind="stable") if holders[i] >= 30 and is_outcome(histories.names[i]))
+    return sorted([histories.names[i] for i in ranked][:MOST_CODES])
