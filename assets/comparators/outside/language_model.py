@@ -1,0 +1,113 @@
+"""A language model as a comparator: it is told a person's history, and asked for a probability."""
+
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pyarrow as pa
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.comparators.outside.empty import NO_ROWS
+from lifecourse.assets.comparators.outside.endpoint import ask, request_body
+from lifecourse.assets.comparators.outside.replies import probability_in
+from lifecourse.assets.comparators.outside.reply_cache import Answer, ReplyCache
+from lifecourse.assets.comparators.outside.settings import LanguageModel
+from lifecourse.assets.store.checksums import code_hash
+from lifecourse.assets.store.manifest import digest
+from lifecourse.models.histories import DEATH
+from lifecourse.sql import query
+
+_PROMPT = """\
+This is a research exercise, and no decision about anyone's care rests on it. Act as a tool that estimates health risks.
+You get a person's age and sex, their body mass index, smoking and alcohol use where known, and their past diagnoses \
+as ICD-10 codes, oldest first. Estimate the probability that, within the next {years}, this person will {event}.
+Reply with one number between 0 and 1 and nothing else. Do not decline and do not explain.
+
+Example of the form:
+Person: age 57; female; body mass index normal; smoking none or rare; alcohol use moderate; diagnoses J45, K21, M17
+Probability: 0.100
+
+Person: {description}
+Probability:"""
+_IN_WORDS = {"cvd": "cardiovascular disease"}
+_UNREADABLE, _CUT_OFF = "unreadable reply", "reply cut off at max_tokens"
+_PROGRESS_SECONDS = 30
+
+
+def event_in_words(outcome: str, named: Mapping[str, Sequence[CodeRange]]) -> str:
+    if outcome == DEATH:
+        return "die, of any cause"
+    if outcome not in named:
+        return f"be diagnosed with the ICD-10 code {outcome}"
+    codes = ", ".join(each.low if each.low == each.high else f"{each.low}-{each.high}" for each in named[outcome])
+    return f"be diagnosed with {_IN_WORDS.get(outcome, outcome)} (ICD-10 codes {codes})"
+
+
+def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Build) -> None:
+    """`events` has each outcome in words. People who are described alike are asked about once."""
+    table = build.step.keys[0].table
+    build.set(cutoff=build.cutoff, seed=settings.seed, n_people=settings.people or build.rows("windows"))
+    if not build.rows("windows"):
+        build.write(table, NO_ROWS)
+        return
+    build.db.execute(f"CREATE TABLE described AS {query('comparators/outside/prompt_people')}")
+    descriptions = [text for (text,) in build.db.execute("SELECT DISTINCT description FROM described").fetchall()]
+    years = "year" if settings.years == 1 else f"{settings.years} years"
+    questions = [(description, outcome) for outcome in events for description in descriptions]
+    prompts = [_PROMPT.format(years=years, event=events[outcome], description=text) for text, outcome in questions]
+
+    rows = [
+        (*question, *answer) for question, answer in zip(questions, _answers(build, settings, prompts), strict=True)
+    ]
+    types = {"description": pa.string(), "outcome": pa.string(), "score": pa.float64(), "why_missing": pa.string()}
+    build.db.register("answers", pa.table(list(map(list, zip(*rows, strict=True))), pa.schema(types)))
+    build.write(table, query("comparators/outside/prompt_predictions"))
+    _account_for_replies(build, settings, table, len(events))
+
+
+def _answers(build: Build, settings: LanguageModel, prompts: Sequence[str]) -> list[Answer]:
+    # A hash can confirm a guessed history, so the cache lies where a withdrawal clears it.
+    folder = build.store.work / f"{build.step.cohort}.replies"
+    cache = ReplyCache(folder / f"{build.step.keys[0].table}.{build.step.cutoff}.jsonl")
+    reader = code_hash(("assets/comparators/outside/replies.py",))
+    requests = [digest([settings.url, request_body(settings, prompt), reader]) for prompt in prompts]
+    waiting = sorted(pair for pair in zip(requests, prompts, strict=True) if pair[0] not in cache.answers)
+    build.progress(
+        f"{settings.model}: {len(waiting):,} prompts to send, {len(prompts) - len(waiting):,} answered before"
+    )
+
+    started = told = time.monotonic()
+    pool = ThreadPoolExecutor(settings.requests_at_once)
+    try:
+        answers = pool.map(partial(_answer, settings), (prompt for _, prompt in waiting))
+        for done, ((request, _), answer) in enumerate(zip(waiting, answers, strict=True), 1):
+            cache.add(request, answer)
+            if (now := time.monotonic()) - told > _PROGRESS_SECONDS:
+                told, minutes = now, (now - started) / done * (len(waiting) - done) / 60
+                build.progress(f"{settings.model}: {done:,} of {len(waiting):,} replies, {minutes:,.0f} min to go")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [cache.answers[request] for request in requests]
+
+
+def _answer(settings: LanguageModel, prompt: str) -> Answer:
+    reply = ask(settings, prompt)
+    if reply is None:
+        return None, _CUT_OFF
+    probability = probability_in(reply)
+    return probability, _UNREADABLE if probability is None else None
+
+
+def _account_for_replies(build: Build, settings: LanguageModel, table: str, n_outcomes: int) -> None:
+    asked = "FROM described JOIN answers USING (description)"
+    missing = dict(build.db.execute(f"SELECT why_missing, count(*) FROM ({asked}) GROUP BY 1").fetchall())
+    n_people, n_read = build.rows("described"), missing.pop(None, 0)
+    build.count(table, settings.model, "replies", n_people * n_outcomes, n_read, missing)
+    build.note(
+        table,
+        f"{settings.model} was asked about {n_people:,} people. Of {n_people * n_outcomes:,} replies, "
+        f"{missing.get(_UNREADABLE, 0):,} held no clear probability and {missing.get(_CUT_OFF, 0):,} were cut off at "
+        f"max_tokens. The others hold {build.value(f'SELECT count(DISTINCT score) FROM ({asked})'):,} distinct values.",
+    )

@@ -1,0 +1,26 @@
+"""The probability in a language model's reply. What could mean two things is not guessed at."""
+
+import re
+
+_THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+_NUMBER = r"(?:\d+(?:[.,]\d+)?|\.\d+)(?:e-\d+)?"
+_AMOUNT = re.compile(rf"(?<![\w.,])(?P<number>{_NUMBER})(?P<percent>\s*(?:%|per ?cent))?(?![\w%]|[.,]\d)")
+# Before an amount, these make it a bound, the end of a range or a negative number; after it, a rate.
+_QUALIFIER_BEFORE = re.compile(
+    r"([<>≤≥]=?\s*|[-\u2212]|\b(than|under|over|below|above|least|most|up to)\s+|\d\s*([-\u2013]|to|and|or)\s*)$"
+)
+_QUALIFIER_AFTER = re.compile(r"\s*(/|(in|out of) \d|per\b|times\b|-?fold)")
+
+
+def probability_in(reply: str) -> float | None:
+    """The one decimal or percentage in it. Other whole numbers, such as the age or the years, are passed over."""
+    text = _THOUGHTS.sub("", reply.lower()).strip(" \t\r\n*`\"'")
+    if re.fullmatch(r"[01]\.?", text):
+        return float(text)
+    values = set()
+    for amount in _AMOUNT.finditer(text):
+        if amount["percent"] or not amount["number"].isdigit():
+            if _QUALIFIER_BEFORE.search(text[: amount.start()]) or _QUALIFIER_AFTER.match(text, amount.end()):
+                return None
+            values.add(round(float(amount["number"].replace(",", ".")) / (100 if amount["percent"] else 1), 15))
+    return values.pop() if len(values) == 1 and max(values) <= 1 else None
