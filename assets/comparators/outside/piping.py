@@ -61,7 +61,8 @@ def _refuse_failure(python: Path, status: int, last_of: Mapping[str, Any]) -> No
             )
         raise InputError(
             f"{python}: {error['name']}, at the place below. Its message is withheld, as it may quote a record. Check "
-            f"the names in its settings, and its packages' versions against docs/outside.md.\n{''.join(error['stack'][-_FRAMES_SHOWN:])}"
+            f"the names in its settings, and its packages' versions against docs/outside.md.\n"
+            + "".join(error["stack"][-_FRAMES_SHOWN:])
         )
     if status or "closed" not in last_of:
         raise InputError(
