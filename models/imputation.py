@@ -100,7 +100,8 @@ def _draw_coefficients(products: Floats, target: int, n_rows: int, rng: np.rando
     model.df_resid = max(1, n_rows - len(lengths))
     fit = model.fit()
     coefficients = np.zeros(len(products))
-    coefficients[others] = axes @ rng.normal(fit.params, fit.bse)
+    # Drawn by column and then turned, so that it does not matter which way a library points the axes.
+    coefficients[others] = axes @ (fit.params + fit.bse * (rng.standard_normal(len(axes)) @ axes))
     return coefficients
 
 

@@ -38,11 +38,15 @@ def test_it_recovers_the_truth_as_statsmodels_own_chain_does(data):
 
 def test_coefficients_are_drawn_around_the_fit_to_all_rows(data):
     design = np.column_stack([data[0][:200], np.ones(200)])
-    fit, rng = OLS(design[:, 1], design[:, [0, 2, 3]]).fit(), np.random.default_rng(0)
-    draws = np.array([_draw_coefficients(design.T @ design, 1, 200, rng) for _ in range(1000)])[:, [0, 2, 3]]
-    centre = _draw_coefficients(design.T @ design, 1, 200, SimpleNamespace(normal=lambda mean, spread: mean))
-    np.testing.assert_allclose(centre[[0, 2, 3]], fit.params, rtol=1e-10)
-    np.testing.assert_allclose(draws.std(axis=0), fit.bse, rtol=0.07)
+    fit = OLS(design[:, 1], design[:, [0, 2, 3]]).fit()
+
+    def drawn_with(noise):
+        rng = SimpleNamespace(standard_normal=lambda _: noise)
+        return _draw_coefficients(design.T @ design, 1, 200, rng)[[0, 2, 3]]
+
+    np.testing.assert_allclose(drawn_with(np.zeros(3)), fit.params, rtol=1e-9)
+    steps = np.array([drawn_with(unit) - fit.params for unit in np.eye(3)])
+    np.testing.assert_allclose(steps.T @ steps, fit.cov_params(), rtol=1e-7)
 
 
 def test_values_come_from_training_people_and_copies_differ_but_repeat(data):
