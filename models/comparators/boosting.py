@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from lifecourse.models.comparators.examples import CASE, Examples, thin
+from lifecourse.models.comparators.examples import CASE, Examples, can_tune, thin
 from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories, is_outcome
 
 CONTROLS_PER_CASE = 20
 MOST_EXAMPLES = 200_000
 MOST_CODES = 300
 MOST_TREES = 2000
-RECENT_YEARS = (1, 2, 5, 10, 200)
+RECENT_YEARS = (1, 2, 5, 10, np.inf)
 NEVER_YEARS = 200
-FEWEST_TUNING_CASES = 5
+FEWEST_IN_LEAF = 30
 TREES_WITHOUT_TUNING = 100
 # Small trees win unless cases are many, so larger ones are tried only then.
 LEAVES_FROM_CASES = {4: 0, 16: 2000, 63: 20_000}
@@ -36,7 +36,7 @@ def fit_boosting(histories: Histories, examples: Examples, seed: int, most_trees
     # Thinning the controls shifts all log odds alike, so ranks need no weights.
     rows, _ = thin(examples.labels, CONTROLS_PER_CASE, MOST_EXAMPLES, np.random.default_rng(seed))
     is_case, tunes = examples.labels[rows, 0] == CASE, examples.is_tuning[rows]
-    stops_early = min(is_case[tunes].sum(), (~is_case[tunes]).sum()) >= FEWEST_TUNING_CASES
+    stops_early = can_tune(is_case, tunes)
     fits = ~tunes if stops_early else np.ones_like(tunes)
     excerpts, age_days = examples.excerpts(histories, rows[fits]), examples.age_days[rows]
     tokens = (*LIFESTYLE, *_telling_codes(excerpts, is_case[fits]))
@@ -51,10 +51,10 @@ def fit_boosting(histories: Histories, examples: Examples, seed: int, most_trees
             learning_rate=0.1,
             max_iter=min(most_trees or MOST_TREES, MOST_TREES if stops_early else TREES_WITHOUT_TUNING),
             max_leaf_nodes=leaves,
-            min_samples_leaf=30,
+            min_samples_leaf=FEWEST_IN_LEAF,
             l2_regularization=10,
             max_features=0.5,
-            early_stopping=bool(stops_early),
+            early_stopping=stops_early,
             validation_fraction=None,
             n_iter_no_change=30,
             random_state=seed,
@@ -87,5 +87,9 @@ def _telling_codes(histories: Histories, is_case: NDArray[np.bool_]) -> list[str
     holders = np.bincount(histories.token, minlength=n_names)
     cases = np.bincount(histories.token[is_case[histories.person]], minlength=n_names)
     chi_square = (cases - holders * is_case.mean()) ** 2 / np.maximum(holders, 1)
-    ranked = (i for i in np.argsort(-chi_square, kind="stable") if holders[i] >= 30 and is_outcome(histories.names[i]))
+    ranked = (
+        i
+        for i in np.argsort(-chi_square, kind="stable")
+        if holders[i] >= FEWEST_IN_LEAF and is_outcome(histories.names[i])
+    )
     return sorted([histories.names[i] for i in ranked][:MOST_CODES])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lifecourse.models.comparators.examples import CASE, NEITHER, Examples, keep_tokens, thin
+from lifecourse.models.comparators.examples import CASE, NEITHER, Examples, can_tune, keep_tokens, thin
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 
 CONTEXT = 128
@@ -20,8 +20,7 @@ AGE_BAND_YEARS = 5
 N_AGE_TOKENS = 25
 RECENCY_EDGES_YEARS = (0.5, 1, 2, 5, 10, 20)
 CONTROLS_PER_CASE = 5
-MOST_EXAMPLES = 1_500_000
-FEWEST_TUNING_CASES = 5
+MOST_EXAMPLES = 900_000
 CHECKS, PATIENCE = 12, 4
 _LARGE_CASES = 20_000
 _SCORED_AT_ONCE = 256
@@ -39,14 +38,14 @@ class Plan:
     heads: int = 2
 
 
-def encoder_plan(preset: str, n_cases: int, device_type: str, most_steps: int | None = None) -> Plan:
+def encoder_plan(preset: str, n_cases: int, device_type: str) -> Plan:
     """The paper gives the size, with PyTorch's default feed-forward width, but not how it was trained."""
-    steps = max(100, round(4 * n_cases * (1 + CONTROLS_PER_CASE) / Plan.batch))
-    plan = Plan(128, 2048, 3e-4, min(steps, most_steps or 30_000), reads_time=False)
+    steps_a_pass = math.ceil(min(n_cases * (1 + CONTROLS_PER_CASE), MOST_EXAMPLES) / Plan.batch)
+    plan = Plan(128, 2048, 3e-4, max(500, 4 * steps_a_pass), reads_time=False)
     if preset == "paper":
         return plan
     if n_cases < _LARGE_CASES:
-        return replace(plan, width=32, feedforward=64, learning_rate=5e-3, reads_time=True)
+        return Plan(32, 64, 5e-3, max(100, 2 * steps_a_pass), reads_time=True)
     if device_type == "cpu":
         return replace(plan, width=64, feedforward=128, learning_rate=2e-3, reads_time=True)
     return replace(plan, learning_rate=5e-4, reads_time=True)
@@ -124,7 +123,7 @@ def fit_encoder(
     random = np.random.default_rng(seed)
     rows, weights = thin(examples.labels, CONTROLS_PER_CASE, MOST_EXAMPLES, random)
     labels, tunes = examples.labels[rows], examples.is_tuning[rows]
-    tunes = tunes & ((labels[tunes] == CASE).sum() >= FEWEST_TUNING_CASES)
+    tunes = tunes & can_tune((labels == CASE).any(axis=1), tunes)
     excerpts = examples.excerpts(histories, rows)
     vocabulary = tuple(excerpts.names[i] for i in np.unique(excerpts.token[~tunes[excerpts.person]]))
     inputs = _Inputs(excerpts, examples.age_days[rows], vocabulary)

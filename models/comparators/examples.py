@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from lifecourse.models.histories import Histories
 
 CASE, CONTROL, NEITHER = 1, 0, -1
+FEWEST_TO_TUNE = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ def cut_at(histories: Histories, age_days: NDArray[np.float32]) -> Histories:
 def keep_tokens(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
     offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
     return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])
+
+
+def can_tune(is_case: NDArray[np.bool_], is_tuning: NDArray[np.bool_]) -> bool:
+    """Whether the tuning examples and the others each hold some cases and some controls."""
+    return bool(np.bincount(2 * is_tuning + is_case, minlength=4).min() >= FEWEST_TO_TUNE)
 
 
 def thin(

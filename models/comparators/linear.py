@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from lifecourse.models.comparators.examples import CASE, thin
+from lifecourse.models.comparators.examples import CASE, can_tune, thin
 
 CONTROLS_PER_CASE = 50
 MOST_EXAMPLES = 100_000
 INVERSE_PENALTIES = (0.001, 0.01, 0.1, 1.0)
 USUAL_INVERSE_PENALTY = 0.01
-FEWEST_TUNING_CASES = 5
 # A column this many times as wide needs a coefficient so small that the penalty passes it by.
 _UNPENALISED_SCALE = 100
 
@@ -47,7 +46,7 @@ def fit_linear(
         log_odds = fit(inverse_penalty, ~tunes).decision_function(inputs[tunes])
         return float(np.logaddexp(0, np.where(is_case[tunes], -log_odds, log_odds)).mean())
 
-    can_tune = is_penalised.any() and is_case[tunes].sum() >= FEWEST_TUNING_CASES
-    model = fit(min(INVERSE_PENALTIES, key=tuning_loss) if can_tune else USUAL_INVERSE_PENALTY, slice(None))
+    is_tuned = is_penalised.any() and can_tune(is_case, tunes)
+    model = fit(min(INVERSE_PENALTIES, key=tuning_loss) if is_tuned else USUAL_INVERSE_PENALTY, slice(None))
     coefficients = model.coef_[0] * scale
     return Linear(coefficients, float(model.intercept_[0] - centre @ coefficients))

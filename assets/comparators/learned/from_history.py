@@ -1,6 +1,7 @@
 """The comparators that read the history alone: fitted on landmarks, and then given the histories at the cut-off."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,9 @@ from lifecourse.models.histories import Histories
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
+# With fewer, threads mostly wait for each other, and on a busy machine take many times as long as one.
+_EXAMPLES_WORTH_THREADS = 200_000
+
 Fitted = Callable[[Histories, NDArray[np.float32]], dict[str, NDArray[np.floating]]]
 
 
@@ -36,37 +40,43 @@ def build_from_history(names: Sequence[str], build: "Build") -> None:
     outcomes = learnable_outcomes(build, examples, slice(None))
     rows: dict[str, list[pa.Table]] = {name: [] for name in names}
     if outcomes and (histories := read_histories(build.db, "person_id IN (SELECT person_id FROM examples)")):
-        from threadpoolctl import threadpool_limits
-
-        models = {name: _FITS[name](build, histories, examples.of(outcomes)) for name in names}
+        is_small = len(examples.person) < _EXAMPLES_WORTH_THREADS and build.study.delphi.preset == "auto"
+        threads = 1 if is_small else build.threads
+        models = {name: _FITS[name](build, histories, examples.of(outcomes), threads) for name in names}
         del histories
         ages = "SELECT any_value(cutoff_age_days) AS age_days FROM windows GROUP BY person_id ORDER BY person_id"
         age_days = np.asarray(build.db.sql(ages).fetchnumpy()["age_days"], dtype=np.float32)
-        with threadpool_limits(build.threads):
-            for ids, batch in history_batches(build.db, "person_id IN (SELECT person_id FROM windows)"):
-                their_age_days, age_days = np.split(age_days, [len(ids)])
-                for name, model in models.items():
-                    rows[name] += score_rows(ids, model(batch, their_age_days))
+        for ids, batch in history_batches(build.db, "person_id IN (SELECT person_id FROM windows)"):
+            their_age_days, age_days = np.split(age_days, [len(ids)])
+            for name, model in models.items():
+                rows[name] += score_rows(ids, model(batch, their_age_days))
     lacking = [outcome for outcome in examples.outcomes if outcome not in outcomes]
     for name in names:
         write_predictions(build, name, rows[name])
         note_too_few(build, f"predictions_{name}", name, lacking, "the landmark windows that close")
 
 
-def _boosting(build: "Build", histories: Histories, examples: Examples) -> Fitted:
+def _boosting(build: "Build", histories: Histories, examples: Examples, threads: int) -> Fitted:
     from threadpoolctl import threadpool_limits
 
     from lifecourse.models.comparators.boosting import fit_boosting
 
     settings, models = build.study.delphi, {}
     for outcome in examples.outcomes:
-        with threadpool_limits(build.threads):
+        with threadpool_limits(threads):
             models[outcome] = fit_boosting(histories, examples.of([outcome]), settings.seeds[0], settings.steps)
         build.progress(f"boosting, {outcome}: {models[outcome].trees.n_iter_:,} trees")
-    return lambda batch, age_days: {outcome: model.scores(batch, age_days) for outcome, model in models.items()}
+        if models[outcome].trees.n_iter_ == settings.steps:
+            _note_cap(build, "boosting", "trees")
+
+    def scores(batch: Histories, age_days: NDArray[np.float32]) -> dict[str, NDArray[np.floating]]:
+        with threadpool_limits(threads):
+            return {outcome: model.scores(batch, age_days) for outcome, model in models.items()}
+
+    return scores
 
 
-def _encoder(build: "Build", histories: Histories, examples: Examples) -> Fitted:
+def _encoder(build: "Build", histories: Histories, examples: Examples, threads: int) -> Fitted:
     import torch
 
     from lifecourse.models.comparators.encoder import encoder_plan, fit_encoder
@@ -74,7 +84,7 @@ def _encoder(build: "Build", histories: Histories, examples: Examples) -> Fitted
     from lifecourse.models.delphi.devices import choose_device
 
     settings = build.study.delphi
-    torch.set_num_threads(build.threads)
+    torch.set_num_threads(threads)
     try:
         device = choose_device(settings.device)
     except ModelError as error:
@@ -84,7 +94,10 @@ def _encoder(build: "Build", histories: Histories, examples: Examples) -> Fitted
     models = {}
     for group in groups:
         own = examples.of(group)
-        plan = encoder_plan(settings.preset, int((own.labels == CASE).any(axis=1).sum()), device.type, settings.steps)
+        plan = encoder_plan(settings.preset, int((own.labels == CASE).any(axis=1).sum()), device.type)
+        if settings.steps and settings.steps < plan.steps:
+            _note_cap(build, "encoder", "steps")
+            plan = replace(plan, steps=settings.steps)
         models[group] = fit_encoder(
             histories, own, plan, settings.seeds[0], device, lambda text: build.progress(f"encoder: {text}")
         )
@@ -93,6 +106,13 @@ def _encoder(build: "Build", histories: Histories, examples: Examples) -> Fitted
         for group, model in models.items()
         for outcome, scores in zip(group, model.scores(batch, age_days).T, strict=True)
     }
+
+
+def _note_cap(build: "Build", name: str, unit: str) -> None:
+    build.note(
+        f"predictions_{name}",
+        f"{name} was held to {build.study.delphi.steps:,} {unit} by steps under [delphi], and may do better with more.",
+    )
 
 
 _FITS = {"boosting": _boosting, "encoder": _encoder}
