@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class _AucColumn(NamedTuple):
 
 
 def read_published(path: Path, default_gap_months: int) -> Published:
-    lines = list_lines(path, MAX_BYTES)
+    lines = [unicodedata.normalize("NFKC", line) for line in list_lines(path, MAX_BYTES)]
     top, separator, names = _header(path, lines)
     keys = list(map(column_key, names))
     code_key = next(key for key in _CODE_COLUMNS if key in keys)
@@ -126,7 +127,7 @@ def _key(where: str, code: str, row: dict[str, str], column: _AucColumn, default
     gap = re.fullmatch(r"(\d{1,4})([.,]0*)?", row.get("gapmonths") or str(default_gap_months))
     if not gap:
         raise InputError(f'{where} has the gap "{row["gapmonths"]}". Write a whole number of months.')
-    parts = (column.variant, *(" ".join(row.get(key, "").lower().split()) for key in _VARIANT_COLUMNS))
+    parts = (column.variant, *(" ".join(row.get(key, "").lower().rstrip(".").split()) for key in _VARIANT_COLUMNS))
     variant = ", ".join(filter(None, parts)).encode(errors="replace").decode()
     return AucKey(variant, code, sex, int(gap[1]) if column.gap_months is None else column.gap_months)
 

@@ -10,8 +10,9 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from io import BufferedRandom
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,8 @@ SHORTEST_GAP_DAYS = 0.1
 PEOPLE_PER_PART = 1024
 # Scores wait on disk for the second reading, up to this size; the model is run again for the rest.
 SAVED_BYTES = 2**32
+# Scores are turned from rows of people to rows of outcomes this many people at a time.
+ROWS_IN_CACHE = 128
 
 AUC_SCHEMA = pa.schema(
     {
@@ -136,12 +139,16 @@ class _Part:
         self.band = np.where(has_band, band, -1)
 
         self.controls = dict(self._control_targets())
-        needed = np.zeros(len(age), dtype=bool)
-        needed[self.scored_at[self.is_case & (self.band >= 0)]] = True
+        for_controls, for_cases = np.zeros((2, len(age)), dtype=bool)
+        for_cases[self.scored_at[self.is_case & (self.band >= 0)]] = True
         for cell, targets in self.controls.items():
-            needed[self.scored_at[cell[0], targets]] = True
-        self.scored = np.flatnonzero(needed)
-        self.score_row = (np.cumsum(needed) - 1)[self.scored_at]  # (gaps, positions), among the scored positions
+            for_controls[self.scored_at[cell[0], targets]] = True
+        # The controls' positions come first, as the second reading needs no others.
+        self.scored_controls = np.flatnonzero(for_controls)
+        self.scored = np.concatenate([self.scored_controls, np.flatnonzero(for_cases & ~for_controls)])
+        row = np.zeros(len(age), dtype=np.int64)
+        row[self.scored] = np.arange(len(self.scored))
+        self.score_row = row[self.scored_at]  # (gaps, positions), among the scored positions
 
     def cases(self) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
         """Each view, with its gap and its cases' targets."""
@@ -183,24 +190,29 @@ class _Part:
 class _Scores:
     """The (scored positions, outcomes) log rates of each part, for two readings in the same order."""
 
-    def __init__(self, model: RateModel, file: IO[bytes]) -> None:
+    def __init__(self, model: RateModel, file: BufferedRandom) -> None:
         self.model, self._file, self._n_saved = model, file, 0
 
     def first(self, part: _Part) -> NDArray[np.float32]:
-        scores = self._run(part)
+        scores = self._run(part, part.scored)
         if self._file.tell() < SAVED_BYTES:
-            np.save(self._file, scores)
+            self._file.write(scores[: len(part.scored_controls)].ravel().data)
             self._n_saved += 1
         return scores
 
     def again(self, part: _Part) -> NDArray[np.float32]:
+        """The rows of the controls."""
         self._n_saved -= 1
-        return np.load(self._file) if self._n_saved >= 0 else self._run(part)
+        if self._n_saved < 0:
+            return self._run(part, part.scored_controls)
+        scores = np.empty((len(part.scored_controls), len(self.model.outcomes)), dtype=np.float32)
+        self._file.readinto(scores.ravel().data)
+        return scores
 
-    def _run(self, part: _Part) -> NDArray[np.float32]:
-        if not len(part.scored):
+    def _run(self, part: _Part, positions: NDArray[np.int64]) -> NDArray[np.float32]:
+        if not len(positions):
             return np.empty((0, len(self.model.outcomes)), dtype=np.float32)
-        return refuse_nan(self.model.log_rates(part.histories, part.scored))
+        return refuse_nan(np.asarray(self.model.log_rates(part.histories, positions), dtype=np.float32))
 
 
 def _parts(
@@ -242,15 +254,22 @@ def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> 
 
 
 def _add_controls(scores: NDArray[np.float32], part: _Part, rankings: Rankings) -> None:
-    never_gets = np.ones((scores.shape[1], len(part.histories)), dtype=bool)
+    # Someone who ever has an outcome is no control for it.
     known = part.outcome >= 0
-    never_gets[part.outcome[known], part.person[known]] = False
+    n_rows = np.bincount(part.person[part.scored_controls], minlength=len(part.histories))
+    first_row, n_rows = (values[part.person[known]] for values in (n_rows.cumsum() - n_rows, n_rows))
+    rows = np.repeat(first_row - (n_rows.cumsum() - n_rows), n_rows) + np.arange(n_rows.sum())
+    scores[rows, np.repeat(part.outcome[known], n_rows)] = np.nan
 
     def add(cell: Cell, gap: int, targets: NDArray[np.int64]) -> None:
         if cell in rankings and len(targets):
             columns, ranking = rankings[cell]
-            cell_scores = scores[part.score_row[gap, targets][:, None], columns].T
-            ranking.add_controls(cell_scores, never_gets[columns].take(part.person[targets], axis=1))
+            rows = part.score_row[gap, targets]
+            block = np.empty((len(columns), len(rows)), dtype=np.float32)
+            for start in range(0, len(rows), ROWS_IN_CACHE):
+                some = slice(start, start + ROWS_IN_CACHE)
+                block[:, some] = scores[rows[some], columns[0] : columns[-1] + 1].T[columns - columns[0]]
+            ranking.add_marked_controls(block)
 
     subgroups = list(part.subgroups_of_controls())
     for (gap, sex, band, group), targets in part.controls.items():

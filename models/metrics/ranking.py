@@ -6,6 +6,7 @@ first, and the controls stream past them: memory grows with the cases, not with 
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 LONE_PLACEMENT_VARIANCE = 1 / 12
 # Placing the cases costs the same however few the controls, so controls wait until they outnumber them by this much.
 CONTROLS_PER_CASE = 2
+# Each outcome costs a call too, so they also wait until there are this many scores.
+SMALLEST_BLOCK = 2**18
 
 
 @dataclass(frozen=True)
@@ -40,21 +43,38 @@ class Ranking:
 
     def add_controls(self, scores: NDArray[np.float32], is_control: NDArray[np.bool_]) -> None:
         """Both are (outcomes, people)."""
-        self._n_controls += np.count_nonzero(is_control, axis=1)
-        self._waiting.append(np.ascontiguousarray(np.where(is_control, scores, np.float32("nan"))))
-        if sum(block.size for block in self._waiting) >= CONTROLS_PER_CASE * len(self._score):
+        self.add_marked_controls(np.where(is_control, scores, np.float32("nan")))
+
+    def add_marked_controls(self, scores: NDArray[np.float32]) -> None:
+        """(outcomes, people), with NaN for those who are no controls. The array is given up."""
+        self._waiting.append(np.ascontiguousarray(scores))
+        if sum(block.size for block in self._waiting) >= max(CONTROLS_PER_CASE * len(self._score), SMALLEST_BLOCK):
             self._place_cases()
 
     def _place_cases(self) -> None:
-        if not self._waiting:
+        blocks, self._waiting = [block for block in self._waiting if block.size], []
+        if not blocks:
             return
-        controls = self._waiting[0] if len(self._waiting) == 1 else np.concatenate(self._waiting, axis=1)
-        self._waiting = []
+        controls = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+        del blocks
         controls.sort(axis=1)  # NaN goes last, above every case
-        cases = np.split(self._score, np.cumsum(self._n_cases)[:-1])
-        pairs = list(zip(controls, cases, strict=True))
-        self._below += np.concatenate([row.searchsorted(scores, "left") for row, scores in pairs])
-        self._not_above += np.concatenate([row.searchsorted(scores, "right") for row, scores in pairs])
+        self._n_controls += controls.shape[1] - np.count_nonzero(np.isnan(controls), axis=1)
+        edges = np.concatenate([[0], np.cumsum(self._n_cases)]).tolist()
+        places = np.empty(len(self._score), dtype=np.int32)
+
+        def search(outcomes: NDArray[np.int64], side: Literal["left", "right"]) -> None:
+            for outcome in outcomes.tolist():
+                cases = slice(edges[outcome], edges[outcome + 1])
+                places[cases] = controls[outcome].searchsorted(self._score[cases], side)
+
+        with_cases = np.flatnonzero(self._n_cases)
+        search(with_cases, "left")
+        self._below += places
+        # Only a case that ties with a control has another place on the right.
+        row_starts = np.repeat(np.arange(len(controls)) * controls.shape[1], self._n_cases)
+        ties = controls.take(row_starts + places, mode="clip") == self._score
+        search(np.flatnonzero(np.bincount(row_starts[ties] // controls.shape[1])), "right")
+        self._not_above += places
 
     def result(self) -> Discrimination:
         self._place_cases()

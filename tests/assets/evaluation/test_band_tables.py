@@ -53,11 +53,14 @@ def test_subgroups_that_the_cohort_allows_are_measured_and_the_others_explained(
     assert "by earlier_diagnoses: no disease has two subgroups" in text
 
 
-def test_incidence_finds_the_rates_that_made_the_cohort(study):
+def test_incidence_sets_the_fitted_rates_beside_those_that_made_the_cohort(study):
     incidence, bins = (table(study, name).filter(code="I10") for name in ("incidence", "calibration_bands"))
     assert incidence["n_cases"].sum() == bins["n_cases"].sum()
+    fitted = incidence.join(table(study, "age_sex_rates").filter(outcome="I10"), on=["sex", "age_years"])
+    fitted = fitted.drop_nulls("modelled_rate_per_year")
+    assert fitted["modelled_rate_per_year"].to_list() == pytest.approx(fitted["rate_per_year"].to_list(), rel=1e-4)
+    assert bins["expected_cases"].sum() == pytest.approx(incidence["expected_cases"].sum(), rel=0.02)
     for rows in (incidence, bins):
-        assert rows["expected_cases"].sum() / rows["person_years"].sum() == pytest.approx(RATE_PER_YEAR["I10"], rel=0.1)
         assert rows["n_cases"].sum() / rows["person_years"].sum() == pytest.approx(RATE_PER_YEAR["I10"], rel=0.15)
 
 
