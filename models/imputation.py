@@ -26,7 +26,7 @@ def imputations(
     A column with no value among them is left as it is.
     """
     usable = np.flatnonzero(~np.isnan(values[is_train]).all(axis=0))
-    is_complete = not np.isnan(values).any(axis=0)[usable].any()
+    is_complete = not np.isnan(values)[:, usable].any()
     for stream in np.random.SeedSequence(seed).spawn(copies):
         completed = np.array(values, dtype=np.float64, order="F")
         if not is_complete:

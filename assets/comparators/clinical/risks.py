@@ -44,7 +44,7 @@ def pooled(copies: Sequence[Scored]) -> pl.DataFrame:
     """Rubin's rule for a person's score is the mean. It is missing if any copy has none."""
     risks = np.stack([copy.risk for copy in copies])
     first_fault = pl.coalesce([copy.why_missing for copy in copies])
-    is_in_all = pl.Series(np.isnan(risks).all(axis=0))
+    is_in_all = pl.all_horizontal([copy.why_missing.is_not_null() for copy in copies])
     return pl.select(
         score=pl.Series(risks.mean(axis=0), nan_to_null=True),
         why_missing=pl.when(is_in_all).then(first_fault).otherwise(first_fault + " in some imputed copies"),
