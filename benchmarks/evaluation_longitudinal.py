@@ -116,11 +116,13 @@ def main() -> None:
     sizes = "population, count(*), avg(n_people)::INTEGER, avg(n_cases)::INTEGER, count(calibration_slope)"
     rows = {population: rest for population, *rest in results.aggregate(sizes, "population").fetchall()}
     baseline = sum(outcomes * scikit_learn_seconds(people, cases + 1) for outcomes, people, cases, _ in rows.values())
-    print("| People | Outcomes | Calibrated | Peak GB | Seconds | scikit-learn loop, extrapolated | Ratio |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| People | Outcomes | Calibrated | Peak GB | Seconds | CPU seconds | scikit-learn loop, extrapolated | Ratio |"
+    )
+    print("|---" * 8 + "|")
     print(
         f"| {n_people:,} | {rows['all'][0]:,} | {rows['all'][3]:,} | {cost.peak_gb:.2f} | {cost.seconds:.0f} "
-        f"| {baseline:.0f} | {cost.seconds / baseline:.2f} |"
+        f"| {cost.cpu_seconds:.0f} | {baseline:.0f} | {cost.seconds / baseline:.2f} |"
     )
 
 
