@@ -31,7 +31,8 @@ BAND_YEARS = 5
 SHORTEST_GAP_DAYS = 0.1
 # Bounds the (positions, outcomes) scores held at once.
 PEOPLE_PER_PART = 1024
-# Scores wait on disk for the second reading, up to this size; the model is run again for the rest.
+# Scores wait for the second reading in memory, then on disk, up to these sizes. The model is run again for the rest.
+HELD_BYTES = 2**29
 SAVED_BYTES = 2**32
 # Scores are turned from rows of people to rows of outcomes this many people at a time.
 ROWS_IN_CACHE = 128
@@ -192,16 +193,21 @@ class _Scores:
 
     def __init__(self, model: RateModel, file: BufferedRandom) -> None:
         self.model, self._file, self._n_saved = model, file, 0
+        self._held: list[NDArray[np.float32]] = []
 
     def first(self, part: _Part) -> NDArray[np.float32]:
         scores = self._run(part, part.scored)
-        if self._file.tell() < SAVED_BYTES:
+        if sum(held.nbytes for held in self._held) < HELD_BYTES:
+            self._held.append(scores)
+        elif self._file.tell() < SAVED_BYTES:
             self._file.write(scores[: len(part.scored_controls)].ravel().data)
             self._n_saved += 1
         return scores
 
     def again(self, part: _Part) -> NDArray[np.float32]:
-        """The rows of the controls."""
+        """At least the rows of the controls."""
+        if self._held:
+            return self._held.pop(0)
         self._n_saved -= 1
         if self._n_saved < 0:
             return self._run(part, part.scored_controls)

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 LONE_PLACEMENT_VARIANCE = 1 / 12
 # Placing the cases costs the same however few the controls, so controls wait until they outnumber them by this much.
 CONTROLS_PER_CASE = 2
-# Each outcome costs a call too, so they also wait until there are this many scores.
-SMALLEST_BLOCK = 2**18
+# Where that takes little memory, they wait longer: for this many a case, or this many scores in all.
+CONTROLS_PER_CASE_IF_FEW, FEW_SCORES = 32, 2**20
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ class Ranking:
     def add_marked_controls(self, scores: NDArray[np.float32]) -> None:
         """(outcomes, people), with NaN for those who are no controls. The array is given up."""
         self._waiting.append(np.ascontiguousarray(scores))
-        if sum(block.size for block in self._waiting) >= max(CONTROLS_PER_CASE * len(self._score), SMALLEST_BLOCK):
+        n_cases = len(self._score)
+        enough = max(CONTROLS_PER_CASE * n_cases, min(CONTROLS_PER_CASE_IF_FEW * n_cases, FEW_SCORES))
+        if sum(block.size for block in self._waiting) >= enough:
             self._place_cases()
 
     def _place_cases(self) -> None:

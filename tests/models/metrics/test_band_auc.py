@@ -95,7 +95,9 @@ def test_a_disease_has_the_plain_mean_of_its_bands(people, model):
 @pytest.mark.parametrize("saved_bytes", [0, 10_000, 2**32])
 def test_batching_and_saving_scores_change_nothing(people, model, monkeypatch, saved_bytes):
     monkeypatch.setattr("lifecourse.models.metrics.band_auc.SAVED_BYTES", saved_bytes)
-    for whole, batched in zip(run(model, people), run(model, people, batch_people=37), strict=True):
+    wholes = run(model, people)
+    monkeypatch.setattr("lifecourse.models.metrics.band_auc.HELD_BYTES", 5000)
+    for whole, batched in zip(wholes, run(model, people, batch_people=37), strict=True):
         assert whole.equals(batched)
 
 

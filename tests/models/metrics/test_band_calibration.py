@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from made_up_histories import CODES, Person, histories_of, in_batches, random_people
 
+from lifecourse import load_model
 from lifecourse.models.metrics.band_auc import BandDesign
 from lifecourse.models.metrics.band_calibration import Incidence
 
@@ -108,6 +109,17 @@ def test_batching_changes_nothing():
     whole, batched = tables(TrueHazards(), [histories])[1], tables(TrueHazards(), in_batches(histories, 7))[1]
     assert whole.drop("expected_cases").equals(batched.drop("expected_cases"))
     assert whole["expected_cases"].to_list() == pytest.approx(batched["expected_cases"].to_list())
+
+
+def test_asking_the_published_network_more_often_does_not_change_its_rates(shared_data):
+    model = load_model(shared_data / "delphi-demo" / "ckpt.pt")
+    histories = histories_of(random_people(40, seed=3))
+    seldom, often = (
+        tables(model, [histories], step)[1].filter(pl.col("n_cases") > 0).drop("person_years", "expected_cases")
+        for step in (5, 0.5)
+    )
+    assert len(seldom) > 20
+    assert seldom.equals(often)
 
 
 def test_people_too_young_give_no_rows():
