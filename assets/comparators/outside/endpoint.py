@@ -10,10 +10,13 @@ import time
 from contextlib import closing
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from itertools import cycle
 from urllib.parse import urlsplit
 
 from lifecourse.assets.comparators.outside.settings import LanguageModel
 from lifecourse.assets.errors import InputError
+
+Prompt = tuple[str, ...]  # the turns of a chat, ours first and last
 
 RETRY_WAITS_SECONDS = (1, 5, 20)
 
@@ -27,10 +30,10 @@ _REMEDIES = {
 }
 
 
-def request_body(settings: LanguageModel, prompt: str) -> dict[str, object]:
+def request_body(settings: LanguageModel, prompt: Prompt) -> dict[str, object]:
     return {
         "model": settings.model,
-        "messages": [{"role": "user", "content": prompt}],
+        "messages": [{"role": role, "content": text} for role, text in zip(cycle(("user", "assistant")), prompt)],
         "temperature": 0,
         "seed": settings.seed,
         "max_tokens": settings.max_tokens,
@@ -38,7 +41,7 @@ def request_body(settings: LanguageModel, prompt: str) -> dict[str, object]:
     }
 
 
-def ask(settings: LanguageModel, prompt: str) -> str | None:
+def ask(settings: LanguageModel, prompt: Prompt) -> str | None:
     """The reply's text, or None if the server cut it off at `max_tokens`."""
     body = json.dumps(request_body(settings, prompt)).encode()
     status, reply = _post(settings, body)

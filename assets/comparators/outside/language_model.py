@@ -4,13 +4,14 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.comparators.outside.empty import NO_ROWS
-from lifecourse.assets.comparators.outside.endpoint import ask, request_body
+from lifecourse.assets.comparators.outside.endpoint import Prompt, ask, request_body
 from lifecourse.assets.comparators.outside.replies import probability_in
 from lifecourse.assets.comparators.outside.reply_cache import Answer, ReplyCache
 from lifecourse.assets.comparators.outside.settings import LanguageModel
@@ -19,21 +20,19 @@ from lifecourse.assets.store.manifest import digest
 from lifecourse.models.histories import DEATH
 from lifecourse.sql import query
 
-_PROMPT = """\
+_TASK = """\
 This is a research exercise, and no decision about anyone's care rests on it. Act as a tool that estimates health risks.
 You get a person's age and sex, their body mass index, smoking and alcohol use where known, and their past diagnoses \
 as ICD-10 codes, oldest first. Estimate the probability that, within the next {years}, this person will {event}.
 Reply with one number between 0 and 1 and nothing else. Do not decline and do not explain.
 
-Example of the form:
-Person: age 57; female; body mass index normal; smoking none or rare; alcohol use moderate; diagnoses J45, K21, M17
-Probability: 0.100
-
-Person: {description}
-Probability:"""
+Person: age 57; female; body mass index normal; smoking none or rare; alcohol use moderate; diagnoses J45, K21, M17"""
+# As a turn of its own, since a small model that finds the example's answer in the task repeats the task.
+_EXAMPLE_ANSWER = "0.100"
 _IN_WORDS = {"cvd": "cardiovascular disease"}
 _UNREADABLE, _CUT_OFF = "unreadable reply", "reply cut off at max_tokens"
 _PROGRESS_SECONDS = 30
+_QUEUED = 5000  # a pool takes all that it is given at once
 
 
 def event_in_words(outcome: str, named: Mapping[str, Sequence[CodeRange]]) -> str:
@@ -56,7 +55,8 @@ def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Bui
     descriptions = [text for (text,) in build.db.execute("SELECT DISTINCT description FROM described").fetchall()]
     years = "year" if settings.years == 1 else f"{settings.years} years"
     questions = [(description, outcome) for outcome in events for description in descriptions]
-    prompts = [_PROMPT.format(years=years, event=events[outcome], description=text) for text, outcome in questions]
+    tasks = {outcome: _TASK.format(years=years, event=event) for outcome, event in events.items()}
+    prompts = [(tasks[outcome], _EXAMPLE_ANSWER, f"Person: {description}") for description, outcome in questions]
 
     rows = [
         (*question, *answer) for question, answer in zip(questions, _answers(build, settings, prompts), strict=True)
@@ -67,7 +67,7 @@ def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Bui
     _account_for_replies(build, settings, table, len(events))
 
 
-def _answers(build: Build, settings: LanguageModel, prompts: Sequence[str]) -> list[Answer]:
+def _answers(build: Build, settings: LanguageModel, prompts: Sequence[Prompt]) -> list[Answer]:
     # A hash can confirm a guessed history, so the cache lies where a withdrawal clears it.
     folder = build.store.work / f"{build.step.cohort}.replies"
     cache = ReplyCache(folder / f"{build.step.keys[0].table}.{build.step.cutoff}.jsonl")
@@ -81,7 +81,10 @@ def _answers(build: Build, settings: LanguageModel, prompts: Sequence[str]) -> l
     started = told = time.monotonic()
     pool = ThreadPoolExecutor(settings.requests_at_once)
     try:
-        answers = pool.map(partial(_answer, settings), (prompt for _, prompt in waiting))
+        batches = (waiting[start : start + _QUEUED] for start in range(0, len(waiting), _QUEUED))
+        answers = chain.from_iterable(
+            pool.map(partial(_answer, settings), [pair[1] for pair in batch]) for batch in batches
+        )
         for done, ((request, _), answer) in enumerate(zip(waiting, answers, strict=True), 1):
             cache.add(request, answer)
             if (now := time.monotonic()) - told > _PROGRESS_SECONDS:
@@ -92,7 +95,7 @@ def _answers(build: Build, settings: LanguageModel, prompts: Sequence[str]) -> l
     return [cache.answers[request] for request in requests]
 
 
-def _answer(settings: LanguageModel, prompt: str) -> Answer:
+def _answer(settings: LanguageModel, prompt: Prompt) -> Answer:
     reply = ask(settings, prompt)
     if reply is None:
         return None, _CUT_OFF

@@ -41,6 +41,7 @@ def run_piped(
             while child.returncode is None:
                 with suppress(subprocess.TimeoutExpired):
                     child.communicate(timeout=1)
+                child.poll()  # its workers may outlive it, and keep the pipe open
                 for line in messages_file.read_bytes().split(b"\n")[len(messages) : -1]:
                     messages.append(json.loads(line))
                     if messages[-1]["method"] == "report_custom_message":

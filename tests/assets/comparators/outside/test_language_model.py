@@ -44,7 +44,8 @@ def by_age(prompt):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        prompt = "".join(f"{message['role']}: {message['content']}\n" for message in request["messages"])
         self.server.prompts.append(prompt)
         self.server.key = self.headers["Authorization"]
         status, body = self.server.answer(prompt) if self.path == "/v1/chat/completions" else (404, {})
@@ -104,7 +105,7 @@ def test_each_answer_goes_to_its_person_and_no_id_goes_out(folder, serve):
     for person, score in predictions.select("person_id", "score").iter_rows():
         assert score == (2018 - births[person].year - (births[person].month > 6)) / 100
     assert not any("7100" in prompt for prompt in server.prompts)
-    told = "Person: age 67; male; smoking daily or heavy; diagnoses Q21, A09\n"
+    told = "assistant: 0.100\nuser: Person: age 67; male; smoking daily or heavy; diagnoses Q21, A09\n"
     assert sorted("G45, I20-I25, I63-I64" in prompt for prompt in server.prompts if told in prompt) == [False, True]
 
 
@@ -167,17 +168,17 @@ def test_neither_a_proxy_nor_a_redirect_gets_the_prompt(serve, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(InputError, match="redirects"):
-        endpoint.ask(LanguageModel(model="m", url=server.url), "age 50")
-    assert (server.prompts, other.prompts) == (["age 50"], [])
+        endpoint.ask(LanguageModel(model="m", url=server.url), ["age 50"])
+    assert (server.prompts, other.prompts) == (["user: age 50\n"], [])
 
 
 def test_the_key_comes_from_the_environment(serve, monkeypatch):
     server = serve()
     settings = LanguageModel(model="m", url=server.url, api_key_variable="LIFECOURSE_TEST_KEY")
     with pytest.raises(InputError, match="holds no key"):
-        endpoint.ask(settings, "age 50")
+        endpoint.ask(settings, ["age 50"])
     monkeypatch.setenv("LIFECOURSE_TEST_KEY", "made-up")
-    endpoint.ask(settings, "age 50")
+    endpoint.ask(settings, ["age 50"])
     assert server.key == "Bearer made-up"
 
 
@@ -185,9 +186,9 @@ def test_a_busy_server_is_asked_again(serve, monkeypatch):
     monkeypatch.setattr(endpoint, "RETRY_WAITS_SECONDS", (0, 0))
     replies = iter([(429, {}), (503, {}), completion("0.2"), (200, "a web page")])
     settings = LanguageModel(model="m", url=serve(lambda prompt: next(replies)).url)
-    assert endpoint.ask(settings, "") == "0.2"
+    assert endpoint.ask(settings, []) == "0.2"
     with pytest.raises(InputError, match="no chat completion"):
-        endpoint.ask(settings, "")
+        endpoint.ask(settings, [])
 
 
 def test_a_server_that_is_down_or_silent():
@@ -195,10 +196,10 @@ def test_a_server_that_is_down_or_silent():
         ours.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{ours.getsockname()[1]}/v1"
         with pytest.raises(InputError, match="Start its server"):
-            endpoint.ask(LanguageModel(model="m", url=url), "")
+            endpoint.ask(LanguageModel(model="m", url=url), [])
         ours.listen()
         with pytest.raises(InputError, match="Raise timeout_seconds"):
-            endpoint.ask(LanguageModel(model="m", url=url, timeout_seconds=0.05), "")
+            endpoint.ask(LanguageModel(model="m", url=url, timeout_seconds=0.05), [])
 
 
 @pytest.mark.parametrize(
