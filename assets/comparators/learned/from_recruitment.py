@@ -110,7 +110,7 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     logits = delphi_logits(build, delphi, "tested", age_days, compared)
     at_cutoff = _People.at(measurements, people["recruit"].to_numpy(), age_days, logits)
     for name in LINEAR_MODELS:
-        if reason := _lacking_input(name, at_cutoff) or (not len(ids) and NO_WINDOW):
+        if reason := _lacking_input(name, at_cutoff) or (None if len(ids) else NO_WINDOW):
             skip(build, name, reason)
             continue
         own = {o: at_cutoff.scores(models[name, o], name, o) for o in compared if (name, o) in models}

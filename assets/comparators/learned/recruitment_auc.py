@@ -38,7 +38,8 @@ def marker_scores(
     # Red cells are small in some anaemias and large in others, so the training people decide.
     mcv, labels = measured["mcv_fl"], examples.labels[:, examples.outcomes.index(ANAEMIA)]
     cases, controls = (mcv[is_train & (labels == label) & ~np.isnan(mcv)] for label in (CASE, CONTROL))
-    is_high = min(len(cases), len(controls)) > 0 and np.median(cases) > np.median(controls)
+    is_known = min(len(cases), len(controls)) >= build.study.comparators.min_training_cases
+    is_high = is_known and np.median(cases) > np.median(controls)
     scores["mcv", ANAEMIA] = mcv if is_high else -mcv
     if is_high:
         build.note(TABLE, "A higher mcv counts as more risk of anaemia, as it does among the training people.")
