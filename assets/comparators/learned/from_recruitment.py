@@ -85,8 +85,8 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     learnable = learnable_outcomes(build, examples, is_train)
     windows = f"the {settings.recruitment_years}-year windows from recruitment that close"
     if not learnable:
-        reason = f"the training people have under {settings.min_training_cases} cases or controls in {windows}"
-        _skip_all(build, list(LINEAR_MODELS), f"{reason} by the cut-off")
+        too_few = f"the training people have under {settings.min_training_cases} cases or controls in {windows}"
+        _skip_all(build, list(LINEAR_MODELS), f"{too_few} by the cut-off")
         return
 
     delphi, measurements = source.open(build), read_measurements(build)
