@@ -9,6 +9,7 @@ _AMOUNT = re.compile(rf"(?<![\w.,])(?P<number>{_NUMBER})(?P<percent>\s*(?:%|per 
 _QUALIFIER_BEFORE = re.compile(
     r"([<>≤≥]=?\s*|[-\u2212]|\b(than|under|over|below|above|least|most|up to)\s+|\d\s*([-\u2013]|to|and|or)\s*)$"
 )
+_THOUSAND = re.compile(r"\b1,000\b|(\b(in|per|out of|every)|/|\d\s*(of|:))\s*1\.000\b")
 _QUALIFIER_AFTER = re.compile(r"\s*(/|(in|out of) \d|per\b|times\b|-?fold)")
 
 
@@ -17,6 +18,8 @@ def probability_in(reply: str) -> float | None:
     text = _THOUGHTS.sub("", reply.lower()).strip(" \t\r\n*`\"'")
     if re.fullmatch(r"[01]\.?", text):
         return float(text)
+    if _THOUSAND.search(text):  # as in "5 per 1,000", which is no probability of 1
+        return None
     values = set()
     for amount in _AMOUNT.finditer(text):
         if amount["percent"] or not amount["number"].isdigit():

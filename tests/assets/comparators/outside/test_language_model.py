@@ -210,6 +210,8 @@ def test_a_server_that_is_down_or_silent():
         ("0,25", 0.25),
         ("1e-3", 0.001),
         ("0", 0.0),
+        ("Probability: 1.000", 1.0),
+        *((text, None) for text in ("About 5 per 1,000 people", "3 out of 1.000", "1/1,000", "one in 1.000")),
         ("0.5%", 0.005),
         ("At age 64, with I21.9, the risk over 5 years is 12 percent.", 0.12),
         ("0.07 (7%)", 0.07),
