@@ -14,7 +14,7 @@ def main() -> None:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
         import numpy as np
         import pandas as pd
-        from autoprognosis.studies.classifiers import ClassifierStudy
+        from autoprognosis.studies.classifiers import ClassifierStudy  # type: ignore[import-not-found]
 
         folder = Path(pipes.get_extra("folder"))
         for task, title in pipes.get_extra("tasks").items():
