@@ -7,7 +7,7 @@ from lifecourse.expectations.suite import Column, Rule, Suite
 
 _MODEL = (
     Column("model", "VARCHAR", "delphi, age_sex, a further size of Delphi, or a comparator"),
-    Column("seed", "INTEGER", "The model's training seed; 0 for a model that has none"),
+    Column("seed", "INTEGER", "Delphi's training seed; 0 for every other model"),
 )
 _CODE = Column("code", "VARCHAR", "A three-character code, or death")
 _SEX = Column("sex", "VARCHAR", "female or male", values=("female", "male"))
@@ -52,7 +52,7 @@ AUC = Suite(
         _CODE,
         Column("sex", "VARCHAR", "female, male or both", values=("female", "male", "both")),
         _GAP,
-        Column("n_cases", "BIGINT", "Cases among the people scored, at any age; the same for every gap and model"),
+        Column("n_cases", "BIGINT", "Cases among the people scored, at any age; the same for every gap"),
         Column("auc", "DOUBLE", "The plain mean of the bands' AUCs"),
         *_INTERVAL,
         Column("n_cases_scored", "BIGINT", "Cases in the bands that the AUC rests on"),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from lifecourse.assets.evaluation.coverage import note_unknown_codes
+from lifecourse.assets.evaluation.coverage import note_possible_overlap, note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.subgroups import groupings_of
 from lifecourse.assets.evaluation.summary import show_query
@@ -70,12 +70,7 @@ def build_auc(scorer: Scorer, build: "Build") -> None:
     table = of_one_model(AUC, scorer.table).table
     tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
     note_unknown_codes(build, table, scorer.name, model, tokens)
-    if where == "true" and getattr(model, "description", {}).get("provenance", {}).get("source") == build.cohort.source:
-        build.note(
-            table,
-            f"The borrowed model was trained on a {build.cohort.source} extract too. If any of these people were in "
-            "it, the model's AUC and longitudinal figures here are too good.",
-        )
+    note_possible_overlap(build, table, model)
     show_query(build, table, SUMMARY)
 
 

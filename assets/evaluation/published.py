@@ -23,7 +23,8 @@ _NO_AUC = re.compile(r"\b(sd|std|stdev|se|ci|var|variance|low|lower|high|upper|m
 _SEX = re.compile(r"\b(female|male)s?\b")
 _GAP = re.compile(r"\b(?:no|(\d{1,3}) (year|month)s?) gap\b")
 # I10, "I10 Essential hypertension" or "Union#I10#I10 Essential hypertension"; not I10.0, I100 or I10-I15.
-_CATEGORY = re.compile(r"(?:[^#]*#)?([A-Z]\d[0-9A-Z]|CXX)(?![0-9A-Z]|\.\d|\s*[-\u2013,+/]\s*[A-Z]\d\d)")
+_FURTHER_CODE = r"\s*(?:[-\u2013\u2014,+/;&|:]|\.\.+|TO|AND|OR)\s*(?:[A-Z]\d\d|\d\d\b)"
+_CATEGORY = re.compile(rf"(?:[^#]*#)?([A-Z]\d[0-9A-Z]|CXX)(?![0-9A-Z]|\.\d|{_FURTHER_CODE})")
 
 
 class AucKey(NamedTuple):

@@ -83,5 +83,11 @@ def _label(build: Build) -> None:
                 f"There is no {years}-year longitudinal test at the cut-off {build.cutoff}: its outcome window closes "
                 f"on {closes}, past the end of follow-up on {ends}. Choose an earlier cut-off or a shorter horizon.",
             )
+        for name, count in build.db.execute(query("split/too_short_codes")).fetchall():
+            build.note(
+                "windows",
+                f'"{name}" has codes of four or more characters, so {count:,} diagnoses with only their first three do '
+                'not count for it. List whole categories, or in UK Biobank add "hospital" to the setting diagnoses.',
+            )
     build.write("windows", query("split/windows"))
     build.write("labels", query("split/labels"))

@@ -14,7 +14,11 @@ NOT_IMPUTED = ("ethnicity", *PREVENT_OPTIONS["full"])
 
 _ASKED_IF_SMOKER_IS = {"smoking_level": 1, "ex_smoker": 0}
 # With one of its fields absent, each of these can take this value only, which imputation would then give to everybody.
-_ONE_SIDED = {"family_history": True, "parental_dementia": True, "education_years": 16, "smoking_level": 1}
+_ONE_SIDED = {
+    **dict.fromkeys(("family_history", "parental_dementia", "erectile_dysfunction"), True),
+    "education_years": 16,
+    "smoking_level": 1,
+}
 _CHAINED = [name for name in FIELDS if name not in (*NOT_IMPUTED, *_ASKED_IF_SMOKER_IS)]
 _PREDICTORS = (
     pl.col("age", "diabetes", "diabetes_type1", "atrial_fibrillation", "migraine", "rheumatoid_arthritis", "sle"),

@@ -54,7 +54,6 @@ def _from_history(study: Study, cohort: str, cutoff: str, names: list[str]) -> l
             **_shared_settings(study),
             "delphi.preset": study.delphi.preset,
             "delphi.steps": study.delphi.steps,
-            "delphi.device": study.delphi.device,
         },
         code=_CODE,
         heavy=True,

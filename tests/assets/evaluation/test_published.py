@@ -45,7 +45,8 @@ def test_several_models_in_rows_or_in_columns(tmp_path, text):
 
 def test_subcodes_and_blocks_are_counted_and_never_taken_for_their_category(tmp_path):
     rows = "".join(f"{code},0.9\n" for code in ("I50.0", "I500", "I50-I52", "I50 - I52 Heart", "Block I50-I52"))
-    assert read(tmp_path, f"code,auc\nI50,0.6\n{rows}") == ({("", "I50", "both", 0): 0.6}, 5)
+    rows += "I50-52,0.9\nI50 to I52,0.9\nI50 & I51,0.9\n"
+    assert read(tmp_path, f"code,auc\nI50,0.6\n{rows}") == ({("", "I50", "both", 0): 0.6}, 8)
 
 
 @pytest.mark.parametrize(

@@ -156,3 +156,11 @@ def test_five_people_with_no_cutoff_give_empty_tables_and_notes(tmp_path):
     assert [len(table(study, name)) for name in ("auc", "auc_bands", "longitudinal")] == [0, 0, 0]
     assert "There is no AUC" in notes(study, "auc", "none")
     assert "no cut-off" in notes(study, "longitudinal", "none")
+
+
+def test_diagnoses_too_short_for_an_outcome_of_full_codes_are_told(tmp_path):
+    people, events = made_up_cohort(300)
+    short = [{**event, "code": event["code"][:3]} for event in events]
+    study = events_study(tmp_path, people, short, {"cutoffs": [CUTOFF]}, outcomes={"mixed": ["I10", "E11.9"]})
+    build(study, select=["windows"])
+    assert f"so {sum(e['code'] == 'E11' for e in short)} diagnoses with only their first" in notes(study, "windows")

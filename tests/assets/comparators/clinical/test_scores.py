@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from studies import build, events_study, manifest, table, write_csv, write_study
 
+from lifecourse.assets.comparators.clinical.completing import is_absent
 from lifecourse.assets.comparators.clinical.risks import pooled
 from lifecourse.assets.comparators.clinical.steps import clinical_comparators
 from lifecourse.assets.extract.ukb.fields import first_occurrence_codes
@@ -235,3 +236,16 @@ def test_with_no_cutoff_the_tables_are_empty(tmp_path):
 def test_scores_can_be_chosen(tmp_path, chosen, names):
     study = load_study(registry(tmp_path, clinical_scores=chosen))
     assert [comparator.name for comparator in clinical_comparators(study, "c", "2019-06-30")] == names
+
+
+def test_a_full_code_outranks_its_own_first_occurrence(tmp_path):
+    people = [{"person_id": name, "sex": "F", "birth_date": "1960-01-01"} for name in "abc"]
+    codes = [("a", "K760"), ("b", "K760"), ("b", "K76"), ("c", "K76")]
+    events = [{"person_id": name, "code": code, "date": "2010-01-01"} for name, code in codes]
+    study = events_study(tmp_path, people, events, {"cutoffs": [date(2020, 6, 30)]})
+    build(study, select=["predictions_charlson"])
+    assert results(study, "charlson")["score"].to_list() == [1, 1, 3]
+
+
+def test_a_flag_that_only_diagnoses_can_set_is_absent_and_not_true_for_all():
+    assert is_absent(pl.DataFrame({"erectile_dysfunction": [True, None, None]}), "erectile_dysfunction")
