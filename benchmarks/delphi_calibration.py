@@ -24,6 +24,7 @@ from lifecourse.simulator.truth import true_rates
 
 CUTOFF = date(2020, 6, 30)
 FEWEST_CASES = 25
+_NO_COMPARATORS = "\n[comparators]\nlearned = []\nclinical_scores = []\n"
 
 
 def build(study_file: Path, *tables: str) -> None:
@@ -60,7 +61,7 @@ def without_lifestyle(folder: Path, out: Path) -> Path:
     read(out, "diagnoses").select("person_id", "code", "date", "known_date").write_parquet(folder / "events.parquet")
     model = (out / "delphi" / f"cutoff={CUTOFF}").as_posix()
     text = f"[cohorts.ukb]\nsource = 'events'\npath = '.'\ncutoffs = [{CUTOFF}]\nmodel = '{model}'\n"
-    (folder / "study.toml").write_text(text, encoding="utf-8")
+    (folder / "study.toml").write_text(text + _NO_COMPARATORS, encoding="utf-8")
     return folder / "study.toml"
 
 
@@ -87,6 +88,8 @@ def main() -> None:
         folder = arguments.folder.resolve() / f"effects-{effects}"
         if not folder.exists():
             simulate("ukb", folder, arguments.people, arguments.seed + effects, effects_seed=effects)
+            with (folder / "study.toml").open("a", encoding="utf-8") as file:
+                file.write(_NO_COMPARATORS)
         out, started = folder / "out" / "ukb", time.process_time()
         build(folder / "study.toml", "longitudinal")
         print(f"{time.process_time() - started:.0f} CPU seconds from the extract to the test", file=sys.stderr)

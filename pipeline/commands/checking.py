@@ -27,7 +27,9 @@ def check_study(path: Path) -> None:
         print(flush=True)
     if faults:
         raise InputError("\nError: ".join(faults))
-    Plan(study)  # finds a borrowed model that is not there
+    for step in Plan(study).steps:  # each finds a borrowed model, or a comparator's file, that is not there
+        if step.stage == "evaluation":
+            step.files()
     if study.refresh.cron:
         from lifecourse.orchestration.refresh import automation
 

@@ -94,7 +94,7 @@ def test_a_sweep_trains_each_size_and_seed_and_can_draw_new_splits(tmp_path):
     assert [path.parts[-3] for path in paths] == ["delphi", "delphi_2x16", "delphi_2x16_seed1", "delphi_seed1"]
     n_people = [json.loads(path.read_text())["training"]["n_people"] for path in paths]
     assert n_people[0] == n_people[1] != n_people[2] == n_people[3]
-    rows = table(study, "longitudinal").filter(pl.col("model") != "age_sex")
+    rows = table(study, "longitudinal").filter(pl.col("model").str.starts_with("delphi"))
     assert set(rows.select("model", "seed").rows()) == {(m, s) for m in ("delphi", "delphi_2x16") for s in (0, 1)}
 
 

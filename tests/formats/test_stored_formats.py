@@ -1,0 +1,32 @@
+"""Each numbered folder was written, from made-up people, by the first release of that format. Never rewrite one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from studies import build, table
+
+import lifecourse
+from lifecourse.assets.store.freshness import is_intact
+from lifecourse.assets.store.layout import Store
+
+FORMATS = pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda path: path.name)
+
+
+@FORMATS
+def test_a_stored_bundle_gives_the_logits_that_it_gave(folder):
+    then = json.loads((folder / "logits.json").read_text())
+    logits = lifecourse.load_model(folder / "out" / "c" / "delphi").logits(then["tokens"], then["age_days"])
+    np.testing.assert_allclose(logits[-1, 13:], then["last"], atol=1e-4)
+
+
+@FORMATS
+def test_a_stored_study_opens_whole_and_runs_again(folder, tmp_path):
+    study = shutil.copytree(folder, tmp_path / "study")
+    store = Store(study / "out")
+    assert [is_intact(store, key, store.manifest(key)) for key in store.stored_keys("c")] == [True] * 3
+    before = table(study, "people").sort("person_id")
+    build(study, select=["people"])
+    assert table(study, "people").select(before.columns).sort("person_id").equals(before)
