@@ -1,7 +1,7 @@
 """Suites of the measures by sex and age band that go beyond `auc`: chapters, subgroups, calibration and other AUCs."""
 
 from lifecourse.expectations.evaluation import AUC, AUC_BANDS
-from lifecourse.expectations.suite import Column, Rule, Suite
+from lifecourse.expectations.suite import Column, Rule, Suite, doubles
 
 
 def _of(suite: Suite, *names: str) -> list[Column]:
@@ -9,16 +9,12 @@ def _of(suite: Suite, *names: str) -> list[Column]:
     return [columns[name] for name in names]
 
 
-def _doubles(*, nullable: bool = False, **descriptions: str) -> list[Column]:
-    return [Column(name, "DOUBLE", description, nullable) for name, description in descriptions.items()]
-
-
 def _shares(*names: str) -> Rule:
     return Rule(f"{' or '.join(names)} outside 0 to 1", " OR ".join(f"{name} NOT BETWEEN 0 AND 1" for name in names))
 
 
 _GROUPING = Column("grouping_name", "VARCHAR", "sex, ethnicity, deprivation, earlier_diagnoses or source")
-_P_VALUES = _doubles(
+_P_VALUES = doubles(
     p_value="Null where no band holds two subgroups whose scores vary",
     p_bonferroni="p_value times this model's number of such tests in the grouping, and at most 1",
     nullable=True,
@@ -37,7 +33,7 @@ AUC_CHAPTERS = Suite(
         *_of(AUC, "sex", "gap_months"),
         Column("min_cases", "INTEGER", "Only diseases with at least this many cases count: 1, 25 or 100"),
         Column("n_diseases", "BIGINT", "Those diseases"),
-        *_doubles(
+        *doubles(
             mean_auc="The plain mean of their AUCs",
             auc_q025="The 2.5% quantile",
             auc_q25="The lower quartile",
@@ -59,14 +55,14 @@ AUC_SUBGROUPS = Suite(
         Column("subgroup", "VARCHAR", "A level of the grouping"),
         Column("n_cases", "BIGINT", "Cases in the bands that the AUC rests on"),
         *_of(AUC, "n_bands", "auc", "ci_low", "ci_high"),
-        *_doubles(
+        *doubles(
             auc_difference="This subgroup's AUC less that of the others in the same bands",
             z="That difference over its standard error",
             nullable=True,
         ),
         *_P_VALUES,
         Column("is_outlier", "BOOLEAN", "Whether p_bonferroni is under 0.05"),
-        *_doubles(paper_z="The paper's standardised residual", paper_p_bonferroni=_PAPER_P, nullable=True),
+        *doubles(paper_z="The paper's standardised residual", paper_p_bonferroni=_PAPER_P, nullable=True),
     ),
     key=("model", "seed", "code", "grouping_name", "subgroup"),
     rules=(_shares("auc", "p_value", "p_bonferroni"), Rule("subgroups with under two bands", "n_bands < 2")),
@@ -83,7 +79,7 @@ SUBGROUP_TESTS = Suite(
         Column("chi_squared", "DOUBLE", "The score statistic of the differences within bands", nullable=True),
         *_P_VALUES,
         Column("subgroups_differ", "BOOLEAN", "Whether p_bonferroni is under 0.05"),
-        *_doubles(paper_chi_squared="The sum of the squares of paper_z", paper_p_bonferroni=_PAPER_P, nullable=True),
+        *doubles(paper_chi_squared="The sum of the squares of paper_z", paper_p_bonferroni=_PAPER_P, nullable=True),
     ),
     key=("model", "seed", "code", "grouping_name"),
     rules=(
@@ -101,11 +97,11 @@ CALIBRATION_BANDS = Suite(
         Column("bin_low_per_year", "DOUBLE", "The lowest modelled rate of the bin"),
         Column("bin_high_per_year", "DOUBLE", "The lowest of the next bin; null for the last", nullable=True),
         _CASES,
-        *_doubles(
+        *doubles(
             person_years="Time at risk with a modelled rate in the bin, estimated from sampled ages",
             expected_cases="The modelled rate summed over that time",
         ),
-        *_doubles(
+        *doubles(
             observed_rate_per_year="n_cases over person_years",
             modelled_rate_per_year="expected_cases over person_years",
             nullable=True,
@@ -128,8 +124,8 @@ INCIDENCE = Suite(
         *_of(AUC_BANDS, "model", "seed", "code", "sex"),
         _AGE,
         _CASES,
-        *_doubles(person_years="Time at risk", observed_rate_per_year="n_cases over person_years"),
-        *_doubles(
+        *doubles(person_years="Time at risk", observed_rate_per_year="n_cases over person_years"),
+        *doubles(
             modelled_rate_per_year="The mean modelled rate of those at risk; null if no sampled age falls here",
             expected_cases="That rate times person_years",
             nullable=True,
@@ -147,7 +143,7 @@ INCIDENCE_CROSS_ENTROPY = Suite(
         _AGE,
         Column("n_diseases", "BIGINT", "The diseases in the sum, with death"),
         _CASES,
-        *_doubles(
+        *doubles(
             cross_entropy="In nats; lower is better",
             entropy="What the observed incidence itself would score, and so the lowest possible",
         ),
@@ -163,13 +159,13 @@ AUC_EXTERNAL = Suite(
         *_OUR_AUC,
         Column("internal_cohort", "VARCHAR", "The cohort that trained the model"),
         Column("internal_n_cases", "BIGINT", "n_cases there"),
-        *_doubles(
+        *doubles(
             internal_auc="auc there",
             internal_ci_low="ci_low there",
             internal_ci_high="ci_high there",
             auc_difference="auc less internal_auc",
         ),
-        *_doubles(
+        *doubles(
             difference_ci_low="Lower end of its 95% interval; null where the cohorts share an extract",
             difference_ci_high="Upper end of that interval",
             nullable=True,
@@ -186,7 +182,7 @@ AUC_PUBLISHED = Suite(
         *_OUR_AUC,
         Column("publication", "VARCHAR", "The table's name under published_auc in the study"),
         Column("variant", "VARCHAR", "Which of the table's models, such as prognostic; empty if it has one"),
-        *_doubles(published_auc="The AUC in that table", auc_difference="auc less published_auc"),
+        *doubles(published_auc="The AUC in that table", auc_difference="auc less published_auc"),
     ),
     key=(*AUC.key, "publication", "variant"),
     rules=(_shares("auc", "published_auc"),),

@@ -1,9 +1,10 @@
 """Suites of the baseline and of the result tables."""
 
 from dataclasses import replace
+from functools import partial
 
 from lifecourse.expectations.split import HORIZON
-from lifecourse.expectations.suite import Column, Rule, Suite
+from lifecourse.expectations.suite import Column, Rule, Suite, doubles
 
 _MODEL = (
     Column("model", "VARCHAR", "delphi, age_sex, a further size of Delphi, or a comparator"),
@@ -98,8 +99,7 @@ _WINDOW_KEY = tuple(column.name for column in _IN_WINDOW)
 _NOTICE = Column("notice", "VARCHAR", "What a model's owners require to be shown with its results", nullable=True)
 
 
-def _measures(**descriptions: str) -> tuple[Column, ...]:
-    return tuple(Column(name, "DOUBLE", description, nullable=True) for name, description in descriptions.items())
+_measures = partial(doubles, nullable=True)
 
 
 def _shares(name: str, *columns: str) -> Rule:

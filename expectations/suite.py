@@ -102,3 +102,7 @@ PERSON_ID = Column("person_id", "VARCHAR", "The person's id in the extract, as t
 
 def known_people(table: str) -> Rule:
     return Rule(f"people who are not in {table}", f"person_id NOT IN (SELECT person_id FROM {identifier(table)})")
+
+
+def doubles(*, nullable: bool = False, **descriptions: str) -> list[Column]:
+    return [Column(name, "DOUBLE", description, nullable) for name, description in descriptions.items()]

@@ -8,6 +8,10 @@ CREATE MACRO in_code_range(code, low, high) AS code >= low AND left(code, length
 -- The register that follows a three-character code.
 CREATE MACRO register_of(code) AS CASE WHEN code BETWEEN 'C00' AND 'D48' THEN 'cancer' ELSE 'hospital' END;
 
+-- Whether a range of codes has any that each register follows.
+CREATE MACRO has_cancer_codes(low, high) AS left(low, 3) <= 'D48' AND high >= 'C';
+CREATE MACRO has_hospital_codes(low, high) AS low < 'C' OR high = 'D' OR left(high, 3) > 'D48';
+
 -- From the lower birthday up to the day before the upper one.
 CREATE MACRO is_aged(birth_date, day, ages) AS
     day >= birth_date + to_years(ages[1]::INTEGER) AND day < birth_date + to_years(ages[2]::INTEGER);

@@ -16,6 +16,7 @@ from lifecourse.assets.evaluation.other_aucs import are_other_people, build_exte
 from lifecourse.assets.evaluation.scorers import Scorer, scorers
 from lifecourse.assets.evaluation.subgroups import subgroup_tables
 from lifecourse.assets.model.sources import delphi_sources
+from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import AUC_CHAPTERS, AUC_EXTERNAL, AUC_PUBLISHED
@@ -29,9 +30,7 @@ def _code(*names: str) -> tuple[str, ...]:
 
 _SCORING_CODE = (
     *_code("auc", "scorers", "coverage", "subgroups"),
-    "assets/split/histories.py",
-    "sql/split/history_people.sql",
-    "sql/split/history_tokens.sql",
+    *HISTORY_CODE,
     *(f"models/{name}.py" for name in ("histories", "risk_sets", "knots")),
     *(f"models/metrics/{name}.py" for name in ("band_auc", "ranking", "groupings", "subgroup_tests")),
 )

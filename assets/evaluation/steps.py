@@ -10,15 +10,14 @@ from lifecourse.assets.evaluation.comparison import build_comparison
 from lifecourse.assets.evaluation.longitudinal import build_longitudinal
 from lifecourse.assets.evaluation.scorers import scorers
 from lifecourse.assets.evaluation.window import WINDOW_SUITES
+from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import AGE_SEX_RATES, COMPARATOR_COVERAGE, PAIRED_AUC, of_one_model
 
 _SHARED_CODE = (
-    "assets/split/histories.py",
-    "sql/split/history_people.sql",
-    "sql/split/history_tokens.sql",
+    *HISTORY_CODE,
     "assets/code_lists.py",
     "models/histories.py",
     "models/risk_sets.py",

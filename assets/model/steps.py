@@ -6,6 +6,7 @@ from functools import partial
 from lifecourse.assets.model.export import EXPORT, export_bin
 from lifecourse.assets.model.sources import validation_condition
 from lifecourse.assets.model.training import train_bundle
+from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.steps import Folder, Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.model import TRAINING_CURVE
@@ -13,9 +14,7 @@ from lifecourse.expectations.model import TRAINING_CURVE
 # What the weights depend on, so that a change to the sampler retrains nothing.
 _TRAINING_CODE = (
     "assets/model/training.py",
-    "assets/split/histories.py",
-    "sql/split/history_people.sql",
-    "sql/split/history_tokens.sql",
+    *HISTORY_CODE,
     "models/histories.py",
     "models/knots.py",
     "models/risk_sets.py",

@@ -12,6 +12,7 @@ from lifecourse.assets.comparators.learned.from_recruitment import (
     skip_without_covariates,
 )
 from lifecourse.assets.model.sources import delphi_sources
+from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
@@ -22,9 +23,7 @@ _CODE = (
     "sql/comparators/learned",
     "models/comparators",
     "assets/code_lists.py",
-    "assets/split/histories.py",
-    "sql/split/history_people.sql",
-    "sql/split/history_tokens.sql",
+    *HISTORY_CODE,
     "models/histories.py",
 )
 _FROM_HISTORY = {

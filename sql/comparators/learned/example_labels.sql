@@ -3,8 +3,8 @@
 WITH registers AS (
     SELECT
         name AS outcome,
-        bool_or(left(low, 3) <= 'D48' AND high >= 'C') AS needs_cancer,
-        bool_or(low < 'C' OR high = 'D' OR left(high, 3) > 'D48') AS needs_hospital
+        bool_or(has_cancer_codes(low, high)) AS needs_cancer,
+        bool_or(has_hospital_codes(low, high)) AS needs_hospital
     FROM example_ranges
     GROUP BY name
 
