@@ -5,11 +5,14 @@ from contextlib import suppress
 from datetime import date
 from graphlib import TopologicalSorter
 
+from lifecourse.assets.behrt.steps import behrt_steps
 from lifecourse.assets.comparators.steps import comparator_steps
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.evaluation.steps import evaluation_steps
+from lifecourse.assets.explain.steps import explain_steps
 from lifecourse.assets.extract.meds.export_steps import export_cutoff_steps, export_steps
 from lifecourse.assets.extract.steps import extract_steps
+from lifecourse.assets.generate.steps import generate_steps
 from lifecourse.assets.model.steps import model_steps
 from lifecourse.assets.report.steps import report_step
 from lifecourse.assets.split.steps import split_steps
@@ -40,7 +43,10 @@ def cohort_steps(study: Study, cohort: str) -> list[Step]:
 
 
 def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
-    stages = (split_steps, export_cutoff_steps, model_steps, comparator_steps, evaluation_steps)
+    stages = (
+        *(split_steps, export_cutoff_steps, model_steps, comparator_steps, evaluation_steps),
+        *(explain_steps, generate_steps, behrt_steps),
+    )
     return [step for stage in stages for step in stage(study, cohort, cutoff)]
 
 

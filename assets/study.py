@@ -8,14 +8,17 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from lifecourse.assets.behrt.settings import BehrtSettings
 from lifecourse.assets.code_lists import CodeList
 from lifecourse.assets.comparators.settings import ComparatorSettings
+from lifecourse.assets.explain.settings import ExplainSettings
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.meds.settings import MedsCohort
 from lifecourse.assets.extract.mimic.settings import MimicCohort
 from lifecourse.assets.extract.settings import Cohort, check_age_range
 from lifecourse.assets.extract.ukb.settings import UkbCohort
+from lifecourse.assets.generate.settings import GenerateSettings
 from lifecourse.assets.model.settings import DelphiSettings
 from lifecourse.assets.settings import Settings, Several, StudyPath, setting_name
 from lifecourse.assets.study_file import read_study_file
@@ -132,6 +135,9 @@ class Study(Settings):
     delphi: DelphiSettings = DelphiSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     comparators: ComparatorSettings = ComparatorSettings()
+    explain: ExplainSettings = ExplainSettings()
+    generate: GenerateSettings = GenerateSettings()
+    behrt: BehrtSettings = BehrtSettings()
     quality: QualitySettings = QualitySettings()
     run: RunSettings = RunSettings()
     refresh: RefreshSettings = RefreshSettings()

@@ -1,0 +1,1 @@
+"""What a Delphi model has learned: the map of diseases, SHAP and two classical checks."""

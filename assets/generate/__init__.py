@@ -1,0 +1,1 @@
+"""People drawn from a Delphi model: trajectories, synthetic cohorts and their privacy."""
