@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 from lifecourse.models.delphi.age_rates import BIRTHDAYS
@@ -17,6 +18,8 @@ YEAR = 365.25
 OUTCOMES = ("C50", "E11", "I10", "death")
 VOCABULARY = (*RESERVED, *OUTCOMES)
 CPU = torch.device("cpu")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="the CUDA path needs a GPU, and there is none")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 PUBLISHED, FULL_TABLE, LOW_RANK = Architecture(2, 2, 16), Architecture(2, 2, 16, 3), Architecture(2, 2, 16, 3, 4)
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from delphi_models import DEVICES, YEAR, histories_of
 from sklearn.metrics import roc_auc_score
 
-from lifecourse.models.comparators.encoder import Encoder, Network, encoder_plan
-from lifecourse.models.comparators.examples import thin
+from lifecourse.models.comparators.encoder import Encoder, Network, encoder_plan, fit_encoder
+from lifecourse.models.comparators.examples import Examples, thin
 from lifecourse.models.comparators.linear import fit_linear
 from lifecourse.models.comparators.stratified_auc import stratified_auc
 from lifecourse.models.histories import Histories
@@ -64,3 +65,14 @@ def test_the_published_encoder_reads_sex_and_the_latest_tokens_whoever_shares_th
     assert long == pytest.approx(clipped, rel=1e-5)
     assert long != pytest.approx(male, rel=1e-4)
     assert short == pytest.approx(scores([0, 5])[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_encoder_learns_which_token_marks_the_cases(device):
+    marked = np.arange(600) % 4 == 0
+    people = histories_of(*([("male", 0), ("E11" if mark else "J45", 40 * YEAR)] for mark in marked))
+    age_days, labels = np.full(600, 60 * YEAR, np.float32), marked.astype(np.int8)[:, None]
+    examples = Examples(("I21",), np.arange(600, dtype=np.int32), age_days, np.arange(600) < 100, labels)
+    encoder = fit_encoder(people, examples, encoder_plan("auto", 150, device), 0, torch.device(device))
+    scores = encoder.scores(people, age_days)[:, 0]
+    assert scores[marked].min() > 2 and scores[~marked].max() < -2

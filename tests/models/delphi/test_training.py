@@ -12,6 +12,7 @@ import pytest
 import torch
 from delphi_models import (
     CPU,
+    DEVICES,
     FULL_TABLE,
     LOW_RANK,
     PUBLISHED,
@@ -19,6 +20,7 @@ from delphi_models import (
     YEAR,
     cohort_with_late_entry,
     histories_of,
+    needs_gpu,
     plain_baseline,
     random_model,
 )
@@ -33,8 +35,6 @@ from lifecourse.models.delphi.plan import Plan, auto_plan
 from lifecourse.models.delphi.sampling import newborns
 from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="the CUDA path needs a GPU, and there is none")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 PEOPLE = cohort_with_late_entry(300)
 IS_TUNING = np.arange(300) < 40
 
