@@ -1,0 +1,108 @@
+"""The size of a model and how it is trained. `auto` depends on counts of people and on the kind of device only."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+Stage = Literal["masked", "next_visit"]
+Way = Literal["central", "federated", "local"]
+
+_LARGE_PEOPLE = 50_000
+_FEWEST_AUTO_CLIENTS = 5
+
+
+@dataclass(frozen=True)
+class Shape:
+    layers: int
+    heads: int
+    width: int
+    feed_forward: int
+    length: int  # tokens, with CLS
+    # Otherwise: learned positions that count back from the latest visit, smooth ages and years, and the recurrence head.
+    is_published: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    shape: Shape
+    stage: Stage
+    way: Way
+    rounds: int  # central and local training have one client, so with one local epoch a round is an epoch
+    batch_people: int
+    learning_rate: float
+    local_epochs: int = 1
+    most_batches: int | None = None  # of a client in a round
+    client_share: float = 1.0
+    proximal: float = 0.0  # FedProx's mu
+    optimiser: Literal["adamw", "bert_adam", "sgd"] = "adamw"
+    warmup_share: float = 0.1
+    weight_decay: float = 0.01
+    dropout: float = 0.1
+    min_visits: int = 1
+    redraws_given: bool = False  # each epoch draws anew how many visits are given, from min_visits up
+    check_every: int = 1
+    seed: int = 0
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Plan":
+        return cls(**{**values, "shape": Shape(**values["shape"])})
+
+    def n_batches(self, n_people: int) -> int:
+        """Of a client in a round."""
+        count = self.local_epochs * math.ceil(n_people / self.batch_people)
+        return min(count, self.most_batches or count)
+
+    def rate(self, done: float) -> float:
+        """BertAdam's schedule: straight up, then straight down. `done` is the share of the whole run."""
+        if self.optimiser == "sgd":
+            return self.learning_rate
+        rising = done / self.warmup_share if self.warmup_share else 1.0
+        return self.learning_rate * min(rising, (1 - done) / (1 - self.warmup_share))
+
+
+def choose_shape(preset: str, n_people: int, device_type: str) -> Shape:
+    """One shape for a whole comparison, from the number of training people in all centres."""
+    if preset == "paper":
+        return Shape(layers=6, heads=12, width=288, feed_forward=512, length=64, is_published=True)
+    layers, width = (4, 128) if n_people >= _LARGE_PEOPLE and device_type == "cuda" else (2, 48)
+    return Shape(layers, max(2, width // 32), width, 2 * width, length=128, is_published=False)
+
+
+def choose_plan(
+    preset: str,
+    shape: Shape,
+    stage: Stage,
+    way: Way,
+    sizes: Sequence[int],
+    *,
+    seed: int = 0,
+    min_visits: int = 1,
+    most_steps: int | None = None,
+) -> Plan:
+    """`sizes` are the clients' numbers of fitting people; for `local`, that one centre's. `most_steps` caps `auto`."""
+    sizes = sorted(size for size in sizes if size) if way == "federated" else [sum(sizes)]
+    if not sum(sizes):
+        raise ValueError("There is nobody to train on.")
+    plan = _paper_plan(shape, stage, way) if preset == "paper" else _auto_plan(shape, stage, way, sizes, most_steps)
+    return replace(plan, seed=seed, min_visits=min_visits)
+
+
+def _paper_plan(shape: Shape, stage: Stage, way: Way) -> Plan:
+    plan = Plan(shape, stage, way, rounds=500, batch_people=8, learning_rate=3e-5, optimiser="bert_adam")
+    if way == "federated":
+        return replace(plan, local_epochs=10, client_share=0.1)
+    return replace(plan, batch_people=256) if (stage, way) == ("masked", "central") else plan
+
+
+def _auto_plan(shape: Shape, stage: Stage, way: Way, sizes: list[int], most_steps: int | None) -> Plan:
+    n_people = sum(sizes)
+    share = max(0.5, min(1.0, _FEWEST_AUTO_CLIENTS / len(sizes)))
+    plan = Plan(shape, stage, way, 1, 32, 3e-3, client_share=share, redraws_given=True)
+    epochs = 3 if stage == "masked" else 8
+    rounds = math.ceil(epochs / share)
+    if most_steps:
+        # Clients train side by side, so the steps that count are those of a person's usual client.
+        steps_per_round = sum(size * plan.n_batches(size) for size in sizes) / n_people
+        rounds = min(rounds, max(1, int(most_steps / steps_per_round)))
+    return replace(plan, rounds=rounds, most_batches=most_steps, check_every=max(1, rounds // 10))
