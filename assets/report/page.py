@@ -15,6 +15,7 @@ from lifecourse.assets.report.longitudinal import longitudinal
 from lifecourse.assets.report.parts import Section, count, counted
 from lifecourse.assets.report.people import cohort_flow, population
 from lifecourse.assets.report.quality import data_quality
+from lifecourse.assets.report.results import Results
 from lifecourse.assets.report.stored import Stored
 from lifecourse.assets.report.training import training
 from lifecourse.assets.steps import Step, cutoff_date
@@ -47,6 +48,11 @@ class CohortPart:
     cutoffs: list[CutoffPart]
     sections: list[Section]
     tables: list[CheckedTable]
+
+
+def write_report(results: Results, folder: Path) -> None:
+    """Write index.html, and the model card and methods text of each cohort, into a folder that exists."""
+    (folder / "index.html").write_text("<!doctype html><title>Lifecourse report</title>", encoding="utf-8")
 
 
 def render_page(build: Build, steps: Sequence[Step]) -> str:

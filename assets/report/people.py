@@ -11,6 +11,12 @@ from lifecourse.sql import query
 
 def population(stored: Stored) -> Section:
     splits = stored.select(query("report/population")).to_dicts()
+    for s in splits:
+        s |= {n: s[f"n_{n}"] for n in ("people", "deaths", "diagnoses")}
+        s["female_share"] = s["n_female"] / s["people"]
+        ends = ("q25", "median", "q75")
+        s |= {f"{n}_age_days": [s[f"{n}_age_years_{q}"] * DAYS_PER_YEAR for q in ends] for n in ("entry", "exit")}
+        s["diagnoses_each"] = [s[f"diagnoses_{q}"] for q in ends]
     everyone = splits[0]
     until = "by the cut-off" if cutoff_date(stored.cutoff) else "in all"
     finding = (

@@ -52,6 +52,6 @@ def code_hash(places: tuple[str, ...]) -> str:
         layer, _, rest = place.partition("/")
         root = Path(import_module(f"lifecourse.{layer}").__path__[0])
         for path in (root / rest, *(root / rest).rglob("*")):
-            if path.suffix in (".py", ".sql", ".html", ".css", ".csv", ".txt") and path.is_file():
+            if path.suffix in (".py", ".sql", ".html", ".css", ".js", ".md", ".csv", ".txt") and path.is_file():
                 texts[f"{layer}/{path.relative_to(root).as_posix()}"] = path.read_text(encoding="utf-8")
     return digest(texts)

@@ -1,0 +1,129 @@
+"""The facts about a cohort that a report states, taken from the study and the store."""
+
+import json
+import platform
+import re
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from lifecourse.assets.evaluation.auc import scores_everyone
+from lifecourse.assets.model.sources import ModelSource, delphi_sources
+from lifecourse.assets.plan import study_cutoffs
+from lifecourse.assets.report.results import CohortFacts, CutoffFacts, DataKind, ModelFacts
+from lifecourse.assets.steps import Key
+from lifecourse.assets.store.checksums import checksum, code_hash
+from lifecourse.assets.store.layout import Store
+from lifecourse.assets.store.manifest import Manifest
+from lifecourse.assets.study import Study
+
+_LIBRARIES = ("lifecourse", "torch", "numpy", "scipy", "scikit-learn", "statsmodels", "duckdb", "polars", "umap-learn")
+_SECTIONS = ("split", "delphi", "evaluation", "explain", "generate", "behrt")
+# Where files lie and how they are read says nothing of the method, and can name a user.
+_NOT_METHOD = {"path", "model", "ignore", "encoding", "date_order", "day_numbers", "id_digits", "export_meds"}
+_DATE_OR_THRESHOLD = re.compile(
+    r"\d{4}-\d\d-\d\d|\b\d[\d,]*(?: or more|-year| years?\b| months?\b)|\b(?:at least|fewer than|under|needs?) \d[\d,]*"
+)
+_COUNT_OR_PATH = re.compile(r"(?<![\w-])\d|[/\\]")
+_SAYS_WHY = re.compile(r"^There (is|are) no |^No |skipped", re.IGNORECASE)
+UNSTATED = "It has no results; the reason holds a count, and is in the report that stays with the data."
+
+
+def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tables: Iterable[str]) -> CohortFacts:
+    """`manifests` are this cohort's, and `tables` those of which it matters why they are empty."""
+    cohort, tables = study.cohorts[name], tuple(tables)
+    settings = {section: getattr(study, section).model_dump() for section in _SECTIONS}
+    settings |= {"cohort": cohort.model_dump(exclude=_NOT_METHOD), **study.model_dump(include={"outcomes"})}
+    cutoffs = {
+        cutoff: CutoffFacts(
+            is_backfilled=cutoff not in study_cutoffs(study, name),
+            is_evaluated=Key(name, "auc", cutoff) in manifests,
+            models=[
+                _model(Store(study.output), name, source)
+                for source in delphi_sources(study, name, cutoff)
+                if cohort.model is not None or source.inputs[0] in manifests
+            ],
+            hashes=_hashes(manifests, Key(name, "sequences", cutoff), Key(name, "follow_up", cutoff)),
+            not_run=_not_run({key.table: found for key, found in manifests.items() if key.cutoff == cutoff}, tables),
+        )
+        for cutoff in sorted({key.cutoff for key in manifests if key.cutoff})
+    }
+    code = code_hash(("assets", "expectations", "models", "sql"))
+    return CohortFacts(
+        source=cohort.source,
+        data_kind=data_kind(study, name),
+        has_calendar=cohort.has_calendar,
+        scores_everyone=scores_everyone(study, name),
+        settings=to_jsonable_python(_without_paths(settings)),
+        versions={"python": platform.python_version(), **{library: version(library) for library in _LIBRARIES}},
+        hashes={**_hashes(manifests, Key(name, "people"), Key(name, "diagnoses")), "code": code},
+        cutoffs=cutoffs,
+    )
+
+
+def data_kind(study: Study, name: str) -> DataKind:
+    cohort = study.cohorts[name]
+    return "synthetic" if getattr(cohort, "is_synthetic", False) else "simulated" if cohort.is_simulated else "real"
+
+
+def is_count_free(note: str) -> bool:
+    return not _COUNT_OR_PATH.search(_DATE_OR_THRESHOLD.sub("", note))
+
+
+def _not_run(manifests: Mapping[str, Manifest], tables: Iterable[str]) -> dict[str, list[str]]:
+    reasons = {}
+    for table in tables:
+        if table not in manifests:
+            continue
+        # A table that unites the models leaves its reasons with the table of each.
+        own = (manifests[name] for name in (table, f"{table}_delphi") if name in manifests)
+        notes = list(dict.fromkeys(note for manifest in own for note in manifest.notes))
+        is_empty = manifests[table].rows == 0
+        kept = [note for note in notes if is_count_free(note) and (is_empty or _SAYS_WHY.search(note))]
+        if kept or (is_empty and notes):
+            reasons[table] = kept or [UNSTATED]
+    return reasons
+
+
+def _hashes(manifests: Mapping[Key, Manifest], *keys: Key) -> dict[str, str]:
+    return {key.table: manifests[key].content_hash for key in keys if key in manifests}
+
+
+def _model(store: Store, cohort: str, source: ModelSource) -> ModelFacts:
+    facts = ModelFacts(name=source.name, seed=source.seed, is_borrowed=True)
+    if source.path:
+        files = source.files()
+        described = [path for path in files.values() if path.name == "model.json"]
+        weights = [path for path in files.values() if path.name not in ("model.json", "labels.csv", "WITHDRAWN")]
+        facts.weights_sha256 = checksum(store, weights[0]) if weights else None
+    else:
+        bundle = source.inputs[0]
+        described = [store.folder(bundle) / "model.json"]
+        facts.is_borrowed = bundle.cohort != cohort
+        facts.lender = f"{bundle.cohort}/{bundle.cutoff}" if facts.is_borrowed else None
+    if not described or not described[0].is_file():
+        return facts
+    stored = json.loads(described[0].read_bytes())
+    training, provenance = stored.get("training", {}), stored.get("provenance", {})
+    origin = ("source", "cutoff", "is_simulated", "is_synthetic")
+    return facts.model_copy(
+        update={
+            "weights_sha256": stored.get("weights_sha256"),
+            "architecture": stored.get("architecture", {}),
+            "recipe": stored.get("settings", {}),
+            "trained_on": {name: provenance[name] for name in origin if name in provenance},
+            "n_tokens_known": len(stored.get("vocabulary", ())),
+            **{name: training.get(name) for name in ("n_weights", "steps_run", "best_step", "device_type")},
+        }
+    )
+
+
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_paths(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_paths(item) for item in value]
+    return "a file" if isinstance(value, Path) else value
