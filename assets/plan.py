@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date
 from graphlib import TopologicalSorter
 
+from lifecourse.assets.behrt.examples import visits_steps
 from lifecourse.assets.behrt.steps import behrt_steps
 from lifecourse.assets.comparators.steps import comparator_steps
 from lifecourse.assets.errors import InputError
@@ -39,7 +40,7 @@ def check_cutoff(study: Study, cohort: str, cutoff: str) -> None:
 
 
 def cohort_steps(study: Study, cohort: str) -> list[Step]:
-    return [*extract_steps(study, cohort), *export_steps(study, cohort)]
+    return [*extract_steps(study, cohort), *export_steps(study, cohort), *visits_steps(study, cohort)]
 
 
 def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:

@@ -170,6 +170,13 @@ class Study(Settings):
         return outcomes
 
     @model_validator(mode="after")
+    def _behrt_names_cohorts(self) -> Self:
+        for name in self.behrt.cohorts or ():
+            if name not in self.cohorts:
+                raise ValueError(f'behrt.cohorts: there is no cohort "{name}"; choose from {", ".join(self.cohorts)}')
+        return self
+
+    @model_validator(mode="after")
     def _output_holds_no_input(self) -> Self:
         for name, cohort in self.cohorts.items():
             if cohort.path.is_relative_to(self.output / name) or cohort.path == self.output:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lifecourse.expectations.mimic import VISITS
 from lifecourse.expectations.split import SPLIT
 from lifecourse.expectations.suite import PERSON_ID, Column, Measure, Rule, Suite, doubles, known_people
 
@@ -53,6 +54,18 @@ def _within_interval(column: str) -> Rule:
 _MEASURES = _shares("average_precision", "auc", "new_average_precision", "new_auc")
 _PEOPLE_ADD_UP = Rule("counts that do not add up", "n_people < 1 OR n_people_new NOT BETWEEN 0 AND n_people")
 
+DATED_VISITS = replace(
+    VISITS,
+    description="Each day on which diagnoses of a person became known, in order, with their blocks of ICD-10.",
+    columns=(
+        *VISITS.columns[:2],
+        Column("age_years", "INTEGER", "Completed years of age"),
+        Column("year", "INTEGER", "Calendar year"),
+        Column("groups", "VARCHAR[]", "Blocks of WHO's ICD-10, each once; a category in no block stands for itself"),
+        Column("known_date", "DATE", "The day of the visit"),
+    ),
+)
+
 BEHRT_EXAMPLES = Suite(
     "behrt_examples",
     "Each person's visits as known at the cut-off, and how many of them are the input for predicting the next.",
@@ -60,7 +73,7 @@ BEHRT_EXAMPLES = Suite(
         PERSON_ID,
         SPLIT,
         Column("tuning", "BOOLEAN", "In the part of train on which rounds and epochs are chosen"),
-        Column("centre", "VARCHAR", "The person's centre"),
+        Column("centre", "VARCHAR", "The person's centre", nullable=True),
         Column("input_visits", "INTEGER", "The visit after these is predicted; null with one visit", nullable=True),
         Column("age_years", "INTEGER[]", "Age at each visit"),
         Column("years", "INTEGER[]", "Year of each visit"),

@@ -30,7 +30,9 @@ _Result = dg.MaterializeResult | dg.AssetCheckResult
 
 def job_name(step: Step) -> str:
     """A job's assets have one set of partitions, so each cohort's cut-offs have a job of their own."""
-    return _name(step.cohort, "at_cutoff") if step.cutoff else f"{step.stage}_all"
+    if step.cutoff:
+        return _name(step.cohort, "at_cutoff")
+    return "extract_all" if step.cohort else f"{step.stage}_all"
 
 
 def study_definitions(study: Study) -> dg.Definitions:

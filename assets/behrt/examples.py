@@ -1,0 +1,87 @@
+"""The steps from a cohort's diagnoses to its visits, and from those to BEHRT's examples at a cut-off."""
+
+from functools import partial
+from string import ascii_uppercase
+
+import pyarrow as pa
+
+from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of, groups_of
+from lifecourse.assets.build import Build
+from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.store.database import scan_parquet, write_in_parts
+from lifecourse.assets.store.layout import DATA_NAME
+from lifecourse.assets.study import Study
+from lifecourse.expectations.behrt import BEHRT_EXAMPLES, DATED_VISITS
+from lifecourse.sql import query
+
+_CODE = ("assets/behrt/examples.py", "assets/behrt/vocabulary.py", "sql/behrt/visits.sql", "sql/behrt/examples.sql")
+# Lists are built in memory, so a large cohort is taken in parts.
+_ROWS_A_PART = 3_000_000
+
+
+def has_behrt(study: Study, cohort: str) -> bool:
+    settings = study.behrt
+    if settings.cohorts is None:
+        return settings.enabled and study.cohorts[cohort].source in ("mimic", "events", "meds")
+    return settings.enabled and cohort in settings.cohorts
+
+
+def visits_steps(study: Study, cohort: str) -> list[Step]:
+    """MIMIC-IV has its admissions. For the rest this is no part of extraction, which most studies want quick."""
+    if not has_behrt(study, cohort) or study.cohorts[cohort].source == "mimic":
+        return []
+    is_named = study.behrt.cohorts is not None
+    inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", "centres"))
+    body = partial(_write_visits, is_named=is_named)
+    return [Step(cohort, None, "evaluation", (DATED_VISITS,), body, inputs, {"behrt.cohorts": is_named}, code=_CODE)]
+
+
+def examples_step(study: Study, cohort: str, cutoff: str) -> Step:
+    inputs = (Key(cohort, "visits"), Key(cohort, "centres"), Key(cohort, "splits", cutoff))
+    settings = {"split.seed": study.split.seed, "groups": grouping_of(study.cohorts[cohort])}
+    return Step(cohort, cutoff, "evaluation", (BEHRT_EXAMPLES,), _write_examples, inputs, settings, code=_CODE)
+
+
+def write_empty(build: Build, table: str) -> None:
+    (suite,) = (output for output in build.step.outputs if output.table == table)
+    columns = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in getattr(suite, "columns", ()))
+    build.write(table, f"SELECT {columns} LIMIT 0")
+
+
+def _write_visits(build: Build, is_named: bool) -> None:
+    if not is_named and not build.rows("centres"):
+        write_empty(build, "visits")
+        return
+    build.db.register("blocks", _blocks())
+    path = build.folder("visits") / DATA_NAME
+    write_in_parts(build.db, query("behrt/visits"), _parts(build.rows("diagnoses")), path)
+    build.view("visits", f"FROM {scan_parquet(path)}")
+    if ungrouped := build.value("SELECT count(*) FROM diagnoses ANTI JOIN blocks ON left(code, 3) = category"):
+        build.note("visits", f"{ungrouped:,} diagnoses lie in no block of WHO's ICD-10, and keep their category.")
+
+
+def _write_examples(build: Build) -> None:
+    if not build.rows("visits"):
+        write_empty(build, "behrt_examples")
+        return
+    build.set(seed=build.study.split.seed, groups=list(disease_groups(build.cohort)), cutoff=build.cutoff)
+    build.view("known_visits", "FROM visits" + (" WHERE known_date <= getvariable('cutoff')" if build.cutoff else ""))
+    parts = _parts(build.rows("visits"))
+    build.sift("behrt_examples", query("behrt/examples"), n_in=build.rows("splits"), unit="people", parts=parts)
+
+
+def _blocks() -> pa.Table:
+    """By range, so that a category of an older or a national edition, such as I84, finds its block too."""
+    categories = [f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100)]
+    return pa.Table.from_pylist(
+        [
+            {"category": category, "block": block}
+            for block in groups_of("icd10_blocks")
+            for category in categories[categories.index(block[:3]) : categories.index(block[-3:]) + 1]
+        ]
+    )
+
+
+def _parts(rows: int) -> list[dict[str, int]]:
+    parts = 1 + rows // _ROWS_A_PART
+    return [{"part": part, "parts": parts} for part in range(parts)]
