@@ -83,6 +83,7 @@ WINDOWS = Suite(
             for name in REGISTERS
         ),
         Column("died_in_window", "BOOLEAN", "Died within the window while followed"),
+        Column("dies_on_day", "INTEGER", "Days from the opening of the window to any later death", nullable=True),
     ),
     key=("person_id", "horizon_years"),
     rules=(
@@ -105,9 +106,10 @@ LABELS = Suite(
         HORIZON,
         Column("outcome", "VARCHAR", "A three-character code, death or a named outcome"),
         Column("label", "VARCHAR", "case or prevalent", values=("case", "prevalent")),
+        Column("onset_day", "INTEGER", "For a case, the day of the window, from 1", nullable=True),
     ),
     key=("person_id", "horizon_years", "outcome"),
-    rules=(known_people("windows"),),
+    rules=(known_people("windows"), Rule("cases with no day", "label = 'case' AND coalesce(onset_day, 0) < 1")),
 )
 
 CUTOFF_ATTRITION = replace(

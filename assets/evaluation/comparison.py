@@ -17,9 +17,9 @@ from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
     Results,
     categories_of,
+    horizons_with_cases,
     open_window,
     populations,
-    prepare_windows,
 )
 from lifecourse.assets.model.sources import OWN_VALIDATION
 from lifecourse.assets.split.outcomes import named_outcomes
@@ -81,7 +81,7 @@ def build_comparison(scorers: Sequence[Scorer], comparators: Sequence[Comparator
         for c in comparators
     ]
     covered = {model: _covered(build, model) for model in models}
-    results, horizons = Results(), prepare_windows(build)
+    results, horizons = Results(), horizons_with_cases(build)
     for horizon in horizons:
         window = open_window(build, horizon)
         people = {condition: populations(build, condition) for condition in {model.validation for model in models}}

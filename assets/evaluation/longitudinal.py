@@ -15,9 +15,9 @@ from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
     Results,
     categories_of,
+    horizons_with_cases,
     open_window,
     populations,
-    prepare_windows,
 )
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes
@@ -38,7 +38,7 @@ CENSORED_SHARE_WORTH_A_NOTE = 0.05
 def build_longitudinal(scorer: Scorer, build: "Build") -> None:
     table, results = of_one_model(LONGITUDINAL, scorer.table).table, Results()
     build.db.execute("CREATE TABLE predicted (person_id TEXT, horizon_years INTEGER, outcome TEXT, score DOUBLE)")
-    if horizons := prepare_windows(build):
+    if horizons := horizons_with_cases(build):
         _measure(build, table, scorer, horizons, results)
     for suite in WINDOW_SUITES:
         build.write(of_one_model(suite, scorer.table).table, results.table(suite))

@@ -48,8 +48,7 @@ def window_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     def keys(*tables: str) -> tuple[Key, ...]:
         return tuple(Key(cohort, table, cutoff) for table in tables)
 
-    dated = (Key(cohort, table) for table in ("people", "diagnoses", "first_occurrences"))
-    window = (*keys("windows", "labels"), *dated)
+    window = keys("windows", "labels")
     tests = [
         step(
             (*(of_one_model(suite, model.table) for suite in WINDOW_SUITES), model.predictions),

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.code_lists import CodeRange, ranges_table
+from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.evaluation.baseline import codes_touched
-from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, NET_BENEFIT
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
@@ -28,14 +27,8 @@ _CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for num
 _ARROW_TYPES = {"VARCHAR": pa.string(), "INTEGER": pa.int32(), "BIGINT": pa.int64(), "DOUBLE": pa.float64()}
 
 
-def prepare_windows(build: "Build") -> list[int]:
-    """The horizons that hold a case. If there are any, makes the table `onset_days` for `open_window`."""
+def horizons_with_cases(build: "Build") -> list[int]:
     rows = build.db.execute("SELECT DISTINCT horizon_years FROM labels WHERE label = 'case' ORDER BY 1").fetchall()
-    if rows:
-        build.set(cutoff=build.cutoff)
-        build.set(open_date=build.value("SELECT getvariable('cutoff') + min(gap_days) FROM windows"))
-        build.db.register("outcome_ranges", ranges_table(named_outcomes(build.study)))
-        build.db.execute(f"CREATE TABLE onset_days AS {query('evaluation/onset_days')}")
     return [horizon for (horizon,) in rows]
 
 

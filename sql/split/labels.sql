@@ -26,13 +26,18 @@ onsets AS (
     GROUP BY ALL
 )
 
-SELECT person_id, horizon_years, outcome, CASE WHEN date <= open_date THEN 'prevalent' ELSE 'case' END AS label
+SELECT
+    person_id,
+    horizon_years,
+    outcome,
+    CASE WHEN date <= open_date THEN 'prevalent' ELSE 'case' END AS label,
+    CASE WHEN date > open_date THEN date - open_date END::INTEGER AS onset_day
 FROM onsets
 JOIN windows USING (person_id)
 JOIN spans USING (horizon_years)
 WHERE date - open_date <= least(CASE WHEN needs_cancer THEN cancer_days END, CASE WHEN needs_hospital THEN hospital_days END)
 
 UNION ALL
-SELECT person_id, horizon_years, 'death', 'case'
+SELECT person_id, horizon_years, 'death', 'case', dies_on_day
 FROM windows
 WHERE died_in_window

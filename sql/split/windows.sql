@@ -21,5 +21,6 @@ SELECT
     greatest(0, least(end_date, hospital_end_date) - open_date)::INTEGER AS hospital_days,
     greatest(0, least(end_date, cancer_end_date) - open_date)::INTEGER AS cancer_days,
     greatest(0, least(end_date, death_end_date) - open_date)::INTEGER AS death_days,
-    dies AND death_date <= least(close_date, death_end_date) AS died_in_window
+    dies AND death_date <= least(close_date, death_end_date) AS died_in_window,
+    CASE WHEN death_date > open_date THEN death_date - open_date END::INTEGER AS dies_on_day
 FROM tested

@@ -90,12 +90,12 @@ def expected_rows(person, events, cutoff, gap_months, seed):
         }
         yield "windows", (name, years, *(max(0, (day - opens).days) for day in seen.values()))
         if dies and death <= seen["death"]:
-            yield "labels", (name, years, "death", "case")
+            yield "labels", (name, years, "death", "case", (death - opens).days)
         for outcome, (day, registers) in onsets.items():
             if day <= opens:
-                yield "labels", (name, years, outcome, "prevalent")
+                yield "labels", (name, years, outcome, "prevalent", None)
             elif all(day <= seen[register] for register in registers):
-                yield "labels", (name, years, outcome, "case")
+                yield "labels", (name, years, outcome, "case", (day - opens).days)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_the_tables_follow_the_rules(tmp_path, seed, cutoff, gap_months):
         "splits": ("person_id", "split", "longitudinal"),
         "sequences": ("person_id", "age_days", "token"),
         "windows": ("person_id", "horizon_years", "hospital_days", "cancer_days", "death_days"),
-        "labels": ("person_id", "horizon_years", "outcome", "label"),
+        "labels": ("person_id", "horizon_years", "outcome", "label", "onset_day"),
     }.items():
         rows = sorted(row for of_table, row in expected if of_table == name)
         assert len(rows) > 100
