@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from lifecourse.assets.errors import RefusedError
 from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.rows import rows_table
 from lifecourse.assets.steps import Key, Step, cutoff_date
 from lifecourse.assets.store.database import connect, scan_parquet, set_variables, write_in_parts
 from lifecourse.assets.store.layout import DATA_NAME, Store
@@ -107,6 +108,9 @@ class Build:
         path = self.folder(table) / DATA_NAME
         self.db.execute(f"COPY ({self._in_columns_of(table, rows)}) TO {literal(path)} (FORMAT parquet)")
         self.view(table, f"FROM {scan_parquet(path)}")
+
+    def write_rows(self, table: str, rows: Sequence[Mapping[str, object]] = ()) -> None:
+        self.write(table, rows_table(self._suites[table], rows))
 
     def sift(
         self,

@@ -44,6 +44,11 @@ def without_values(error: BaseException, doing: str) -> InputError | UnexpectedE
     )
 
 
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """For a message or a note."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def is_full_disk(error: BaseException) -> bool:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return True

@@ -84,7 +84,7 @@ def unite_auc(models: Sequence[Scorer], build: "Build") -> None:
 
 
 def _write_chapters(build: "Build") -> None:
-    from lifecourse.assets.report.names import chapter_name
+    from lifecourse.assets.disease_names import chapter_name
 
     codes = [code for (code,) in build.db.execute(f"SELECT DISTINCT code FROM {AUC.table}").fetchall()]
     schema = pa.schema({"code": pa.string(), "chapter": pa.string()})

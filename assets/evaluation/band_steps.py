@@ -47,7 +47,7 @@ def band_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         partial(unite_auc, models),
         inputs=tuple(key for step in measured for key in step.keys),
         settings={"bands": band_design(study), "everyone": scores_everyone(study, cohort)},
-        code=(*_code("auc"), "assets/report/names.py"),
+        code=(*_code("auc"), "assets/disease_names.py"),
         reads_manifests=True,
     )
     return [*measured, united, _incidence_step(study, cohort, cutoff, models), *_comparisons(study, cohort, cutoff)]

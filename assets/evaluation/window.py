@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.evaluation.baseline import codes_touched
+from lifecourse.assets.rows import rows_table
 from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, NET_BENEFIT
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 WINDOW_SUITES = (LONGITUDINAL, CALIBRATION_DECILES, NET_BENEFIT)
 
 _CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
-_ARROW_TYPES = {"VARCHAR": pa.string(), "INTEGER": pa.int32(), "BIGINT": pa.int64(), "DOUBLE": pa.float64()}
 
 
 def horizons_with_cases(build: "Build") -> list[int]:
@@ -74,13 +74,4 @@ class Results:
                 self.add(suite, {**about, **dict(zip(columns, values, strict=True))})
 
     def table(self, suite: Suite) -> pa.Table:
-        """Absent values and NaN become null."""
-        rows = self._rows[suite.table]
-        return pa.table(
-            {
-                column.name: pa.array(
-                    [row.get(column.name) for row in rows], _ARROW_TYPES[column.type], from_pandas=True
-                )
-                for column in suite.columns
-            }
-        )
+        return rows_table(suite, self._rows[suite.table])

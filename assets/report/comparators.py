@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from lifecourse.assets.disease_names import disease_name
 from lifecourse.assets.evaluation.baseline import BASELINE
-from lifecourse.assets.report.names import disease_name
 from lifecourse.assets.report.parts import MISSING, Table, count, decimal, model_label, with_interval
 from lifecourse.assets.report.stored import Stored
 

@@ -6,6 +6,7 @@ from textwrap import shorten
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
+from lifecourse.assets.disease_names import chapter_name, disease_name
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.report.comparison import (
     case_floor,
@@ -16,7 +17,6 @@ from lifecourse.assets.report.comparison import (
     with_labels,
 )
 from lifecourse.assets.report.drawing import GUIDE, colour_of, draw, plain_log_ticks
-from lifecourse.assets.report.names import chapter_name, disease_name
 from lifecourse.assets.report.parts import Section, Table, count, counted, decimal, with_interval
 from lifecourse.assets.report.stored import Stored
 

@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure as Canvas
 
+from lifecourse.assets.disease_names import disease_name
 from lifecourse.assets.report.comparators import compared_table, left_out_table
 from lifecourse.assets.report.comparison import (
     case_floor,
@@ -15,7 +16,6 @@ from lifecourse.assets.report.comparison import (
     with_labels,
 )
 from lifecourse.assets.report.drawing import BLUE, GUIDE, colour_of, draw, plain_log_ticks
-from lifecourse.assets.report.names import disease_name
 from lifecourse.assets.report.parts import Section, Table, count, counted, decimal, with_interval
 from lifecourse.assets.report.stored import Stored
 

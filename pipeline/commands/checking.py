@@ -1,10 +1,9 @@
 """`lifecourse check`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.errors import InputError, listed
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.extract.withdrawal_list import read_withdrawals
@@ -45,7 +44,10 @@ def _check_cohort(study: Study, cohort: str) -> None:
     for found in delivery.found:
         alike[found.kind.name, *_columns(found)].append(found.file.name)
     for (kind, used, unused), names in alike.items():
-        print(f"  Taken for {kind}: {_listed(names)}\n    Reads {used}" + (f"\n    Ignores {unused}" if unused else ""))
+        print(
+            f"  Taken for {kind}: {listed(names, _MOST_LISTED)}\n    Reads {used}"
+            + (f"\n    Ignores {unused}" if unused else "")
+        )
     for role, file in others.items():
         print(f"  Also reads {role}: {file}")
     if settings.withdrawals:
@@ -54,7 +56,7 @@ def _check_cohort(study: Study, cohort: str) -> None:
     for name, why in delivery.ignored.items():
         ignored[why].append(name)
     for why, names in ignored.items():
-        print(f"  Ignored ({why}): {_listed(names)}")
+        print(f"  Ignored ({why}): {listed(names, _MOST_LISTED)}")
     for gap in source_of(study, cohort).review(settings, delivery):
         print(f"  {gap}")
     without = "none, so there is no longitudinal test"
@@ -67,9 +69,6 @@ def _columns(found: Found) -> tuple[str, str]:
         names[place] if names[place].lower() == field.name else f"{names[place]} as {field.name}"
         for place, field in sorted(found.columns.items())
     ]
-    return _listed(used), _listed([name for place, name in enumerate(names) if name and place not in found.columns])
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return listed(used, _MOST_LISTED), _listed(
+        [name for place, name in enumerate(names) if name and place not in found.columns]
+    )

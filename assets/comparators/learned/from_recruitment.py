@@ -159,5 +159,5 @@ def _lacking_input(name: str, people: _People) -> str | None:
 def _skip_all(build: "Build", names: Sequence[str], reason: str) -> None:
     for name in names:
         skip(build, name, reason)
-    recruitment_auc.write_rows(build, [])
+    build.write_rows(TABLE)
     build.note(TABLE, f"There is no comparison at recruitment: {reason}.")

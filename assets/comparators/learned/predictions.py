@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lifecourse.assets.errors import listed
 from lifecourse.models.comparators.examples import CASE, CONTROL, Examples
 from lifecourse.sql import query
 
@@ -26,10 +27,9 @@ def learnable_outcomes(build: "Build", examples: Examples, is_train: NDArray[np.
 
 def note_too_few(build: "Build", table: str, name: str, outcomes: Sequence[str], windows: str) -> None:
     if outcomes:
-        listed = ", ".join(outcomes[:10]) + (f" and {len(outcomes) - 10} more" if len(outcomes) > 10 else "")
         build.note(
             table,
-            f"{name} is skipped for {listed}: the training people have under "
+            f"{name} is skipped for {listed(outcomes)}: the training people have under "
             f"{build.study.comparators.min_training_cases} cases or controls in {windows} by the cut-off.",
         )
 

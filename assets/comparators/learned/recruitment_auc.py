@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.comparators.learned.measurements import Floats
+from lifecourse.assets.errors import listed
 from lifecourse.expectations.learned import RECRUITMENT_AUC
 from lifecourse.models.comparators.examples import CASE, CONTROL, NEITHER, Examples
 from lifecourse.models.comparators.stratified_auc import stratified_auc
@@ -23,7 +23,6 @@ DIABETES, ANAEMIA, LIVER_DISEASE = "E10-E14", "D60-D64", "K70-K77"
 MARKER_OUTCOMES = {name: (CodeRange(*name.split("-")),) for name in (DIABETES, ANAEMIA, LIVER_DISEASE)}
 WOMEN_ONLY = ("C50",)
 BAND_YEARS = 5
-_TYPES = {"VARCHAR": pa.string(), "INTEGER": pa.int32(), "BIGINT": pa.int64(), "DOUBLE": pa.float64()}
 
 Scores = dict[tuple[str, str], Floats]  # by model and outcome
 
@@ -52,15 +51,11 @@ def write_recruitment_auc(
     build: "Build", scores: Scores, examples: Examples, is_validation: NDArray[np.bool_], is_male: NDArray[np.bool_]
 ) -> None:
     rows = list(_rows(build, scores, examples, is_validation, is_male))
-    write_rows(build, rows)
+    build.write_rows(TABLE, rows)
     if lacking := [outcome for outcome in examples.outcomes if all(row["outcome"] != outcome for row in rows)]:
-        listed = ", ".join(lacking[:10]) + (f" and {len(lacking) - 10} more" if len(lacking) > 10 else "")
-        build.note(TABLE, f"No band of sex and age has enough validation cases after recruitment for {listed}.")
-
-
-def write_rows(build: "Build", rows: list[dict[str, object]]) -> None:
-    schema = pa.schema({column.name: _TYPES[column.type] for column in RECRUITMENT_AUC.columns})
-    build.write(TABLE, pa.Table.from_pylist(rows, schema))
+        build.note(
+            TABLE, f"No band of sex and age has enough validation cases after recruitment for {listed(lacking)}."
+        )
 
 
 def _rows(

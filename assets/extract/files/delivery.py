@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.errors import InputError, listed
 from lifecourse.assets.extract.files.headers import PROSE_ENDINGS, Found, first_row, recognise
 from lifecourse.assets.extract.files.kinds import FileKind
 from lifecourse.assets.extract.files.parts import copies, is_row_of_table, refuse_lost_part, refuse_twins
@@ -58,8 +58,7 @@ class Delivery:
         parts = []
         for why, summary in _WORTH_TELLING.items():
             if names := [name for name, reason in self.ignored.items() if reason == why]:
-                more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-                parts.append(f" Not read, {summary}: {', '.join(names[:5])}{more}.")
+                parts.append(f" Not read, {summary}: {listed(names, 5)}.")
         return "".join(parts)
 
 
