@@ -69,6 +69,5 @@ def _columns(found: Found) -> tuple[str, str]:
         names[place] if names[place].lower() == field.name else f"{names[place]} as {field.name}"
         for place, field in sorted(found.columns.items())
     ]
-    return listed(used, _MOST_LISTED), _listed(
-        [name for place, name in enumerate(names) if name and place not in found.columns]
-    )
+    unused = [name for place, name in enumerate(names) if name and place not in found.columns]
+    return listed(used, _MOST_LISTED), listed(unused, _MOST_LISTED)
