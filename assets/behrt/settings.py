@@ -18,6 +18,7 @@ class BehrtSettings(Settings):
         None
     )
     rounds: int | None = Field(None, ge=1, le=100_000)
+    local_epochs: int | None = Field(None, ge=1, le=1000)
     client_share: float | None = Field(None, gt=0, le=1)
     fedprox: float = Field(0, ge=0, le=1000)
     device: Literal["auto", "cpu", "cuda"] = "auto"
