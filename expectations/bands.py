@@ -63,6 +63,7 @@ AUC_SUBGROUPS = Suite(
         *_P_VALUES,
         Column("is_outlier", "BOOLEAN", "Whether p_bonferroni is under 0.05"),
         *doubles(paper_z="The paper's standardised residual", paper_p_bonferroni=_PAPER_P, nullable=True),
+        Column("n_controls", "BIGINT", "Controls in the fullest band of each sex; the AUC rests on at least so many"),
     ),
     key=("model", "seed", "code", "grouping_name", "subgroup"),
     rules=(_shares("auc", "p_value", "p_bonferroni"), Rule("subgroups with under two bands", "n_bands < 2")),

@@ -123,6 +123,28 @@ def status(study: StudyFile, as_json: Annotated[bool, Option("--json", help="For
 
 
 @app.command()
+def release(
+    study: StudyFile,
+    model: Annotated[bool, Option("--model", help="Add the trained models, which no rule protects.")] = False,
+) -> None:
+    """Write protected CSV tables, a report drawn from them and a list for the output checker."""
+    from lifecourse.commands.releasing import release_study
+
+    release_study(study, model)
+
+
+@app.command()
+def report(
+    releases: Annotated[list[Path], Argument(metavar="RELEASE ...", help="Folders that `release` wrote.")],
+    output: Annotated[Path, Option(metavar="DIR", help="Where to write the report.")] = Path("report"),
+) -> None:
+    """Join releases of several enclaves in one report. Needs no study and no data."""
+    from lifecourse.commands.releasing import report_releases
+
+    report_releases(releases, output)
+
+
+@app.command()
 def ui(study: StudyFile, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
     """Start the Dagster UI and its daemon, on this machine's loopback address only."""
     from lifecourse.commands.serving import serve_ui

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import duckdb
 
+from lifecourse.assets.dictionary import DICTIONARY, as_csv
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import path_literal
 from lifecourse.assets.store.layout import Store, flush_to_disk
@@ -28,6 +29,10 @@ def refresh_warehouse(study: Study) -> None:
         return
     warehouse, record = store.root / "warehouse.duckdb", store.state / "warehouse.json"
     with store.lock("warehouse"):
+        dictionary = store.root / DICTIONARY
+        if not dictionary.is_file() or dictionary.read_text(encoding="utf-8", errors="replace") != as_csv():
+            with suppress(PermissionError):  # Windows, while a spreadsheet has it open
+                store.write_text(dictionary, as_csv())
         statements = _statements(store, study)
         with suppress(OSError, ValueError):
             if json.loads(record.read_bytes()) == [digest(statements), sha256(warehouse)]:

@@ -79,6 +79,7 @@ def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
                 text = "Someone in this model's cohort has withdrawn. `lifecourse run` trains it again.\n"
                 store.write_text(store.folder(key) / WITHDRAWN_MARK, text)
                 store.write_manifest(key, manifest.model_copy(update={"withdrawn_from": True}))
+                remove_folder(store.root / "release" / "models" / str(key))
             elif manifest.holds_ids:
                 remove_folder(store.folder(key))
     for key in affected:

@@ -27,6 +27,7 @@ SUBGROUPS_SCHEMA = pa.schema(
         **dict.fromkeys(("auc", "ci_low", "ci_high", "auc_difference", "z", "p_value", "p_bonferroni"), pa.float64()),
         "is_outlier": pa.bool_(),
         **dict.fromkeys(("paper_z", "paper_p_bonferroni"), pa.float64()),
+        "n_controls": pa.int64(),
     }
 )
 TESTS_SCHEMA = pa.schema(
@@ -75,6 +76,7 @@ def subgroup_tests(
         *(values[present] for values in (bands.n_cases.sum(axis=(1, 3)), n_bands, auc, *auc_interval(auc, variance))),
         *(difference[present], z[present], p_value, _bonferroni(p_value), _bonferroni(p_value) < ALPHA),
         *(paper_z[present], _bonferroni(chdtrc(1, paper_z[present] ** 2))),
+        bands.n_controls.max(axis=3).sum(axis=1)[present],
     ]
     p_value, n_subgroups = chdtrc(freedom, chi_squared), present.sum(axis=1)
     by_disease = [

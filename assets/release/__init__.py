@@ -1,0 +1,1 @@
+"""What may leave an enclave: protecting the results, writing them as CSV, and reading them back."""

@@ -1,0 +1,77 @@
+"""Which of the facts about a cohort leave. As with the tables, what is not named here stays."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from lifecourse.assets.release.rules import Rounding
+from lifecourse.assets.report.facts import is_count_free
+from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
+
+TOO_FEW = "It has no results that may be released. There were too few people, or its reason could tell a count."
+
+OF_COHORT = {"source", "data_kind", "has_calendar", "scores_everyone", "settings", "versions"}
+OF_CUTOFF = {"is_backfilled", "is_evaluated"}
+OF_MODEL = {
+    *("name", "seed", "is_borrowed", "lender", "weights_sha256", "architecture", "trained_on"),
+    *("steps_run", "best_step", "device_type"),
+}
+
+# "The window holds no case" would tell none from a few.
+_ABOUT_PEOPLE = re.compile(r"case|control|death|people|person|nobody|patient", re.IGNORECASE)
+
+
+def reason_to_release(reason: str) -> str:
+    return reason if is_count_free(reason) and not _ABOUT_PEOPLE.search(reason) else TOO_FEW
+
+
+def protected_facts(facts: CohortFacts, emptied: Mapping[str, Collection[str]], rounding: Rounding) -> CohortFacts:
+    """`emptied` names, by cut-off, the tables of which no row leaves.
+
+    A table's hash stays: whoever knows all but one of its rows could try values for that one.
+    """
+    cutoffs = {
+        cutoff: CutoffFacts(
+            **found.model_dump(include=OF_CUTOFF),
+            models=[_model(model, rounding) for model in found.models],
+            not_run=_not_run(found, emptied.get(cutoff, ())),
+        )
+        for cutoff, found in facts.cutoffs.items()
+    }
+    code = {name: value for name, value in facts.hashes.items() if name == "code"}
+    return CohortFacts(**facts.model_dump(include=OF_COHORT), hashes=code, cutoffs=cutoffs, release_rule=str(rounding))
+
+
+def protected_description(description: Any, rounding: Rounding) -> Any:
+    """A bundle's JSON without exact counts of people, and without the hashes of its training data."""
+    if isinstance(description, list):
+        return [protected_description(item, rounding) for item in description]
+    if not isinstance(description, dict):
+        return description
+    kept = {name: value for name, value in description.items() if name != "content_hashes"}
+    return {
+        name: rounding.shown_number(value) if _is_count(name, value) else protected_description(value, rounding)
+        for name, value in kept.items()
+    }
+
+
+def _is_count(name: str, value: object) -> bool:
+    # A batch is everyone where there are under 128 people.
+    is_small_batch = name == "batch_people" and value != 128
+    return isinstance(value, int) and (is_small_batch or (name.startswith("n_") and name != "n_weights"))
+
+
+def _model(model: ModelFacts, rounding: Rounding) -> ModelFacts:
+    # Both sizes grow with each code that a single person has.
+    return ModelFacts(
+        **model.model_dump(include=OF_MODEL),
+        recipe=protected_description(model.recipe, rounding),
+        n_weights=model.n_weights and int(float(f"{model.n_weights:.2g}")),
+        n_tokens_known=model.n_tokens_known and rounding.shown_number(model.n_tokens_known),
+    )
+
+
+def _not_run(facts: CutoffFacts, emptied: Collection[str]) -> dict[str, list[str]]:
+    reasons = {table: [reason_to_release(reason) for reason in found] for table, found in facts.not_run.items()}
+    stated = {table: [reason for reason in found if reason != TOO_FEW] for table, found in reasons.items()}
+    return {table: [TOO_FEW] for table in sorted(emptied)} | {table: found for table, found in stated.items() if found}

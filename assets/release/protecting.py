@@ -1,0 +1,68 @@
+"""From a study's `Results` to those that may leave."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from lifecourse.assets.release.allowed import SHEETS
+from lifecourse.assets.release.external import external_auc, loans, published_auc
+from lifecourse.assets.release.facts import protected_facts
+from lifecourse.assets.release.rules import Rounding, protect
+from lifecourse.assets.release.shaping import sexes_in_pairs, shaped
+from lifecourse.assets.release.sheets import schema_of
+from lifecourse.assets.report.results import Results
+
+_WITH_BOTH_SEXES = ("auc", "recruitment_auc")
+
+
+def protected_results(results: Results, rounding: Rounding) -> Results:
+    """The tables must have their backing counts. One of which no row leaves is kept, empty, as if it had had none."""
+    tables: dict[str, pl.DataFrame] = {}
+    for name, sheet in SHEETS.items():
+        if name not in results.tables:
+            continue
+        schema, rows = schema_of(sheet), _to_protect(name, results, tables, rounding)
+        rows = pl.DataFrame(schema=schema) if rows.is_empty() else protect(rows, sheet, rounding).cast(schema)
+        if name in _WITH_BOTH_SEXES:
+            rows = sexes_in_pairs(rows, sheet.suite.key)
+        # By labels alone: an order by size would rank counts that are rounded alike.
+        tables[name] = rows.sort(pl.all())
+    emptied = _emptied(results, tables)
+    cohorts = {name: protected_facts(facts, emptied[name], rounding) for name, facts in results.cohorts.items()}
+    return Results(tables, cohorts)
+
+
+def _to_protect(name: str, results: Results, released: dict[str, pl.DataFrame], rounding: Rounding) -> pl.DataFrame:
+    stored = results.tables[name]
+    if stored.is_empty():
+        return stored
+    if name == "auc_published":
+        return published_auc(released["auc"], stored)
+    if name == "auc_external":
+        parts = [
+            external_auc(released["auc"], here, there, rows["difference_ci_low"].is_not_null().any())
+            for here, there in loans(results.cohorts)
+            if not (rows := here.rows_of(stored)).is_empty()
+        ]
+        return pl.concat(parts) if parts else stored.clear()
+    return shaped(name, results.tables, rounding)
+
+
+def _emptied(results: Results, released: dict[str, pl.DataFrame]) -> dict[str, dict[str, set[str]]]:
+    """By cohort and cut-off, the tables with no row to show, whether they had a few or none."""
+    explained = {
+        (name, cohort, cutoff)
+        for cohort, facts in results.cohorts.items()
+        for cutoff, found in facts.cutoffs.items()
+        for name in found.not_run
+        if name in released
+    }
+    emptied: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for name, cohort, cutoff in (explained | _places(results.tables, released)) - _places(released, released):
+        emptied[cohort][cutoff].add(name)
+    return emptied
+
+
+def _places(tables: Mapping[str, pl.DataFrame], names: Iterable[str]) -> set[tuple[str, str, str]]:
+    return {(name, *place) for name in names for place in tables[name].select("cohort", "cutoff").unique().rows()}

@@ -1,0 +1,192 @@
+"""The disclosure rules. `allowed.py` says which of them each column gets.
+
+Every count is rounded to a multiple of `min_count`, and shown only from twice that. The hidden counts therefore reach
+past the small ones (0 to 7, where 1 to 4 are small), and a total less its parts is uncertain by `min_count` or more.
+Such a subtraction can at worst pin a hidden count to an end of that range, and neither end is small.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from lifecourse.expectations.suite import Suite
+
+_PRECISE_FROM = 25  # With fewer cases or controls, a third decimal of an AUC could show its denominator.
+
+
+@dataclass(frozen=True)
+class Rounding:
+    min_count: int
+
+    @property
+    def least_shown(self) -> int:
+        return 1 if self.min_count == 1 else 2 * self.min_count
+
+    @property
+    def largest_hidden(self) -> int:
+        return self.least_shown - self.min_count // 2 - 1
+
+    def nearest(self, count: pl.Expr) -> pl.Expr:
+        return (count / self.min_count + 0.5).floor() * self.min_count
+
+    def shown(self, count: pl.Expr) -> pl.Expr:
+        return pl.when(self.nearest(count) >= self.least_shown).then(self.nearest(count))
+
+    def shown_number(self, count: int) -> int | None:
+        return pl.select(self.shown(pl.lit(count)).cast(pl.Int64)).item()
+
+    def is_met(self, need: str) -> pl.Expr:
+        """A need is a count, what is left of one (`n_people - n_cases`), or a part of one (`n_people / 4`).
+
+        It is judged on the counts as shown, so that a row's presence tells nothing that they do not.
+        """
+        whole, _, n_parts = need.partition(" / ")
+        total, *parts = whole.split(" - ")
+        if self.min_count == 1:
+            return (pl.col(total) - sum(pl.col(part).fill_null(0) for part in parts) >= 1).fill_null(False)
+        rest = pl.col(total) - sum(pl.col(part).fill_null(self.min_count) for part in parts)
+        # Each further term can be off by half a step.
+        return (rest >= (self.least_shown + self.min_count * (len(parts) // 2)) * int(n_parts or 1)).fill_null(False)
+
+    def __str__(self) -> str:
+        if self.min_count == 1:
+            return "min_count is 1, so no count is rounded, and only zeros are left out."
+        return (
+            f"Counts are rounded to the nearest {self.min_count}, so parts need not add up to totals. Counts from 0 to "
+            f"{self.largest_hidden} are left out with every figure that rests on them, and so are counts that are "
+            "nearly everybody. Rates and ratios are recomputed from the rounded counts."
+        )
+
+
+@dataclass(frozen=True)
+class Treatment:
+    rule: str  # for the output checker
+    # From the column, in a frame whose counts are rounded, and in which `exact(name)` is any column as it came.
+    value: Callable[[pl.Expr, Rounding], pl.Expr] = lambda column, rounding: column
+    needs: tuple[str, ...] = ()  # the cell is blank unless these are met
+    is_count: bool = False
+    is_share: bool = False  # from -1 to 1, which a reader can check
+
+    def needing(self, *needs: str) -> "Treatment":
+        return replace(self, needs=(*self.needs, *needs))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table that may leave."""
+
+    suite: Suite
+    needs: tuple[str, ...]  # a row leaves only if these are met
+    columns: Mapping[str, Treatment]
+    withheld: tuple[str, ...] = ()
+    backing: tuple[str, ...] = ()  # counts that `shaping.py` adds for the needs, and that do not leave
+    shaping: str = ""  # what else is done to it, for the output checker
+
+
+def exact(name: str) -> pl.Expr:
+    return pl.col(f"exact {name}")
+
+
+def protect(rows: pl.DataFrame, sheet: Sheet, rounding: Rounding) -> pl.DataFrame:
+    counts = [*sheet.backing, *(name for name, treatment in sheet.columns.items() if treatment.is_count)]
+    rows = rows.with_columns(pl.all().name.prefix("exact "), *(rounding.shown(pl.col(name)) for name in counts))
+    rows = rows.filter(True, *map(rounding.is_met, sheet.needs))
+    rows = rows.with_columns(smallest_count=pl.min_horizontal(_PRECISE_FROM, *map(_rest, sheet.needs)))
+    cells = {
+        name: pl.when(True, *map(rounding.is_met, treatment.needs)).then(treatment.value(pl.col(name), rounding))
+        for name, treatment in sheet.columns.items()
+    }
+    return rows.with_columns(**cells).select("cohort", "cutoff", *cells)
+
+
+def _rest(need: str) -> pl.Expr:
+    total, *parts = need.partition(" / ")[0].split(" - ")
+    return pl.col(total) - sum(pl.col(part).fill_null(0) for part in parts)
+
+
+def _in_steps(value: pl.Expr, to_whole: Callable[[pl.Expr], pl.Expr], needs: tuple[str, ...]) -> pl.Expr:
+    is_precise = pl.min_horizontal(pl.col("smallest_count"), *map(_rest, needs)) >= _PRECISE_FROM
+    steps = pl.when(is_precise).then(1000).otherwise(100)
+    return (to_whole((value * steps).round(6)) / steps).round(3)
+
+
+def _decimals(direction: str, to_whole: Callable[[pl.Expr], pl.Expr], *needs: str) -> Treatment:
+    rule = f"Rounded{direction} to 3 decimals, or to 2 where it rests on under {_PRECISE_FROM}"
+    return Treatment(rule, lambda column, _: _in_steps(column, to_whole, needs), needs)
+
+
+def score(*needs: str) -> Treatment:
+    return replace(_decimals("", pl.Expr.round, *needs), is_share=True)
+
+
+def digits(n: int) -> Treatment:
+    return Treatment(f"Rounded to {n} significant digits", lambda column, _: column.round_sig_figs(n))
+
+
+def recomputed(rule: str, value: Callable[[Rounding], pl.Expr]) -> Treatment:
+    return Treatment(f"Recomputed: {rule}", lambda _, rounding: value(rounding).round_sig_figs(3))
+
+
+def ratio(above: str, below: str) -> Treatment:
+    return recomputed(f"{above} over {below}, as rounded", lambda _: pl.col(above) / pl.col(below))
+
+
+LABEL = Treatment("As it is: a label or setting, and no measure of people")
+COUNT = Treatment("A count: rounded, and blank if small", is_count=True)
+SCORE = score()
+LOW, HIGH = _decimals(" down", pl.Expr.floor), _decimals(" up", pl.Expr.ceil)
+COEFFICIENT = Treatment("Rounded to 2 decimals", lambda column, _: column.round(2))
+QUARTILE = Treatment("Rounded to a whole number", lambda column, _: column.round(), ("n_people / 4",))
+
+
+def _observed_risk(rounding: Rounding) -> pl.Expr:
+    # The weights for censoring would otherwise show how many were censored.
+    added_by_weights = (exact("observed_risk") * exact("n_people") / exact("n_cases") - 1) * exact("n_people")
+    weight = 1 + rounding.nearest(added_by_weights.round(6)) / pl.col("n_people")
+    return (pl.col("n_cases") / pl.col("n_people") * weight).clip(0, 1)
+
+
+def _brier_score(column: pl.Expr, rounding: Rounding) -> pl.Expr:
+    shown, true = _observed_risk(rounding), exact("observed_risk")
+    return (column * shown * (1 - shown) / (true * (1 - true))).round_sig_figs(3)
+
+
+def _intercept(column: pl.Expr, rounding: Rounding) -> pl.Expr:
+    """The intercept is nearly the log of observed over expected cases, and its interval 1.96 over their root."""
+    shown, true, centre = _observed_risk(rounding), exact("observed_risk"), exact("calibration_intercept")
+    shift = (shown / (1 - shown)).log() - (true / (1 - true)).log()
+    return (centre + shift + (column - centre) * (exact("n_cases") / pl.col("n_cases")).sqrt()).round(2)
+
+
+def expected(at_risk: str) -> Treatment:
+    def value(column: pl.Expr, rounding: Rounding) -> pl.Expr:
+        scaled = (column * pl.col(at_risk) / exact(at_risk)).round_sig_figs(3)
+        return pl.when(scaled >= rounding.min_count).then(scaled)
+
+    return Treatment(f"Scaled to the rounded {at_risk}, to 3 significant digits; blank under min_count", value)
+
+
+def ratio_limit(estimate: str, *cases: str) -> Treatment:
+    """The interval of a hazard ratio follows from its counts of cases, so it is given the width of the rounded ones."""
+
+    def value(column: pl.Expr, _: Rounding) -> pl.Expr:
+        widening = pl.sum_horizontal(1 / pl.col(name) for name in cases) / sum(1 / exact(name) for name in cases)
+        return (exact(estimate) * (column / exact(estimate)).pow(widening.sqrt())).round_sig_figs(2)
+
+    return Treatment("Moved to fit the rounded cases, to 2 significant digits", value)
+
+
+def precision(auc: str, *needs: str) -> Treatment:
+    """The average precision of scores that are all equal is the exact share of cases."""
+    return Treatment(
+        f"Rounded to 2 significant digits; blank where {auc} is exactly 0.5",
+        lambda column, _: pl.when(exact(auc) != 0.5).then(column.round_sig_figs(2)),
+        needs,
+        is_share=True,
+    )
+
+
+OBSERVED_RISK = recomputed("rounded cases over rounded people, times a rounded weight for censoring", _observed_risk)
+BRIER_SCORE = Treatment("Scaled to the recomputed observed_risk, to 3 significant digits", _brier_score)
+INTERCEPT = Treatment("Moved to fit the rounded counts, to 2 decimals", _intercept)

@@ -1,0 +1,154 @@
+"""A released table as a CSV file, which a checker may open in a spreadsheet, strike rows from and save again."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.files.headers import SEPARATORS, TITLE_LINES
+from lifecourse.assets.extract.files.kinds import column_key
+from lifecourse.assets.extract.files.lists import list_lines
+from lifecourse.assets.release.rules import Sheet
+
+MAX_BYTES = 500_000_000
+
+_TYPES = {"VARCHAR": pl.String, "INTEGER": pl.Int32, "BIGINT": pl.Int64, "DOUBLE": pl.Float64, "BOOLEAN": pl.Boolean}
+# A spreadsheet takes the first kind for a formula, 5-9 for a date and 007 for 7. After an apostrophe they stay text.
+_NOT_PLAIN_TEXT = r"(?:\s*[=+\-@＝＋－＠']|[\t\r]|\d+[-/:]\d|0\d)"  # noqa: RUF001
+_STRUCK_OUT = r"(?i)^(?:|[-*x.]+|n/?a|nan|null|none|#n/a|<=? ?\d+|\[?(?:redacted|suppressed|removed|c)\]?)$"
+_TRUTHS = {
+    **dict.fromkeys(("true", "sand", "wahr", "vrai", "yes", "1"), True),
+    **dict.fromkeys(("false", "falsk", "falsch", "faux", "no", "0"), False),
+}
+_DAY_SPELLINGS = (
+    *("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
+    *("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
+)
+
+
+def schema_of(sheet: Sheet) -> pl.Schema:
+    types = {column.name: _TYPES[column.type] for column in sheet.suite.columns}
+    return pl.Schema({"cohort": pl.String, "cutoff": pl.String, **{name: types[name] for name in sheet.columns}})
+
+
+def write_csv(rows: pl.DataFrame, path: Path) -> None:
+    texts = pl.selectors.string() - pl.selectors.by_name("cutoff", require_all=False)
+    with path.open("wb") as file:
+        rows.with_columns(texts.str.replace(f"^({_NOT_PLAIN_TEXT})", "'${1}")).write_csv(file, float_scientific=False)
+
+
+def read_sheet(path: Path, sheet: Sheet, cutoffs: dict[str, Collection[str]]) -> pl.DataFrame:
+    """`cutoffs` are each cohort's. A column or cell that was struck out is null; a row without its labels is gone."""
+    schema = schema_of(sheet)
+    cells, separator = read_cells(path, schema.names())
+    if lost := [name for name in ("cohort", "cutoff", *_labels(sheet)) if name not in cells.columns]:
+        raise InputError(f"{path}: the column {lost[0]} is gone, and tells its rows apart. Restore it, or the file.")
+    cells = cells.with_columns(pl.lit("").alias(name) for name in schema if name not in cells.columns)
+    required = [column.name for column in sheet.suite.columns if not column.nullable and column.name != "variant"]
+    for name in ("cohort", *(name for name in _labels(sheet) if name in required)):
+        is_struck = pl.col(name).str.strip_chars().str.contains(r"(?i)^(?:|\*+|\[?(?:redacted|suppressed)\]?)$")
+        cells = cells.filter(~is_struck)
+    rows = pl.DataFrame([_column(path, cells, name, kind, separator) for name, kind in schema.items()])
+    for name, treatment in sheet.columns.items():
+        if treatment.is_share:
+            _refuse(path, cells, name, rows[name].abs() > 1, "is outside -1 to 1; its decimal point may be lost")
+    if "variant" in schema:
+        rows = rows.with_columns(pl.col("variant").fill_null(""))
+    _refuse(path, cells, "cohort", ~rows["cohort"].is_in(list(cutoffs)), "is no cohort of this release")
+    rows = rows.with_columns(_cutoffs(path, cells, rows, cutoffs))
+    if _labels(sheet):
+        is_repeat = ~rows.select(pl.struct("cohort", "cutoff", *_labels(sheet)).is_first_distinct()).to_series()
+        _refuse(path, cells, "cohort", is_repeat, "has an earlier row with the same labels")
+    return rows.sort(pl.all())
+
+
+def read_cells(path: Path, names: list[str]) -> tuple[pl.DataFrame, str]:
+    """Those of these columns that the file has, as text, and `line`. Also the file's separator."""
+    lines, wanted = list_lines(path, MAX_BYTES), {column_key(name): name for name in names}
+    for top, line in enumerate(lines[: TITLE_LINES + 1]):
+        for separator in SEPARATORS:
+            header = [wanted.get(column_key(cell)) for cell in next(csv.reader([line], delimiter=separator), [])]
+            if names[0] in header and len(header) > 1:
+                found = [name for name in header if name]
+                if len(set(found)) < len(found):
+                    raise InputError(f"{path}: a column is there twice. Keep one.")
+                rows = list(_rows(path, lines, top, separator, header))
+                return pl.DataFrame(rows, {"line": pl.Int64} | dict.fromkeys(found, pl.String), orient="row"), separator
+    raise InputError(f"{path}: no line of column names starts it. Restore the file, or remove it from the release.")
+
+
+def _rows(path: Path, lines: list[str], top: int, separator: str, header: list[str | None]) -> Iterator[list[object]]:
+    reader = csv.reader(lines[top + 1 :], delimiter=separator, strict=True)
+    width = max(place for place, name in enumerate(header) if name) + 1
+    try:
+        for cells in reader:
+            number = top + 1 + reader.line_num
+            # An empty row, or a remark of the checker's.
+            if sum(bool(cell.strip(" \x1a")) for cell in cells) < 2:
+                continue
+            if len(cells) < width or any(cells[len(header) :]):
+                raise InputError(f"{path}: line {number:,} has {len(cells)} cells under {len(header)} names. Mend it.")
+            kept = [cell for cell, name in zip(cells, header, strict=False) if name]
+            "".join(kept).encode()
+            yield [number, *kept]
+    except csv.Error:
+        raise InputError(f"{path}: a quote is out of place by line {top + 1 + reader.line_num:,}. Mend it.") from None
+    except UnicodeError:
+        raise InputError(f"{path}: line {top + 1 + reader.line_num:,} is not UTF-8. Save it as CSV UTF-8.") from None
+
+
+def _labels(sheet: Sheet) -> list[str]:
+    return [name for name in sheet.suite.key if name in sheet.columns]
+
+
+def _column(path: Path, cells: pl.DataFrame, name: str, kind: pl.DataType, separator: str) -> pl.Series:
+    if kind == pl.String:
+        return cells[name].replace("", None).str.replace(f"^'({_NOT_PLAIN_TEXT})", "${1}")
+    text = cells[name].str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
+    if kind == pl.Boolean:
+        values = text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+    else:
+        # 1,250 and 1.250 are a thousand in one country and a fraction in the next.
+        could_be_thousands = text.str.contains(
+            r"^[1-9]\d{0,2}[.,]\d{3}$" if kind.is_integer() else r"^[1-9]\d{0,2},\d{3}$"
+        )
+        if kind.is_integer() or separator != ";":
+            _refuse(path, cells, name, could_be_thousands, "may have a separator of thousands; save it without")
+        values = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+        is_usable = values.is_finite() & (values == values.round() if kind.is_integer() else True)
+        values = values.set(~is_usable.fill_null(True), None).cast(kind, strict=False)
+    fault = f"is not {'true or false' if kind == pl.Boolean else 'a plain number'}; to strike out a cell, empty it"
+    _refuse(path, cells, name, values.is_null() & ~text.str.contains(_STRUCK_OUT), fault)
+    return values
+
+
+def _cutoffs(path: Path, cells: pl.DataFrame, rows: pl.DataFrame, known: dict[str, Collection[str]]) -> pl.Series:
+    """A spreadsheet rewrites dates. The release's own cut-offs tell whether the day or the month is first."""
+    places = rows.select("cohort", "cutoff")
+    meant = {(cohort, text): _readings(text) & {None, *known[cohort]} for cohort, text in places.unique().rows()}
+    found = [meant[place] for place in places.rows()]
+    fault = "is not one cut-off of this cohort; write it as YYYY-MM-DD"
+    _refuse(path, cells, "cutoff", pl.Series([len(days) != 1 for days in found], dtype=pl.Boolean), fault)
+    return pl.Series("cutoff", [next(iter(days)) for days in found], pl.String)
+
+
+def _readings(text: str | None) -> set[str | None]:
+    if text is None or re.fullmatch(r"none|\d{4}-\d\d-\d\d", text):
+        return {text}
+    words = re.sub(r"[\s,./-]+", " ", re.sub(r"[ T]0?0:00(:00)?Z?$", "", text.strip()))
+    readings: set[str | None] = set()
+    for spelling in _DAY_SPELLINGS:
+        with suppress(ValueError):
+            readings.add(datetime.strptime(words, spelling).date().isoformat())
+    return readings
+
+
+def _refuse(path: Path, cells: pl.DataFrame, name: str, is_wrong: pl.Series, fault: str) -> None:
+    if is_wrong.any():
+        line, text = cells.filter(is_wrong).select("line", name).row(0)
+        raise InputError(f'{path}: on line {line:,}, {name} "{text[:40]}" {fault}.')
