@@ -1,6 +1,7 @@
 """The settings that cohorts of every source have."""
 
 import codecs
+import json
 from datetime import date
 from typing import ClassVar, Literal, Self
 
@@ -10,6 +11,7 @@ from lifecourse.assets.code_lists import CodeList
 from lifecourse.assets.settings import Day, Settings, Several, StudyPath
 
 SIMULATED_MARK = "SIMULATED.json"
+SYNTHETIC_MARK = "SYNTHETIC.json"
 
 
 def check_age_range(ages: tuple[int, int] | None) -> tuple[int, int] | None:
@@ -77,4 +79,13 @@ class Cohort(Settings):
 
     @property
     def is_simulated(self) -> bool:
-        return (self.path / SIMULATED_MARK).is_file()
+        """Made up by the simulator, or drawn from a model of such people."""
+        try:
+            return json.loads((self.path / SYNTHETIC_MARK).read_bytes())["is_simulated"] is True
+        except (OSError, ValueError, LookupError, TypeError):
+            return (self.path / SIMULATED_MARK).is_file()
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Drawn from a trained model."""
+        return (self.path / SYNTHETIC_MARK).is_file()

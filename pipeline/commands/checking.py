@@ -38,7 +38,8 @@ def check_study(path: Path) -> None:
 
 def _check_cohort(study: Study, cohort: str) -> None:
     settings = study.cohorts[cohort]
-    print(f"{cohort}: {settings.source}{', simulated' if settings.is_simulated else ''}, in {settings.path}")
+    kind = ", synthetic" * settings.is_synthetic + ", simulated" * settings.is_simulated
+    print(f"{cohort}: {settings.source}{kind}, in {settings.path}")
     delivery, others = delivery_of(study, cohort), side_files(study, cohort)
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for found in delivery.found:
