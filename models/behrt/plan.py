@@ -8,6 +8,7 @@ from typing import Any, Literal
 Stage = Literal["masked", "next_visit"]
 Way = Literal["central", "federated", "local"]
 
+_WARMUP_SHARE = 0.1
 _LARGE_PEOPLE = 50_000
 _FEWEST_AUTO_CLIENTS = 5
 
@@ -19,7 +20,7 @@ class Shape:
     width: int
     feed_forward: int
     length: int  # tokens, with CLS
-    # Otherwise: learned positions that count back from the latest visit, smooth ages and years, and the recurrence head.
+    # Otherwise: learned positions that count back from the latest visit, smooth ages and years, a recurrence head.
     is_published: bool
 
 
@@ -36,7 +37,6 @@ class Plan:
     client_share: float = 1.0
     proximal: float = 0.0  # FedProx's mu
     optimiser: Literal["adamw", "bert_adam", "sgd"] = "adamw"
-    warmup_share: float = 0.1
     weight_decay: float = 0.01
     dropout: float = 0.1
     min_visits: int = 1
@@ -53,12 +53,13 @@ class Plan:
         count = self.local_epochs * math.ceil(n_people / self.batch_people)
         return min(count, self.most_batches or count)
 
-    def rate(self, done: float) -> float:
-        """BertAdam's schedule: straight up, then straight down. `done` is the share of the whole run."""
+    def rates(self, round: int, n_people: int) -> list[float]:
+        """Of each batch of a client in a round. Over the whole run, they rise and then fall in straight lines."""
+        count = self.n_batches(n_people)
         if self.optimiser == "sgd":
-            return self.learning_rate
-        rising = done / self.warmup_share if self.warmup_share else 1.0
-        return self.learning_rate * min(rising, (1 - done) / (1 - self.warmup_share))
+            return [self.learning_rate] * count
+        done = [(round - 1 + (step + 0.5) / count) / self.rounds for step in range(count)]
+        return [self.learning_rate * min(d / _WARMUP_SHARE, (1 - d) / (1 - _WARMUP_SHARE)) for d in done]
 
 
 def choose_shape(preset: str, n_people: int, device_type: str) -> Shape:
