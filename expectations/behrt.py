@@ -8,7 +8,7 @@ from lifecourse.expectations.suite import PERSON_ID, Column, Measure, Rule, Suit
 
 WAYS = ("central", "federated", "local")
 BASELINES = ("repeat_last", "frequency")
-COMPARISONS = ("federated", "central", "local", *BASELINES, "no_pretraining")
+COMPARISONS = ("federated", "local", *BASELINES, "no_pretraining")
 
 _MIN_VISITS = Column("min_visits", "INTEGER", "Only examples with at least this many visits as input are used")
 _CELL = (

@@ -1,0 +1,172 @@
+"""Training the cells of a grid. Each is stored when it is finished, so a run that was killed goes on from there."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+
+from lifecourse.assets.behrt.grid import NO_PRETRAINING, Cell, Grid
+from lifecourse.assets.behrt.plans import plan_of
+from lifecourse.assets.behrt.reading import People
+from lifecourse.assets.behrt.scoring import Judge, Result, weighted_by_centre
+from lifecourse.assets.behrt.settings import BehrtSettings
+from lifecourse.assets.store.layout import remove_folder
+from lifecourse.expectations.behrt import BASELINES
+from lifecourse.models.behrt import measures
+from lifecourse.models.behrt.bundle import save_bundle
+from lifecourse.models.behrt.plan import Shape, Stage, Way, choose_shape
+from lifecourse.models.behrt.training import Job, Trained, train_each
+from lifecourse.models.behrt.visits import Client, pooled
+
+# The weights after each pre-training; for local training, each centre's by its name.
+_Starts = dict[tuple[str, int], dict[str, dict[str, torch.Tensor]]]
+_EVERYONE = ""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    settings: BehrtSettings
+    grid: Grid
+    people: People
+    groups: tuple[str, ...]
+    most_steps: int | None
+    provenance: Mapping[str, object]
+    work: Path
+    device: torch.device
+    threads: int
+    report: Callable[[str], None]
+
+    @property
+    def bundles(self) -> Path:
+        return self.work / "bundles"
+
+    @cached_property
+    def shape(self) -> Shape:
+        n_people = sum(len(centre.fitting) for centre in self.people.centres)
+        return choose_shape(self.settings.preset, n_people, self.device.type)
+
+    @cached_property
+    def judges(self) -> dict[int, Judge]:
+        return {m: Judge(self.people, m, len(self.groups)) for m in self.grid.min_visits}
+
+    @cached_property
+    def clients(self) -> dict[int, list[Client]]:
+        return {m: self.people.clients("next_visit", m, self.settings.preset) for m in self.grid.min_visits}
+
+    def run(self) -> tuple[dict[Cell, Result], dict[Cell, dict[str, Any]]]:
+        """The results of the baselines and the cells, and the courses of pre-training."""
+        self.bundles.mkdir(parents=True, exist_ok=True)
+        starts, courses = self._pretrain()
+        cells = self.grid.cells
+        waiting = [cell for cell in cells if not self._result_path(cell).exists()]
+        if len(waiting) < len(cells):
+            self.report(f"BEHRT: going on, with {len(cells) - len(waiting)} of {len(cells)} models finished")
+        jobs = {cell: self._jobs(cell, "next_visit", self.clients[cell.min_visits], starts) for cell in waiting}
+        for number, (cell, trained) in enumerate(self._train(jobs), len(cells) - len(waiting) + 1):
+            self._judge(cell, trained).save(self._result_path(cell))
+            remove_folder(self._folder(cell))
+            self.report(f"BEHRT: finished {number} of {len(cells)} ({cell.model_name}, seed {cell.seed})")
+        results = {cell: Result.load(self._result_path(cell)) for cell in cells}
+        return results | dict(self._baselines()), courses
+
+    def _pretrain(self) -> tuple[_Starts, dict[Cell, dict[str, Any]]]:
+        """Its checkpoints stay to the end, since every cell starts from one."""
+        jobs = {}
+        for way, min_visits in self.grid.pretrainings:
+            cell = Cell(way, way, min_visits, 0, self.grid.seeds[0])
+            jobs[cell] = self._jobs(cell, "masked", self.people.clients("masked", min_visits, self.settings.preset), {})
+        starts: _Starts = {}
+        courses = {}
+        for cell, outcomes in self._train(jobs):
+            starts[cell.start] = {}
+            for job, trained in outcomes:
+                starts[cell.start][_owner(cell, job.clients)] = trained.weights
+                if cell.training != "local":
+                    courses[cell] = _course(job, trained)
+                    self._keep(_name(cell), cell, job, trained)
+        return starts, courses
+
+    def _jobs(self, cell: Cell, stage: Stage, clients: list[Client], starts: _Starts) -> list[Job]:
+        way = cast(Way, cell.training)
+        by_size = sorted(clients, key=lambda client: -len(client.fitting))
+        self._folder(cell).mkdir(exist_ok=True)
+        jobs = []
+        for number, members in enumerate([[client] for client in by_size] if way == "local" else [clients]):
+            sizes = [len(client.fitting) for client in members]
+            plan = plan_of(
+                *(self.settings, self.shape, stage, way, sizes),
+                seed=cell.seed,
+                min_visits=cell.min_visits or cell.pretraining_min_visits,
+                most_steps=self.most_steps,
+            )
+            is_pretrained = stage == "next_visit" and cell.start != NO_PRETRAINING
+            start = starts[cell.start][_owner(cell, members)] if is_pretrained else None
+            label = f"{_name(cell)}, seed {cell.seed}" + (f", centre {number + 1}" if way == "local" else "")
+            jobs.append(Job(plan, self.groups, members, start, self._folder(cell) / f"{number}.safetensors", label))
+        return jobs
+
+    def _train(self, jobs: Mapping[Cell, list[Job]]) -> Iterator[tuple[Cell, Iterable[tuple[Job, Trained]]]]:
+        """All in one queue, so that no core waits for the end of a cell."""
+        queue = [job for of_cell in jobs.values() for job in of_cell]
+        outcomes = zip(queue, train_each(queue, self.device, self.threads, self.report), strict=True)
+        for cell, of_cell in jobs.items():
+            yield cell, islice(outcomes, len(of_cell))
+
+    def _judge(self, cell: Cell, outcomes: Iterable[tuple[Job, Trained]]) -> Result:
+        judge, results = self.judges[cell.min_visits], []
+        for job, trained in outcomes:
+            scores, n_train = trained.model.logits(judge.people), sum(len(c.fitting) for c in job.clients)
+            if cell.training == "local":
+                results.append(judge.measure(scores, n_train, job.clients[0].name))
+                continue
+            results.append(replace(judge.measure(scores, n_train), course=_course(job, trained)))
+            if cell.seed == self.grid.seeds[0]:
+                self._keep(cell.model_name, cell, job, trained)
+        return weighted_by_centre(results) if cell.training == "local" else results[0]
+
+    def _baselines(self) -> Iterator[tuple[Cell, Result]]:
+        for min_visits, judge in self.judges.items():
+            fitting = pooled(self.clients[min_visits]).fitting
+            shares = measures.frequencies(fitting, len(self.groups))
+            for name, scores in zip(BASELINES, (measures.repeat_last_scores, measures.frequency_scores), strict=True):
+                cell = Cell(name, *NO_PRETRAINING, min_visits, self.grid.seeds[0])
+                yield cell, judge.measure(scores(judge.people, shares), len(fitting))
+
+    def _keep(self, name: str, cell: Cell, job: Job, trained: Trained) -> None:
+        description = {"provenance": self.provenance, "experiment": cell._asdict(), "best_round": trained.best_round}
+        save_bundle(trained.model, self.bundles / name, {**description, "plan": asdict(job.plan)})
+
+    def _folder(self, cell: Cell) -> Path:
+        return self.work / f"{_name(cell)}_seed{cell.seed}"
+
+    def _result_path(self, cell: Cell) -> Path:
+        return self._folder(cell).with_suffix(".npz")
+
+
+def _name(cell: Cell) -> str:
+    return cell.model_name if cell.min_visits else f"pretrained_{cell.pretraining}_{cell.pretraining_min_visits}"
+
+
+def _owner(cell: Cell, clients: Iterable[Client]) -> str:
+    return next(iter(clients)).name if cell.training == "local" else _EVERYONE
+
+
+def _course(job: Job, trained: Trained) -> dict[str, Any]:
+    return {
+        "n_train": sum(len(client.fitting) for client in job.clients),
+        "n_tuning": sum(len(client.tuning) for client in job.clients),
+        "centres": len(job.clients),
+        "centres_per_round": max(check.n_clients for check in trained.curve),
+        "model_bytes": sum(tensor.nbytes for tensor in trained.weights.values()),
+        "curve": [
+            {
+                **{name: getattr(check, name) for name in ("round", "train_loss", "tuning_score", "bytes_sent")},
+                "is_best": check.round == trained.best_round,
+            }
+            for check in trained.curve
+        ],
+    }
