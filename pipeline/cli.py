@@ -161,6 +161,58 @@ def worker(study: StudyFile) -> None:
     work(load_study(study))
 
 
+keys = typer.Typer(help="Make the keys of a federation of real sites.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(keys, name="keys")
+
+
+@keys.command("coordinator")
+def coordinator_keys(
+    host: Annotated[
+        list[str], Option(metavar="HOST[:PORT]", help="By which sites call this machine. May be given many times.")
+    ],
+    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path(),
+) -> None:
+    """Write a TLS certificate with its key, and a commented coordinator.toml."""
+    from lifecourse.commands.federating import write_coordinator_keys
+
+    write_coordinator_keys(folder, host)
+
+
+@keys.command("site")
+def site_keys(
+    name: Annotated[str, Option("--name", metavar="NAME", help="This site's name in the federation.")],
+    folder: Annotated[Path, Argument(metavar="[STUDY]", help="The site's study.toml, or its folder.")] = Path(),
+) -> None:
+    """Write a site's pair of keys, beside its study file."""
+    from lifecourse.commands.federating import write_site_keys
+
+    write_site_keys(folder, name)
+
+
+@app.command()
+def coordinator(
+    path: Annotated[Path, Argument(metavar="[DIR]", help="A coordinator.toml, or its folder.")] = Path(),
+) -> None:
+    """Train BEHRT across real sites. Needs no records."""
+    from lifecourse.commands.federating import run_coordinator
+
+    run_coordinator(path)
+
+
+@app.command()
+def site(
+    study: StudyFile,
+    coordinator: Annotated[str, Option(metavar="HOST:PORT")],
+    cohort: Annotated[str | None, Option(metavar="NAME", help="If the study has several.")] = None,
+    cutoff: Annotated[str | None, Option(metavar="DATE", help="If the cohort has several.")] = None,
+    output: Annotated[Path | None, Option(metavar="DIR", help="By default federation/, beside the study.")] = None,
+) -> None:
+    """Take part in a federation with this study's records, which stay here."""
+    from lifecourse.commands.federating import run_site
+
+    run_site(study, coordinator, cohort, cutoff, output)
+
+
 app.command()(predict)
 
 

@@ -1,0 +1,83 @@
+"""A site: answer the coordinator until the model comes, then see what it gains here."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.sites.address import Address
+from lifecourse.assets.sites.answers import Answers, DeclinedError
+from lifecourse.assets.sites.flower.uplink import Uplink
+from lifecourse.assets.sites.gain import GAIN_NAME, write_gain
+from lifecourse.assets.sites.keys import SiteKeys, fingerprint
+from lifecourse.assets.sites.messages import Declined, Finish, Greeting, Train, pack
+from lifecourse.assets.sites.packets import Packet
+from lifecourse.assets.sites.records import read_records
+from lifecourse.assets.sites.remote import STAGE_NAMES
+from lifecourse.assets.sites.results import MODEL_FOLDER, read_model, sole_use
+from lifecourse.assets.steps import Key
+from lifecourse.assets.study import Study
+from lifecourse.models.delphi.devices import choose_device
+from lifecourse.models.delphi.errors import ModelError
+
+LOG_NAME = "sent.jsonl"
+
+Say = Callable[[str], None]
+
+
+def take_part(study: Study, key: Key, address: Address, keys: SiteKeys, output: Path, say: Say) -> None:
+    try:
+        device = choose_device(study.behrt.device)
+        with sole_use(output):
+            if (output / GAIN_NAME).exists():
+                raise InputError(
+                    f"{output}: this holds the results of a federation. To join another, give another --output."
+                )
+            records = read_records(study, key)
+            say(f"This site's key: {fingerprint(keys.private.public_key())}")
+            while not (finished := read_model(output)):
+                with Uplink(address, keys, say) as uplink, Answers(records, device, output) as answers:
+                    _answer_until_done(uplink, answers, say)
+                if records.has_new_withdrawals():
+                    say("The list of withdrawals has changed. Reading the records again.")
+                    records = read_records(study, key)
+            say(f"Model: {output / MODEL_FOLDER}")
+            write_gain(output, records, *finished, device, say)
+    except ModelError as error:
+        raise InputError(f"{study.file}: behrt: {error}") from None
+
+
+def _answer_until_done(uplink: Uplink, answers: Answers, say: Say) -> None:
+    """Returns when the model has come, or when someone has withdrawn."""
+
+    def send(packet: Packet) -> None:
+        _log(answers.output / LOG_NAME, packet)
+        uplink.reply(packet)
+
+    for request in uplink.requests():
+        try:
+            if answers.records.has_new_withdrawals():
+                return
+            reply = answers.answer(request)
+        except Exception as error:
+            send(pack(error.answer if isinstance(error, DeclinedError) else Declined(cause="failure")))
+            raise
+        send(reply)
+        match answers.last:
+            case Greeting(name=name, terms=terms):
+                say(f"Joined as {name}, on these terms: {terms.model_dump_json(exclude_none=True)}")
+            case Train(stage=stage, round=round):
+                say(f"{STAGE_NAMES[stage]}: sent round {round:,}")
+            case Finish():
+                return
+
+
+def _log(path: Path, packet: Packet) -> None:
+    """Before sending, so that nothing leaves unrecorded."""
+    line = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "message": json.loads(packet.text)}
+    if packet.weights:
+        line |= {"weights_bytes": len(packet.weights), "weights_sha256": hashlib.sha256(packet.weights).hexdigest()}
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(line) + "\n")
