@@ -1,15 +1,12 @@
 """Whether an extract has finished arriving."""
 
-import csv
-import os
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.delivery import extract_paths, is_ignored
-from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found
+from lifecourse.assets.extract.files.endings import ends_mid_row
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.store.checksums import signature
 from lifecourse.assets.store.manifest import digest
@@ -43,8 +40,10 @@ def why_not_whole(study: Study, cohort: str) -> str | None:
     for name in delivery.ignored:
         if name.lower().endswith(_UNFINISHED) and not is_ignored(settings, name):
             return f"{name} is still being copied."
-    cut = next((found for found in delivery.found if found.file.format == "text" and _ends_mid_row(found)), None)
-    return f"{cut.file.name} ends in the middle of a row." if cut else None
+    for found in delivery.found:
+        if found.file.format == "text" and ends_mid_row(found, settings.encoding):
+            return f"{found.file.name} ends in the middle of a row."
+    return None
 
 
 def _signatures(study: Study) -> dict[str, tuple[int, int, int]]:
@@ -61,23 +60,3 @@ def _signatures(study: Study) -> dict[str, tuple[int, int, int]]:
                 with suppress(OSError):
                     signatures[str(path)] = signature(path)
     return signatures
-
-
-def _ends_mid_row(found: Found) -> bool:
-    """No line end, and a last row that has fewer cells or, in a column of one width, a shorter last cell."""
-    with found.file.open() as stream:
-        if not found.file.compression and not found.file.member:
-            stream.seek(max(0, stream.seek(0, os.SEEK_END) - MAX_LINE_BYTES))
-        end = b""
-        for block in iter(partial(stream.read, MAX_LINE_BYTES), b""):
-            end = end[-MAX_LINE_BYTES:] + block
-    text = end.replace(b"\0", b"").decode(errors="replace")
-    if text.endswith(("\n", "\r")):
-        return False
-    *above, last = (
-        next(csv.reader([line or " "], delimiter=found.header.separator)) for line in text.splitlines()[-21:]
-    )
-    widths = {len(row[-1]) for row in above}
-    return len(last) < len(found.header.names) or (
-        len(above) == 20 and len(widths) == 1 and len(last[-1]) < min(widths)
-    )

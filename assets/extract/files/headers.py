@@ -49,8 +49,7 @@ class Found:
 def text_lines(file: TableFile, encoding: str) -> Iterator[str]:
     """Bytes that are not text come as lone surrogates: they do no harm in a title or a column that is not read."""
     with file.open() as stream:
-        codec = "utf-8-sig" if encoding == "utf-8" else encoding
-        text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):
             if len(line) >= MAX_LINE_BYTES:
                 raise InputError(
@@ -101,9 +100,9 @@ def _possible_headers(file: TableFile, encoding: str) -> Iterator[Header]:
             if is_table:
                 raise file.damaged()
             return
-        is_empty = is_empty and not line.strip(" \t\r\n\x1a")
-        # A byte-order mark says UTF-8, whatever the cohort's other files are in.
+        # UTF-8's byte-order mark is no part of a name, as itself or as cp1252 spells it.
         lines = [line.removeprefix("ï»¿").lstrip("\ufeff")]
+        is_empty = is_empty and not lines[0].strip(" \t\r\n\x1a")
         if line.count('"') % 2:
             lines += islice(text_lines(file, encoding), number + 1, number + TITLE_LINES)
         for separator in sorted(filter("".join(lines).count, SEPARATORS), key=line.count, reverse=True):
