@@ -3,42 +3,23 @@
 from datetime import date
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.code_lists import ranges_table
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.eligibility import prepare_eligibility
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
 WRONG_SEX = "diagnoses of the wrong sex, among those that only one sex can have"
-_ID_SPELLING = "an id that is a known one but for leading zeros or letter case"
 # A silence at the end of the records is told if it is this long, and this many records would be expected in it.
 _MOST_SILENT_DAYS, _RECORDS_MISSED = 90, 20
 
 
 def write_people_and_diagnoses(build: Build) -> None:
     build.db.execute(f"CREATE VIEW IF NOT EXISTS coded_diagnoses AS {query('extract/coded_diagnoses')}")
-    build.set(follow_up_end=_follow_up_end(build), today=date.today())
+    build.set(today=date.today())
+    build.set(follow_up_end=_follow_up_end(build))
     build.db.execute(f"CREATE TABLE candidates AS {query('extract/candidates')}")
-    _refuse_rules_at_birth(build)
-
-    rules = build.cohort.eligibility
-    build.set(day=rules.on, ages=rules.ages and list(rules.ages), sex=rules.sex, history_years=rules.min_history_years)
-    build.set(needs_disease=bool(rules.having))
-    build.db.register(
-        "eligibility_ranges", ranges_table({"without": rules.without or (), "having": rules.having or ()})
-    )
-    # Without such a rule, the diagnoses need not be read for it.
-    earlier = query("extract/earlier_diseases") + ("" if rules.without or rules.having else " LIMIT 0")
-    build.view("earlier_diseases", earlier)
-    in_use = {
-        "eligibility: not followed on the day": rules.on,
-        "eligibility: sex": rules.sex,
-        "eligibility: age": rules.ages,
-        "eligibility: history too short": rules.min_history_years,
-        "eligibility: has an excluded disease": rules.without,
-        "eligibility: lacks a required disease": rules.having,
-    }
-    n_in, reasons = build.rows("raw_people"), [reason for reason, rule in in_use.items() if rule is not None]
-    build.sift("people", query("extract/people"), n_in=n_in, unit="people", rules=reasons)
+    rules = prepare_eligibility(build)
+    build.sift("people", query("extract/people"), n_in=build.rows("raw_people"), unit="people", rules=rules)
     build.sift("diagnoses", query("extract/diagnoses"), n_in=build.rows("raw_diagnoses"))
     _check_id_spelling(build)
     _check_sexes(build)
@@ -49,7 +30,6 @@ def _follow_up_end(build: Build) -> date | None:
     """The setting; else None if everyone has an exit of their own; else the last date in the extract."""
     if not build.cohort.has_calendar:
         return None
-    build.set(today=date.today())
     last, nearly_last, rows, rows_in_last_year = build.db.execute(query("extract/last_dates")).fetchall()[0]
     end = build.cohort.follow_up_end
     last_exit = build.value("SELECT max(coalesce(least(exit_date, death_date), DATE '9999-12-31')) FROM raw_people")
@@ -77,17 +57,6 @@ def _follow_up_end(build: Build) -> date | None:
     return end
 
 
-def _refuse_rules_at_birth(build: Build) -> None:
-    rules = build.cohort.eligibility
-    if rules.on or not (rules.ages or rules.without or rules.having or rules.min_history_years):
-        return
-    if build.value("SELECT bool_and(entry_date = birth_date) FROM candidates WHERE fault IS NULL"):
-        raise InputError(
-            f"{build.study.file}: everybody in {build.step.cohort} enters at birth, where a rule on age, history or "
-            "earlier disease means nothing. Give its eligibility a day, as in on = 2012-01-01."
-        )
-
-
 def _note_undated_lifestyle(build: Build) -> None:
     undated = "SELECT count(*) FROM people WHERE coalesce(bmi, smoking, alcohol) IS NOT NULL AND lifestyle_date IS NULL"
     if count := build.value(undated):
@@ -105,8 +74,9 @@ def _check_id_spelling(build: Build) -> None:
         "SELECT count(*) FROM raw_diagnoses ANTI JOIN raw_people USING (person_id) "
         "WHERE bare_id(person_id) IN (SELECT bare_id(person_id) FROM raw_people)"
     )
+    name = "rows with an id that is a known one but for leading zeros or letter case"
     remedy = "If a spreadsheet took the zeros, give the setting id_digits; otherwise write the ids alike in all files."
-    build.accounts["diagnoses"].measures.insert(0, Measure(f"rows with {_ID_SPELLING}", misspelt, remedy=remedy))
+    build.accounts["diagnoses"].measures.insert(0, Measure(name, misspelt, remedy=remedy))
 
 
 def _check_sexes(build: Build) -> None:

@@ -5,8 +5,6 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-import pyarrow as pa
-
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.extract.cohort import write_people_and_diagnoses
@@ -14,20 +12,28 @@ from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.profile import write_quality_profile
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.extract.withdrawal_list import check_withdrawals, read_withdrawals
+from lifecourse.assets.extract.withdrawal_list import check_withdrawals, create_withdrawn, read_withdrawals
+from lifecourse.assets.short_codes import SHORT_CODES_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import ATTRITION, CENTRES, DIAGNOSES, FIRST_OCCURRENCES, PEOPLE, QUALITY_PROFILE
 from lifecourse.sql import query
 
-_SHARED_CODE = (
-    *(f"assets/extract/{name}" for name in ("files", "cohort.py", "code_tables.py", "steps.py")),
+_READING_CODE = (
+    *(f"assets/extract/{name}" for name in ("files", "cohort.py", "eligibility.py", "code_tables.py", "steps.py")),
     *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
     *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex")),
     "sql/cells.sql",
     "assets/code_lists.py",
+    *SHORT_CODES_CODE,
     "assets/extract/withdrawal_list.py",
     "sql/extract/files",
+    "expectations/extract.py",
+)
+_DERIVING_CODE = (
+    *(f"assets/extract/{name}" for name in ("steps.py", "profile.py", "code_tables.py")),
+    "assets/attrition.py",
+    "sql/extract",
     "expectations/extract.py",
 )
 
@@ -65,18 +71,28 @@ def extract_steps(study: Study, cohort: str) -> list[Step]:
             "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
         },
         files=partial(_files, study, cohort),
-        code=(*_SHARED_CODE, f"assets/extract/{folder}", f"sql/extract/{folder}", f"expectations/{folder}.py"),
+        code=(*_READING_CODE, f"assets/extract/{folder}", f"sql/extract/{folder}", f"expectations/{folder}.py"),
     )
 
-    def after(*tables: str) -> partial[Step]:
-        code = ("assets/extract/steps.py", "assets/extract/profile.py", "assets/attrition.py", "sql/extract")
-        return partial(Step, cohort, None, "extract", inputs=tuple(Key(cohort, table) for table in tables), code=code)
-
-    occurrences = after("people", "diagnoses")((FIRST_OCCURRENCES,), _first_occurrences)
-    centres = after("people")((CENTRES,), lambda build: build.write("centres", query("extract/centres")))
-    counted = [reading, occurrences, centres, *source.more_steps(study, cohort)]
-    accounts = after(*(key.table for step in counted for key in step.keys))
-    return [*counted, accounts((ATTRITION, QUALITY_PROFILE), _accounts, reads_manifests=True)]
+    people = Key(cohort, "people")
+    both = (people, Key(cohort, "diagnoses"))
+    counted = [
+        reading,
+        Step(cohort, None, "extract", (FIRST_OCCURRENCES,), _first_occurrences, inputs=both, code=_DERIVING_CODE),
+        Step(cohort, None, "extract", (CENTRES,), _centres, inputs=(people,), code=_DERIVING_CODE),
+        *source.more_steps(study, cohort),
+    ]
+    accounts = Step(
+        cohort,
+        None,
+        "extract",
+        (ATTRITION, QUALITY_PROFILE),
+        _accounts,
+        inputs=tuple(key for step in counted for key in step.keys),
+        code=_DERIVING_CODE,
+        reads_manifests=True,
+    )
+    return [*counted, accounts]
 
 
 def _folder(study: Study, cohort: str) -> str:
@@ -104,8 +120,7 @@ def _read(build: Build) -> None:
             build.note("people", gap)
     withdrawn = read_withdrawals(build.cohort)
     build.has_withdrawals = bool(withdrawn)
-    build.db.register("listed", pa.table({"id": pa.array(withdrawn, pa.string())}))
-    build.db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
+    create_withdrawn(build.db, withdrawn)
 
     source.read(build, delivery)
     build.has_withdrawals = False
@@ -123,6 +138,10 @@ def _first_occurrences(build: Build) -> None:
     n_in, n_out = build.rows("diagnoses"), build.rows("first_occurrences")
     repeats = {"repeat of a three-character code": n_in - n_out}
     build.count("first_occurrences", "first_occurrences", "rows", n_in, n_out, repeats)
+
+
+def _centres(build: Build) -> None:
+    build.write("centres", query("extract/centres"))
 
 
 def _accounts(build: Build) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.lists import read_list
@@ -28,6 +29,12 @@ _RULE_LINE = re.compile(r"[-=_*`\s,;|]+|```\w+")
 
 def read_withdrawals(cohort: Cohort) -> list[str]:
     return sorted({each for path in cohort.withdrawals for each in _ids(path)})
+
+
+def create_withdrawn(db: DuckDBPyConnection, ids: list[str]) -> None:
+    """Make the table `withdrawn`, of the bare ids."""
+    db.register("listed", pa.table({"id": pa.array(ids, pa.string())}))
+    db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
 
 
 def check_withdrawals(build: "Build", listed: list[str]) -> None:

@@ -7,13 +7,21 @@ import pyarrow as pa
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import ranges_table
+from lifecourse.assets.short_codes import SHORT_CODES_CODE, note_short_codes
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.split import CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query
 
-_CODE = ("assets/split", "sql/split", "assets/code_lists.py", "expectations/split.py")
+_CODE = (
+    "assets/split",
+    "sql/split",
+    "assets/attrition.py",
+    "assets/code_lists.py",
+    "expectations/split.py",
+    *SHORT_CODES_CODE,
+)
 
 
 def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -83,11 +91,6 @@ def _label(build: Build) -> None:
                 f"There is no {years}-year longitudinal test at the cut-off {build.cutoff}: its outcome window closes "
                 f"on {closes}, past the end of follow-up on {ends}. Choose an earlier cut-off or a shorter horizon.",
             )
-        for name, count in build.db.execute(query("split/too_short_codes")).fetchall():
-            build.note(
-                "windows",
-                f'"{name}" has codes of four or more characters, so {count:,} diagnoses with only their first three do '
-                'not count for it. List whole categories, or in UK Biobank add "hospital" to the setting diagnoses.',
-            )
+        note_short_codes(build, "windows", named_outcomes(build.study), "diagnoses")
     build.write("windows", query("split/windows"))
     build.write("labels", query("split/labels"))

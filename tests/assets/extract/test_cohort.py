@@ -220,3 +220,19 @@ def test_a_contact_that_is_still_open_is_not_known_at_a_cutoff(tmp_path):
     study = events_study(tmp_path, people, events, {"cutoffs": [date(2015, 1, 1)]})
     build(study, select=["sequences"])
     assert set(table(study, "sequences")["token"]) == {"female", "J45"}
+
+
+@pytest.mark.parametrize(("rule", "is_told"), [("I10.9", True), (["I10", "I10.9"], False), ("I21.9", False)])
+def test_a_rule_of_full_codes_is_told_of_diagnoses_too_short_for_it(tmp_path, rule, is_told):
+    people, events = random_population(20)
+    n_short = sum(event["code"] == "I10" for event in events)
+    told = notes_on_people(tmp_path, people, events, eligibility={"on": date(2010, 1, 1), "without": rule})
+    assert (f'"eligibility.without" has codes of four or more characters, so {n_short} diagnoses' in told) == is_told
+
+
+@pytest.mark.parametrize(("entry", "is_told"), [(date(1990, 1, 1), True), (date(2005, 1, 1), False)])
+def test_a_rule_on_earlier_disease_is_told_of_when_records_start_at_entry(tmp_path, entry, is_told):
+    people, events = random_population(20)
+    people = [{**person, "records_start_date": date(1990, 1, 1), "entry_date": entry} for person in people]
+    told = notes_on_people(tmp_path, people, events, eligibility={"without": "I10"})
+    assert ("sees next to nothing. Give the eligibility a day" in told) == is_told

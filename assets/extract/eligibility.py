@@ -1,0 +1,53 @@
+"""A cohort's rules of eligibility, which `sql/extract/people.sql` applies to the table `candidates`."""
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.code_lists import ranges_table
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.settings import Eligibility
+from lifecourse.assets.short_codes import note_short_codes
+from lifecourse.sql import query
+
+
+def prepare_eligibility(build: Build) -> list[str]:
+    """Set what that query reads, and return the reason for dropping of each rule that is in use."""
+    rules = build.cohort.eligibility
+    if not rules.on:
+        _check_entry_as_day(build, rules)
+    build.set(day=rules.on, ages=rules.ages and list(rules.ages), sex=rules.sex, history_years=rules.min_history_years)
+    build.set(needs_disease=bool(rules.having))
+    lists = {name: ranges for name, ranges in (("without", rules.without), ("having", rules.having)) if ranges}
+    build.db.register("eligibility_ranges", ranges_table(lists))
+    # Without such a rule, the diagnoses need not be read for it.
+    build.view("earlier_diseases", query("extract/earlier_diseases") + ("" if lists else " LIMIT 0"))
+    named = {f"eligibility.{name}": ranges for name, ranges in lists.items()}
+    note_short_codes(build, "people", named, "(FROM coded_diagnoses WHERE drop_reason IS NULL)")
+    in_use = {
+        "eligibility: not followed on the day": rules.on,
+        "eligibility: sex": rules.sex,
+        "eligibility: age": rules.ages,
+        "eligibility: history too short": rules.min_history_years,
+        "eligibility: has an excluded disease": rules.without,
+        "eligibility: lacks a required disease": rules.having,
+    }
+    return [reason for reason, rule in in_use.items() if rule is not None]
+
+
+def _check_entry_as_day(build: Build, rules: Eligibility) -> None:
+    """With no day given, people are judged at entry, when nothing may be known of them yet."""
+
+    def all_enter_by(column: str) -> bool:
+        return bool(build.value(f"SELECT bool_and(entry_date <= {column}) FROM candidates WHERE fault IS NULL"))
+
+    needs_history = rules.without or rules.having or rules.min_history_years
+    if (rules.ages or needs_history) and all_enter_by("birth_date"):
+        raise InputError(
+            f"{build.study.file}: everybody in {build.step.cohort} enters at birth, where a rule on age, history or "
+            "earlier disease means nothing. Give its eligibility a day, as in on = 2012-01-01."
+        )
+    if needs_history and all_enter_by("records_start_date"):
+        remedy = " Give the eligibility a day, as in on = 2012-01-01." if build.cohort.has_calendar else ""
+        build.note(
+            "people",
+            "Eligibility is judged at entry, which is the first day of everybody's records, so a rule on history or "
+            f"earlier disease sees next to nothing.{remedy}",
+        )
