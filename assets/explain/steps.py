@@ -1,8 +1,62 @@
-"""The steps of [explain]."""
+"""The steps of [explain]: what the cohort's first Delphi model has learned, and the classical checks of that."""
 
-from lifecourse.assets.steps import Step
+from functools import partial
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.explain.checks import build_checks
+from lifecourse.assets.explain.disease_map import write_map
+from lifecourse.assets.explain.shap_tables import people_to_explain, write_shap
+from lifecourse.assets.model.sources import ModelSource, delphi_sources
+from lifecourse.assets.split.histories import HISTORY_CODE
+from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
+from lifecourse.expectations.explain import (
+    DISEASE_MAP,
+    DISEASE_NEIGHBOURS,
+    EFFECT_CHECKS,
+    EFFECT_CHECKS_BY_TIME,
+    EFFECT_CURVES,
+    SHAP_EFFECTS,
+    SHAP_EFFECTS_BY_TIME,
+    SHAP_VALUES,
+)
+
+_CODE = (
+    *(f"{layer}/explain" for layer in ("assets", "models", "sql")),
+    "expectations/explain.py",
+    *HISTORY_CODE,
+    "models/histories.py",
+    "models/risk_sets.py",
+)
 
 
 def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
-    return []
+    if not study.explain.enabled:
+        return []
+    source, step = delphi_sources(study, cohort, cutoff)[0], partial(Step, cohort, cutoff, "evaluation")
+    histories = (Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff))
+    shared = {"seed": study.split.seed, "outcomes_from": study.delphi.outcomes_from}
+    learned = step(
+        (SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES, DISEASE_MAP, DISEASE_NEIGHBOURS),
+        partial(_build_explanations, source),
+        inputs=(*source.inputs, *histories),
+        settings={**shared, "people": study.explain.people, "among": people_to_explain(source)},
+        files=source.files,
+        code=tuple(dict.fromkeys((*_CODE, *source.code, "assets/disease_names.py"))),
+        heavy=True,
+    )
+    checks = step(
+        (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES),
+        build_checks,
+        inputs=(learned.key(SHAP_EFFECTS.table), learned.key(SHAP_EFFECTS_BY_TIME.table), *histories),
+        settings={**shared, "pairs": study.explain.pairs},
+        code=_CODE,
+        heavy=True,
+    )
+    return [learned, checks]
+
+
+def _build_explanations(source: ModelSource, build: Build) -> None:
+    model = source.open(build)
+    write_map(model, build)
+    write_shap(model, people_to_explain(source), build)

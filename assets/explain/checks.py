@@ -1,0 +1,107 @@
+"""The tables `effect_checks`, `effect_checks_by_time` and `effect_curves`: classical estimates beside SHAP's."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.errors import listed
+from lifecourse.assets.split.histories import read_histories
+from lifecourse.expectations.explain import EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES
+from lifecourse.models.explain.bands import BAND_END_YEARS, BAND_START_YEARS
+from lifecourse.models.explain.exposure import Onsets, levels_of_habit
+from lifecourse.models.explain.matched import MatchedCohort, MatchedResult
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.models.explain.cox import CoxResult
+
+STRONGEST_PAIRS = 20
+OTHER_TOKENS = 8
+FEWEST_PEOPLE = 2000
+# Of a pair that is ranked, or a token that is adjusted for.
+FEWEST_SHAP_PEOPLE = 20
+FEWEST_EXPECTED_CASES = 5
+_SUITES = (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES)
+_TYPES = {
+    "VARCHAR": pa.string(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+}
+
+Row = dict[str, Any]
+
+
+class _Checked(NamedTuple):
+    """One pair's rows of each of _SUITES, without SHAP's columns."""
+
+    overall: list[Row]
+    by_time: list[Row]
+    curve: list[Row]
+
+
+def build_checks(build: Build) -> None:
+    build.set(fewest_people=FEWEST_SHAP_PEOPLE, fewest_cases=FEWEST_EXPECTED_CASES, pairs=STRONGEST_PAIRS)
+    ranks = {pair: rank for rank, pair in enumerate(_strongest_pairs(build), 1)}
+    pairs = list(dict.fromkeys([*ranks, *build.study.explain.pairs]))
+    histories, checked = read_histories(build.db) if pairs else None, []
+    if histories:
+        onsets = Onsets(histories, build.study.delphi.outcomes_from == "entry")
+        checked = [_check(build, onsets, *pair, ranks.get(pair)) for pair in pairs]
+
+    for place, suite in enumerate(_SUITES):
+        schema = pa.schema({column.name: _TYPES[column.type] for column in suite.columns})
+        build.db.register("classical", pa.Table.from_pylist([row for each in checked for row in each[place]], schema))
+        if suite is EFFECT_CURVES:
+            build.write(suite.table, "FROM classical")
+        else:
+            shap, band = ("shap_effects", "") if suite is EFFECT_CHECKS else ("shap_effects_by_time", "years_since_low")
+            build.write(suite.table, query("explain/side_by_side").format(shap=shap, band=band and f", {band}"))
+    _note_gaps(build, "shap_ratio IS NULL", "the model lacks a code, or nobody explained had the token first")
+    _note_gaps(build, "cox_ratio IS NULL OR nelson_aalen_ratio IS NULL", "there are too few cases for a classical one")
+
+
+def _strongest_pairs(build: Build) -> list[tuple[str, str]]:
+    is_large = build.rows("follow_up") >= FEWEST_PEOPLE
+    pairs = build.db.sql(query("explain/strongest_pairs")).fetchall() if is_large else []
+    if not pairs:
+        build.note(
+            EFFECT_CHECKS.table,
+            f"No SHAP effects were picked for the classical checks: that takes {FEWEST_PEOPLE:,} people, "
+            f"and {FEWEST_SHAP_PEOPLE} explained with one disease.",
+        )
+    return pairs
+
+
+def _check(build: Build, onsets: Onsets, token: str, outcome: str, rank: int | None) -> _Checked:
+    from lifecourse.models.explain.cox import cox_ratios
+
+    build.set(outcome=outcome, left_out=[token, *levels_of_habit(token)], tokens=OTHER_TOKENS)
+    others = sorted(other for (other,) in build.db.sql(query("explain/other_tokens")).fetchall())
+    exposure, pair = onsets.exposure(token, outcome), {"token": token, "outcome": outcome}
+    matched = MatchedCohort(exposure, build.study.split.seed)
+    overall, *bands = (
+        pair | _columns("cox", cox) | _columns("nelson_aalen", crude)
+        for cox, crude in zip(cox_ratios(exposure, list(map(onsets.of, others))), matched.ratios(), strict=True)
+    )
+    is_named = (token, outcome) in build.study.explain.pairs
+    return _Checked(
+        [overall | {"shap_rank": rank, "is_named": is_named, "cox_adjusted_for": " ".join(others)}],
+        [
+            row | {"years_since_low": low, "years_since_high": high}
+            for row, low, high in zip(bands, BAND_START_YEARS, BAND_END_YEARS, strict=True)
+        ],
+        [pair | point._asdict() | _columns("nelson_aalen", point.result) for point in matched.curve()],
+    )
+
+
+def _columns(method: str, result: "CoxResult | MatchedResult") -> Row:
+    return result._asdict() | {f"{method}_{name}": value for name, value in result.estimate._asdict().items()}
+
+
+def _note_gaps(build: Build, condition: str, cause: str) -> None:
+    found = build.db.sql(f"SELECT token || ' to ' || outcome FROM effect_checks WHERE {condition} ORDER BY 1")
+    if pairs := [pair for (pair,) in found.fetchall()]:
+        build.note(EFFECT_CHECKS.table, f"A ratio is missing for {listed(pairs)}: {cause}.")

@@ -1,0 +1,76 @@
+"""Each person's SHAP values as rows, for a study and for `lifecourse predict`."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from lifecourse.assets.split.histories import history_batches
+from lifecourse.models.histories import DAYS_PER_YEAR
+
+if TYPE_CHECKING:
+    from lifecourse.models.delphi.model import Delphi
+    from lifecourse.models.explain.shap import Explanation
+
+HIGHEST_RATES = 10
+VALUES_SCHEMA = pa.schema(
+    {
+        "person_id": pa.string(),
+        "age_days": pa.int32(),
+        "outcome": pa.string(),
+        "rate_per_year": pa.float64(),
+        "masked_rate_per_year": pa.float64(),
+        "token": pa.string(),
+        "token_age_days": pa.int32(),
+        "shap_value": pa.float64(),
+        "rate_ratio": pa.float64(),
+    },
+    metadata={"lifecourse_format_version": "1"},
+)
+# Limits on a batch: tokens times the model's outcomes, and rows.
+_VALUES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 2**18
+
+
+def explained_batches(
+    db: DuckDBPyConnection, model: "Delphi", where: str, outcomes: Sequence[str] = ()
+) -> Iterator[tuple["Explanation", pa.Table]]:
+    """The people of `follow_up` who meet `where`, at their exit. The rows are of `outcomes`, or the highest rates."""
+    from lifecourse.models.explain.shap import before_death, explain
+
+    chosen = f"(FROM follow_up WHERE {where})"
+    ages = np.asarray(db.sql(f"SELECT exit_age_days FROM {chosen} ORDER BY person_id").fetchnumpy()["exit_age_days"])
+    (n_tokens,) = db.execute(f"SELECT count(*) FROM sequences SEMI JOIN {chosen} USING (person_id)").fetchall()[0]
+    tokens_at_once = min(_VALUES_AT_ONCE // len(model.outcomes), _ROWS_AT_ONCE // (len(outcomes) or HIGHEST_RATES))
+    columns, done = [model.outcomes.index(outcome) for outcome in outcomes], 0
+    for ids, histories in history_batches(db, where, max(1, tokens_at_once * len(ages) // max(n_tokens, 1))):
+        alive, age_days = before_death(histories), ages[done : done + len(ids)].astype(np.float32)
+        explained = explain(model, alive, age_days)
+        yield explained, _rows(model, ids, explained, model.rates_at(alive, age_days), columns)
+        done += len(ids)
+
+
+def _rows(model: "Delphi", ids: pa.Array, explained: "Explanation", rates: np.ndarray, columns: list[int]) -> pa.Table:
+    """All of a person's tokens for each outcome shown, so that the values can be seen to add up."""
+    if columns:
+        shown = np.tile(columns, (len(ids), 1))
+    else:
+        shown = np.argsort(np.where(explained.is_at_risk, -rates, np.inf), axis=1, kind="stable")[:, :HIGHEST_RATES]
+    person, place = np.nonzero(np.take_along_axis(explained.is_at_risk, shown, axis=1))
+    counts = np.diff(explained.offsets)[person]
+    position = np.repeat(explained.offsets[person] - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+    person, outcome = person.repeat(counts), shown[person, place].repeat(counts)
+    values = explained.values[position, outcome].astype(np.float64)
+    rows = [
+        ids.take(person),
+        explained.age_days[person].astype(np.int32),
+        pa.array(model.outcomes).take(outcome),
+        rates[person, outcome].astype(np.float64) * DAYS_PER_YEAR,
+        np.exp(explained.masked_log_rates[person, outcome], dtype=np.float64) * DAYS_PER_YEAR,
+        pa.array(model.vocabulary).take(explained.token[position]),
+        explained.token_age_days[position].astype(np.int32),
+        values,
+        np.exp(values),
+    ]
+    return pa.table(rows, schema=VALUES_SCHEMA)

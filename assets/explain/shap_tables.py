@@ -1,0 +1,53 @@
+"""The tables `shap_values`, `shap_effects` and `shap_effects_by_time`."""
+
+from typing import TYPE_CHECKING
+
+import pyarrow.parquet as pq
+
+from lifecourse.assets.build import Build
+from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches
+from lifecourse.assets.model.sources import ModelSource, person_draw
+from lifecourse.assets.store.database import scan_parquet
+from lifecourse.expectations.explain import SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.models.delphi.model import Delphi
+
+
+def people_to_explain(source: ModelSource) -> str:
+    """A SQL condition for those whom the model was not trained on."""
+    return "true" if source.is_external else source.validation
+
+
+def write_shap(model: "Delphi", among: str, build: Build) -> None:
+    from lifecourse.models.explain.effects import EffectSums
+
+    draw = person_draw(f"explain:{build.study.split.seed}")
+    build.db.execute(
+        f"CREATE TABLE explained AS SELECT person_id FROM follow_up WHERE {among} "
+        f"ORDER BY {draw}, person_id LIMIT {build.study.explain.people}"
+    )
+    n_people, n_candidates = build.rows("explained"), build.value(f"SELECT count(*) FROM follow_up WHERE {among}")
+    if not n_people:
+        build.note(SHAP_EFFECTS.table, "There are no SHAP values, as there are no validation people to explain.")
+    elif n_people < n_candidates:
+        build.note(
+            SHAP_EFFECTS.table,
+            f"SHAP explains a random {n_people:,} of {n_candidates:,} people. For more, raise people under [explain].",
+        )
+
+    sums, path, done = EffectSums(model.vocabulary, model.outcomes), build.scratch / "values.parquet", 0
+    with pq.ParquetWriter(path, VALUES_SCHEMA) as writer:
+        for explained, rows in explained_batches(build.db, model, "person_id IN (FROM explained)"):
+            sums.add(explained)
+            writer.write_table(rows)
+            done += len(explained.age_days)
+            if done < n_people:
+                build.progress(f"SHAP: {done:,} of {n_people:,} people")
+    build.write(SHAP_VALUES.table, f"FROM {scan_parquet(path)}")
+    n_unbalanced = build.value(query("explain/unbalanced"))
+    build.expect(SHAP_VALUES.table, Measure("rates whose SHAP values do not sum to their change", n_unbalanced))
+    build.write(SHAP_EFFECTS.table, sums.rows(by_time=False))
+    build.write(SHAP_EFFECTS_BY_TIME.table, sums.rows(by_time=True))

@@ -1,0 +1,1 @@
+"""What a Delphi model has learned, and classical estimates of the same effects."""
