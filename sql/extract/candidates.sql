@@ -1,17 +1,15 @@
 -- One row for each of raw_people, with defaults filled in and follow-up cut at its end.
 WITH distinct_rows AS (
-    SELECT *, count(*) AS copies, count(*) OVER (PARTITION BY person_id) AS versions
+    SELECT *, count(*) OVER (PARTITION BY person_id) AS versions
     FROM (
         SELECT
             person_id, sex, birth_date, records_start_date, entry_date, exit_date, death_date,
             hospital_end_date, cancer_end_date, death_end_date, absences,
-            centre, bmi, smoking, alcohol, lifestyle_date, given_split
+            centre, bmi, smoking, alcohol, lifestyle_date, given_split,
+            count(*) AS copies
         FROM raw_people
+        GROUP BY ALL
     )
-    GROUP BY
-        person_id, sex, birth_date, records_start_date, entry_date, exit_date, death_date,
-        hospital_end_date, cancer_end_date, death_end_date, absences,
-        centre, bmi, smoking, alcohol, lifestyle_date, given_split
 ),
 
 numbered AS (

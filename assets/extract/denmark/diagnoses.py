@@ -1,4 +1,4 @@
-"""From the patient register and the death certificates to `raw_diagnoses`, and from its codes to ICD-10."""
+"""From the patient register and the death certificates to `raw_diagnoses`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from datetime import date
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.denmark.icd8 import WHERE_FROM, load_map
 from lifecourse.assets.extract.denmark.kinds import GENERATIONS, LPR2, LPR3_F, LPR_A, fields_of
 from lifecourse.assets.extract.denmark.names import Pair
 from lifecourse.assets.extract.denmark.parts import part, parts_of
@@ -14,13 +13,20 @@ from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.settings import DIAGNOSIS_TYPES, DenmarkCohort
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.loading import load
-from lifecourse.expectations.denmark import NO_CONTACT, mostly
+from lifecourse.expectations.denmark import NO_CONTACT
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
 _CONTACT_FIELDS = fields_of(*(generation.contacts for generation in GENERATIONS))
 _DIAGNOSIS_FIELDS = fields_of(*(generation.diagnoses for generation in GENERATIONS))
 _JOINED_FIELDS = fields_of(*(generation.joined for generation in GENERATIONS))
+# Stands in where a view has no file, since an empty list would have no fields for the queries to name.
+_NO_FACTS = {
+    "pair": 0,
+    "source": "",
+    "generation": "",
+    **dict.fromkeys(("has_type", "has_end", "has_system", "is_open"), False),
+}
 
 
 def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> None:
@@ -83,48 +89,6 @@ def _join(build: Build, has_both_lpr3: bool) -> str:
         build.view("unrepeated_rows", "FROM hospital_rows")
     create(build, "VIEW", "all_rows")
     return query("extract/denmark/raw_diagnoses") if build.rows("gone_early") else "FROM all_rows"
-
-
-def code_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> None:
-    """Make the view `coded_diagnoses`. Each distinct code is judged once, however many rows hold it."""
-    load_map(build, cohort)
-    build.set(short_icd8=cohort.short_icd8, codes_are_valid=True)
-    create(build, "TABLE", "code_shapes")
-    rows = dict(build.db.execute("SELECT shape, sum(n)::BIGINT FROM code_shapes GROUP BY shape").fetchall())
-    if "icd8" in rows and not cohort.icd8_map:
-        raise InputError(
-            f"{_first_file_with(build, 'icd8', pairs)}: the extract has {rows['icd8']:,} ICD-8 codes and no map. "
-            f"Give the cohort the setting icd8_map, the path of {WHERE_FROM}."
-        )
-    if "short" in rows and not cohort.short_icd8:
-        raise InputError(
-            f"{_first_file_with(build, 'short', pairs)}: the extract has {rows['short']:,} ICD-8 codes of under five "
-            'digits. If they have lost leading zeros (00929 saved as 929), give the setting short_icd8 = "pad"; '
-            'if they are cut short, "drop".'
-        )
-    remedy = "Check the code column. If such codes are meant to be there, raise max_unusable_share under [quality]."
-    share = build.study.quality.max_unusable_share
-    others = mostly("codes that are not diagnoses", rows.get("other branch", 0), sum(rows.values()), share, remedy)
-    build.expect("raw_diagnoses", others)
-    create(build, "TABLE", "code_meanings")
-    create(build, "VIEW", "coded_diagnoses")
-
-
-def _first_file_with(build: Build, shape: str, pairs: Sequence[Pair]) -> str:
-    build.set(shape=shape)
-    for view, is_paired in (("diagnosis_rows", True), ("joined_rows", False)):
-        codes = "SELECT code FROM code_shapes WHERE shape = getvariable('shape')"
-        if (place := build.value(f"SELECT min(file) FROM {view} WHERE code IN ({codes})")) is not None:
-            return [str(f.file) for pair in pairs if bool(pair.contacts) == is_paired for f in pair.diagnoses][place]
-    return str(build.cohort.path)
-
-
-_NO_FACTS = {
-    "pair": 0,
-    "source": "",
-    "generation": "",
-    **dict.fromkeys(("has_type", "has_end", "has_system", "is_open"), False),
-}
 
 
 def _facts(number: int, pair: Pair, found: Found) -> dict[str, object]:

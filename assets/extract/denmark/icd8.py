@@ -39,8 +39,8 @@ def load_map(build: Build, cohort: DenmarkCohort) -> None:
     n_measures, n_origins = len(account.measures), len(account.origins)
     load(build, "icd8_map", map_file(cohort), _MAP.fields, "raw_diagnoses")
     # An unread date would widen a period, so the share that is allowed in an extract is not allowed here.
-    for unread in account.measures[n_measures:]:
-        raise InputError(f"{cohort.icd8_map}: {replace(unread, allowed=0)}")
+    if unread := account.measures[n_measures:]:
+        raise InputError(f"{cohort.icd8_map}: {replace(unread[0], allowed=0)}")
     del account.origins[n_origins:]
     create(build, "TABLE", "icd8_periods")
     if overlaps := build.value("SELECT count(DISTINCT icd8) FROM icd8_periods WHERE overlaps_last"):

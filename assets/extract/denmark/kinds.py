@@ -1,9 +1,9 @@
 """The Danish registers' tables, under the names of Statistics Denmark and of the Health Data Authority."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from lifecourse.assets.extract.files.kinds import Field, FileKind, Match, column_key
+from lifecourse.assets.extract.files.kinds import Field, FileKind
 
 PERSON_ID = Field("person_id", "id", ("pnr", "cpr", "v_cpr", "v_pnr", "v_cpr_encrypted", "v_pnr_encrypted", "cpr_enc"))
 
@@ -16,19 +16,10 @@ def _optional(name: str, *columns: str) -> Field:
 class _Register(FileKind):
     """A delivery has dozens of tables with ids and keys, so only a column of its own marks one that is incomplete."""
 
-    marks: tuple[str, ...] = ()  # fields
+    marks: tuple[str, ...] = ()  # the names of those fields
 
-    def match(self, header: Sequence[str]) -> Match | None:
-        found: dict[int, Field] = {}
-        places = {column_key(name): place for place, name in reversed(list(enumerate(header)))}
-        for field in self.fields:
-            if present := [places[key] for key in map(column_key, field.columns) if key in places]:
-                found.setdefault(present[0], field)
-        missing = tuple(field for field in self.fields if field.required and field not in found.values())
-        is_marked = any(field.name in self.marks for field in found.values())
-        if any(column_key(name) in places for name in self.unless) or len(missing) > is_marked:
-            return None
-        return Match(found, missing)
+    def is_known_without(self, missing: Field, present: Collection[Field]) -> bool:
+        return any(field.name in self.marks for field in present)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from typing import cast
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.extract.denmark.diagnoses import code_diagnoses, write_raw_diagnoses
+from lifecourse.assets.extract.denmark.codes import code_diagnoses
+from lifecourse.assets.extract.denmark.diagnoses import write_raw_diagnoses
 from lifecourse.assets.extract.denmark.kinds import KINDS
 from lifecourse.assets.extract.denmark.names import pairs_of
 from lifecourse.assets.extract.denmark.people import write_raw_people

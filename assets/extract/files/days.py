@@ -8,6 +8,9 @@ from datetime import date, timedelta
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.settings import Cohort
 
+# More distinct spellings than there are days in a thousand years are not dates.
+MOST_SPELLINGS = 400_000
+
 _ENGLISH = "january february march april may june july august september october november december"
 _DANISH = "januar februar marts april maj juni juli august september oktober november december"
 _MONTHS = {
@@ -26,7 +29,7 @@ def read_days(texts: Collection[str], cohort: Cohort, file: str) -> dict[str, da
     day_first = _is_day_first(texts, cohort, file)
     days: dict[str, date | None] = dict.fromkeys(texts)
     for text in texts:
-        with suppress(ValueError, OverflowError, KeyError):
+        with suppress(ValueError, OverflowError):
             day = _read_day(text, day_first, cohort)
             days[text] = day if day and day.year >= 1800 else None
     return days
@@ -62,10 +65,10 @@ def _read_day(text: str, day_first: bool, cohort: Cohort) -> date | None:
         return date(int(match[1]), int(match[2]), int(match[3]))
     if _NUMBER.fullmatch(text):
         number = float(text.replace(",", "."))
-        if cohort.day_numbers == "excel" and number < 1:  # SAS's days before 1960
+        if not cohort.day_numbers or (cohort.day_numbers == "excel" and number < 1):  # only SAS counts below 1
             return None
         is_seconds = cohort.day_numbers == "sas" and abs(number) >= 1e6
-        day = _EPOCHS[cohort.day_numbers or ""] + timedelta(days=number // (86_400 if is_seconds else 1))
+        day = _EPOCHS[cohort.day_numbers] + timedelta(days=number // (86_400 if is_seconds else 1))
         # Excel's numbers read as SAS's land sixty years late, and no register holds such dates.
         return day if day.year <= date.today().year + 1 or not cohort.has_calendar else None
     if match := _YEAR_LAST.fullmatch(text):

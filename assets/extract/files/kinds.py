@@ -1,7 +1,7 @@
 """What a source expects of its files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,12 +50,15 @@ class FileKind:
             places.setdefault(column_key(name), place)
         if any(column_key(name) in places for name in self.unless):
             return None
-        columns = {}
+        columns: dict[int, Field] = {}
         for field in self.fields:
             if found := [places[key] for key in map(column_key, field.columns) if key in places]:
-                columns[found[0]] = field
-        required = [field for field in self.fields if field.required]
-        missing = tuple(field for field in required if field not in columns.values())
+                columns.setdefault(found[0], field)
+        missing = tuple(field for field in self.fields if field.required and field not in columns.values())
         # Passing over a file that is one column short would lose its rows without a word.
-        is_near = len(missing) == 1 and (len(required) > 2 or missing[0].type == "id")
+        is_near = len(missing) == 1 and self.is_known_without(missing[0], columns.values())
         return Match(columns, missing) if not missing or is_near else None
+
+    def is_known_without(self, missing: Field, present: Collection[Field]) -> bool:
+        """Whether a file that lacks one required column can still be told to be of this kind."""
+        return sum(field.required for field in self.fields) > 2 or missing.type == "id"

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.days import read_days, remedy_for
+from lifecourse.assets.extract.files.days import MOST_SPELLINGS, read_days, remedy_for
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.kinds import Field
 from lifecourse.assets.extract.files.scanning import Scan, scan
@@ -21,8 +20,6 @@ from lifecourse.expectations.suite import Measure
 from lifecourse.sql import identifier, literal
 
 _SQL_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "number": "DOUBLE", "integer": "BIGINT"}
-# More distinct spellings than there are days in a thousand years are not dates.
-_MOST_SPELLINGS = 400_000
 # Trying for a large dictionary on a column of ids takes a third of the time of writing.
 _SCRATCH_FORMAT = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
 
@@ -164,28 +161,24 @@ def _settled(build: Build, found: Found, path: Path, table: str) -> str:
                 "as 1.2E+11. Export the file again with that column as text."
             )
         if place in spellings:
-            unread, remedy = _unread_days(build, spellings[place], days, odd)
+            unread -= sum(count for text, count in spellings[place].items() if days[text])
+            remedy = remedy_for([text for text in spellings[place] if not days[text]], build.cohort)
             joins.append(f"LEFT JOIN {known} AS d{place} ON d{place}.text = day_text(odd{place})")
             time = f" + time_of(odd{place})" if field.type == "timestamp" else ""
             value = f"coalesce({value}, d{place}.day{time})"
         if unread:
-            _count_unread(build, table, found, name, Measure("", unread, 0, quick + odd, remedy))
+            count_unread(build, table, found, name, unread, quick + odd, remedy)
         columns.append(f"{value} AS {identifier(field.name)}")
     return f"SELECT {', '.join(columns)} FROM {source} {' '.join(joins)}"
 
 
 def _spellings(build: Build, source: str, place: int) -> Counter[str]:
     odd = f"SELECT day_text(odd{place}), count(*) FROM {source} WHERE odd{place} IS NOT NULL GROUP BY ALL"
-    return Counter(dict(build.db.execute(f"{odd} LIMIT {_MOST_SPELLINGS}").fetchall()))
+    return Counter(dict(build.db.execute(f"{odd} LIMIT {MOST_SPELLINGS}").fetchall()))
 
 
-def _unread_days(build: Build, spellings: Counter[str], days: dict[str, date | None], odd: int) -> tuple[int, str]:
-    read = sum(count for text, count in spellings.items() if days[text])
-    return odd - read, remedy_for([text for text in spellings if not days[text]], build.cohort)
-
-
-def _count_unread(build: Build, table: str, found: Found, column: str, unread: Measure) -> None:
-    allowed = build.study.quality.allowed_unusable(unread.out_of or 0)
-    name = f"unreadable values of {column} in {found.file.name}"
-    build.expect(table, Measure(name, unread.count, allowed, unread.out_of, unread.remedy))
-    build.note(table, f"{found.file.name}: {unread.count:,} values of {column} cannot be read, and count as missing.")
+def count_unread(build: Build, table: str, found: Found, what: str, unread: int, out_of: int, remedy: str) -> None:
+    """Put a file's unreadable values of one column before the gate of a table, and into its notes."""
+    allowed = build.study.quality.allowed_unusable(out_of)
+    build.expect(table, Measure(f"unreadable values of {what} in {found.file.name}", unread, allowed, out_of, remedy))
+    build.note(table, f"{found.file.name}: {unread:,} values of {what} cannot be read, and count as missing.")

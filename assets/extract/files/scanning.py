@@ -1,30 +1,26 @@
-"""The wanted columns of one file as a DuckDB relation, with faults in its rows told by line number."""
+"""The wanted columns of one file as a DuckDB relation."""
 
-import csv
-import io
-import shutil
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.errors import InputError, is_full_disk
+from lifecourse.assets.errors import is_full_disk
 from lifecourse.assets.extract.files.binary import arrow_batches
 from lifecourse.assets.extract.files.endings import refuse_cut_off
-from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found, text_lines
+from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found
+from lifecourse.assets.extract.files.text_copies import write_plain_copy, write_tidy_copy
 from lifecourse.assets.store.database import path_literal, scan_parquet
 from lifecourse.sql import identifier, literal
 
 T = TypeVar("T")
-
-_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,11 +32,10 @@ class Scan:
     width: int = 0  # of a text file, and the options of its read_csv
     options: Mapping[str, object] = field(default_factory=dict)
 
-    def relation(self, declared: Mapping[int, str] | None = None) -> str:
-        """Types declared for columns of a text file are quicker than casts, and raise ConversionException."""
+    def relation(self) -> str:
         if not self.width:
             return self.source
-        columns = ", ".join(f"c{place}: '{(declared or {}).get(place, 'VARCHAR')}'" for place in range(self.width))
+        columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(self.width))
         options = ", ".join(f"{name} = {value}" for name, value in self.options.items())
         return f"read_csv({self.source}, columns = {{{columns}}}, {options})"
 
@@ -56,29 +51,16 @@ def scan(build: Build, found: Found, consume: Callable[[Scan], T], *, quoted: bo
         is_plain = not (file.member or header.line or header.height > 1) and build.cohort.encoding == "utf-8"
         path = file.path if is_plain and file.compression not in (".bz2", ".xz") else copy
         if path == copy:
-            _write_plain_copy(found, build.cohort.encoding, copy)
+            write_plain_copy(found, build.cohort.encoding, copy)
         try:
             return consume(_text_scan(found, path, quoted))
         except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
             if is_full_disk(error):
                 raise
-            _write_tidy_copy(found, build.cohort.encoding, quoted, copy)
+            write_tidy_copy(found, build.cohort.encoding, quoted, copy)
         return consume(_text_scan(replace(found, header=replace(header, separator=",")), copy, quoted=True))
     finally:
         copy.unlink(missing_ok=True)
-
-
-def _write_plain_copy(found: Found, encoding: str, copy: Path) -> None:
-    """Unpacked, in UTF-8, and with one line for the header."""
-    with (
-        found.file.open() as stream,
-        copy.open("w", encoding="utf-8", errors="surrogateescape", newline="") as plain,
-    ):
-        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-        for _ in range(found.header.line + found.header.height):
-            text.readline()
-        plain.write(found.header.separator.join("c" * len(found.header.names)) + "\n")
-        shutil.copyfileobj(text, plain, _BLOCK_BYTES)
 
 
 def _consume_binary(build: Build, found: Found, copy: Path, consume: Callable[[Scan], T]) -> T:
@@ -127,56 +109,3 @@ def _binary_scan(build: Build, found: Found, copy: Path) -> Scan:
     columns = ", ".join(f"{identifier(name)} AS c{place}" for place, name in names.items())
     source = f"(SELECT {columns} FROM {scan_parquet(path)})"
     return Scan(source, dict(zip(names, map(str, build.db.sql(f"FROM {source}").types), strict=True)))
-
-
-def _rows(found: Found, lines: Iterator[str], quoted: bool) -> Iterator[tuple[int, list[str]]]:
-    """The rows below the header that are not blank, each with the number of its last line."""
-    above = found.header.line + found.header.height
-    ended = False
-
-    def body() -> Iterator[str]:
-        nonlocal ended
-        yield from islice(lines, above, None)
-        ended = True
-
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(body(), delimiter=found.header.separator, skipinitialspace=True, quoting=quoting)
-    line = above
-    try:
-        for cells in reader:
-            if ended:  # the reader ran out of lines inside a quoted cell
-                raise csv.Error
-            line = above + reader.line_num
-            if any(cell.strip(" \t\x1a\N{NO-BREAK SPACE}") for cell in cells):
-                yield line, cells
-    except csv.Error:
-        raise InputError(
-            f"{found.file}: a quote that opens on line {line + 1:,} never closes. "
-            "If the file was cut off, copy it again; if not, remove or double that quote."
-        ) from None
-
-
-def _write_tidy_copy(found: Found, encoding: str, quoted: bool, copy: Path) -> None:
-    names = found.header.names
-    named = max(place for place, name in enumerate(names) if name or place in found.columns) + 1
-    with copy.open("w", encoding="utf-8", newline="") as tidy:
-        writer = csv.writer(tidy, lineterminator="\n")
-        row = [""] * len(names)
-        writer.writerow(["c"] * len(names))
-        for line, cells in _rows(found, text_lines(found.file, encoding), quoted):
-            if len(cells) < named or any(map(str.strip, cells[len(names) :])):
-                cause = (
-                    "If the file was cut off, copy it again"
-                    if len(cells) < named
-                    else "Quote cells that hold the separator"
-                )
-                raise InputError(
-                    f"{found.file}: line {line:,} has {len(cells):,} cells, and the header has {named:,}. "
-                    f"{cause}, or mend or remove that line."
-                )
-            for place in found.columns:
-                row[place] = cells[place].strip()
-            try:
-                writer.writerow(row)
-            except UnicodeEncodeError:
-                raise found.file.wrong_encoding(line) from None

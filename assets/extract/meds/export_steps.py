@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import date
+from itertools import compress
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 
 import pyarrow.parquet as pq
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.code_lists import CodeRange, ranges_table
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Folder, Key, Step
@@ -122,11 +122,12 @@ def _write_tasks(build: Build) -> None:
 
 
 def _registers(build: Build, ranges: Sequence[CodeRange]) -> list[str]:
-    categories = (
-        f"{letter}{number}{last}" for letter in ascii_uppercase for number in range(10) for last in "0123456789AB"
+    """Those that must see a person for the outcome to count, as in `labels`."""
+    build.db.register("ranges", ranges_table({"outcome": ranges}))
+    needs = build.value(
+        "SELECT [bool_or(has_hospital_codes(low, high)), bool_or(has_cancer_codes(low, high))] FROM ranges"
     )
-    build.set(categories=[category for category in categories if any(each.touches(category) for each in ranges)])
-    return list(build.value("SELECT list(DISTINCT register_of(code)) FROM unnest(getvariable('categories')) t(code)"))
+    return list(compress(("hospital", "cancer"), needs))
 
 
 def _write(build: Build, schema: Any, rows: str, path: Path) -> int:

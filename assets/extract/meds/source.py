@@ -78,9 +78,9 @@ def _read(build: Build, delivery: Delivery) -> None:
 
 def _read_parents(build: Build, files: Sequence[Found]) -> None:
     def insert(found: Found, file: Scan) -> None:
-        code, parents = (f"c{place}" for place in found.columns)
-        if file.types[list(found.columns)[1]] == "VARCHAR[]":
-            build.db.execute(f"INSERT INTO parents SELECT {code}, unnest({parents}) FROM {file.relation()}")
+        code, parents = found.columns
+        if file.types[parents] == "VARCHAR[]":
+            build.db.execute(f"INSERT INTO parents SELECT c{code}, unnest(c{parents}) FROM {file.relation()}")
 
     build.db.execute("CREATE TABLE parents (code VARCHAR, parent VARCHAR)")
     for found in files:
@@ -102,16 +102,15 @@ def _read_shards(build: Build, shards: Sequence[Found]) -> int:
 
 def _reduce_shard(build: Build, found: Found, path: Path, file: Scan) -> int:
     places = {field.name: place for place, field in found.columns.items()}
-    for name, kinds in (("subject_id", "INT"), ("time", "TIMESTAMP"), ("code", "VARCHAR")):
+    for name, wanted in (("subject_id", "INT"), ("time", "TIMESTAMP"), ("code", "VARCHAR")):
         kind = file.types[places[name]]
         is_empty = not build.value(f"SELECT EXISTS (FROM {file.relation()} WHERE c{places[name]} IS NOT NULL)")
-        if not (kinds in kind or (name, kind) in (("time", "DATE"), ("subject_id", "VARCHAR")) or is_empty):
+        if not (wanted in kind or (name, kind) in (("time", "DATE"), ("subject_id", "VARCHAR")) or is_empty):
             raise InputError(f"{found.file}: its column {name} is {kind}, against the MEDS schema. Export it again.")
-    columns = [
-        f"{f'c{places[f.name]}' if f.name in places else 'NULL'}::{'DATE' if f.type == 'timestamp' else 'VARCHAR'} "
-        f"AS {f.name}"
-        for f in SHARD.fields
-    ]
+    columns = []
+    for field in SHARD.fields:
+        cell = f"c{places[field.name]}" if field.name in places else "NULL"
+        columns.append(f"{cell}::{'DATE' if field.type == 'timestamp' else 'VARCHAR'} AS {field.name}")
     build.view("shard", f"SELECT {', '.join(columns)} FROM {file.relation()}")
     build.db.execute(f"COPY ({query('extract/meds/facts')}) TO {literal(path)} (FORMAT parquet)")
     return build.rows("shard")

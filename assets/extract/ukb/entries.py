@@ -7,17 +7,13 @@ import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.days import read_days, remedy_for
+from lifecourse.assets.extract.files.days import MOST_SPELLINGS, read_days, remedy_for
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.files.loading import count_unread, load
 from lifecourse.assets.extract.ukb.codings import placeholder_date
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN
-from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
-
-# More distinct spellings than there are days in a thousand years are not dates.
-_MOST_SPELLINGS = 400_000
 
 
 def gather_entries(build: Build, delivery: Delivery, causes: Sequence[Found]) -> None:
@@ -34,7 +30,7 @@ def gather_entries(build: Build, delivery: Delivery, causes: Sequence[Found]) ->
 
 def _read_other_spellings(build: Build, number: int, found: Found) -> None:
     odd = f"file = {number} AND is_date AND text IS NOT NULL"
-    spellings = f"SELECT DISTINCT day_text(text) FROM entries WHERE {odd} LIMIT {_MOST_SPELLINGS}"
+    spellings = f"SELECT DISTINCT day_text(text) FROM entries WHERE {odd} LIMIT {MOST_SPELLINGS}"
     texts = [text for (text,) in build.db.execute(spellings).fetchall()]
     days = _read_days(build, texts, found) | {text: day for text in texts if (day := placeholder_date(text))}
     build.db.register("days", pa.table({"spelling": list(days), "day": pa.array(days.values(), pa.date32())}))
@@ -45,7 +41,7 @@ def _read_other_spellings(build: Build, number: int, found: Found) -> None:
     remedy = remedy_for([text for text in texts if not days[text]], build.cohort)
     build.set(file=number)
     for what, table, unread, dates in build.db.execute(query("extract/ukb/unread_dates")).fetchall():
-        count_unread(build, table, found, what, Measure("", unread, 0, dates, remedy))
+        count_unread(build, table, found, what, unread, dates, remedy)
 
 
 def _read_days(build: Build, texts: list[str], found: Found) -> dict[str, date | None]:
@@ -56,10 +52,3 @@ def _read_days(build: Build, texts: list[str], found: Found) -> dict[str, date |
             raise
     # UK Biobank's record tables put the day first.
     return read_days(texts, build.cohort.model_copy(update={"date_order": "day-first"}), str(found.file))
-
-
-def count_unread(build: Build, table: str, found: Found, what: str, unread: Measure) -> None:
-    allowed = build.study.quality.allowed_unusable(unread.out_of or 0)
-    name = f"unreadable values of {what} in {found.file.name}"
-    build.expect(table, Measure(name, unread.count, allowed, unread.out_of, unread.remedy))
-    build.note(table, f"{found.file.name}: {unread.count:,} values of {what} cannot be read, and count as missing.")
