@@ -1,6 +1,5 @@
 """What a step's body works with: its inputs as DuckDB views, and a place to write its outputs aside."""
 
-import builtins
 import sys
 import threading
 from collections import Counter
@@ -56,7 +55,7 @@ class Build:
         self.db = connect(self.scratch / "spill", self.threads, self.memory_gb)
         self._staging = staging
         self._suites = {output.table: output for output in step.outputs if isinstance(output, Suite)}
-        self._checked: builtins.set[str] = set()
+        self._checked = set[str]()
         self._dropped: Counter[str] = Counter()
         self._dropped_lock = threading.Lock()
         self.db.create_function("count_dropped", self._count_dropped, side_effects=True)

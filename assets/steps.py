@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from lifecourse.expectations.suite import Suite
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
 Stage = Literal["extract", "split", "model", "evaluation", "report"]
-STAGES: tuple[Stage, ...] = ("extract", "split", "model", "evaluation", "report")
+STAGES: tuple[Stage, ...] = get_args(Stage)
 
 NO_CUTOFF = "none"
 
@@ -30,7 +30,7 @@ class Key:
 
 
 def cutoff_date(cutoff: str | None) -> date | None:
-    return None if cutoff in (None, NO_CUTOFF) else date.fromisoformat(cutoff or "")
+    return None if cutoff is None or cutoff == NO_CUTOFF else date.fromisoformat(cutoff)
 
 
 @dataclass(frozen=True)

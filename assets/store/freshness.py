@@ -39,13 +39,13 @@ def recipe_of(store: Store, step: Step) -> Recipe:
 def is_intact(store: Store, key: Key, manifest: Manifest) -> bool:
     """Whether the files are the ones that passed the gate."""
     if manifest.rows is None:
-        files = {name: path for name, path in files_in(store.folder(key)).items() if _counts(name, manifest)}
+        files = {name: path for name, path in files_in(store.folder(key)).items() if _must_match(name, manifest)}
     else:
         files = {path.name: path for path in [store.data(key)] if path.is_file()}
     return {name: checksum(store, path) for name, path in files.items()} == manifest.checksums
 
 
-def _counts(name: str, manifest: Manifest) -> bool:
+def _must_match(name: str, manifest: Manifest) -> bool:
     """A user's file beside a model or the report does no harm. One in an export could be read as part of it."""
     is_hidden = any(part.startswith(".") for part in name.split("/"))
     return name in (*manifest.checksums, WITHDRAWN_MARK) or (manifest.holds_ids and not is_hidden)

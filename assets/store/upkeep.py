@@ -1,6 +1,7 @@
 """What every run does before it builds anything."""
 
 from contextlib import suppress
+from functools import partial
 
 from filelock import Timeout
 
@@ -13,12 +14,13 @@ from lifecourse.assets.study import Study
 
 def tidy_store(study: Study) -> None:
     """Clear what killed runs left, take out people who have withdrawn, and repair the warehouse."""
+    chores = {
+        "clearing staging": partial(_clear_staging, Store(study.output)),
+        **{f"withdrawals of {cohort}": partial(apply_withdrawals, study, cohort) for cohort in study.cohorts},
+        "warehouse.duckdb": partial(refresh_warehouse, study),
+    }
     faults = []
-    for name, chore in (
-        ("clearing staging", lambda: _clear_staging(Store(study.output))),
-        *((f"withdrawals of {name}", lambda name=name: apply_withdrawals(study, name)) for name in study.cohorts),
-        ("warehouse.duckdb", lambda: refresh_warehouse(study)),
-    ):
+    for name, chore in chores.items():
         # One cohort's unreadable list must not hold up the withdrawals of another.
         try:
             chore()

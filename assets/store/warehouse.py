@@ -15,6 +15,9 @@ from lifecourse.assets.store.manifest import digest
 from lifecourse.assets.study import Study
 from lifecourse.sql import identifier
 
+# Not DuckDB's own reading of cutoff=..., which would also take the folders above the output for columns.
+_CUTOFF_OF_FILE = r"regexp_extract(filename, 'cutoff=([^=/\\]+).data.parquet$', 1).nullif('none')::DATE"
+
 
 def repair_warehouse(study: Study) -> None:
     """For commands that only look, and must work on a disk that is full or read-only."""
@@ -68,11 +71,9 @@ def _statements(store: Store, study: Study) -> list[str]:
                 keys[key.table].append(key)
         for table, parts in keys.items():
             files = ", ".join(path_literal(store.data(key)) for key in parts)
-            # Not DuckDB's own reading of cutoff=..., which would also take the folders above the output for columns.
-            cutoff = ", regexp_extract(filename, 'cutoff=([^=/\\\\]+).data.parquet$', 1)" if parts[0].cutoff else ""
-            cutoff += ".nullif('none')::DATE AS cutoff" if cutoff else ""
+            columns = f"*, {_CUTOFF_OF_FILE} AS cutoff" if parts[0].cutoff else "*"
             statements.append(
-                f"CREATE VIEW {identifier(cohort)}.{identifier(table)} AS SELECT *{cutoff} "
+                f"CREATE VIEW {identifier(cohort)}.{identifier(table)} AS SELECT {columns} "
                 f"FROM read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
             )
     return statements

@@ -6,9 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
-from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.extract.withdrawal_list import create_withdrawn, read_withdrawals
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import connect, rows_and_content_hash, scan_parquet
@@ -47,8 +46,7 @@ def apply_withdrawals(study: Study, cohort: str) -> None:
         remove_folder(staging)
         staging.mkdir(parents=True)
         with closing(connect(staging / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
-            db.register("listed", pa.table({"id": pa.array(ids, pa.string())}))
-            db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
+            create_withdrawn(db, ids)
             for name in cohorts:
                 _purge(store, db, name, staging / DATA_NAME)
         remove_folder(staging)

@@ -91,9 +91,17 @@ def _waves(steps: Sequence[Step]) -> list[list[list[Step]]]:
         runs[job_name(step), step.cutoff].append(step)
     waves = defaultdict(list)
     for run in runs.values():
-        borrows = any(key.cohort != step.cohort for step in run for key in step.inputs)
-        waves[3 if run[0].stage == "report" else 0 if run[0].cutoff is None else 1 + borrows].append(run)
+        waves[_wave_of(run)].append(run)
     return [waves[number] for number in sorted(waves)]
+
+
+def _wave_of(run: Sequence[Step]) -> int:
+    """Extraction, then cut-offs with a model of their own, then those that borrow one, then the report."""
+    if run[0].stage == "report":
+        return 3
+    if run[0].cutoff is None:
+        return 0
+    return 2 if any(key.cohort != step.cohort for step in run for key in step.inputs) else 1
 
 
 def _still_to_build(plan: Plan, wave: list[list[Step]]) -> list[_Run]:

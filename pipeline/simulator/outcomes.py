@@ -21,6 +21,7 @@ def _system(name: str, *rows: tuple) -> list[Outcome]:
     return [Outcome(code, name, *figures) for code, *figures in rows]
 
 
+# Each row has the fields of Outcome in their order, without the system.
 # fmt: off
 DISEASES = (
     *_system(
