@@ -1,0 +1,20 @@
+from pathlib import Path
+
+from studies import write_study
+
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.study import load_study
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+# These two sources have only the suites that all share.
+ABSENT = {"expectations/events.py", "expectations/delphi_bin.py"}
+
+
+def test_every_place_of_a_steps_code_exists(tmp_path):
+    """A file that was renamed would drop out of the hash, and a change to it would then rebuild nothing."""
+    sources = ("ukb", "denmark", "mimic", "meds", "events", "delphi-bin")
+    cohorts = {source: {"source": source, "path": "extract", "export_meds": True} for source in sources}
+    cohorts["borrower"] = {"source": "denmark", "path": "extract", "model": "ukb/2020-06-30"}
+    plan = Plan(load_study(write_study(tmp_path, cohorts)))
+    places = {place for step in plan.steps for place in step.code}
+    assert {place for place in places if not (REPOSITORY / place).exists()} == ABSENT
