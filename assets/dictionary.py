@@ -36,7 +36,7 @@ _TOPICS = {
     "explain": "Explanations",
     "generate": "Generated lives",
     "behrt": "BEHRT",
-    "release": "Releases",
+    "report": "Made for the report, and not stored",
 }
 
 _INTRODUCTION = """# Data dictionary

@@ -56,9 +56,9 @@ def protected_description(description: Any, rounding: Rounding) -> Any:
 
 
 def _is_count(name: str, value: object) -> bool:
-    # A batch is everyone where there are under 128 people.
-    is_small_batch = name == "batch_people" and value != 128
-    return isinstance(value, int) and (is_small_batch or (name.startswith("n_") and name != "n_weights"))
+    if name == "batch_people":  # a power of two, unless it is everyone
+        return value not in (16, 32, 64, 128, 256, 512)
+    return isinstance(value, int) and name.startswith("n_") and name != "n_weights"
 
 
 def _model(model: ModelFacts, rounding: Rounding) -> ModelFacts:

@@ -13,7 +13,7 @@ from lifecourse.assets.release.shaping import sexes_in_pairs, shaped
 from lifecourse.assets.release.sheets import schema_of
 from lifecourse.assets.report.results import Results
 
-_WITH_BOTH_SEXES = ("auc", "recruitment_auc")
+_WITH_BOTH_SEXES = ("auc", "recruitment_auc", "synthetic_auc")
 
 
 def protected_results(results: Results, rounding: Rounding) -> Results:

@@ -1,4 +1,4 @@
-"""The disclosure rules. `allowed.py` says which of them each column gets.
+"""The disclosure rules. `allowed/` says which of them each column gets.
 
 Every count is rounded to a multiple of `min_count`, and shown only from twice that. The hidden counts therefore reach
 past the small ones (0 to 7, where 1 to 4 are small), and a total less its parts is uncertain by `min_count` or more.
@@ -69,7 +69,7 @@ class Treatment:
     is_share: bool = False  # from -1 to 1, which a reader can check
 
     def needing(self, *needs: str) -> "Treatment":
-        return replace(self, needs=(*self.needs, *needs))
+        return replace(self, needs=tuple(dict.fromkeys((*self.needs, *needs))))
 
 
 @dataclass(frozen=True)
@@ -160,21 +160,20 @@ def _intercept(column: pl.Expr, rounding: Rounding) -> pl.Expr:
 
 
 def expected(at_risk: str) -> Treatment:
-    def value(column: pl.Expr, rounding: Rounding) -> pl.Expr:
-        scaled = (column * pl.col(at_risk) / exact(at_risk)).round_sig_figs(3)
-        return pl.when(scaled >= rounding.min_count).then(scaled)
-
-    return Treatment(f"Scaled to the rounded {at_risk}, to 3 significant digits; blank under min_count", value)
+    rule = f"Scaled to the rounded {at_risk}, to 3 significant digits"
+    return Treatment(rule, lambda column, _: (column * pl.col(at_risk) / exact(at_risk)).round_sig_figs(3))
 
 
-def ratio_limit(estimate: str, *cases: str) -> Treatment:
-    """The interval of a hazard ratio follows from its counts of cases, so it is given the width of the rounded ones."""
+def rate_ratio(estimate: str, above: str, below: str | None = None) -> Treatment:
+    """For a ratio of rates and the ends of its interval, whose width follows from the cases above and below."""
+    cases = [above, below] if below else [above]
 
     def value(column: pl.Expr, _: Rounding) -> pl.Expr:
+        shift = pl.col(above) / exact(above) * exact(below) / pl.col(below) if below else pl.lit(1)
         widening = pl.sum_horizontal(1 / pl.col(name) for name in cases) / sum(1 / exact(name) for name in cases)
-        return (exact(estimate) * (column / exact(estimate)).pow(widening.sqrt())).round_sig_figs(2)
+        return (exact(estimate) * shift * (column / exact(estimate)).pow(widening.sqrt())).round_sig_figs(3)
 
-    return Treatment("Moved to fit the rounded cases, to 2 significant digits", value)
+    return Treatment("Moved to fit the rounded cases, to 3 significant digits", value, tuple(cases))
 
 
 def precision(auc: str, *needs: str) -> Treatment:

@@ -6,6 +6,7 @@ import polars as pl
 
 from lifecourse.assets.release.facts import reason_to_release
 from lifecourse.assets.release.rules import Rounding
+from lifecourse.expectations.generate import ALL_DISEASES
 
 Tables = Mapping[str, pl.DataFrame]
 
@@ -47,8 +48,9 @@ def _comparator_coverage(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> p
 
 
 def _auc_subgroups(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
-    smallest = pl.min_horizontal("n_cases", "n_controls").min().over(_GROUPING)
-    return rows.with_columns(pl.when(rounding.shown(smallest).is_not_null()).then(pl.col(_CONTRASTS)))
+    is_shown = rounding.shown(pl.min_horizontal("n_cases", "n_controls")).is_not_null()
+    rows = rows.with_columns(pl.when(is_shown.all().over(_GROUPING)).then(pl.col(_CONTRASTS)))
+    return rows.filter(is_shown.sum().over(_GROUPING) > 1)
 
 
 def _subgroup_tests(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
@@ -56,6 +58,7 @@ def _subgroup_tests(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataF
 
 
 def _rates(rows: pl.DataFrame, by: Sequence[str], *others: pl.Expr) -> pl.DataFrame:
+    others = (*others, pl.max("n_fitted"))
     modelled_years = pl.col("person_years").filter(pl.col("expected_cases").is_not_null()).sum()
     rate = (pl.col("expected_cases").sum() / modelled_years).fill_nan(None)
     pooled = rows.group_by(by).agg(pl.sum("n_cases", "person_years"), *others, modelled_rate_per_year=rate)
@@ -77,7 +80,7 @@ def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> p
     people = pl.col("n_people")
     means = (pl.col("predicted_risk", "observed_risk") * people).sum() / people.sum()
     pools = _pooled(rows, _WINDOW, "decile", rounding).group_by(*_WINDOW, "pool")
-    pools = pools.agg(pl.min("decile"), pl.sum("n_people", "n_cases"), means)
+    pools = pools.agg(pl.min("decile"), pl.sum("n_people", "n_cases"), pl.max("n_fitted"), means)
     # Tenths of 342 and 343 people would be shown as 340 and 345, and so spell out the last digit of their total.
     total = people.sum().over(_WINDOW)
     tenths = (people / total * 10).round()
@@ -118,6 +121,27 @@ def _effects(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
     return rows.join(cases, (*_PLACE, "outcome"))
 
 
+def _generated_burden(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
+    return rows.with_columns(n_with_it=pl.when(pl.col("outcome") != ALL_DISEASES).then("n_cases"))
+
+
+def _synthetic_privacy(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    def as_shown(name: str) -> pl.Expr:
+        return rounding.shown(pl.col(name)) / pl.col(name)
+
+    copies = rows.filter(pl.col("n_copies").is_not_null()).with_columns(
+        value=pl.col("value") * as_shown("n_copies") / as_shown("n_synthetic"),
+        by_chance=pl.col("by_chance") * as_shown("n_held_out_copies") / as_shown("n_held_out"),
+    )
+    copies = copies.with_columns(z=pl.when((pl.col("value") + pl.col("by_chance")).is_not_null()).then("z"))
+    return pl.concat([copies, rows.filter(pl.col("n_copies").is_null())])
+
+
+def _synthetic_auc(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
+    key = (*_PLACE, "code", "sex", "gap_months")
+    return rows.join(tables["auc"].group_by(key).agg(pl.min("n_controls")), key)
+
+
 _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = {
     "attrition": _attrition,
     "cutoff_attrition": _attrition,
@@ -129,6 +153,9 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "calibration_bands": _calibration_bands,
     "calibration_deciles": _calibration_deciles,
     "net_benefit": _net_benefit,
+    "generated_burden": _generated_burden,
+    "synthetic_privacy": _synthetic_privacy,
+    "synthetic_auc": _synthetic_auc,
     "shap_effects": _effects,
     "shap_effects_by_time": _effects,
 }

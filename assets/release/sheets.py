@@ -19,7 +19,7 @@ MAX_BYTES = 500_000_000
 
 _TYPES = {"VARCHAR": pl.String, "INTEGER": pl.Int32, "BIGINT": pl.Int64, "DOUBLE": pl.Float64, "BOOLEAN": pl.Boolean}
 # A spreadsheet takes the first kind for a formula, 5-9 for a date and 007 for 7. After an apostrophe they stay text.
-_NOT_PLAIN_TEXT = r"(?:\s*[=+\-@＝＋－＠']|[\t\r]|\d+[-/:]\d|0\d)"  # noqa: RUF001
+_NOT_PLAIN_TEXT = r"(?:\s*[=+\-@＝＋－＠']|[\t\r]|\d+[-/:]\d|0\d+$)"  # noqa: RUF001
 _STRUCK_OUT = r"(?i)^(?:|[-*x.]+|n/?a|nan|null|none|#n/a|<=? ?\d+|\[?(?:redacted|suppressed|removed|c)\]?)$"
 _TRUTHS = {
     **dict.fromkeys(("true", "sand", "wahr", "vrai", "yes", "1"), True),

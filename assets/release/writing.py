@@ -24,6 +24,9 @@ from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.database import connect
 from lifecourse.assets.store.layout import Store, files_in, flush_to_disk, remove_folder
 
+_MODELS = ("delphi", "behrt")  # how the names of the bundles that may leave begin
+_WEIGHTS = ".safetensors"
+
 
 def write_release(plan: Plan, with_models: bool) -> list[Key]:
     """Returns what has never been built, and so is not in it."""
@@ -86,13 +89,15 @@ def _gathered(plan: Plan, steps: Sequence[Step], spill: Path) -> Results:
     with closing(connect(spill, plan.study.run.machine_threads, plan.study.run.memory_gb)) as db:
         results = gather(plan.study, steps, db)
         built = {name: facts for name, facts in results.cohorts.items() if any(step.cohort == name for step in steps)}
-        return Results(with_backing(results.tables, plan.store, db), built)
+        return Results(with_backing(results.tables, plan.study, db), built)
 
 
 def _copy_models(plan: Plan, steps: Sequence[Step], folder: Path, rounding: Rounding) -> None:
     store = plan.store
-    models = {key: found for step in steps for key in step.keys if (found := store.manifest(key)) and found.is_model}
-    if not any(manifest.checksums for manifest in models.values()):
+    keys = (key for step in steps for key in step.keys if key.table.startswith(_MODELS))
+    found = {key: manifest for key in keys if (manifest := store.manifest(key)) and manifest.is_model}
+    models = {key: manifest for key, manifest in found.items() if any(n.endswith(_WEIGHTS) for n in manifest.checksums)}
+    if not models:
         raise InputError(f"{plan.study.file}: this study has trained no model. Release it without --model.")
     for key, manifest in models.items():
         # Only what passed the gate, and no file that a user has put beside it.
@@ -102,7 +107,7 @@ def _copy_models(plan: Plan, steps: Sequence[Step], folder: Path, rounding: Roun
             if source.suffix == ".json":
                 description = protected_description(json.loads(source.read_bytes()), rounding)
                 copy.write_bytes(json.dumps(description, indent=1).encode() + b"\n")
-            elif source.suffix == ".safetensors":
+            elif source.suffix == _WEIGHTS:
                 shutil.copyfile(source, copy)
 
 

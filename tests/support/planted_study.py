@@ -23,7 +23,7 @@ def is_validation(person_id):
     return int(hashlib.md5(f"0:{person_id}".encode()).hexdigest()[:8], 16) / 2**32 < 0.5
 
 
-def planted_study(folder, n_people=900, **sections):
+def planted_study(folder, n_people=900):
     draw, people, events = random.Random(0), [], []
     for number in range(n_people):
         birth = date(1950, 1, 1) + timedelta(draw.randrange(1500))
@@ -64,4 +64,4 @@ def planted_study(folder, n_people=900, **sections):
         "comparators": {"learned": []},
     }
     cutoffs = [date.fromisoformat(day) for day in CUTOFFS]
-    return events_study(folder, people, events, {"cutoffs": cutoffs}, **settings | sections)
+    return events_study(folder, people, events, {"cutoffs": cutoffs}, **settings)

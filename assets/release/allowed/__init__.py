@@ -1,0 +1,16 @@
+"""The allow-list: the tables and columns that may leave, and what each rests on. Anything not named here stays."""
+
+from lifecourse.assets.release.allowed import bands, behrt, cohort, explain, generate, window
+
+SHEETS = {
+    sheet.suite.table: sheet for part in (cohort, bands, window, explain, generate, behrt) for sheet in part.SHEETS
+}
+
+# A table with a person_id needs no reason.
+WITHHELD = {
+    "age_sex_rates": "Its hazards and rates give back the cases of each year of age.",
+    "notes": "Its sentences hold exact counts.",
+    "checks": "It counts faults down to one row.",
+    "auc_bands": "A small band's AUC could be had from the mean and the other bands.",
+    "auc_chapters": "It counts rare diseases. The report draws the chapters from the released auc.",
+}

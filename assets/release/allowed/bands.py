@@ -1,0 +1,94 @@
+"""The measures by sex and age band."""
+
+from lifecourse.assets.release.allowed.declaring import AUC_WITH_INTERVAL, FITTED, MODELLED, P_VALUE, each, sheet
+from lifecourse.assets.release.rules import (
+    COEFFICIENT,
+    COUNT,
+    SCORE,
+    Treatment,
+    digits,
+    expected,
+    ratio,
+)
+from lifecourse.expectations import bands, evaluation
+
+_COPIED = Treatment("Taken or worked out from the released auc.csv", lambda column, _: column.round(3))
+_RATES = {
+    **each(COUNT, "n_cases person_years"),
+    "observed_rate_per_year": ratio("n_cases", "person_years"),
+    "modelled_rate_per_year": MODELLED,
+    "expected_cases": expected("person_years").needing(*FITTED),
+}
+
+SHEETS = (
+    sheet(
+        evaluation.AUC,
+        "model seed code sex gap_months",
+        ("n_cases", "n_cases_scored", "n_controls"),
+        each(COUNT, "n_cases n_cases_scored"),
+        AUC_WITH_INTERVAL,
+        withheld=("n_bands",),
+        backing=("n_controls",),
+        shaping="The rows of women and of men leave as a pair or not at all.",
+    ),
+    sheet(
+        bands.AUC_EXTERNAL,
+        "model seed code sex gap_months internal_cohort",
+        (),
+        each(_COPIED, "n_cases auc ci_low ci_high internal_n_cases internal_auc internal_ci_low internal_ci_high"),
+        each(_COPIED, "auc_difference difference_ci_low difference_ci_high"),
+    ),
+    sheet(
+        bands.AUC_PUBLISHED,
+        "model seed code sex gap_months publication variant published_auc",
+        (),
+        each(_COPIED, "n_cases auc ci_low ci_high auc_difference"),
+    ),
+    sheet(
+        bands.AUC_SUBGROUPS,
+        "model seed gap_months code grouping_name subgroup is_outlier",
+        ("n_cases", "n_controls"),
+        each(COUNT, "n_cases n_controls"),
+        AUC_WITH_INTERVAL,
+        {"auc_difference": SCORE},
+        each(COEFFICIENT, "z paper_z"),
+        each(P_VALUE, "p_value p_bonferroni paper_p_bonferroni"),
+        withheld=("n_bands",),
+        shaping="No subgroup leaves alone. Contrasts and tests are blank unless all that they compare leave.",
+    ),
+    sheet(
+        bands.SUBGROUP_TESTS,
+        "model seed gap_months code grouping_name subgroups_differ",
+        ("n_cases", "n_controls"),
+        each(digits(3), "chi_squared paper_chi_squared"),
+        each(P_VALUE, "p_value p_bonferroni paper_p_bonferroni"),
+        withheld=("n_subgroups", "degrees_of_freedom"),
+        backing=("n_cases", "n_controls"),
+        shaping="The counts are those of the smallest subgroup.",
+    ),
+    sheet(
+        bands.INCIDENCE,
+        "model seed code sex age_years",
+        ("n_cases", "person_years"),
+        _RATES,
+        backing=FITTED,
+        shaping="Years of age are pooled in fives; age_years is the middle one, so 52 is 50 to 54.",
+    ),
+    sheet(
+        bands.INCIDENCE_CROSS_ENTROPY,
+        "model seed sex age_years",
+        ("n_cases / 10",),  # one person can have many
+        {"n_cases": COUNT},
+        each(digits(3), "cross_entropy entropy"),
+        withheld=("n_diseases",),
+    ),
+    sheet(
+        bands.CALIBRATION_BANDS,
+        "model seed code bin_low_per_year bin_high_per_year",
+        ("n_cases", "person_years"),
+        _RATES,
+        backing=FITTED,
+        withheld=("sex", "band_start_years"),
+        shaping="Sexes and ages are pooled, and a bin with too few cases is pooled with its neighbours.",
+    ),
+)

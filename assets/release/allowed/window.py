@@ -1,0 +1,103 @@
+"""The measures in a window after the cut-off, or after recruitment."""
+
+import polars as pl
+
+from lifecourse.assets.release.allowed.declaring import (
+    AUC_WITH_INTERVAL,
+    BOTH_SIDES,
+    FITTED,
+    MODELLED,
+    P_VALUE,
+    each,
+    sheet,
+)
+from lifecourse.assets.release.rules import (
+    BRIER_SCORE,
+    COEFFICIENT,
+    COUNT,
+    HIGH,
+    INTERCEPT,
+    LOW,
+    OBSERVED_RISK,
+    SCORE,
+    expected,
+    precision,
+    recomputed,
+)
+from lifecourse.expectations import evaluation, learned
+
+
+def _net_benefit(true: pl.Expr, false: pl.Expr) -> pl.Expr:
+    return (true - false * pl.col("threshold") / (1 - pl.col("threshold"))) / pl.col("n_people")
+
+
+_WINDOW = "model seed population horizon_years outcome"
+SHEETS = (
+    sheet(
+        evaluation.LONGITUDINAL,
+        f"{_WINDOW} notice",
+        ("n_cases", "n_people - n_cases - n_censored"),
+        each(COUNT, "n_people n_cases n_censored"),
+        AUC_WITH_INTERVAL,
+        {"weighted_auc": SCORE, "expected_cases": expected("n_people").needing(*FITTED)},
+        each(precision("auc"), "average_precision weighted_average_precision"),
+        {"predicted_risk": MODELLED, "observed_risk": OBSERVED_RISK, "brier_score": BRIER_SCORE},
+        each(COEFFICIENT, "calibration_slope calibration_slope_low calibration_slope_high"),
+        each(INTERCEPT.needing(*FITTED), "calibration_intercept calibration_intercept_low calibration_intercept_high"),
+        backing=FITTED,
+    ),
+    sheet(
+        evaluation.CALIBRATION_DECILES,
+        f"{_WINDOW} decile",
+        BOTH_SIDES,
+        {"n_people": COUNT, "n_cases": COUNT, "predicted_risk": MODELLED, "observed_risk": OBSERVED_RISK},
+        backing=FITTED,
+        shaping="A tenth with too few cases is pooled with its neighbours; decile is the lowest of a pool.",
+    ),
+    sheet(
+        evaluation.NET_BENEFIT,
+        f"{_WINDOW} threshold",
+        ("n_true_seen", "n_true", "n_false", "n_cases - n_true", "n_people - n_cases - n_false"),
+        {
+            "share_above": recomputed(
+                "from the rounded true and false positives",
+                lambda _: (pl.col("n_true") + pl.col("n_false")) / pl.col("n_people"),
+            ),
+            "net_benefit": recomputed(
+                "from the rounded true and false positives",
+                lambda _: _net_benefit(pl.col("n_true"), pl.col("n_false")),
+            ),
+            "net_benefit_of_all": recomputed(
+                "from the rounded cases and people",
+                lambda _: _net_benefit(pl.col("n_cases"), pl.col("n_people") - pl.col("n_cases")),
+            ),
+        },
+        backing=("n_people", "n_cases", "n_true", "n_true_seen", "n_false"),
+    ),
+    sheet(
+        evaluation.PAIRED_AUC,
+        f"{_WINDOW} other_model other_seed notice",
+        ("n_cases", "n_controls"),
+        each(COUNT, "n_cases n_controls"),
+        each(SCORE, "auc other_auc auc_difference"),
+        {"average_precision": precision("auc"), "other_average_precision": precision("other_auc")},
+        {"difference_low": LOW, "difference_high": HIGH, "z": COEFFICIENT, "p_value": P_VALUE},
+    ),
+    sheet(
+        evaluation.COMPARATOR_COVERAGE,
+        "model status population horizon_years outcome reason",
+        (),
+        {"n_people": COUNT, "n_cases": COUNT.needing("n_people - n_cases")},
+        shaping="A row with few people is left out, and a reason for skipping that could hold a count is replaced.",
+    ),
+    sheet(
+        learned.RECRUITMENT_AUC,
+        "model outcome sex horizon_years",
+        BOTH_SIDES,
+        each(COUNT, "n_people n_cases n_missing"),
+        AUC_WITH_INTERVAL,
+        {"delphi_auc": SCORE, "p_value": P_VALUE},
+        withheld=("n_bands",),
+        shaping="The rows of women and of men leave as a pair or not at all.",
+    ),
+)
