@@ -39,7 +39,7 @@ def save_bundle(model: Behrt, folder: Path, description: Mapping[str, object] | 
 
 def load_bundle(folder: Path, device: str = "cpu") -> Behrt:
     """Opening a bundle runs no code of its own."""
-    if (folder / WITHDRAWN).exists():
+    if any((place / WITHDRAWN).exists() for place in (folder, folder.absolute().parent)):
         raise ModelError(
             f"{folder}: someone in this model's cohort has withdrawn since it was trained. "
             "Run its study again to train it without them."

@@ -196,7 +196,8 @@ def initial_weights(plan: Plan, n_groups: int, start: Weights | None = None) -> 
     weights = dict(new_network(plan.shape, plan.stage, n_groups).state_dict())
     for name, weight in weights.items():
         if weight.dim() == 2:
-            weight.normal_(0, INITIAL_STD, generator=torch.Generator().manual_seed(seed_of(plan.seed, name)))
+            generator = torch.Generator().manual_seed(seed_of(plan.seed, name))
+            weight.normal_(0, _initial_std(plan.shape, name, weight), generator=generator)
         elif name.endswith("bias"):
             weight.zero_()
         if start is not None and name.startswith("encoder."):
@@ -204,3 +205,9 @@ def initial_weights(plan: Plan, n_groups: int, start: Weights | None = None) -> 
                 raise ValueError("The pre-trained weights are of another shape or another list of groups.")
             weight.copy_(start[name])
     return weights
+
+
+def _initial_std(shape: Shape, name: str, weight: Tensor) -> float:
+    """At BERT's 0.02, so little passes through a narrow network that a short run is over before it has begun."""
+    is_inner = name.startswith(("encoder.layers", "encoder.embeddings.code", "pooler", "transform"))
+    return 0.6 / math.sqrt(weight.shape[1]) if is_inner and not shape.is_published else INITIAL_STD

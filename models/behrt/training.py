@@ -2,8 +2,11 @@
 
 import hashlib
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +21,9 @@ from lifecourse.models.behrt.visits import Client, pooled
 from lifecourse.models.delphi.training import single_threaded_workers
 
 Report = Callable[[str], None]
+
+# Enough small centres to keep a thread busy while another trains a large one.
+_MOST_JOBS_AHEAD = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,17 +96,23 @@ def train_each(
     jobs: Iterable[Job], device: torch.device, threads: int = 1, report: Report = lambda text: None
 ) -> Iterator[Trained]:
     """In order. A small batch cannot keep two cores busy, so on a CPU the jobs share the threads out."""
-    jobs = list(jobs)
-    side_by_side = min(threads, len(jobs)) if device.type == "cpu" else 1
-    if side_by_side <= 1:
-        yield from (train(job, device, threads, report) for job in jobs)
+    jobs = iter(jobs)
+    first = list(islice(jobs, threads if device.type == "cpu" else 1))
+    if len(first) <= 1:
+        yield from (train(job, device, threads, report) for job in chain(first, jobs))
         return
-    stop = threading.Event()
-    with single_threaded_workers(side_by_side) as workers:
+    stop, begun = threading.Event(), deque[Future[Trained]]()
+    with single_threaded_workers(len(first)) as workers:
         try:
-            yield from workers.map(lambda job: train(job, device, threads // side_by_side, report, stop), jobs)
+            for job in chain(first, jobs):
+                begun.append(workers.submit(train, job, device, threads // len(first), report, stop))
+                if len(begun) > threads + _MOST_JOBS_AHEAD:
+                    yield begun.popleft().result()
+            while begun:
+                yield begun.popleft().result()
         finally:
             stop.set()
+            workers.shutdown(cancel_futures=True)
 
 
 def _key(clients: Sequence[Client], weights: Weights, device: torch.device) -> str:
