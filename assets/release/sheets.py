@@ -57,6 +57,10 @@ def read_sheet(path: Path, sheet: Sheet, cutoffs: dict[str, Collection[str]]) ->
     for name, treatment in sheet.columns.items():
         if treatment.is_share:
             _refuse(path, cells, name, rows[name].abs() > 1, "is outside -1 to 1; its decimal point may be lost")
+    for column in sheet.suite.columns:
+        if column.values and column.name in schema:
+            rows = rows.with_columns(pl.col(column.name).str.strip_chars().str.to_lowercase())
+            _refuse(path, cells, column.name, ~rows[column.name].is_in(column.values), "is not a value of that column")
     if "variant" in schema:
         rows = rows.with_columns(pl.col("variant").fill_null(""))
     _refuse(path, cells, "cohort", ~rows["cohort"].is_in(list(cutoffs)), "is no cohort of this release")
@@ -83,7 +87,8 @@ def read_cells(path: Path, names: list[str]) -> tuple[pl.DataFrame, str]:
 
 
 def _rows(path: Path, lines: list[str], top: int, separator: str, header: list[str | None]) -> Iterator[list[object]]:
-    reader = csv.reader(lines[top + 1 :], delimiter=separator, strict=True)
+    is_padded = f"{separator} " in lines[top]
+    reader = csv.reader(lines[top + 1 :], delimiter=separator, strict=True, skipinitialspace=is_padded)
     width = max(place for place, name in enumerate(header) if name) + 1
     try:
         for cells in reader:

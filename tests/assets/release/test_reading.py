@@ -90,6 +90,7 @@ def test_cohorts_of_one_name_are_kept_apart(here, tmp_path):
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", ";").replace(".", ",").replace(CUTOFF, "01-07-2016"),
+        lambda text: text.replace(",", ", ").replace("both", "Both"),
         lambda text: text.replace(",", "\t").replace(CUTOFF, "7/1/16"),
         lambda text: "Checked on Monday,,\n\n" + text.replace("n_cases,", "N Cases,") + ",,,\nApproved\n",
         lambda text: re.sub("(?m)(?<=.)$", ",fine", text).replace(",200,", ",200.00,"),
@@ -110,6 +111,7 @@ def test_a_spreadsheet_may_save_it_again(here, saved):
         ("0.712", "high", "not a plain number"),
         (",200,", ",1.200,", "separator of thousands"),
         (CUTOFF, "42552", "write it as YYYY-MM-DD"),
+        ("both", "all", "not a value of that column"),
         ("I21", "I10", "an earlier row with the same labels"),
         ("gap_months", "gap", "the column gap_months is gone"),
         ("I10,", "", "line 3 has"),
