@@ -91,7 +91,7 @@ GENERATED_BURDEN = Suite(
     "generated_burden",
     "Observed and generated disease after the starting age, by what was known of people at that age.",
     (
-        Column("grouping_name", "VARCHAR", "all, sex, smoking, alcohol, bmi, earlier_diseases, or as in earlier_cvd"),
+        Column("grouping_name", "VARCHAR", "all, sex, smoking, alcohol, bmi, earlier_diseases, or as in had_cvd"),
         Column("level", "VARCHAR", "The group within that grouping"),
         Column("outcome", "VARCHAR", f"A three-character code, death, or {ALL_DISEASES}, which counts every disease"),
         *_COUNTS,

@@ -55,6 +55,23 @@ def simulate(
 
 
 @app.command()
+def generate(
+    model: Annotated[Path, Argument(help="A bundle, or a ckpt.pt of the Delphi authors.")],
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    people: Annotated[int, Option(help="How many people.")] = 10_000,
+    seed: Annotated[int, Option(help="Chooses the people.")] = 0,
+    until_age: Annotated[
+        int | None, Option(metavar="YEARS", help="Follow everyone to this age, not as the training people were.")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+) -> None:
+    """Draw a synthetic cohort from a model, and write it as an extract with a study file."""
+    from lifecourse.commands.generating import write_cohort
+
+    print(*write_cohort(model, folder, people, seed, until_age, device.lower()), sep="\n")
+
+
+@app.command()
 def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented study.toml."""
     from lifecourse.commands.starting import write_template

@@ -12,12 +12,14 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.model import TRAINING_CURVE
 
 # What the weights depend on, so that a change to the sampler retrains nothing.
-_TRAINING_CODE = (
+TRAINING_CODE = (
     "assets/model/training.py",
     *HISTORY_CODE,
     "models/histories.py",
     "models/knots.py",
     "models/risk_sets.py",
+    "models/generate/editing.py",
+    "models/generate/enrolment.py",
     *(
         f"models/delphi/{name}.py"
         for name in (
@@ -45,7 +47,7 @@ def model_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 partial(train_bundle, variant=variant, validation=validation),
                 inputs,
                 settings={**recipe, **asdict(variant), "validation": validation},
-                code=_TRAINING_CODE,
+                code=TRAINING_CODE,
                 heavy=True,
             )
         )

@@ -1,5 +1,6 @@
 """The body of a training step."""
 
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -9,10 +10,13 @@ from lifecourse.assets.model.sources import OWN_VALIDATION, person_draw
 from lifecourse.expectations.model import losses_not_finite
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from lifecourse.assets.build import Build
     from lifecourse.models.delphi.training import Progress
+    from lifecourse.models.histories import Histories
 
-_TUNING_SHARE = 0.1
+TUNING_SHARE = 0.1
 _SUMMARY_ROWS = 12
 
 
@@ -20,48 +24,28 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
     import pyarrow as pa
 
     from lifecourse.assets.split.histories import read_histories
-    from lifecourse.models.delphi import ModelError
-    from lifecourse.models.delphi.job import Job
 
-    settings, size = build.study.delphi, variant.size
+    settings = build.study.delphi
     people = read_histories(build.db, f"NOT ({validation})")
     if people is None:
         raise InputError(
             f"{build.study.file}: nobody in {build.step.cohort} is in the train split, so no model can be trained. "
             "Add people, lower validation_share under [split], or borrow a model with the cohort's setting `model`."
         )
-    tuning = "tuning" if validation == OWN_VALIDATION else f"{person_draw(f'retune:{variant.seed}')} < {_TUNING_SHARE}"
+    tuning = "tuning" if validation == OWN_VALIDATION else f"{person_draw(f'retune:{variant.seed}')} < {TUNING_SHARE}"
     flags = build.db.execute(f"SELECT {tuning} AS flag FROM follow_up WHERE NOT ({validation}) ORDER BY person_id")
     is_tuning = flags.fetchnumpy()["flag"]
     provenance = {
-        "lifecourse": version("lifecourse"),
         "source": build.cohort.source,
         "is_simulated": build.cohort.is_simulated,
-        "cutoff": build.step.cutoff,
-        "content_hashes": {key.table: build.manifest(key).content_hash for key in build.step.inputs},
+        "is_synthetic": build.cohort.is_synthetic,
+        "is_resplit": validation != OWN_VALIDATION,
     }
-    job = Job(
-        str(build.folder(variant.bundle)),
-        provenance,
-        **settings.model_dump(include={"preset", "steps", "outcomes_from", "device"}),
-        size=(size.layers, size.width, size.heads) if size else None,
-        seed=variant.seed,
-        threads=build.threads,
-        checkpoint=str(build.work / "checkpoint.safetensors"),
-    )
-    try:
-        if settings.processes > 1:
-            progress = job.run_in_processes(people, is_tuning, settings.processes, build.scratch)
-        else:
-            progress = job.run(people, is_tuning, build.progress)
-    except ModelError as error:
-        raise InputError(f"{build.study.file}: delphi: {error}") from None
+    progress = fit_bundle(build, variant.bundle, variant, people, is_tuning, provenance)
 
     columns = {"step": pa.int32(), "train_loss": pa.float64(), "tuning_loss": pa.float64(), "is_best": pa.bool_()}
     rows = [{**check._asdict(), "is_best": check.step == progress.best_step} for check in progress.curve]
     build.write(variant.curve, pa.Table.from_pylist(rows, pa.schema(columns)))
-    build.expect(variant.bundle, losses_not_finite(progress.n_not_finite))
-    build.show(variant.bundle, _summary(progress))
     if progress.curve[0].tuning_loss is None:
         build.note(variant.bundle, "There are too few people for early stopping, so all of train was used for fitting.")
     elif progress.best_step == 0:
@@ -76,6 +60,43 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
             "Disease rates before entry are those of people who lived to enter. "
             'To learn rates only from entry on, set outcomes_from = "entry" under [delphi].',
         )
+
+
+def fit_bundle(
+    build: "Build", table: str, variant: Variant, people: "Histories", is_tuning: "NDArray", origin: dict[str, object]
+) -> "Progress":
+    """Train by the study's recipe, and write the folder `table`."""
+    from lifecourse.models.delphi import ModelError
+    from lifecourse.models.delphi.job import Job
+    from lifecourse.models.generate.enrolment import Enrolment
+
+    settings, size, enrolment = build.study.delphi, variant.size, Enrolment.of(people)
+    provenance = {
+        "lifecourse": version("lifecourse"),
+        **origin,
+        "cutoff": build.step.cutoff,
+        "content_hashes": {key.table: build.manifest(key).content_hash for key in build.step.inputs},
+        "enrolment": enrolment and asdict(enrolment),
+    }
+    job = Job(
+        str(build.folder(table)),
+        provenance,
+        **settings.model_dump(include={"preset", "steps", "outcomes_from", "device"}),
+        size=(size.layers, size.width, size.heads) if size else None,
+        seed=variant.seed,
+        threads=build.threads,
+        checkpoint=str(build.work / "checkpoint.safetensors"),
+    )
+    try:
+        if settings.processes > 1:
+            progress = job.run_in_processes(people, is_tuning, settings.processes, build.scratch)
+        else:
+            progress = job.run(people, is_tuning, build.progress)
+    except ModelError as error:
+        raise InputError(f"{build.study.file}: delphi: {error}") from None
+    build.expect(table, losses_not_finite(progress.n_not_finite))
+    build.show(table, _summary(progress))
+    return progress
 
 
 def _summary(progress: "Progress") -> str:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -33,32 +33,36 @@ def newborns(sex: NDArray[np.integer]) -> Histories:
 
 @torch.inference_mode()
 def sample(
-    model: "Delphi", histories: Histories, age_days: NDArray[np.float32], until_days: float, seed: int
+    model: "Delphi", histories: Histories, age_days: NDArray[np.float32], until_days: ArrayLike, seed: int
 ) -> Histories:
+    """`until_days` is one age for all, or one each. Nobody dies before entry, as nobody in the data does."""
+    until = np.broadcast_to(until_days, len(histories)).astype(np.float32)
     device, bf16 = model.device, model.device.type == "cuda" and has_bf16(model.device)
     is_dead = np.zeros(len(histories), dtype=bool)
     is_dead[histories.person[histories.indices_in([DEATH]) == 0]] = True
     flat = model.up_to(histories, age_days)
     lengths = np.diff(flat.offsets)
-    waiting = np.flatnonzero(~is_dead & (age_days < until_days))
+    waiting = np.flatnonzero(~is_dead & (age_days < until))
     waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
     found = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))]
     while len(waiting):
         fit = rows_that_fit(model.network, int(lengths[waiting[0]]) + _USUAL_NEW_TOKENS, device)
         people, waiting = np.split(waiting, [fit])
-        sex, age = (torch.from_numpy(part[people]).to(device) for part in (histories.sex, age_days))
+        parts = (histories.sex, age_days, histories.entry_age_days, until)
+        sex, age, entry, end = (torch.from_numpy(part[people]).to(device) for part in parts)
         stream = streams(seed, histories.draw_key[people], 1, device)[:, 0]
         with precision(device, bf16):
             start = start_futures(model, flat, people, torch.bfloat16 if bf16 else torch.float32)
-            rows, token, ages = (part.cpu().numpy() for part in _live(model, start, sex, age, until_days, stream))
+            rows, token, ages = (part.cpu().numpy() for part in _live(model, start, sex, age, entry, end, stream))
         found.append((people[rows], token, ages))
     person, token, ages = (np.concatenate(parts) for parts in zip(*found, strict=True))
 
-    ends = np.where(is_dead, histories.age_days[histories.offsets[1:] - 1], np.maximum(age_days, until_days))
+    ends = np.where(is_dead, histories.age_days[histories.offsets[1:] - 1], np.maximum(age_days, until))
     dies = token == model.indices[DEATH]
     ends[person[dies]] = ages[dies]
     names = tuple(dict.fromkeys([*model.vocabulary, *histories.names]))
-    token = np.array([names.index(name) for name in model.vocabulary])[token]
+    place = {name: index for index, name in enumerate(names)}
+    token = np.array([place[name] for name in model.vocabulary])[token]
     person = np.concatenate([histories.person, person])
     order = np.argsort(person, kind="stable")
     return Histories(
@@ -74,7 +78,7 @@ def sample(
 
 
 def _live(
-    model: "Delphi", start: Start, sex: Tensor, age_days: Tensor, until_days: float, stream: Tensor
+    model: "Delphi", start: Start, sex: Tensor, age_days: Tensor, entry_days: Tensor, until_days: Tensor, stream: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The row, token and age of every event, in the order drawn.
 
@@ -104,9 +108,9 @@ def _live(
         reaches_knot = proposed_age >= next_knot
         age_days = proposed_age.minimum(next_knot)
         is_alive &= age_days <= until_days
-        age_days = age_days.clamp_max(until_days)
+        age_days = age_days.minimum(until_days)
         token = token.masked_fill(reaches_knot, KNOT)
-        happens = is_alive
+        happens = is_alive & ((token != death) | (age_days > entry_days))
         if table is not None:
             is_accepted = thinning_draw * highest[sex, birthday, token] < age_rates.rate_of(table, sex, age_days, token)
             happens = happens & (is_accepted | reaches_knot)
@@ -125,7 +129,8 @@ def _live(
             rows, sex, stream, age_days, next_knot, token, happens, is_alive, ratios, can_occur = (
                 x[kept] for x in state
             )
+            entry_days, until_days = entry_days[kept], until_days[kept]
         new_ratios = rate_ratios(model, decoder.step(token, age_days, keep=happens))
-        ratios = new_ratios if table is None else torch.where(happens[:, None], new_ratios, ratios)
+        ratios = torch.where(happens[:, None], new_ratios, ratios)
     rows, token, age_days, is_event = (torch.cat(parts) for parts in zip(*events, strict=True))
     return rows[is_event], token[is_event], age_days[is_event]

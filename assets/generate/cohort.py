@@ -1,0 +1,53 @@
+"""A cohort's synthetic counterpart, with how like the real people it is, and how like single ones."""
+
+import time
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lifecourse.assets.generate.reading import count_people
+from lifecourse.assets.generate.trajectories import limits_of
+from lifecourse.assets.model.sources import ModelSource
+from lifecourse.assets.split.histories import history_batches
+from lifecourse.assets.steps import Folder
+from lifecourse.expectations.generate import SYNTHETIC_RATE_RATIOS, impossible_lives
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+# It has no real id, but a model can copy a person, so a withdrawal removes it.
+COHORT = Folder("synthetic_cohort", "People drawn from Delphi, as an extract of the source events.", holds_ids=True)
+PAPER_PEOPLE = 400_000
+_PROGRESS_SECONDS = 15
+
+
+def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
+    from lifecourse.assets.generate.extract import SyntheticCohort
+    from lifecourse.assets.generate.privacy import Privacy
+    from lifecourse.models.generate.enrolment import OLDEST_YEARS
+    from lifecourse.models.generate.incidence import Incidence
+    from lifecourse.models.generate.lives import count_faults
+
+    model, settings = source.open(build), build.study.generate
+    n_people = settings.people or min(count_people(build, "split = 'train'"), PAPER_PEOPLE)
+    cohort, privacy = SyntheticCohort(model, n_people, settings.seed), Privacy(build, source, model)
+    incidence, faults = Incidence(model.outcomes, (0, OLDEST_YEARS)), np.zeros(3, dtype=np.int64)
+    done, reported = 0, time.monotonic()
+    for lives in cohort.write(build.folder(COHORT.table), build.threads):
+        faults += count_faults(lives)
+        incidence.add_generated(lives)
+        privacy.add(lives)
+        done += len(lives)
+        if time.monotonic() - reported >= _PROGRESS_SECONDS:
+            build.progress(f"{done:,} of {n_people:,} people")
+            reported = time.monotonic()
+    build.expect(COHORT.table, *impossible_lives(faults.tolist()))
+    for text in (*cohort.notes(), *limits_of(model)):
+        build.note(COHORT.table, text)
+
+    for _, real in history_batches(build.db, scored):
+        incidence.add_real(real)
+    build.write(SYNTHETIC_RATE_RATIOS.table, incidence.rate_ratios())
+    if not build.rows(SYNTHETIC_RATE_RATIOS.table):
+        build.note(SYNTHETIC_RATE_RATIOS.table, "There is no comparison, since no validation person is at risk.")
+    privacy.write()

@@ -1,0 +1,78 @@
+"""The paper's experiment: a Delphi trained on the synthetic cohort alone, and tested on real people."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.evaluation.auc import band_design, scored_batches
+from lifecourse.assets.evaluation.baseline import BASELINE
+from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.extract.settings import SYNTHETIC_MARK
+from lifecourse.assets.generate.cohort import COHORT
+from lifecourse.assets.generate.trajectories import write_empty
+from lifecourse.assets.model.sources import ModelSource, open_model
+from lifecourse.assets.model.training import TUNING_SHARE, fit_bundle
+from lifecourse.assets.split.histories import read_histories
+from lifecourse.assets.steps import Folder
+from lifecourse.assets.store.database import connect, scan_parquet
+from lifecourse.expectations.generate import SYNTHETIC_AUC
+from lifecourse.models.histories import Histories
+from lifecourse.models.knots import uniform_draws
+from lifecourse.models.metrics.band_auc import band_auc
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
+
+STUDENT = Folder("synthetic_delphi", "A Delphi trained on the synthetic cohort alone.", is_model=True)
+FEWEST_PEOPLE = 1000
+
+
+def build_student(source: ModelSource, scored: str, build: "Build") -> None:
+    folder, table = build.path(build.step.key(COHORT.table)), SYNTHETIC_AUC.table
+    mark = json.loads((folder / SYNTHETIC_MARK).read_bytes())
+    build.set(model=source.name, seed=source.seed, baseline=BASELINE)
+    if why_not := _why_not(build, mark["people"]):
+        (build.folder(STUDENT.table) / "SKIPPED.txt").write_bytes(f"{why_not}\n".encode())
+        write_empty(build, SYNTHETIC_AUC, why_not)
+        return
+
+    people = _read_extract(build, folder)
+    origin = {"source": "events", "is_simulated": mark["is_simulated"], "is_synthetic": True}
+    is_tuning = uniform_draws(0, people.draw_key) < TUNING_SHARE
+    fit_bundle(build, STUDENT.table, build.study.delphi.variants[0], people, is_tuning, origin)
+    student = open_model(build.folder(STUDENT.table), build.study.delphi.device, build.threads)
+    result = band_auc(student, lambda: scored_batches(build, scored), band_design(build.study), build.scratch)
+    build.db.register("student", result.means)
+    build.write(table, query("generate/synthetic_auc"))
+    if unknown := build.value(f"SELECT count(DISTINCT code) FROM {table} WHERE student_auc IS NULL"):
+        build.note(table, f"The student has no AUC for {unknown:,} diseases, which no synthetic person has.")
+    if build.cohort.model is not None:
+        build.note(table, "The teacher is borrowed, and the student has the recipe of [delphi], which may differ.")
+    show_query(build, table, "generate/auc_summary")
+
+
+def _why_not(build: "Build", n_people: int) -> str | None:
+    if n_people < FEWEST_PEOPLE:
+        return f"No student is trained on under {FEWEST_PEOPLE:,} synthetic people. Raise people under [generate]."
+    if not build.value("SELECT count(*) FROM auc WHERE model = getvariable('model')"):
+        return "No student is trained, since the teacher has no AUC to compare it with."
+    return None
+
+
+def _read_extract(build: "Build", folder: Path) -> Histories:
+    """In a database of its own, which holds no real person."""
+    from lifecourse.assets.generate.extract import EVENTS_FILE, PEOPLE_FILE
+
+    with closing(connect(build.scratch / "synthetic", build.threads, build.memory_gb)) as db:
+        views = {
+            "people": f"FROM {scan_parquet(folder / PEOPLE_FILE)}",
+            "events": f"FROM {scan_parquet(folder / EVENTS_FILE)}",
+            **{name: query(f"generate/{name}") for name in ("sequences", "follow_up")},
+        }
+        for name, text in views.items():
+            db.execute(f"CREATE VIEW {name} AS {text}")
+        people = read_histories(db)
+    assert people
+    return people

@@ -1,0 +1,1 @@
+"""People drawn from a model, and how they compare with real ones."""

@@ -1,0 +1,53 @@
+"""Cutting and extending histories."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
+
+
+def birthday(years: float) -> float:
+    """An age in whole days, as the data have them."""
+    return float(np.ceil(years * DAYS_PER_YEAR))
+
+
+def keeping(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
+    offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
+    return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])
+
+
+def with_tokens(
+    histories: Histories, person: NDArray[np.integer], names: Sequence[str], token: NDArray, age_days: NDArray
+) -> Histories:
+    """Each new token, an index into `names`, comes after those of its own age."""
+    united = tuple(dict.fromkeys([*names, *histories.names]))
+    person = np.concatenate([histories.person, person])
+    ages = np.concatenate([histories.age_days, age_days]).astype(np.float32)
+    order = np.lexsort((ages, person))
+    return replace(
+        histories,
+        names=united,
+        offsets=np.concatenate([[0], np.cumsum(np.bincount(person, minlength=len(histories)))]),
+        token=np.concatenate([histories.indices_in(united), token])[order].astype(np.int32),
+        age_days=ages[order],
+    )
+
+
+def death_ages(histories: Histories) -> NDArray[np.float32]:
+    """Infinite for those with no death."""
+    ages, dies = np.full(len(histories), np.inf, dtype=np.float32), histories.indices_in([DEATH]) == 0
+    np.minimum.at(ages, histories.person[dies], histories.age_days[dies])
+    return ages
+
+
+def followed_until(histories: Histories, end_age_days: ArrayLike) -> Histories:
+    """Seen until those ages, which broadcast to (people, OUTCOME_GROUPS), or until death. Later tokens stay."""
+    ends = np.broadcast_to(end_age_days, histories.end_age_days.shape)
+    return replace(histories, end_age_days=np.minimum(ends, death_ages(histories)[:, None]).astype(np.float32))
+
+
+def places(n_people: int, batch_people: int) -> Iterator[NDArray[np.int64]]:
+    return (np.arange(first, min(first + batch_people, n_people)) for first in range(0, n_people, batch_people))

@@ -1,0 +1,150 @@
+"""What Delphi takes as given, and so cannot generate: sex, lifestyle, and when a person is followed."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lifecourse.models.generate.editing import birthday, death_ages
+from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, SEXES, Histories
+from lifecourse.models.knots import uniform_draws
+
+HABITS = ("bmi", "smoking", "alcohol")
+LEVELS = ("low", "mid", "high")
+# No figure of an enrolment rests on fewer people, since it travels with the bundle.
+FEWEST_PEOPLE = 10
+OLDEST_YEARS = 120
+PAPER_UNTIL_YEARS = 80
+_MOST_BLOCKS = 100
+
+
+def potential_ends(people: Histories, seed: int) -> NDArray[np.float32]:
+    """(people, OUTCOME_GROUPS): the ages up to which each register would have followed them, had they not died.
+
+    Ending a generated life where the real one ended would take the frail out twice. So each of the dead borrows the
+    follow-up since entry of someone who was followed longer, by the Kaplan-Meier curve of censoring (Ruan and Gray,
+    Statistics in Medicine, 2008).
+    """
+    entry, ends, death = _entry(people), people.end_age_days, death_ages(people)
+    is_cut_short = ends >= death[:, None]
+    is_dead = is_cut_short.any(axis=1)
+    order = np.lexsort((~is_dead, ends.max(axis=1) - entry))
+    still_followed = np.cumprod(1 - ~is_dead[order] / np.arange(len(people), 0, -1))
+    marks = still_followed * (1 - uniform_draws(seed, people.draw_key[order], 0))
+    donor = np.empty_like(order)
+    donor[order] = order[np.searchsorted(-still_followed, -marks, side="right").clip(max=len(people) - 1)]
+    borrowed = ends[donor] + (entry - entry[donor])[:, None]
+    return np.where(is_cut_short, np.maximum(borrowed, ends), ends)
+
+
+def lifestyle_of(people: Histories) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """(people, HABITS) places in LEVELS or -1, and the age of each person's last lifestyle token or -1."""
+    token = people.indices_in(LIFESTYLE)
+    person, ages, token = people.person[token >= 0], people.age_days[token >= 0], token[token >= 0]
+    levels, age_days = np.full((len(people), len(HABITS)), -1), np.full(len(people), -1, dtype=np.float32)
+    levels[person, token // len(LEVELS)] = token % len(LEVELS)
+    np.maximum.at(age_days, person, ages)
+    return levels, age_days
+
+
+class Recruits(NamedTuple):
+    """Ages are whole days."""
+
+    sex: NDArray[np.int64]
+    levels: NDArray[np.int64]  # (people, HABITS): places in LEVELS, or -1
+    records_start: NDArray[np.float32]
+    entry: NDArray[np.float32]
+    lifestyle_age: NDArray[np.float32]
+    end: NDArray[np.float32]  # of follow-up, unless they die first
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """Each spread is the means of equal blocks of the sorted values. The defaults are the paper's people."""
+
+    kinds: tuple[tuple[str, int], ...] = (("female", 1), ("male", 1))  # as in ("male bmi_low smoking_mid", count)
+    entry_years: tuple[float, ...] = (0,)
+    unrecorded_share: tuple[float, ...] = (0,)  # of the life before entry
+    followed_years: tuple[float, ...] = (PAPER_UNTIL_YEARS,)  # from entry
+    lifestyle_delay_years: tuple[float, ...] = (0,)  # from entry
+
+    def __post_init__(self) -> None:
+        tokens = [name.split() for name, _ in self.kinds]
+        spreads = (self.entry_years, self.unrecorded_share, self.followed_years, self.lifestyle_delay_years)
+        if not (
+            tokens
+            and all(first in SEXES and set(rest) <= set(LIFESTYLE) for first, *rest in tokens)
+            and all(0 < count < np.inf for _, count in self.kinds)
+            and all(len(spread) and np.isfinite(spread).all() for spread in spreads)
+        ):
+            raise ValueError("not an enrolment")
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{name: tuple(values) for name, values in stored.items()})
+
+    @classmethod
+    def of(cls, people: Histories) -> Self | None:
+        """None for too few people."""
+        levels, lifestyle_age = lifestyle_of(people)
+        if not (kinds := _kinds(people.sex, levels)):
+            return None
+        entry = _entry(people)
+        return cls(
+            kinds,
+            _spread(entry / DAYS_PER_YEAR),
+            _spread((people.records_start_age_days / np.maximum(entry, 1))[entry > 0]),
+            _spread((potential_ends(people, 0).max(axis=1) - entry) / DAYS_PER_YEAR),
+            _spread((lifestyle_age - entry)[lifestyle_age >= 0] / DAYS_PER_YEAR),
+        )
+
+    @property
+    def has_lifestyle(self) -> bool:
+        return any(name not in SEXES for name, _ in self.kinds)
+
+    def draw(self, numbers: NDArray[np.int64], seed: int, until_years: float | None = None) -> Recruits:
+        """Each person depends on the seed and their number alone."""
+
+        def drawn(place: int, spread: tuple[float, ...]) -> NDArray[np.float64]:
+            return np.interp(uniform_draws(seed, numbers, place) * len(spread) - 0.5, np.arange(len(spread)), spread)
+
+        running = np.cumsum([count for _, count in self.kinds])
+        kind = np.searchsorted(running, uniform_draws(seed, numbers, 0) * running[-1], side="right")
+        tokens = [name.split() for name, _ in self.kinds]
+        sex = np.array([SEXES.index(first) for first, *_ in tokens])
+        levels = np.array([[_level(habit, names) for habit in HABITS] for names in tokens])
+
+        entry = drawn(1, self.entry_years) * DAYS_PER_YEAR
+        end = entry + np.maximum(drawn(2, self.followed_years), 0) * DAYS_PER_YEAR
+        if until_years is not None:
+            end = np.full(len(numbers), birthday(until_years))
+        end = np.clip(end, 0, birthday(OLDEST_YEARS))
+        lifestyle_age = np.maximum(entry + drawn(3, self.lifestyle_delay_years) * DAYS_PER_YEAR, 0)
+        entry = np.clip(entry, 0, end)
+        ages = (entry * drawn(4, self.unrecorded_share).clip(0, 1), entry, lifestyle_age, end)
+        return Recruits(sex[kind], levels[kind], *(np.round(age).astype(np.float32) for age in ages))
+
+
+def _entry(people: Histories) -> NDArray[np.float32]:
+    return np.maximum(people.entry_age_days, people.records_start_age_days)
+
+
+def _level(habit: str, tokens: list[str]) -> int:
+    return next((place for place, level in enumerate(LEVELS) if f"{habit}_{level}" in tokens), -1)
+
+
+def _kinds(sex: NDArray[np.int64], levels: NDArray[np.int64]) -> tuple[tuple[str, int], ...]:
+    """People with a rare combination of habits count as having none recorded."""
+    kinds: Counter[str] = Counter()
+    for (their_sex, *row), count in zip(*np.unique(np.c_[sex, levels], axis=0, return_counts=True), strict=True):
+        habits = [f"{habit}_{LEVELS[level]}" for habit, level in zip(HABITS, row, strict=True) if level >= 0]
+        kinds[" ".join([SEXES[their_sex], *(habits if count >= FEWEST_PEOPLE else [])])] += int(count)
+    return tuple((name, count) for name, count in kinds.items() if count >= FEWEST_PEOPLE)
+
+
+def _spread(values: NDArray[np.floating]) -> tuple[float, ...]:
+    if not (n_blocks := min(len(values) // FEWEST_PEOPLE, _MOST_BLOCKS)):
+        return (0,)
+    return tuple(round(float(block.mean()), 2) for block in np.array_split(np.sort(values), n_blocks))

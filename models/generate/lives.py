@@ -1,0 +1,108 @@
+"""Whole lives in whole days: from Delphi, from the age-sex baseline, and those of a synthetic cohort."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
+from lifecourse.models.delphi import sampling
+from lifecourse.models.delphi.model import Delphi
+from lifecourse.models.delphi.training import single_threaded_workers
+from lifecourse.models.generate.editing import death_ages, followed_until, keeping, places, with_tokens
+from lifecourse.models.generate.enrolment import LEVELS, Recruits
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories
+from lifecourse.models.knots import uniform_draws
+
+T = TypeVar("T")
+
+BATCH_PEOPLE = {"cpu": 1024, "cuda": 32_768}
+_MOST_WORKERS = 16
+# In training a knot follows the lifestyle of the day of entry, so rates were never learned at those tokens themselves.
+_JUST_AFTER = np.float32(0.25)
+
+
+def in_batches(model: Delphi, n_people: int, threads: int, work: Callable[[NDArray[np.int64]], T]) -> Iterator[T]:
+    """The results in order, with only a few held at once. They do not depend on the number of threads."""
+    n_workers = min(threads, _MOST_WORKERS) if model.device.type == "cpu" else 1
+    with single_threaded_workers(n_workers) as workers:
+        running: deque[Future[T]] = deque()
+        for batch in places(n_people, BATCH_PEOPLE[model.device.type]):
+            running.append(workers.submit(work, batch))
+            if len(running) > n_workers:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+def known_at(people: Histories, age_days: float) -> Histories:
+    return keeping(people, people.age_days <= age_days)
+
+
+def sex_alone(people: Histories) -> Histories:
+    return keeping(people, np.diff(people.person, prepend=-1) > 0)
+
+
+def continued(model: Delphi, known: Histories, from_days: ArrayLike, until_days: ArrayLike, seed: int) -> Histories:
+    start = np.broadcast_to(from_days, len(known)).astype(np.float32)
+    lives = sampling.sample(model, known, start + _JUST_AFTER * (start > 0), until_days, seed)
+    return _to_the_end(replace(lives, age_days=np.ceil(lives.age_days)), until_days)
+
+
+def synthetic_lives(model: Delphi, recruits: Recruits, numbers: NDArray[np.int64], seed: int) -> Histories:
+    """Lifestyle is unknown until the age at which it is recorded, as in training, and acts from then on."""
+    people = replace(
+        sampling.newborns(recruits.sex),
+        records_start_age_days=recruits.records_start,
+        entry_age_days=recruits.entry,
+        draw_key=numbers.astype(np.uint64),
+    )
+    is_asked = (recruits.levels >= 0).any(axis=1) & (recruits.lifestyle_age <= recruits.end)
+    pause = np.maximum(recruits.records_start, recruits.lifestyle_age * is_asked)
+    people = continued(model, people, recruits.records_start, pause, 2 * seed)
+    person, habit = np.nonzero((recruits.levels >= 0) & (is_asked & np.isinf(death_ages(people)))[:, None])
+    token = habit * len(LEVELS) + recruits.levels[person, habit]
+    people = with_tokens(people, person, LIFESTYLE, token, recruits.lifestyle_age[person])
+    return continued(model, people, pause, recruits.end, 2 * seed + 1)
+
+
+def continued_by_age_and_sex(
+    model: AgeSexModel, known: Histories, from_days: float, until_days: float, seed: int
+) -> Histories:
+    """Each outcome comes when its cumulative hazard has risen by an exponential draw."""
+    yearly = model.rate_per_day.astype(np.float64) * DAYS_PER_YEAR  # (sexes, years, outcomes)
+    before, sex, outcomes = yearly.cumsum(axis=1) - yearly, known.sex, np.arange(len(model.outcomes))
+
+    def hazard(age_days: ArrayLike) -> NDArray[np.float64]:
+        years = np.broadcast_to(age_days, len(known)) / DAYS_PER_YEAR
+        year = np.minimum(years.astype(np.int64), AGE_YEARS - 1)
+        return before[sex, year] + yearly[sex, year] * (years - year)[:, None]
+
+    is_death = np.array(model.outcomes) == DEATH
+    marks = np.where(is_death, hazard(np.maximum(known.entry_age_days, from_days)), hazard(from_days))
+    marks -= np.log1p(-uniform_draws(seed, known.draw_key[:, None], outcomes))
+    had = known.indices_in(model.outcomes)
+    marks[known.person[had >= 0], had[had >= 0]] = np.inf
+
+    person, outcome = np.nonzero(marks < hazard(until_days))
+    mark = marks[person, outcome]
+    year = (before[sex[person], :, outcome] <= mark[:, None]).sum(axis=1) - 1
+    cell = (sex[person], year, outcome)
+    age_days = np.ceil((year + (mark - before[cell]) / yearly[cell]) * DAYS_PER_YEAR).clip(from_days + 1, until_days)
+    last = np.argsort(is_death[outcome], kind="stable")
+    lives = with_tokens(known, person[last], model.outcomes, outcome[last], age_days[last])
+    return _to_the_end(keeping(lives, lives.age_days <= death_ages(lives)[lives.person]), until_days)
+
+
+def _to_the_end(lives: Histories, until_days: ArrayLike) -> Histories:
+    return followed_until(lives, np.reshape(until_days, (-1, 1)))
+
+
+def count_faults(lives: Histories) -> NDArray[np.int64]:
+    """Tokens after death, tokens that a person has twice, and deaths before entry."""
+    death, person = death_ages(lives), lives.person
+    repeats = np.diff(np.sort(person * len(lives.names) + lives.token)) == 0
+    return np.array([(lives.age_days > death[person]).sum(), repeats.sum(), (death <= lives.entry_age_days).sum()])

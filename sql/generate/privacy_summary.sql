@@ -1,0 +1,3 @@
+SELECT measure, value, by_chance, z, is_flagged
+FROM {table}
+ORDER BY measure

@@ -1,0 +1,16 @@
+-- The draws of `auc` are seeded, so the three models met the same cases and controls.
+SELECT
+    code,
+    sex,
+    gap_months,
+    teacher.n_cases,
+    teacher.n_cases_scored,
+    teacher.auc AS teacher_auc,
+    student.auc AS student_auc,
+    student.ci_low AS student_ci_low,
+    student.ci_high AS student_ci_high,
+    baseline.auc AS age_sex_auc
+FROM (FROM auc WHERE model = getvariable('model') AND seed = getvariable('seed')) AS teacher
+LEFT JOIN student USING (code, sex, gap_months)
+LEFT JOIN (FROM auc WHERE model = getvariable('baseline')) AS baseline USING (code, sex, gap_months)
+ORDER BY code, sex, gap_months
