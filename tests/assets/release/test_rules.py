@@ -206,6 +206,20 @@ def test_a_rate_ratio_and_its_interval_follow_the_rounded_counts():
     assert rows.select("rate_ratio", "ci_high").rows() == [(None, None), (2, 4.27), (2, 4.27)]
 
 
+def test_each_estimate_of_an_effect_leaves_on_its_own_counts():
+    row = {"token": "I10", "outcome": "I21", "n_shap_people": 50, "shap_ratio": 2.347, "cox_ratio": 2.0}
+    row |= {"n_people": 900, "n_cases": 100, "n_exposed": 300, "n_exposed_cases": 40, "nelson_aalen_ratio": 3.0}
+    row |= {"n_matched": 200, "n_matched_cases": 30, "n_controls": 500, "n_control_cases": 20}
+
+    def ratios(**changes):
+        return released("effect_checks", row | changes).select(pl.selectors.ends_with("_ratio")).row(0)
+
+    assert ratios() == (2.35, 2, 3)
+    assert ratios(n_shap_people=4) == (None, 2, 3)
+    assert ratios(n_exposed_cases=98) == (2.35, None, 3)
+    assert ratios(n_control_cases=2) == ratios(n_matched=32) == (2.35, 2, None)
+
+
 def test_reasons_that_tell_of_people_are_replaced():
     stated = "There is no longitudinal test, as the cohort has no cut-off."
     reasons = {"longitudinal": [stated], "paired_auc": ["The window holds no case."], "auc": ["Only 3 were scored."]}
