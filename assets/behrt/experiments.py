@@ -42,7 +42,7 @@ def _prepare(build: Build) -> "Experiment | None":
     if not build.rows("behrt_examples"):
         _note(
             build,
-            "There is no BEHRT, because nobody has both a centre and a visit. "
+            "There is no BEHRT, because the cohort has no centres or no visits. "
             "To train it centrally without centres, name the cohort in the setting cohorts under [behrt].",
         )
         return None
@@ -108,6 +108,9 @@ def _run(build: Build, experiment: "Experiment") -> dict[str, Iterable[Mapping[s
     courses |= {cell: result.course for cell, result in results.items() if result.course}
     build.expect(NEXT_VISIT.table, scores_not_finite(sum(result.n_not_finite for result in results.values())))
     _note_small_numbers(build, experiment)
+    if build.cohort.source == "mimic" and any(cell.training == "local" for cell in results):
+        text = "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."
+        build.note("next_visit_centres", text)
     summary = list(tables.summary(results))
     build.show(MODELS.table, _markdown(row for row in summary if row["is_main"]))
     return {

@@ -19,10 +19,11 @@ from lifecourse.assets.study import load_study
 from lifecourse.models.behrt.bundle import load_bundle
 from lifecourse.models.behrt.visits import Visits
 from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.delphi.job import FEWEST_TUNING_PEOPLE
 
 GROUPS = list(groups_of("icd10_blocks"))
 SETTINGS = {"seeds": [0, 1], "min_visits": [2], "rounds": 3, "client_share": 0.7, "fedprox": 0.01, "device": "cpu"}
-N_PEOPLE = 500
+N_PEOPLE = 700
 
 
 def run(folder, people, events, **sections):
@@ -200,7 +201,7 @@ def test_no_choice_uses_test_people(study, tmp_path):
     before, after = (content_hashes(load_study(s).output) for s in (study, run(tmp_path, people, events)))
     same = {key.split("/")[1] for key in before if before[key] == after[key]}
     assert {"behrt", "behrt_curve", "behrt_traffic"} <= same and "next_visit" not in same
-    assert table(study, "behrt_curve")["n_tuning"].min() >= 10
+    assert table(study, "behrt_curve")["n_tuning"].min() >= FEWEST_TUNING_PEOPLE  # or no round would be chosen
 
 
 def test_a_killed_run_goes_on_without_redoing_a_cell_and_ends_alike(study, jobs, tmp_path, capsys):
