@@ -203,7 +203,7 @@ def main():
         parser.add_argument(flag, type=int, default=default)
     given = parser.parse_args()
     gate.failures({"warm-up": [Measure("nothing", 0)]})
-    for module in ("torch._dynamo", "matplotlib.figure", "lifecourse.orchestration.launch") if given.pipeline else ():
+    for module in ("torch._dynamo", "lifecourse.orchestration.launch") if given.pipeline else ():
         __import__(module)
     for kill, points in ((kill_store, given.store), (kill_pipeline, given.pipeline)):
         with tempfile.TemporaryDirectory() as root:

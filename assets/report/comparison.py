@@ -4,24 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from lifecourse.assets.evaluation.baseline import BASELINE
-from lifecourse.assets.report.parts import model_label
+from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, View
 
-
-def with_labels(results: pl.DataFrame, first_seed: int) -> pl.DataFrame:
-    """Add `label`, and sort by model: the study's first Delphi, the others, and the baseline last."""
-    models = results.select("model", "seed").unique().rows()
-    labels = pl.DataFrame(
-        [(model, seed, model_label(model, seed)) for model, seed in models], ["model", "seed", "label"], orient="row"
-    )
-    order = (pl.col("model") == BASELINE, "model", pl.col("seed") != first_seed, "seed")
-    return results.join(labels, on=["model", "seed"], maintain_order="left").sort(order, maintain_order=True)
-
-
-def shown_models(results: pl.DataFrame) -> list[tuple[str, str]]:
-    """The model and label of the first Delphi and of the baseline, as far as they have rows."""
-    models = results.select("model", "label").unique(maintain_order=True).rows()
-    return [pair for place, pair in enumerate(models) if place == 0 or pair[0] == BASELINE]
+BAND_FLOORS = (100, 25)
+WINDOW_FLOORS = (25,)
+IS_CODE = pl.col("code").str.contains("^([A-Z][0-9][0-9A-Z]|CXX)$")
 
 
 def shared(results: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
@@ -29,18 +16,60 @@ def shared(results: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return results.filter(pl.len().over(by) == results["label"].n_unique())
 
 
-def case_floor(results: pl.DataFrame, floors: Sequence[int]) -> int:
+def case_floor(cases: pl.Series, floors: Sequence[int]) -> int:
     """The first of the falling floors that some disease reaches, or 1."""
-    return next((floor for floor in floors if (results["n_cases"] >= floor).any()), 1)
+    return next((floor for floor in floors if (cases >= floor).any()), 1)
 
 
-def having_cases(floor: int) -> str:
-    return f"with {floor} cases or more" if floor > 1 else "with a case"
+def beside_baseline(results: pl.DataFrame, keys: Sequence[str], *columns: str) -> pl.DataFrame:
+    """The first Delphi's rows, with these columns of the baseline as `age_sex_*`."""
+    baseline = results.filter(role=AGE_SEX).select(*keys, pl.col(columns).name.prefix("age_sex_"))
+    return results.filter(role=MAIN).join(baseline, on=keys, how="left", maintain_order="left")
 
 
-def side_by_side(results: pl.DataFrame, key: str) -> list[tuple[dict, list[dict | None]]]:
-    """For each disease, commonest first: a row that holds its counts, and the row of each shown model."""
-    rows = [{r[key]: r for r in results.filter(label=label).to_dicts()} for _, label in shown_models(results)]
-    any_row = {name: row for of_model in reversed(rows) for name, row in of_model.items()}
-    names = sorted(any_row, key=lambda name: (-any_row[name]["n_cases"], name))
-    return [(any_row[name], [of_model.get(name) for of_model in rows]) for name in names]
+def common_aucs(view: View) -> tuple[pl.DataFrame, int]:
+    """The rows of `auc` that means are taken over, and the fewest cases of their diseases."""
+    paired = shared(view.by_model("auc").filter(sex="both").drop_nulls("auc"), ["code", "gap_months"])
+    cases = paired.select(pl.col("n_cases").min().over("code")).to_series()
+    floor = case_floor(cases, BAND_FLOORS)
+    return paired.filter(cases.fill_null(1) >= floor), floor
+
+
+def mean_aucs(common: pl.DataFrame) -> pl.DataFrame:
+    means = common.group_by("gap_months", "role", "label", maintain_order=True)
+    return means.agg(mean_auc=pl.col("auc").mean(), n_diseases=pl.len()).sort("gap_months", maintain_order=True)
+
+
+def window_results(view: View, table: str = "longitudinal") -> pl.DataFrame:
+    return view.by_model(table).rename({"outcome": "code"})
+
+
+def window_summary(results: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    """For one horizon: totals and means by population and model, the rows behind the means, and their fewest cases."""
+    # Comparators cover few outcomes and not everyone, so they stay out of the means over diseases.
+    codes = results.filter(IS_CODE, pl.col("role") != COMPARATOR)
+    by, each = ["population", "role", "label"], ["population", "code"]
+    ranked = shared(codes.drop_nulls("auc"), each)
+    floor = case_floor(ranked.filter(population="all")["n_cases"], WINDOW_FLOORS)
+    common = ranked.filter(pl.col("n_cases").max().over("code") >= floor)
+    means = common.group_by(by, maintain_order=True).agg(pl.col("auc", "average_precision").mean(), n_ranked=pl.len())
+    totals = shared(codes.drop_nulls(["n_cases", "expected_cases"]), each).group_by(by, maintain_order=True)
+    totals = totals.agg(pl.col("n_cases", "expected_cases").sum(), n_summed=pl.len())
+    summary = totals.join(means, on=by, how="full", coalesce=True).sort(by)
+    return summary.with_columns(ratio=ratio("expected_cases", "n_cases")), common, floor
+
+
+def ratio(part: str, whole: str) -> pl.Expr:
+    return pl.when(pl.col(whole) > 0).then(pl.col(part) / pl.col(whole))
+
+
+def first_row(rows: pl.DataFrame, **where: object) -> dict:
+    """Empty if there is none."""
+    return next(iter((rows.filter(**where) if where else rows).head(1).to_dicts()), {})
+
+
+def commonest(rows: pl.DataFrame, most: int) -> list[str]:
+    """The codes with the most cases, and last death."""
+    totals = rows.group_by("code").agg(pl.col("n_cases").sum()).sort("n_cases", "code", descending=[True, False])
+    death = ["death"] if "death" in totals["code"] else []
+    return [code for code in totals["code"] if code != "death"][: most - len(death)] + death

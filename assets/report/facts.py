@@ -5,15 +5,12 @@ import platform
 import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.model.sources import ModelSource, delphi_sources
 from lifecourse.assets.plan import study_cutoffs
-from lifecourse.assets.report.results import CohortFacts, CutoffFacts, DataKind, ModelFacts
+from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
+from lifecourse.assets.report.settings import data_kind, stated_settings
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.checksums import checksum, code_hash
 from lifecourse.assets.store.layout import Store
@@ -21,9 +18,6 @@ from lifecourse.assets.store.manifest import Manifest
 from lifecourse.assets.study import Study
 
 _LIBRARIES = ("lifecourse", "torch", "numpy", "scipy", "scikit-learn", "statsmodels", "duckdb", "polars", "umap-learn")
-_SECTIONS = ("split", "delphi", "evaluation", "explain", "generate", "behrt")
-# Where files lie and how they are read says nothing of the method, and can name a user.
-_NOT_METHOD = {"path", "model", "ignore", "encoding", "date_order", "day_numbers", "id_digits", "export_meds"}
 _DATE_OR_THRESHOLD = re.compile(
     r"\d{4}-\d\d-\d\d|\b\d[\d,]*(?: or more|-year| years?\b| months?\b)|\b(?:at least|fewer than|under|needs?) \d[\d,]*"
 )
@@ -35,8 +29,6 @@ UNSTATED = "It has no results; the reason holds a count, and is in the report th
 def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tables: Iterable[str]) -> CohortFacts:
     """`manifests` are this cohort's, and `tables` those of which it matters why they are empty."""
     cohort, tables = study.cohorts[name], tuple(tables)
-    settings = {section: getattr(study, section).model_dump() for section in _SECTIONS}
-    settings |= {"cohort": cohort.model_dump(exclude=_NOT_METHOD), **study.model_dump(include={"outcomes"})}
     cutoffs = {
         cutoff: CutoffFacts(
             is_backfilled=cutoff not in study_cutoffs(study, name),
@@ -57,16 +49,11 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
         data_kind=data_kind(study, name),
         has_calendar=cohort.has_calendar,
         scores_everyone=scores_everyone(study, name),
-        settings=to_jsonable_python(_without_paths(settings)),
+        settings=stated_settings(study, name),
         versions={"python": platform.python_version(), **{library: version(library) for library in _LIBRARIES}},
         hashes={**_hashes(manifests, Key(name, "people"), Key(name, "diagnoses")), "code": code},
         cutoffs=cutoffs,
     )
-
-
-def data_kind(study: Study, name: str) -> DataKind:
-    cohort = study.cohorts[name]
-    return "synthetic" if getattr(cohort, "is_synthetic", False) else "simulated" if cohort.is_simulated else "real"
 
 
 def is_count_free(note: str) -> bool:
@@ -119,11 +106,3 @@ def _model(store: Store, cohort: str, source: ModelSource) -> ModelFacts:
             **{name: training.get(name) for name in ("n_weights", "steps_run", "best_step", "device_type")},
         }
     )
-
-
-def _without_paths(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_paths(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_paths(item) for item in value]
-    return "a file" if isinstance(value, Path) else value

@@ -1,54 +1,51 @@
 """From the store to `Results`. No row of a person gets past this module."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.report.facts import cohort_facts
 from lifecourse.assets.report.results import Results
+from lifecourse.assets.report.sections.diseases import STRONGEST
+from lifecourse.assets.report.sections.explanation import COMMONEST, MIN_PEOPLE
+from lifecourse.assets.report.tables import NOT_DRAWN, STORED, schema_of
 from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.database import scan_parquet
+from lifecourse.assets.store.database import scan_parquet, set_variables
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.store.manifest import Manifest
 from lifecourse.assets.study import Study
 from lifecourse.sql import query
 
-STORED_TABLES = (
-    *("attrition", "quality_profile", "cutoff_attrition", "training_curve"),
-    *("auc", "auc_chapters", "auc_subgroups", "subgroup_tests", "auc_external", "auc_published"),
-    *("incidence", "incidence_cross_entropy", "calibration_bands"),
-    *("longitudinal", "calibration_deciles", "net_benefit", "paired_auc", "comparator_coverage", "recruitment_auc"),
-)
-
-_OF_POPULATION = ("sequences", "follow_up")
-_NOTES = {"table": pl.String, "note": pl.String}
-_CHECKS = {"table": pl.String, "check": pl.String, "count": pl.Int64, "allowed": pl.Int64, "out_of": pl.Int64}
+STORED_TABLES = tuple(suite.table for suite in STORED)
 
 
-def gather(
-    study: Study, steps: Sequence[Step], db: DuckDBPyConnection, wanted: Callable[[Key], bool] = lambda key: True
-) -> Results:
+def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_drawn: bool = False) -> Results:
     """What these steps have published. The caller makes sure that it is fresh.
 
     Beside `STORED_TABLES` there are `population`, and `notes` and `checks`, whose exact counts must stay with the data.
+    `only_drawn` leaves out the millions of effects that no figure shows.
     """
     store = Store(study.output)
     keys = (key for step in steps for key in step.keys if key.cohort)
     manifests = {key: manifest for key in keys if (manifest := store.manifest(key))}
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    set_variables(db, {"min_people": MIN_PEOPLE, "commonest": COMMONEST, "strongest": STRONGEST})
 
-    def add(name: str, key: Key, rows: pl.DataFrame) -> None:
-        place = (pl.lit(key.cohort, pl.String).alias("cohort"), pl.lit(key.cutoff, pl.String).alias("cutoff"))
+    def add(name: str, at: Key, sql: str, *tables: str) -> None:
+        scans = {table: scan_parquet(store.data(Key(at.cohort, table, at.cutoff))) for table in tables}
+        rows = db.sql(sql.format(**scans)).pl()
+        place = (pl.lit(at.cohort, pl.String).alias("cohort"), pl.lit(at.cutoff, pl.String).alias("cutoff"))
         parts[name].append(rows.with_columns(place).select("cohort", "cutoff", *rows.columns))
 
     for key in manifests:
-        if key.table in STORED_TABLES and wanted(key):
-            add(key.table, key, db.sql(f"FROM {scan_parquet(store.data(key))} ORDER BY ALL").pl())
-        elif key.table == "sequences":
-            scans = {table: scan_parquet(store.data(Key(key.cohort, table, key.cutoff))) for table in _OF_POPULATION}
-            add("population", key, db.sql(query("report/population").format(**scans)).pl())
+        if key.table == "sequences":
+            add("population", key, query("report/population"), "sequences", "follow_up")
+        elif key.table == "shap_effects" and only_drawn:
+            add(key.table, key, query("report/drawn_effects"), "shap_effects", "disease_map")
+        elif key.table in STORED_TABLES and not (only_drawn and key.table in NOT_DRAWN):
+            add(key.table, key, f"FROM {{{key.table}}} ORDER BY ALL", key.table)
 
     tables = {name: pl.concat(frames, how="diagonal_relaxed") for name, frames in parts.items()}
     cohorts = {
@@ -59,13 +56,10 @@ def gather(
 
 
 def _accounts(manifests: Mapping[Key, Manifest]) -> dict[str, pl.DataFrame]:
-    notes, checks = [], []
+    rows: dict[str, list[tuple]] = {"notes": [], "checks": []}
     for key, manifest in manifests.items():
         place = (key.cohort, key.cutoff, key.table)
-        notes += [(*place, note) for note in manifest.notes]
-        checks += [(*place, check.name, check.count, check.allowed, check.out_of) for check in manifest.checks]
+        rows["notes"] += [(*place, note) for note in manifest.notes]
+        rows["checks"] += [(*place, check.name, check.count, check.allowed, check.out_of) for check in manifest.checks]
     columns = {"cohort": pl.String, "cutoff": pl.String}
-    return {
-        "notes": pl.DataFrame(notes, columns | _NOTES, orient="row"),
-        "checks": pl.DataFrame(checks, columns | _CHECKS, orient="row"),
-    }
+    return {name: pl.DataFrame(found, columns | schema_of(name), orient="row") for name, found in rows.items()}

@@ -1,95 +1,88 @@
-"""The page: which sections each cohort and cut-off has, and the template that lays them out."""
+"""Writing the report: the page, and each cohort's model card and methods text."""
 
+import base64
+import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import polars as pl
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.report.checks import CheckedTable, checked_tables
-from lifecourse.assets.report.discrimination import discrimination
-from lifecourse.assets.report.longitudinal import longitudinal
-from lifecourse.assets.report.parts import Section, count, counted
-from lifecourse.assets.report.people import cohort_flow, population
-from lifecourse.assets.report.quality import data_quality
+from lifecourse.assets.report.documents import as_html, documents
+from lifecourse.assets.report.embedding import embedded
+from lifecourse.assets.report.labels import full_name
+from lifecourse.assets.report.outline import CohortPart, outline
+from lifecourse.assets.report.parts import Diseases, Figure
 from lifecourse.assets.report.results import Results
-from lifecourse.assets.report.stored import Stored
-from lifecourse.assets.report.training import training
-from lifecourse.assets.steps import Step, cutoff_date
 from lifecourse.expectations.suite import Measure
 
-_SOURCES = {
-    "ukb": "UK Biobank",
-    "denmark": "Danish registers",
-    "mimic": "MIMIC-IV",
-    "meds": "MEDS",
-    "events": "People and events",
-    "delphi-bin": "Delphi's binary files",
-}
-# Each section of a cut-off, with the table without which it has nothing to say.
-_CUTOFF_SECTIONS = ((population, "follow_up"), (discrimination, "auc"), (longitudinal, "longitudinal"))
-
-
-@dataclass(frozen=True)
-class CutoffPart:
-    cutoff: str | None  # None in a cohort that has none
-    findings: list[str]
-    sections: list[Section]
-
-
-@dataclass(frozen=True)
-class CohortPart:
-    name: str
-    source: str
-    is_simulated: bool
-    cutoffs: list[CutoffPart]
-    sections: list[Section]
-    tables: list[CheckedTable]
+PAGE_NAME = "index.html"
+_WEB = Path(__file__).parent / "web"
+_SCRIPTS = ("rows.js", "plots.js", "saving.js", "figures.js", "diseases.js", "page.js")
 
 
 def write_report(results: Results, folder: Path) -> None:
-    """Write index.html, and the model card and methods text of each cohort, into a folder that exists."""
-    (folder / "index.html").write_text("<!doctype html><title>Lifecourse report</title>", encoding="utf-8")
+    """Write index.html, and each cohort's model-card.md and methods.md in a folder of its name."""
+    cohorts = outline(results)
+    texts = {cohort.slug: documents(results, cohort) for cohort in cohorts}
+    for slug, files in texts.items():
+        (folder / slug).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (folder / slug / name).write_text(text, encoding="utf-8", newline="\n")
 
-
-def render_page(build: Build, steps: Sequence[Step]) -> str:
-    loader = FileSystemLoader(Path(__file__).parent)
-    templates = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    own_script = "\n".join(['"use strict";', *((_WEB / name).read_text(encoding="utf-8") for name in _SCRIPTS)])
+    scripts = [_plotly(), own_script]
+    page = _template_of_page().render(
+        cohorts=cohorts,
+        texts=texts,
+        is_release=results.is_release,
+        release_rules=_release_rules(cohorts),
+        versions=sorted({facts.versions.get("lifecourse", "") for facts in results.cohorts.values()}),
+        names=_disease_names(cohorts),
+        scripts=map(Markup, scripts),
+        script_hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
     )
-    cohorts = [_cohort(build, [step for step in steps if step.cohort == name], name) for name in build.study.cohorts]
-    return templates.get_template("page.html").render(
-        cohorts=cohorts, version=version("lifecourse"), count=count, counted=counted
-    )
+    (folder / PAGE_NAME).write_text(page, encoding="utf-8", newline="\n")
 
 
 def outside_references(page: str) -> Measure:
-    found = re.findall(r'<[^<>]*\b(?:src|href)="(?!#|data:)', page)
-    return Measure("references to anything outside the page", len(found))
+    markup = re.sub(r"(<script[^>]*>).*?</script>", r"\1", page, flags=re.DOTALL)
+    found = re.findall(r'<[^<>]*\b(?:src|href)="(?!#|data:|[\w-]+/[\w-]+\.md")', markup)
+    return Measure("references to anything outside the report", len(found))
 
 
-def _cohort(build: Build, steps: Sequence[Step], name: str) -> CohortPart:
-    def stored(cutoff: str | None) -> Stored:
-        return Stored(build, [step for step in steps if step.cutoff == cutoff], name, cutoff)
-
-    settings, extract = build.study.cohorts[name], stored(None)
-    cutoffs = sorted({step.cutoff for step in steps if step.cutoff}, key=lambda day: (bool(cutoff_date(day)), day))
-    return CohortPart(
-        name,
-        _SOURCES.get(settings.source, settings.source),
-        settings.is_simulated,
-        [_cutoff(stored(cutoff)) for cutoff in reversed(cutoffs)],
-        [cohort_flow(extract), data_quality(extract)],
-        checked_tables(build, sorted(steps, key=lambda step: step.cutoff or "")),
+@cache
+def _template_of_page() -> Template:
+    templates = Environment(
+        loader=FileSystemLoader(_WEB), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    templates.filters |= {"embedded": embedded, "as_html": as_html, "kind": lambda block: type(block).__name__}
+    return templates.get_template("page.html")
 
 
-def _cutoff(stored: Stored) -> CutoffPart:
-    sections = [*(write(stored) for write, table in _CUTOFF_SECTIONS if table in stored.tables), training(stored)]
-    findings = [finding for section in sections for finding in section.findings]
-    if "auc" not in stored.tables:
-        findings.append("This cut-off has not been evaluated. `lifecourse backfill` without --until does that.")
-    return CutoffPart(stored.cutoff if cutoff_date(stored.cutoff) else None, findings, sections)
+def _plotly() -> str:
+    """The script that comes in the Python package, which is itself never imported."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("plotly")
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def _release_rules(cohorts: list[CohortPart]) -> dict[str, list[str]]:
+    """The cohorts that each rule was applied to."""
+    rules: dict[str, list[str]] = {}
+    for cohort in cohorts:
+        if cohort.facts.release_rule:
+            rules.setdefault(cohort.facts.release_rule, []).append(cohort.name)
+    return rules
+
+
+def _disease_names(cohorts: list[CohortPart]) -> dict[str, str]:
+    blocks = (block for c in cohorts for part in c.cutoffs for section in part.sections for block in section.blocks)
+    columns = [
+        block.rows["code"].unique() for block in blocks if isinstance(block, Figure | Diseases) and "code" in block.rows
+    ]
+    return {code: full_name(code) for code in pl.concat(columns).unique().drop_nulls().sort()} if columns else {}

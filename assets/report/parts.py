@@ -1,24 +1,73 @@
-"""What the page is made of, and how its numbers are written. All text here is plain; the template escapes it."""
+"""What the page is made of. All text here is plain; the template and the script escape it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
 
-from markupsafe import Markup
+import polars as pl
 
-from lifecourse.assets.evaluation.baseline import BASELINE
 
-MISSING = "\N{EN DASH}"
-_MODEL_NAMES = {
-    BASELINE: "Age and sex",
-    **{name: name.upper() for name in ("qrisk3", "score2", "prevent", "ukbdrs")},
-    **{name: name.capitalize() for name in ("framingham", "charlson", "elixhauser", "boosting", "encoder")},
-}
+class Topic(StrEnum):
+    WHO = "Who was studied"
+    HOW_GOOD = "How good is the model"
+    CALIBRATION = "How well calibrated"
+    CAUTION = "Be careful"
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str = ""
+    scale: Literal["linear", "log", "category", "date", "hidden"] = "linear"
+    format: str = ""  # of the ticks, in d3's notation
+    guide: float | None = None  # a dashed line at this value
+    from_zero: bool = False
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Marks at the columns `x` and `y`. Against a category axis they lie side by side, and boxes sum up the other."""
+
+    mark: Literal["points", "line", "line+points", "bars", "box", "heat"]
+    x: str
+    y: str
+    by: str | None = None  # a series for each value of this column
+    name: str | None = None  # or one series, named so
+    interval: tuple[str, str] | None = None  # along y, unless that is a category axis
+    value: str | None = None  # the colour of heat, or the area of points
+
+
+@dataclass(frozen=True)
+class Panel:
+    x: Axis
+    y: Axis
+    layers: Sequence[Layer]
+    title: str = ""
+    has_diagonal: bool = False
+    where: Mapping[str, object] = field(default_factory=dict)  # only the rows with these values
 
 
 @dataclass(frozen=True)
 class Figure:
-    svg: Markup
+    """Drawn in the browser from `rows`, which are also its CSV. A column `code` brings a column `disease` with it."""
+
+    name: str  # of its files
+    title: str
     caption: str
+    rows: pl.DataFrame
+    panels: Sequence[Panel]
+    choices: Mapping[str, str] = field(default_factory=dict)  # columns to choose a value of, with their labels
+    height: int = 380  # of one row of panels; a category axis on the left sets its own
+    shares_y: bool = False  # the panels have one range
+    follows_disease: bool = False  # shows the rows whose `code` is chosen in the table of diseases
+
+    @property
+    def is_empty(self) -> bool:
+        layers = [layer for panel in self.panels for layer in panel.layers]
+        return not any(
+            self.rows.select(pl.col(each.x).is_not_null() & pl.col(each.y).is_not_null()).to_series().any()
+            for each in layers
+        )
 
 
 @dataclass(frozen=True)
@@ -30,34 +79,58 @@ class Table:
     folded: bool = False
     footnotes: Sequence[str] = ()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.rows
+
+
+@dataclass(frozen=True)
+class Flow:
+    """People from box to box: each has its name, its count, and those who were dropped before it."""
+
+    boxes: Sequence[tuple[str, str, Sequence[str]]]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.boxes
+
+
+@dataclass(frozen=True)
+class Diseases:
+    """A table to search and sort, with a row for each `code`."""
+
+    rows: pl.DataFrame
+    columns: Mapping[str, tuple[str, int]]  # the heading and decimal places of each that is shown
+
+    @property
+    def is_empty(self) -> bool:
+        return self.rows.is_empty()
+
+
+Block = Figure | Table | Flow | Diseases
+
+
+@dataclass(frozen=True)
+class Headline:
+    value: str
+    label: str
+    beside: str = ""
+
 
 @dataclass
 class Section:
+    name: str  # in its address
     title: str
     method: str = ""
-    findings: list[str] = field(default_factory=list)  # for the opening of the cohort
     notes: list[str] = field(default_factory=list)
-    blocks: list[Figure | Table] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # that must stand beside a model's results
+    # These two go to the opening of the page.
+    findings: list[tuple[Topic, str]] = field(default_factory=list)
+    headlines: list[Headline] = field(default_factory=list)
 
+    def add(self, *blocks: Block) -> None:
+        self.blocks += [block for block in blocks if not block.is_empty]
 
-def count(value: float | None) -> str:
-    return MISSING if value is None else f"{value:,.0f}"
-
-
-def decimal(value: float | None, places: int = 3) -> str:
-    return MISSING if value is None else f"{value:,.{places}f}"
-
-
-def counted(n: int, one: str, many: str = "") -> str:
-    return f"{n:,} {one if n == 1 else many or one + 's'}"
-
-
-def with_interval(row: dict | None) -> str:
-    if row is None or row["auc"] is None:
-        return MISSING
-    return f"{row['auc']:.3f} ({row['ci_low']:.2f}\N{EN DASH}{row['ci_high']:.2f})"
-
-
-def model_label(model: str, seed: int = 0) -> str:
-    name = _MODEL_NAMES.get(model) or model.replace("delphi", "Delphi").replace("_", " ")
-    return f"{name}, seed {seed}" if seed else name
+    def find(self, topic: Topic, text: str) -> None:
+        self.findings.append((topic, text))

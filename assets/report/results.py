@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 from pydantic import BaseModel
 
-DataKind = Literal["real", "simulated", "synthetic"]
+from lifecourse.assets.report.settings import DataKind
 
 
 class ModelFacts(BaseModel):

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.report.settings import data_kind, stated_settings
 from lifecourse.assets.steps import Folder, Step
 from lifecourse.assets.study import Study
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
-REPORT = Folder("report", "One page, index.html, with the findings, cohort flow and checks of every cohort.")
+REPORT = Folder("report", "One page, index.html, with every cohort's results; and their model cards and methods.")
 
 
 def report_step(study: Study, steps: Sequence[Step]) -> Step:
-    cohorts = [
-        [name, cohort.source, cohort.is_simulated, cohort.model is None] for name, cohort in study.cohorts.items()
-    ]
+    cohorts = [[name, data_kind(study, name), stated_settings(study, name)] for name in study.cohorts]
     return Step(
         None,
         None,
@@ -24,14 +23,16 @@ def report_step(study: Study, steps: Sequence[Step]) -> Step:
         (REPORT,),
         partial(_build, tuple(steps)),
         inputs=tuple(key for step in steps for key in step.keys),
-        settings={"cohorts": cohorts, "evaluation": study.evaluation.model_dump()},
+        settings={"cohorts": cohorts},
+        code=("assets/report", "sql/report", "assets/disease_names.py"),
         reads_manifests=True,
     )
 
 
 def _build(steps: Sequence[Step], build: "Build") -> None:
-    from lifecourse.assets.report.page import outside_references, render_page
+    from lifecourse.assets.report.gathering import gather
+    from lifecourse.assets.report.page import PAGE_NAME, outside_references, write_report
 
-    page = render_page(build, steps)
-    (build.folder(REPORT.table) / "index.html").write_text(page, encoding="utf-8", newline="\n")
-    build.expect(REPORT.table, outside_references(page))
+    folder = build.folder(REPORT.table)
+    write_report(gather(build.study, steps, build.db, only_drawn=True), folder)
+    build.expect(REPORT.table, outside_references((folder / PAGE_NAME).read_text(encoding="utf-8")))

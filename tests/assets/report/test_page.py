@@ -1,36 +1,23 @@
+"""The report of a study that is built here."""
+
 import re
 import shutil
 from datetime import date
-from html.parser import HTMLParser
 
 import polars as pl
 import pytest
 from made_up_extract import CUTOFF, made_up_cohort
-from studies import build, events_study, table
+from report_pages import Page
+from studies import build, events_study, manifest, table
 
-from lifecourse.assets.report.comparison import shared, with_labels
-from lifecourse.assets.report.names import chapter_name, disease_name
+from lifecourse.assets.report.facts import is_count_free
 from lifecourse.assets.report.page import outside_references
 
 MARKUP = "<img src='x' onerror=alert(1)> $a_$"
 
 
-class Page(HTMLParser):
-    def __init__(self, study):
-        super().__init__()
-        self.source = (study.parent / "out/report/index.html").read_text(encoding="utf-8")
-        self.tags, self.text = [], ""
-        self.feed(self.source)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data + " "
-
-    @property
-    def figures(self):
-        return re.findall(r"<svg.*?</svg>", self.source, re.DOTALL)
+def page_of(study):
+    return Page(study.parent / "out/report")
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +25,22 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     people, events = made_up_cohort(3000)
     events.append({"person_id": "stranger", "code": "I10", "date": date(2000, 1, 1)})
-    sections = {"delphi": {"steps": 5}, "outcomes": {f'"{MARKUP}"': ["I10"]}, "split": {"validation_share": 0.5}}
-    study = events_study(folder, people, events, {"cutoffs": [CUTOFF]}, **sections)
+    sections = {
+        "delphi": {"steps": 5},
+        "outcomes": {f'"{MARKUP}"': ["I10"]},
+        "split": {"validation_share": 0.5},
+        "comparators": {"learned": []},
+        **{name: {"enabled": False} for name in ("explain", "generate")},
+    }
+    cohort = {"cutoffs": [CUTOFF], "eligibility": {"without": ["Q90-Q99"]}}
+    study = events_study(folder, people, events, cohort, **sections)
     (folder / "extract/SIMULATED.json").write_text("{}")
     build(study)
     return study
 
 
 def test_the_findings_are_those_of_the_tables(study):
-    text = Page(study).text
+    text = page_of(study).text
     common = table(study, "auc").filter(pl.col("n_cases") >= 100, sex="both", gap_months=0)
     delphi, baseline = (common.filter(model=model)["auc"] for model in ("delphi", "age_sex"))
     assert (
@@ -59,65 +53,100 @@ def test_the_findings_are_those_of_the_tables(study):
     assert f"expected {codes['expected_cases'].sum():,.0f} new diagnoses and {codes['n_cases'].sum()} were seen" in text
     assert "3,000 people (50% women)" in text
     assert "unknown person: 1 " in text
-    assert "I10 Essential (primary) hypertension" in text
+
+
+def test_a_figure_holds_the_numbers_of_its_table(study):
+    drawn = page_of(study).rows("AUC of every disease").sort("code")
+    aucs = table(study, "auc").filter(sex="both", gap_months=0).sort("code")
+    for column, model in (("auc", "delphi"), ("age_sex_auc", "age_sex")):
+        assert drawn[column].to_list() == pytest.approx(aucs.filter(model=model)["auc"].to_list(), abs=1e-4)
 
 
 def test_every_table_is_listed_with_its_checks(study):
-    listed = set(re.findall(r"<code>(\w+)", Page(study).source))
-    assert listed == {folder.name for folder in (study.parent / "out/c").iterdir()}
+    listed = set(re.findall(r'<tr><td class="text">(\w+)</td>', page_of(study).source))
+    assert listed >= {folder.name for folder in (study.parent / "out/c").iterdir()}
 
 
-def test_every_figure_of_a_simulated_cohort_says_so(study):
-    figures = Page(study).figures
-    assert len(figures) == 5
-    assert all("SIMULATED DATA" in figure for figure in figures)
+def test_a_part_that_did_not_run_says_why(study):
+    text = page_of(study).text
+    assert "enabled = false under [explain]" in text
+    assert "enabled = false under [generate]" in text
+    assert "only a UK Biobank cohort has that covariate" in text
+    assert "that takes two cut-offs" in text
 
 
-def test_the_page_stands_alone_and_names_nobody(study):
-    page = Page(study)
+def test_the_report_stands_alone_and_names_nobody(study):
+    page, folder = page_of(study), study.parent / "out/report"
     ids = [attributes["id"] for _, attributes in page.tags if "id" in attributes]
-    links = [
-        value for _, attributes in page.tags for name, value in attributes.items() if name.endswith(("href", "src"))
-    ]
+    links = {value for _, found in page.tags for name, value in found.items() if name.endswith(("href", "src"))}
     assert len(ids) == len(set(ids))
-    assert set(links) <= {"data:,", *(f"#{name}" for name in ids)}
-    assert not re.search(r"person7\d{4}|stranger", page.source)
-    assert str(study.parent) not in page.source
+    assert links - {"data:,", *(f"#{name}" for name in ids)} == {"c/methods.md", "c/model-card.md"}
+    for name in ("index.html", "c/methods.md", "c/model-card.md"):
+        text = (folder / name).read_text(encoding="utf-8")
+        assert not re.search(r"person7\d{4}|stranger", text)
+        assert str(study.parent) not in text
 
 
 def test_an_outcome_named_with_markup_stays_text(study):
-    page = Page(study)
-    assert MARKUP in page.text
-    assert not {"img", "script"} & {tag for tag, _ in page.tags}
+    page = page_of(study)
+    assert f"{MARKUP} (I10)" in page.text  # in the methods text
+    assert "img" not in {tag for tag, _ in page.tags}
+    assert "<img" not in (study.parent / "out/report/c/methods.md").read_text(encoding="utf-8").replace("\\<", "")
+
+
+def test_the_texts_follow_tripod_and_state_the_run(study):
+    methods, card = (
+        (study.parent / "out/report/c" / name).read_text("utf-8") for name in ("methods.md", "model-card.md")
+    )
+    items = [
+        int(number) for numbers in re.findall(r"^#.*\((.*)\)$", methods, re.M) for number in re.findall(r"\d+", numbers)
+    ]
+    assert items == [1, *range(4, 26), 27]
+    weights = manifest(study, f"c/delphi/cutoff={CUTOFF}")["checksums"]["weights.safetensors"]
+    n_train = table(study, "splits").filter(split="train").height
+    for text in (methods, card):
+        assert weights in text
+        assert "SIMULATED DATA" in text
+        assert "[AUTHORS:" in text
+    assert f"There were {n_train:,} training and {3000 - n_train:,} validation people." in methods
+    assert "50% for validation" in methods
+    assert "had no diagnosis among Q90-Q99" in methods
+    assert "Training ran for 5 steps" in methods
+    assert "SHAP" not in methods
+    assert manifest(study, "c/people")["content_hash"] in card
 
 
 def test_the_same_tables_give_the_same_bytes(study):
-    before = Page(study).source
+    before = manifest(study, "report")["checksums"]
     shutil.rmtree(study.parent / "out/report")
     assert build(study) == {"report"}
-    assert Page(study).source == before
+    assert manifest(study, "report")["checksums"] == before
 
 
 @pytest.mark.parametrize("cutoffs", [[], [CUTOFF]])
 def test_five_people_get_a_page_that_says_what_is_missing(tmp_path, cutoffs):
     study = events_study(tmp_path, *made_up_cohort(5), {"cutoffs": cutoffs}, delphi={"steps": 2})
     build(study)
-    page = Page(study)
-    assert "There is no AUC" in page.text
-    assert "There is no longitudinal test" in page.text
-    assert "simulated data" not in page.text.lower()
+    text = page_of(study).text
+    assert "There is no AUC" in text
+    assert "There is no longitudinal test" in text
+    assert "simulated data" not in text.lower()
 
 
 def test_the_gate_counts_a_reference_to_the_outside():
-    assert outside_references('<a href="#top"><img alt="" src="figure.png"> src="text"').count == 1
+    page = '<a href="#top"><img alt="" src="figure.png"> src="text" <script src="x.js">"<a href="y">"</script>'
+    assert outside_references(page).count == 2
 
 
-def test_models_are_compared_on_the_diseases_that_all_have():
-    rows = [("age_sex", 0, "I10"), ("age_sex", 0, "J45"), ("delphi", 1, "I10"), ("delphi", 7, "I10")]
-    results = shared(with_labels(pl.DataFrame(rows, ["model", "seed", "code"], orient="row"), first_seed=7), ["code"])
-    assert results["label"].to_list() == ["Delphi, seed 7", "Delphi, seed 1", "Age and sex"]
-
-
-def test_codes_that_the_who_lacks_keep_their_code():
-    assert (disease_name("C4A"), chapter_name("C4A")) == ("C4A", "Other codes")
-    assert chapter_name("C50") == "II. Neoplasms"
+@pytest.mark.parametrize(
+    ("note", "may_leave"),
+    [
+        ("There is no AUC: no disease has 3 or more cases in a 5-year band by 2020-06-30.", True),
+        ("There is no map: it needs at least 2,000 people. QRISK3 and E11 are fine.", True),
+        ("There is no map: the cohort has 3 people.", False),
+        ("There is no model (n=4).", False),
+        ("There is no file /home/someone/scores.csv.", False),
+    ],
+)
+def test_a_reason_is_a_fact_only_without_counts_and_paths(note, may_leave):
+    assert is_count_free(note) == may_leave

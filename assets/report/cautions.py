@@ -1,0 +1,37 @@
+"""What to be careful of that follows from a cohort's facts, whatever its results."""
+
+from lifecourse.assets.report.view import View
+
+_MADE_UP = {
+    "simulated": "These people are made up. The figures show that the pipeline works, and say nothing about any real "
+    "population.",
+    "synthetic": "These people were drawn from a model. The figures describe what that model has learned, and no real "
+    "population.",
+}
+_OF_SOURCE = {
+    "ukb": "UK Biobank's volunteers are healthier than the population, and had to live until recruitment to be in it.",
+    "denmark": "The Danish patient register sees hospital contacts, and misses what general practice treats.",
+    "mimic": "MIMIC-IV sees people only when one hospital admits them, so its rates are not those of a population.",
+}
+
+
+def cautions(view: View) -> list[str]:
+    facts, model = view.facts, view.model
+    found = [_MADE_UP.get(facts.data_kind) or _OF_SOURCE.get(facts.source)]
+    if facts.data_kind == "real" and (kind := kind_of_training_data(view)):
+        found.append(f"The model was trained on {kind} people, so its results say nothing of one trained on real ones.")
+    if not view.at_cutoff.is_evaluated:
+        found.append("This cut-off has not been evaluated. lifecourse backfill without --until does that.")
+    elif model and not model.is_borrowed:
+        found.append("The model is judged within the cohort that it was trained on, and may do worse elsewhere.")
+    elif facts.scores_everyone:
+        found.append("The baseline was fitted on people who are among those scored by age band, which favours it.")
+    if model and model.recipe.get("preset") == "paper":
+        found.append("The published recipe of Delphi does not give calibrated rates.")
+    return [text for text in found if text]
+
+
+def kind_of_training_data(view: View) -> str | None:
+    """None where it was real, or is not recorded."""
+    origin = view.model.trained_on if view.model else {}
+    return next((kind for kind in ("synthetic", "simulated") if origin.get(f"is_{kind}")), None)

@@ -1,0 +1,126 @@
+"""The model card and the methods text of a cohort's leading cut-off, as Markdown."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from lifecourse.assets.report import wording
+from lifecourse.assets.report.comparison import IS_CODE, first_row, window_results
+from lifecourse.assets.report.labels import full_name
+from lifecourse.assets.report.outline import CohortPart
+from lifecourse.assets.report.parts import Topic
+from lifecourse.assets.report.results import Results
+from lifecourse.assets.report.sections.subgroups import GROUPINGS
+from lifecourse.assets.report.view import COMPARATOR, IS_SHOWN, View
+
+DOCUMENTS = ("model-card.md", "methods.md")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
+    part = cohort.cutoffs[0]
+    view, extract = View(results, cohort.name, part.cutoff), View(results, cohort.name, None)
+    window, recruitment = window_results(view), view.by_model("recruitment_auc")
+    groupings = view.table("auc_subgroups")["grouping_name"]
+    context = {
+        "cohort": cohort,
+        "facts": cohort.facts,
+        "view": view,
+        "model": view.model,
+        "stamp": part.stamp,
+        "findings": {topic.name: part.findings.get(topic, []) for topic in Topic},
+        "ran": {section.name for section in part.sections if section.blocks},
+        "notices": [notice for section in part.sections for notice in section.notices],
+        "people": {split: first_row(view.table("population"), split=split) for split in ("all", "train", "validation")},
+        "dropped": [
+            row
+            for table in (extract.table("attrition"), view.table("cutoff_attrition"))
+            for row in table.sort("step_number", "reason").filter(pl.col("count").ne_missing(0)).to_dicts()
+        ],
+        "missing": extract.table("quality_profile").filter(pl.col("count") > 0, section="missing").to_dicts(),
+        "named_outcomes": {name: _codes(codes) for name, codes in view.settings("outcomes").items()},
+        "eligibility": list(_eligibility(view.settings("cohort").get("eligibility", {}))),
+        "horizons": window["horizon_years"].unique().sort().to_list(),
+        "window_rows": window.filter(IS_SHOWN, ~IS_CODE, population="all")
+        .sort("horizon_years", "code", "role")
+        .to_dicts(),
+        "comparators": window.filter(role=COMPARATOR)["label"].unique(maintain_order=True).to_list(),
+        "recruitment_years": first_row(recruitment).get("horizon_years"),
+        "groupings": [words.lower() for name, words in GROUPINGS.items() if name in groupings],
+        "next_visit": first_row(view.table("next_visit_summary"), training="federated", is_main=True),
+        "traffic": first_row(view.table("behrt_traffic"), stage="next_visit"),
+        "settings": list(_flat(cohort.facts.settings)),
+    }
+    texts = {name: _templates().get_template(name).render(context) for name in DOCUMENTS}
+    return {name: _tidy(text) for name, text in texts.items()}
+
+
+def as_html(text: str) -> Markup:
+    """With no raw HTML, links or images, whatever the text holds."""
+    html = MarkdownIt("zero").enable(["heading", "list", "table", "emphasis", "backticks", "escape"]).render(text)
+    return Markup(re.sub(r"<strong>(\[AUTHORS:.*?\])</strong>", r"<mark>\1</mark>", html))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "texts"),
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    names = ("count", "counted", "decimal", "share", "listed", "with_interval", "SOURCES")
+    templates.globals |= {name: getattr(wording, name) for name in names} | {"full_name": full_name}
+    templates.globals["authors"] = lambda what: Markup(f"**[AUTHORS: {what}]**")
+    return templates
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
+    return _MARKDOWN.sub(
+        lambda found: f"\\{found[0]}", " ".join(str(wording.MISSING if value is None else value).split())
+    )
+
+
+def _tidy(text: str) -> str:
+    """A paragraph on one line, as it is pasted; the templates have a sentence on each."""
+    text = re.sub(r"(?<=\S) *\n(?![\n#|]|- )", " ", text.strip())
+    return re.sub(r"\n{3,}", "\n\n", text) + "\n"
+
+
+def _codes(ranges: Any) -> str:
+    ranges = ranges if isinstance(ranges, list) else [ranges]
+    return ", ".join("-".join(dict.fromkeys(each.values())) if isinstance(each, dict) else str(each) for each in ranges)
+
+
+def _eligibility(rules: Mapping[str, Any]) -> Iterator[str]:
+    if rules.get("ages"):
+        yield "were aged {} to {}".format(*rules["ages"])
+    if rules.get("sex"):
+        yield f"were {rules['sex']}"
+    if rules.get("min_history_years"):
+        yield f"had records for {rules['min_history_years']:g} years or more"
+    if rules.get("having"):
+        yield f"had a diagnosis among {_codes(rules['having'])}"
+    if rules.get("without"):
+        yield f"had no diagnosis among {_codes(rules['without'])}"
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        elif isinstance(value, list):
+            is_codes = all(isinstance(item, dict) and "low" in item for item in value)
+            yield f"{prefix}{name}", (_codes(value) if is_codes else ", ".join(map(str, value))) or "none"
+        elif value is not None:
+            yield f"{prefix}{name}", str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,148 @@
+"""Delphi beside clinical scores, learned models and single markers."""
+
+import polars as pl
+
+from lifecourse.assets.report.comparison import first_row, window_results
+from lifecourse.assets.report.labels import full_name
+from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.sections.longitudinal import WINDOW
+from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, VARIANT, View
+from lifecourse.assets.report.wording import count, counted, decimal, listed, model_label, p_value, with_interval
+
+LEVEL = 0.05
+NAMED_AT_MOST = 3
+_MODELS = Axis(scale="category")
+_KINDS = {MAIN: "Delphi", VARIANT: "Delphi", COMPARATOR: "Comparator", AGE_SEX: "Age and sex"}
+_KIND = pl.col("role").replace_strict(_KINDS, return_dtype=pl.String).alias("kind")
+
+
+def comparators(view: View) -> Section:
+    results = _with_pairs(view)
+    notices = dict(results.drop_nulls("notice")["label", "notice"].unique(maintain_order=True).rows())
+    section = Section(
+        "comparators",
+        "Against other models",
+        "Each model is judged in the longitudinal test, on the people whom it can score. Models that score different "
+        "people cannot be compared by their own AUCs: use the difference from Delphi on the same people. Its p is from "
+        "DeLong's paired test, and is not corrected for the number of tests.",
+        [note for note in view.notes("predictions_.*", "recruitment_auc") if note not in notices.values()],
+    )
+    section.add(_forest(results))
+    for here in results.filter(population="all").partition_by("horizon_years"):
+        section.add(_side_by_side(here))
+    section.notices = [f"{label}: {notice}" for label, notice in notices.items()]
+    section.add(_at_recruitment(view.by_model("recruitment_auc")), _left_out(view.table("comparator_coverage")))
+    if not section.blocks:
+        section.method = ""
+        section.notes = section.notes or _why_none(view)
+    _finding(section, results.filter(role=COMPARATOR, population="all"))
+    return section
+
+
+def _why_none(view: View) -> list[str]:
+    if view.table("longitudinal").is_empty():
+        return ["Comparators are judged in the longitudinal test.", *view.why_empty("longitudinal")]
+    return view.why_empty("paired_auc") if view.facts.release_rule else ["The study has no comparators."]
+
+
+def _with_pairs(view: View) -> pl.DataFrame:
+    """The outcomes that a comparator covers, each row with its model's AUC less Delphi's on the same people."""
+    results = window_results(view).filter((pl.col("role") == COMPARATOR).any().over("code"))
+    keys = [*WINDOW, "code"]
+    pairs = window_results(view, "paired_auc").filter(role=MAIN)
+    pairs = pairs.select(
+        *keys,
+        "p_value",
+        model="other_model",
+        seed=pl.col("other_seed").fill_null(0),
+        delphi_auc="auc",
+        difference=-pl.col("auc_difference"),
+        difference_low=-pl.col("difference_high"),
+        difference_high=-pl.col("difference_low"),
+    )
+    results = results.join(pairs, on=[*keys, "model", "seed"], how="left")
+    return results.sort(*keys, "role", -pl.col("auc"), "label", nulls_last=True)
+
+
+def _finding(section: Section, results: pl.DataFrame) -> None:
+    tests = results.filter(horizon_years=results["horizon_years"].min()) if results.height else results
+    # A model that reads Delphi's own output is no rival to it.
+    tests = tests.drop_nulls(["p_value", "difference"]).filter(~pl.col("model").str.contains("^linear_(delphi|all)"))
+    if tests.is_empty():
+        return
+    clear = tests.filter(pl.col("p_value") < LEVEL)
+    behind = clear.filter(pl.col("difference") > 0).sort("difference", "label", descending=[True, False])
+    text = (
+        f"In {counted(tests.height, 'comparison')} with clinical scores and other models that do not read its output, "
+        f"Delphi is ahead in {clear.height - behind.height}, behind in {behind.height}, and not clearly different in "
+        f"{tests.height - clear.height} (same people, p under {LEVEL}, uncorrected)."
+    )
+    if behind.height:
+        rivals = [f"{label} for {full_name(code)}" for label, code in behind["label", "code"].rows()]
+        text += f" It is {'furthest ' if len(rivals) > NAMED_AT_MOST else ''}behind {listed(rivals[:NAMED_AT_MOST])}."
+    section.find(Topic.HOW_GOOD, text)
+
+
+def _forest(results: pl.DataFrame) -> Figure:
+    difference = ("difference", "difference_low", "difference_high")
+    rows = results.drop_nulls("auc").select(
+        *(*WINDOW, "code", pl.col("label").alias("model"), _KIND, "n_people", "n_cases"),
+        *("auc", "ci_low", "ci_high", *difference, "p_value", "notice"),
+    )
+    panels = [
+        Panel(Axis("AUC"), _MODELS, [Layer("points", "auc", "model", "kind", interval=("ci_low", "ci_high"))]),
+        Panel(
+            Axis("AUC less Delphi's, on the same people", guide=0),
+            _MODELS,
+            [Layer("points", "difference", "model", "kind", interval=difference[1:])],
+        ),
+    ]
+    caption = "With 95% intervals. In the right-hand panel, a model to the left of the dashed line is behind Delphi."
+    return Figure("comparison", "Models side by side", caption, rows, panels, {"disease": "Outcome", **WINDOW})
+
+
+def _side_by_side(results: pl.DataFrame) -> Table:
+    rows = [
+        [
+            *(full_name(row["code"]), row["label"], count(row["n_people"]), count(row["n_cases"])),
+            *(with_interval(row["auc"], row["ci_low"], row["ci_high"]), decimal(row["average_precision"])),
+            *(decimal(row["calibration_slope"], 2), decimal(row["delphi_auc"]), p_value(row["p_value"])),
+        ]
+        for row in results.to_dicts()
+    ]
+    header = ["Outcome", "Model", "People", "Cases", "AUC (95% CI)", "Average precision", "Calibration slope"]
+    caption = f"Models side by side in the {first_row(results)['horizon_years']}-year window, all people"
+    return Table(caption, [*header, "Delphi's AUC, same people", "p"], rows, 2, folded=True)
+
+
+def _at_recruitment(results: pl.DataFrame) -> Figure:
+    role = pl.when(pl.col("model") == "delphi").then(MAIN).otherwise(COMPARATOR)
+    results = results.rename({"outcome": "code"}).with_columns(role=role).drop_nulls("auc")
+    rows = results.sort("sex", "code", "role", -pl.col("auc"), "label").select(
+        *("sex", "code", pl.col("label").alias("model"), _KIND, "n_people", "n_cases"),
+        *("auc", "ci_low", "ci_high", "delphi_auc", "p_value"),
+    )
+    layer = Layer("points", "auc", "model", "kind", interval=("ci_low", "ci_high"))
+    years = first_row(results).get("horizon_years")
+    caption = (
+        f"The {counted(years, 'year') if years else 'years'} after recruitment, in the validation people, with 95% "
+        "intervals. Linear models also read age and sex. Point at a model for Delphi's AUC on the same people."
+    )
+    panel = Panel(Axis("AUC within bands of sex and age", guide=0.5), _MODELS, [layer])
+    title = "At recruitment: biomarkers, polygenic scores and self-rated health"
+    return Figure("recruitment", title, caption, rows, [panel], {"disease": "Outcome", "sex": "Sex"})
+
+
+def _left_out(coverage: pl.DataFrame) -> Table:
+    omissions = coverage.filter(pl.col("status") != "scored", pl.col("population").fill_null("all") == "all")
+    rows = [
+        [
+            model_label(row["model"]),
+            "Skipped" if row["status"] == "skipped" else f"{full_name(row['outcome'])}, {row['horizon_years']}-year",
+            row["reason"] or "",
+            *(count(row["n_people"]), count(row["n_cases"])),
+        ]
+        for row in omissions.to_dicts()
+    ]
+    header = ["Model", "Outcome", "Reason", "People", "Cases"]
+    return Table("Comparators that were skipped, and people who were not scored", header, rows, 3, folded=True)

@@ -1,0 +1,130 @@
+"""The table of diseases to search, and the view of each."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from lifecourse.assets.report.comparison import beside_baseline, first_row, window_results
+from lifecourse.assets.report.labels import named
+from lifecourse.assets.report.parts import Axis, Diseases, Figure, Layer, Panel, Section
+from lifecourse.assets.report.sections.explanation import MIN_PEOPLE, NOT_CAUSAL, shown_effects
+from lifecourse.assets.report.sections.incidence import AGE, BY_AGE, BY_AGE_CAPTION, RATE, RATE_CALIBRATION, rate_bins
+from lifecourse.assets.report.sections.longitudinal import DECILES, decile_rows
+from lifecourse.assets.report.sections.subgroups import subgroup_rows
+from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
+from lifecourse.assets.report.wording import gap_words
+
+STRONGEST = 10
+_INTERVAL = ("ci_low", "ci_high")
+_LIST = Axis(scale="category")
+
+
+def diseases(view: View) -> Section:
+    aucs = view.by_model("auc").filter(IS_SHOWN).drop_nulls("auc")
+    window = window_results(view).filter(IS_SHOWN, population="all")
+    gap, horizon = aucs["gap_months"].sort().head(1).to_list(), window["horizon_years"].sort().head(1).to_list()
+    columns = {}
+    if gap:
+        columns |= {"n_cases": ("Cases", 0), "auc": ("AUC", 3), "age_sex_auc": ("AUC of age and sex", 3)}
+    if horizon:
+        columns |= {
+            "window_cases": ("Cases in the window", 0),
+            "window_expected": ("Expected in the window", 1),
+            "window_auc": ("AUC in the window", 3),
+        }
+    parts = [f"by band, in {view.people_scored} and with {gap_words(months)}" for months in gap]
+    parts += [f"in the {years}-year window, among all people" for years in horizon]
+    section = Section("diseases", "Every disease")
+    rows = _rows(
+        aucs.filter(pl.col("gap_months").is_in(gap), sex="both"), window.filter(pl.col("horizon_years").is_in(horizon))
+    )
+    section.add(Diseases(rows.select("code", *columns), columns))
+    if not section.blocks:
+        section.notes = view.why_empty("auc", "longitudinal")
+        return section
+    section.method = (
+        f"Delphi's results {'; and '.join(parts)}. Choose a row, or a point in any figure, to see a disease."
+    )
+    if view.is_detailed:
+        section.add(_auc(aucs), _rates(view), _calibration(view), _subgroups(view), _effects(view), _neighbours(view))
+    else:
+        section.notes.append(
+            "To keep the page small, only the newest cut-offs have figures for each disease. The tables hold them all."
+        )
+    return section
+
+
+def _rows(aucs: pl.DataFrame, window: pl.DataFrame) -> pl.DataFrame:
+    by_band = beside_baseline(aucs, ["code"], "auc").select("code", "n_cases", "auc", "age_sex_auc")
+    window = window.filter(role=MAIN).select(
+        "code", window_cases="n_cases", window_expected="expected_cases", window_auc="auc"
+    )
+    rows = by_band.join(window, on="code", how="full", coalesce=True)
+    return rows.sort("n_cases", "window_cases", "code", descending=[True, True, False], nulls_last=True)
+
+
+def _auc(aucs: pl.DataFrame) -> Figure:
+    rows = aucs.sort("code", "sex", "role", "gap_months")
+    rows = rows.select("code", "sex", pl.col("label").alias("model"), "gap_months", "auc", *_INTERVAL)
+    layer = Layer("points", "gap_months", "auc", "model", interval=_INTERVAL)
+    panels = [
+        Panel(Axis("Gap, months", "category"), Axis("AUC", guide=0.5), [layer], title, where={"sex": sex})
+        for sex, title in (("both", "Both sexes"), ("female", "Female"), ("male", "Male"))
+    ]
+    caption = "Within bands of sex and age, with 95% DeLong intervals."
+    return Figure("auc", "AUC by gap and sex", caption, rows, panels, height=270, shares_y=True, follows_disease=True)
+
+
+def _rates(view: View) -> Figure:
+    columns = ("code", "sex", "age_years", "observed_rate_per_year", "modelled_rate_per_year")
+    by_age = view.by_model("incidence").filter(role=MAIN).select(columns).sort(columns[:3])
+    return Figure(
+        "incidence",
+        "Incidence by age and sex",
+        BY_AGE_CAPTION,
+        by_age,
+        [Panel(AGE, RATE, BY_AGE)],
+        height=300,
+        follows_disease=True,
+    )
+
+
+def _calibration(view: View) -> Figure:
+    deciles = decile_rows(window_results(view, "calibration_deciles").filter(IS_SHOWN, population="all"))
+    deciles = deciles.filter(horizon_years=first_row(deciles).get("horizon_years", 0)).drop("population", "decile")
+    rows = pl.concat([rate_bins(view, "code"), deciles], how="diagonal")
+    years = first_row(deciles).get("horizon_years")
+    panels = [
+        replace(RATE_CALIBRATION, title="Current rate, in bins"),
+        replace(DECILES, title=f"Risk in the {years}-year window, by tenths"),
+    ]
+    caption = "On the diagonal, the model is right. A bin with no case has no point. Tenths need 25 cases in all."
+    return Figure("calibration", "Calibration", caption, rows, panels, height=320, follows_disease=True)
+
+
+def _subgroups(view: View) -> Figure:
+    rows = subgroup_rows(view).select("code", "group", "n_cases", "auc", *_INTERVAL)
+    panel = Panel(Axis("AUC", guide=0.5), _LIST, [Layer("points", "auc", "group", name="Delphi", interval=_INTERVAL)])
+    caption = "With 95% intervals. Subgroups may rest on different age bands."
+    return Figure("subgroups", "AUC by subgroup", caption, rows, [panel], follows_disease=True)
+
+
+def _effects(view: View) -> Figure:
+    effects = shown_effects(view).sort("outcome", -pl.col("rate_ratio").log().abs(), "token")
+    rows = effects.filter(pl.int_range(pl.len()).over("outcome") < STRONGEST).sort(
+        "outcome", -pl.col("rate_ratio"), "token"
+    )
+    rows = rows.select(code="outcome", earlier=named("token"), n_people="n_people", rate_ratio="rate_ratio")
+    panel = Panel(Axis("Rate ratio", "log", guide=1), _LIST, [Layer("points", "rate_ratio", "earlier", name="Delphi")])
+    caption = (
+        f"Mean SHAP effects that rest on {MIN_PEOPLE} people or more. A sex is set against the other. {NOT_CAUSAL}"
+    )
+    return Figure("effects", "The earlier events that matter most", caption, rows, [panel], follows_disease=True)
+
+
+def _neighbours(view: View) -> Figure:
+    nearest = view.table("disease_neighbours").filter(pl.col("rank") <= 5).sort("code", "rank")
+    rows = nearest.select("code", named("neighbour"), "cosine_similarity")
+    layer = Layer("points", "cosine_similarity", "neighbour", name="Delphi")
+    panel = Panel(Axis("Cosine similarity of the embeddings", from_zero=True), _LIST, [layer])
+    return Figure("neighbours", "Its nearest diseases in the model", "", rows, [panel], follows_disease=True)

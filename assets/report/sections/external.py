@@ -1,0 +1,71 @@
+"""A borrowed model's AUC beside that in the cohort that it was trained on, which may be of another enclave."""
+
+import polars as pl
+
+from lifecourse.assets.report.comparison import BAND_FLOORS, case_floor, first_row
+from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
+from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.sections.discrimination import GAP
+from lifecourse.assets.report.view import MAIN, View
+from lifecourse.assets.report.wording import count, counted, decimal, gap_words, having_cases
+
+
+def external(view: View) -> Section | None:
+    if not view.model or not view.model.is_borrowed:
+        return None
+    section = Section(
+        "external",
+        "Internal against external",
+        "The same weights, in the validation people of the cohort that they were trained on and in this cohort. The "
+        "two AUCs of a disease may rest on different age bands.",
+        view.notes("auc_external"),
+    )
+    if not view.facts.scores_everyone:
+        section.notes.append("Both cohorts may hold the same people, so this is no external validation.")
+    results = view.by_model("auc_external").filter(role=MAIN, sex="both").drop_nulls(["auc", "internal_auc"])
+    pairs = results.select("gap_months", "code", "internal_n_cases", "internal_auc", "n_cases", "auc")
+    pairs = pairs.sort("gap_months", "code")
+    fewest = pairs.select(pl.min_horizontal("n_cases", "internal_n_cases")).to_series()
+    floor = case_floor(fewest, BAND_FLOORS)
+    pairs = pairs.filter(fewest.fill_null(1) >= floor)
+    if pairs.is_empty():
+        section.method = ""
+        section.notes.append(
+            "No disease has an AUC in both cohorts."
+            if view.model.lender
+            else "The results of the cohort that trained this model are not here. To set them side by side, join the "
+            "releases of both with lifecourse report."
+        )
+        return section
+    name = results["internal_cohort"][0] or "the lender"
+    means = pairs.group_by("gap_months", maintain_order=True).agg(
+        pl.col("internal_auc", "auc").mean(), n=pl.len(), correlation=pl.corr("auc", "internal_auc").fill_nan(None)
+    )
+    first = first_row(means)
+    section.find(
+        Topic.HOW_GOOD,
+        f"Over {counted(first['n'], 'disease')} {having_cases(floor)} in both cohorts, its mean AUC is "
+        f"{first['auc']:.3f} here and {first['internal_auc']:.3f} in {name}, where it was trained.",
+    )
+    section.add(_figure(view, name, pairs, floor), _table(view, name, means, floor))
+    return section
+
+
+def _figure(view: View, lender: str, pairs: pl.DataFrame, floor: int) -> Figure:
+    rows = in_order_of_chapters(pairs.with_columns(chapter_label("code"))).sort("gap_months", maintain_order=True)
+    axes = Axis(f"Internal AUC: {lender}"), Axis(f"External AUC: {view.cohort}")
+    panel = Panel(*axes, [Layer("points", "internal_auc", "auc", by="chapter")], has_diagonal=True)
+    caption = (
+        f"Each point is a disease {having_cases(floor)} in both cohorts. Below the diagonal, the model does worse here."
+    )
+    title = f"AUC in {lender} and in {view.cohort}"
+    return Figure("internal-external", title, caption, rows, [panel], GAP, height=480)
+
+
+def _table(view: View, lender: str, means: pl.DataFrame, floor: int) -> Table:
+    rows = [
+        [gap_words(gap).capitalize(), count(n), *map(decimal, (there, here, here - there)), decimal(correlation, 2)]
+        for gap, there, here, n, correlation in means.rows()
+    ]
+    header = ["Gap", "Diseases", f"Internal: {lender}", f"External: {view.cohort}", "Difference", "Correlation"]
+    return Table(f"Mean AUC of the diseases {having_cases(floor)} in both", header, rows)

@@ -1,0 +1,197 @@
+"""The longitudinal test: forecasts from the cut-off."""
+
+import polars as pl
+
+from lifecourse.assets.report.comparison import (
+    IS_CODE,
+    WINDOW_FLOORS,
+    beside_baseline,
+    first_row,
+    ratio,
+    window_results,
+    window_summary,
+)
+from lifecourse.assets.report.labels import full_name
+from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, IS_SHOWN, MAIN, View
+from lifecourse.assets.report.wording import count, counted, decimal, having_cases, share, with_interval
+
+HORIZON = {"horizon_years": "Horizon, years"}
+WINDOW = {"population": "People", **HORIZON}
+WELL_CALIBRATED = (0.8, 1.25)  # of expected over observed cases
+DECILES = Panel(
+    Axis("Predicted risk", format=".2~%"),
+    Axis("Observed risk", format=".2~%"),
+    [Layer("line+points", "predicted_risk", "observed_risk", by="model")],
+    has_diagonal=True,
+)
+_HEAVY_CENSORING = 0.05
+
+
+def longitudinal(view: View) -> Section:
+    settings = view.settings("evaluation")
+    aged = " aged {} to {}".format(*settings["ages"]) if "ages" in settings else " followed"
+    gap = settings.get("longitudinal_gap_months")
+    section = Section(
+        "longitudinal",
+        "Longitudinal test",
+        f"For people{aged} at the cut-off, each model predicts from what was known then. The outcome window opens "
+        f"{'' if gap is None else counted(gap, 'month') + ' '}later. People who have the disease by then are left out, "
+        "and people who are lost during the window are never controls. Ages and sexes are pooled, so these AUCs are "
+        "not comparable with those by band.",
+        view.notes("longitudinal"),
+    )
+    results = window_results(view).filter(pl.col("role") != COMPARATOR)
+    if results.is_empty():
+        section.method, section.notes = "", view.why_empty("longitudinal")
+        section.find(Topic.CAUTION, f"Nothing here shows how well the model forecasts. {section.notes[0]}")
+        return section
+    horizons = results.sort("horizon_years", maintain_order=True).partition_by("horizon_years")
+    summaries = {here["horizon_years"][0]: window_summary(here) for here in horizons}
+    for horizon, (summary, common, floor) in summaries.items():
+        _findings(section, f"{horizon}-year window", summary.filter(population="all"), common, floor)
+    _censoring(section, results.filter(role=MAIN, population="all"))
+    section.add(
+        _diseases(pl.concat(common for _, common, _ in summaries.values())),
+        *(_summary_table(horizon, summary, floor) for horizon, (summary, _, floor) in summaries.items()),
+        _named_table(results.filter(~IS_CODE, population="all")),
+        _deciles(window_results(view, "calibration_deciles")),
+        _net_benefit(window_results(view, "net_benefit")),
+    )
+    return section
+
+
+def _findings(section: Section, window: str, summary: pl.DataFrame, common: pl.DataFrame, floor: int) -> None:
+    delphi, baseline = first_row(summary, role=MAIN), first_row(summary, role=AGE_SEX)
+    is_first = not section.headlines
+    if delphi.get("auc") is not None:
+        against = f", against {baseline['auc']:.3f} for age and sex alone" if baseline.get("auc") else ""
+        section.find(
+            Topic.HOW_GOOD,
+            f"Forecasting a {window} after the cut-off, with ages and sexes pooled, its mean AUC over "
+            f"{counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is {delphi['auc']:.3f}{against}.",
+        )
+        if floor < WINDOW_FLOORS[0]:
+            section.find(Topic.CAUTION, f"No disease has {WINDOW_FLOORS[0]} cases in the {window}.")
+        if is_first:
+            beside = f"age and sex alone: {baseline['auc']:.3f}" if baseline.get("auc") else ""
+            section.headlines.append(Headline(f"{delphi['auc']:.3f}", f"mean AUC, {window}", beside))
+    if delphi.get("ratio") is None:
+        return
+    text = (
+        f"In the {window}, Delphi expected {count(delphi['expected_cases'])} new diagnoses and "
+        f"{count(delphi['n_cases'])} were seen, a ratio of {delphi['ratio']:.2f}."
+    )
+    low, high = WELL_CALIBRATED
+    each = (
+        common.filter(role=MAIN, population="all").select(ratio("expected_cases", "n_cases")).to_series().drop_nulls()
+    )
+    if len(each):
+        text += (
+            f" The ratio is between {low} and {high} for {each.is_between(low, high).sum():,} of "
+            f"{counted(len(each), 'disease')} {having_cases(floor)}."
+        )
+    section.find(Topic.CALIBRATION, text)
+    if not low <= delphi["ratio"] <= high:
+        how = "high" if delphi["ratio"] > 1 else "low"
+        section.find(Topic.CAUTION, f"Risks in the {window} are too {how} on the whole, and need recalibrating.")
+    if is_first:
+        section.headlines.append(Headline(f"{delphi['ratio']:.2f}", "expected / observed cases", "1 is right"))
+
+
+def _censoring(section: Section, results: pl.DataFrame) -> None:
+    shares = results.group_by("horizon_years").agg(ratio("n_censored", "n_people").median()).sort("horizon_years")
+    for horizon, censored in shares.drop_nulls().rows():
+        if censored > _HEAVY_CENSORING:
+            section.find(
+                Topic.CAUTION,
+                f"For a typical disease, {share(censored, places=0)} of people are lost during the {horizon}-year "
+                "window. AUC and average precision leave them out; the table longitudinal also has weighted ones.",
+            )
+
+
+def _diseases(common: pl.DataFrame) -> Figure:
+    measures = ("expected_cases", "auc", "average_precision")
+    rows = beside_baseline(common, [*WINDOW, "code"], *measures).sort(*WINDOW, "code")
+    rows = rows.select(*WINDOW, "code", "n_cases", *measures, *(f"age_sex_{name}" for name in measures))
+
+    def against_baseline(column: str, title: str, scale: Axis) -> Panel:
+        axes = (Axis(name, scale.scale) for name in ("Age and sex", "Delphi"))
+        return Panel(next(axes), next(axes), [Layer("points", f"age_sex_{column}", column, name="Delphi")], title, True)
+
+    cases = [
+        Layer("points", "n_cases", "age_sex_expected_cases", name="Age and sex"),
+        Layer("points", "n_cases", "expected_cases", name="Delphi"),
+    ]
+    panels = [
+        Panel(Axis("Observed", "log"), Axis("Expected", "log"), cases, "Cases", has_diagonal=True),
+        against_baseline("auc", "AUC", Axis()),
+        against_baseline("average_precision", "Average precision", Axis(scale="log")),
+    ]
+    caption = "Each point is one of the diseases that the means below are taken over. Dashed lines mark equality."
+    return Figure("longitudinal", "Forecasts of each disease", caption, rows, panels, WINDOW, height=340)
+
+
+def _summary_table(horizon: int, summary: pl.DataFrame, floor: int) -> Table:
+    rows = [
+        [
+            *(row["population"].capitalize(), row["label"], count(row["n_cases"]), decimal(row["ratio"], 2)),
+            *(count(row["n_ranked"]), decimal(row["auc"]), decimal(row["average_precision"])),
+        ]
+        for row in summary.to_dicts()
+    ]
+    header = ["People", "Model", "Cases", "Expected / observed", "Diseases", "Mean AUC", "Mean average precision"]
+    footnote = f"Cases are summed over all diseases. Means are over those {having_cases(floor)} among all people."
+    return Table(f"The {horizon}-year window", header, rows, text_columns=2, footnotes=[footnote])
+
+
+def _named_table(results: pl.DataFrame) -> Table:
+    rows = [
+        [
+            *(full_name(row["code"]), row["label"], str(row["horizon_years"])),
+            *(count(row["n_people"]), count(row["n_cases"]), decimal(row["expected_cases"], 1)),
+            with_interval(row["auc"], row["ci_low"], row["ci_high"]),
+            with_interval(*(row[f"calibration_slope{end}"] for end in ("", "_low", "_high")), places=2),
+        ]
+        for row in results.sort("horizon_years", "code", maintain_order=True).to_dicts()
+    ]
+    header = ["Outcome", "Model", "Years", "People", "Cases", "Expected", "AUC (95% CI)", "Calibration slope"]
+    return Table("Death and named outcomes, in all people", header, rows, text_columns=2)
+
+
+def decile_rows(deciles: pl.DataFrame) -> pl.DataFrame:
+    deciles = deciles.sort(*WINDOW, "code", "role", "label", "decile")
+    return deciles.select(
+        *WINDOW, "code", pl.col("label").alias("model"), "decile", "n_cases", "predicted_risk", "observed_risk"
+    )
+
+
+def _of_compared_outcomes(results: pl.DataFrame) -> pl.DataFrame:
+    """Death, the named outcomes, and any code that a comparator gives a risk of."""
+    is_compared = ~IS_CODE | (pl.col("role") == COMPARATOR).any().over("code")
+    return results.filter(is_compared, IS_SHOWN | (pl.col("role") == COMPARATOR))
+
+
+def _deciles(deciles: pl.DataFrame) -> Figure:
+    caption = "Each point is a tenth of the people, by predicted risk. On the diagonal, risks are right."
+    if deciles.filter(pl.col("n_people").is_not_null()).group_by(*WINDOW, "code", "label").len()["len"].min() != 10:
+        caption += " Tenths are pooled where risks are equal or, in a release, where cases are few."
+    rows = decile_rows(_of_compared_outcomes(deciles))
+    choices = {"disease": "Outcome", **WINDOW}
+    return Figure("calibration", "Calibration of the risk in the window", caption, rows, [DECILES], choices, height=440)
+
+
+def _net_benefit(results: pl.DataFrame) -> Figure:
+    results = _of_compared_outcomes(results).sort(*WINDOW, "code", "role", "label", "threshold")
+    keys = (*WINDOW, "code", "threshold")
+    everyone = results.filter(role=MAIN).select(
+        *keys, model=pl.lit("Acting on everyone"), net_benefit="net_benefit_of_all"
+    )
+    rows = pl.concat([results.select(*keys, model="label", net_benefit="net_benefit"), everyone])
+    layer = Layer("line+points", "threshold", "net_benefit", by="model")
+    panel = Panel(Axis("Risk threshold", "log", ".2~%"), Axis("Net benefit", guide=0, from_zero=True), [layer])
+    caption = (
+        "True positives per person, less false ones weighted by the threshold's odds. A model helps where its line is "
+        "above both acting on everyone and acting on nobody, which is 0. The axis stops just below 0."
+    )
+    return Figure("net-benefit", "Net benefit", caption, rows, [panel], {"disease": "Outcome", **WINDOW})

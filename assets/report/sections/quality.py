@@ -1,0 +1,45 @@
+"""The quality of an extract."""
+
+import polars as pl
+
+from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
+from lifecourse.assets.report.sections.checks import checks_table
+from lifecourse.assets.report.view import View
+from lifecourse.assets.report.wording import count, share
+
+SOURCES_DRAWN = 8
+_KINDS = {"missing": "Missing", "kept": "Odd, but kept"}
+
+
+def quality(view: View) -> Section:
+    section = Section("quality", "Data quality", "The extract as a whole, whatever the cut-off.", view.notes(".*"))
+    profile = view.table("quality_profile")
+    rows = [
+        [_KINDS[kind], step, measure, count(n), count(out_of), share(n, out_of)]
+        for kind, step, measure, n, out_of in profile["section", "step", "measure", "count", "out_of"].rows()
+        if kind in _KINDS
+    ]
+    header = ["Kind", "Table", "What is counted", "Count", "Out of", "Share"]
+    section.add(
+        _by_year(view, profile.filter(section="rows").drop_nulls(["year", "count"])),
+        Table("What is missing or odd in the rows that were kept", header, rows, text_columns=3),
+        checks_table(view),
+    )
+    if not section.blocks:
+        section.notes = view.why_empty("quality_profile")
+    return section
+
+
+def _by_year(view: View, by_year: pl.DataFrame) -> Figure:
+    totals = by_year.group_by("source").agg(pl.col("count").sum()).sort("count", "source", descending=[True, False])
+    drawn = totals["source"].head(SOURCES_DRAWN).to_list()
+    source = pl.when(pl.col("source").is_in(drawn)).then("source").otherwise(pl.lit("others"))
+    rows = by_year.group_by("year", source=source).agg(n_diagnoses=pl.col("count").sum())
+    rows = rows.sort(-pl.col("n_diagnoses").sum().over("source"), "source", "year")
+    caption = (
+        "A sudden step can mean a missing file or a change of register."
+        if view.facts.has_calendar
+        else "This source's dates are shifted or nominal, so the years are too."
+    )
+    panel = Panel(Axis("Year", format="d"), Axis("Diagnoses"), [Layer("bars", "year", "n_diagnoses", by="source")])
+    return Figure("diagnoses-by-year", "Diagnoses kept, by year and source", caption, rows, [panel], height=320)

@@ -1,0 +1,74 @@
+"""How numbers, models and sources are written."""
+
+from collections.abc import Sequence
+
+from lifecourse.assets.evaluation.baseline import BASELINE
+
+MISSING = "\N{EN DASH}"
+BASELINE_LABEL = "Age and sex"
+SOURCES = {
+    "ukb": "UK Biobank",
+    "denmark": "Danish registers",
+    "mimic": "MIMIC-IV",
+    "meds": "MEDS data set",
+    "events": "People and events",
+    "delphi-bin": "Delphi's binary files",
+}
+_LINEAR_INPUTS = {"polygenic": "polygenic scores", "biomarkers": "biomarkers", "health_rating": "health rating"}
+_MODELS = {
+    BASELINE: BASELINE_LABEL,
+    **{name: name.upper() for name in ("qrisk3", "score2", "prevent", "ukbdrs", "mcv")},
+    **{name: name.capitalize() for name in ("framingham", "charlson", "elixhauser", "encoder", "haemoglobin")},
+    **{f"linear_{name}": f"Linear: {words}" for name, words in _LINEAR_INPUTS.items()},
+    **{f"linear_delphi_{name}": f"Linear: Delphi, {words}" for name, words in _LINEAR_INPUTS.items()},
+    "linear_delphi": "Linear: Delphi",
+    "linear_all": "Linear: all inputs",
+    "boosting": "Gradient boosting",
+    "autoprognosis": "AutoPrognosis",
+    "hba1c": "HbA1c",
+    "health_rating": "Health rating",
+    "liver": "Liver tests",
+}
+
+
+def count(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def decimal(value: float | None, places: int = 3) -> str:
+    return MISSING if value is None else f"{value:,.{places}f}"
+
+
+def share(part: float | None, whole: float | None = 1, places: int = 1) -> str:
+    return MISSING if part is None or not whole else f"{part / whole:.{places}%}"
+
+
+def p_value(value: float | None) -> str:
+    return MISSING if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def counted(n: int, one: str, many: str = "") -> str:
+    return f"{n:,} {one if n == 1 else many or one + 's'}"
+
+
+def with_interval(value: float | None, low: float | None, high: float | None, places: int = 3) -> str:
+    if value is None or low is None or high is None:
+        return decimal(value, places)
+    return f"{value:,.{places}f} ({low:,.{places}f} to {high:,.{places}f})"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def model_label(model: str, seed: int | None = 0) -> str:
+    name = _MODELS.get(model) or (model.replace("delphi", "Delphi", 1) if model.startswith("delphi") else model)
+    return f"{name}, seed {seed}" if seed else name
+
+
+def gap_words(months: int) -> str:
+    return f"a gap of {counted(months, 'month')}" if months else "no gap"
+
+
+def having_cases(floor: int) -> str:
+    return f"with {floor} cases or more" if floor > 1 else "with a case"

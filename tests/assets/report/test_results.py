@@ -1,0 +1,135 @@
+"""Reports of `Results` that are made up here: with known answers, or with what a release takes out."""
+
+import random
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from made_up_results import made_up_results
+from report_pages import Page
+
+from lifecourse.assets.report import outline
+from lifecourse.assets.report.page import write_report
+from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
+from lifecourse.assets.report.tables import SUITES
+
+DAY, LATER = "2019-01-01", "2020-01-01"
+RULE = "Counts are rounded to fives."
+AUC = ("cutoff", "model", "seed", "code", "n_cases", "auc")
+
+
+def page_of(folder, results):
+    write_report(results, folder)
+    return Page(folder)
+
+
+def results_of(name, columns, rows, models=(("delphi", 0),), facts=None, **constants):
+    frame = pl.DataFrame(rows, columns, orient="row")
+    frame = frame.with_columns(cohort=pl.lit("c"), **{name: pl.lit(value) for name, value in constants.items()})
+    at_cutoff = CutoffFacts(models=[ModelFacts(name=name, seed=seed) for name, seed in models])
+    cutoffs = dict.fromkeys(frame["cutoff"].unique().sort(), at_cutoff)
+    return Results({name: frame}, {"c": CohortFacts(source="events", cutoffs=cutoffs, **(facts or {}))})
+
+
+def released(results, tables):
+    return Results(tables, {name: f.model_copy(update={"release_rule": RULE}) for name, f in results.cohorts.items()})
+
+
+def test_models_are_compared_on_the_diseases_that_all_have(tmp_path):
+    rows = [
+        (DAY, "delphi", 1, "I10", 200, 0.6),
+        (DAY, "delphi", 7, "I10", 200, 0.7),
+        (DAY, "age_sex", 0, "I10", 200, 0.5),
+        (DAY, "delphi", 1, "J45", 200, 0.9),
+        (DAY, "delphi", 7, "J45", 200, 0.9),
+        (DAY, "age_sex", 0, "J45", 200, None),
+    ]
+    results = results_of("auc", AUC, rows, [("delphi", 7), ("delphi", 1)], sex="both", gap_months=0)
+    text = page_of(tmp_path, results).text
+    assert "over 1 disease with 100 cases or more is 0.700 for Delphi, seed 7 and 0.500 for age and sex alone" in text
+
+
+def test_a_disease_that_joins_later_does_not_move_the_mean_across_cutoffs(tmp_path):
+    rows = [
+        (DAY, "delphi", 0, "I10", 200, 0.6),
+        (LATER, "delphi", 0, "I10", 220, 0.62),
+        (LATER, "delphi", 0, "J45", 200, 1.0),
+    ]
+    page = page_of(tmp_path, results_of("auc", AUC, rows, sex="both", gap_months=0))
+    assert page.rows("Results at each cut-off")["cutoff", "band_auc"].rows() == [(DAY, 0.6), (LATER, 0.62)]
+
+
+def test_a_suppressed_count_takes_its_expected_cases_out_of_the_ratio(tmp_path):
+    rows = [(DAY, "I10", 100, 150.0), (DAY, "J45", None, 3.0), (DAY, "E11", 50, None), (DAY, "cvd", 100, 100.0)]
+    constants = {"model": "delphi", "population": "all", "horizon_years": 1}
+    results = results_of("longitudinal", ("cutoff", "outcome", "n_cases", "expected_cases"), rows, **constants)
+    text = page_of(tmp_path, results).text
+    assert "expected 150 new diagnoses and 100 were seen, a ratio of 1.50" in text
+    assert "too high on the whole" in text
+
+
+def test_a_rival_that_beats_delphi_is_named(tmp_path):
+    same = {"population": "all", "horizon_years": 1, "outcome": "cvd", "seed": 0}
+    rows = [(DAY, "delphi", 0.7), (DAY, "qrisk3", 0.75), (DAY, "score2", 0.6), (DAY, "prevent", 0.71)]
+    results = results_of("longitudinal", ("cutoff", "model", "auc"), rows, **same)
+    pairs = [
+        (DAY, "qrisk3", -0.05, -0.08, -0.02, 0.01),
+        (DAY, "score2", 0.1, 0, 0.2, 0.04),
+        (DAY, "prevent", -0.01, -0.1, 0.1, 0.8),
+    ]
+    columns = ("cutoff", "other_model", "auc_difference", "difference_low", "difference_high", "p_value")
+    paired = results_of("paired_auc", columns, pairs, model="delphi", other_seed=0, **same)
+    page = page_of(tmp_path, replace(results, tables={**results.tables, **paired.tables}))
+    assert "ahead in 1, behind in 1, and not clearly different in 1" in page.text
+    assert "It is behind QRISK3 for Cardiovascular disease." in page.text
+    drawn = page.rows("Models side by side").filter(model="QRISK3")
+    assert drawn["difference", "difference_low", "difference_high"].rows() == [(0.05, 0.02, 0.08)]
+
+
+def test_a_model_of_simulated_people_is_labelled_in_a_real_cohort(tmp_path):
+    model = ModelFacts(name="delphi", is_borrowed=True, trained_on={"is_simulated": True})
+    page = page_of(tmp_path, Results({}, {"c": CohortFacts(source="ukb", cutoffs={DAY: CutoffFacts(models=[model])})}))
+    assert "model trained on simulated data" in {found.get("data-stamp") for _, found in page.tags}
+
+
+def test_a_release_with_no_table_says_so_and_gives_its_reasons(tmp_path):
+    at_cutoff = CutoffFacts(not_run={"longitudinal": ["There is no window."]})
+    facts = CohortFacts(source="ukb", cutoffs={DAY: at_cutoff}, release_rule=RULE)
+    page = page_of(tmp_path, Results({}, {"../a b": facts, "A/B": facts}))
+    for words in ("This report is a release.", RULE, "There is no window.", "The release has no figures for this part"):
+        assert words in page.text
+    assert "exact" not in page.text.replace("counts are not exact", "")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["A-B_", "a-b", "index.html"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_column_cell_or_table_may_be_taken_out(tmp_path, seed):
+    results, draw, tables = made_up_results(), random.Random(seed), {}
+    share = (0.15, 0.5, 1)[seed % 3]
+    for name, rows in results.tables.items():
+        figures = [c for c, kind in rows.schema.items() if c not in SUITES[name].key and kind != pl.String]
+        if seed < 3:
+            tables[name] = rows.drop(column for column in figures if draw.random() < share)
+        elif draw.random() < 0.9:
+            kept = (pl.Series([draw.random() >= share for _ in range(rows.height)]) for _ in figures)
+            tables[name] = rows.with_columns(
+                pl.when(keep).then(pl.col(c)) for keep, c in zip(kept, figures, strict=True)
+            )
+    page = page_of(tmp_path, released(results, tables))
+    assert "This report is a release." in page.text
+    assert not {"None", "nan", "null"} & set(page.text.replace(",", " ").replace(".", " ").split()) - _shown_as_none(
+        page
+    )
+
+
+def _shown_as_none(page):
+    """The tables of BEHRT have it for no pre-training."""
+    return {"None"} if page.text.count("None") == page.source.count('<td class="text">None</td>') else set()
+
+
+def test_older_cutoffs_give_up_their_curves_once_there_are_many_diseases(tmp_path, monkeypatch):
+    monkeypatch.setattr(outline, "DISEASES_IN_DETAIL", 15)
+    page = page_of(tmp_path, made_up_results(cutoffs=("2018-01-01", DAY, LATER)))
+    titles = [figure["title"] for figure in page.figures]
+    assert (titles.count("AUC of every disease"), titles.count("AUC by gap and sex")) == (3, 2)
+    assert page.text.count("only the newest cut-offs have figures for each disease") == 1
