@@ -26,10 +26,15 @@ def predict(
     ] = None,
     futures: Annotated[int, typer.Option(min=1, max=4096, help="Futures drawn per person; more is more exact.")] = 64,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    explain: Annotated[
+        Path | None, typer.Option(help="Also write to this Parquet file which earlier events raise which rates (SHAP).")
+    ] = None,
 ) -> None:
     """Write each person's risk of each disease within some years, with death as a competing risk."""
     from lifecourse.assets.model.prediction import Request, write_risks
 
-    request = Request(model, histories, output, years or [5], at, outcome or [], source, setting or [], futures, device)
+    request = Request(
+        model, histories, output, years or [5], at, outcome or [], source, setting or [], futures, device, explain
+    )
     for line in write_risks(request):
         typer.echo(line)

@@ -4,8 +4,8 @@ import json
 import os
 import tempfile
 import tomllib
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ from duckdb import DuckDBPyConnection
 from tqdm import tqdm
 
 from lifecourse.assets.errors import InputError, UnexpectedError, without_values
+from lifecourse.assets.explain.people import HIGHEST_RATES, VALUES_SCHEMA, explained_batches
 from lifecourse.assets.extract.steps import extract_steps
 from lifecourse.assets.model.sources import open_model
 from lifecourse.assets.settings import parse_day, setting_name
@@ -47,6 +48,7 @@ RISKS_SCHEMA = pa.schema(
 _COHORT = "histories"
 _ROWS_AT_ONCE = 1_000_000
 _UNKNOWN_CODES_NAMED = 10
+_ASKED = "person_id IN (SELECT person_id FROM askable WHERE drop_reason IS NULL)"
 
 
 @dataclass(frozen=True)
@@ -61,26 +63,31 @@ class Request:
     settings: Sequence[str]  # each KEY=VALUE
     futures: int
     device: str
+    explanations: Path | None = None
 
 
 def write_risks(request: Request) -> list[str]:
-    """Write the file whole or not at all, and return what there is to say about it."""
+    """Write each file whole or not at all, and return what there is to say about them."""
     output = request.output.expanduser().resolve()
-    _check(request, output)
+    explanations = request.explanations and request.explanations.expanduser().resolve()
+    _check(request)
+    if explanations == output:
+        raise InputError(f"{request.output}: the risks and their explanation need a file each. Change --explain.")
     try:
         model = open_model(request.model, request.device)
         outcomes = _chosen_outcomes(request, model)
-        output.parent.mkdir(parents=True, exist_ok=True)
-        # Beside the output, since the system's temporary folder may be no place for health records.
-        with tempfile.TemporaryDirectory(prefix=".predict-", dir=output.parent) as name:
-            scratch = Path(name)
+        with _scratch_beside(output) as scratch, _scratch_beside(explanations or output) as aside:
             study = _study_of(request, scratch)
             with closing(connect(scratch / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
                 notes = _read(study, db)
                 notes += _describe(request, model, db)
                 n_people = _write(request, model, outcomes, db, scratch / "risks.parquet")
+                if explanations:
+                    notes.append(_explain(model, outcomes if request.outcomes else [], db, aside / "values.parquet"))
+                    (aside / "values.parquet").replace(explanations)
             (scratch / "risks.parquet").replace(output)
-        return [*notes, f"Wrote the risks of {len(outcomes):,} outcomes for {n_people:,} people to {output}"]
+        notes.append(f"Wrote the risks of {len(outcomes):,} outcomes for {n_people:,} people to {output}")
+        return [*notes, f"Wrote their SHAP values to {explanations}"] if explanations else notes
     except (InputError, UnexpectedError):
         raise
     except Exception as error:
@@ -88,20 +95,35 @@ def write_risks(request: Request) -> list[str]:
     raise safe
 
 
-def _check(request: Request, output: Path) -> None:
+@contextmanager
+def _scratch_beside(output: Path) -> Iterator[Path]:
+    """The system's temporary folder may be no place for health records."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".predict-", dir=output.parent) as name:
+        yield Path(name)
+
+
+def _check(request: Request) -> None:
     if not all(1 / DAYS_PER_YEAR <= years <= MAX_YEARS for years in request.years):
         raise InputError(f"--years must be at least a day and at most {MAX_YEARS}.")
     if request.device not in ("auto", "cpu", "cuda"):
         raise InputError("--device must be auto, cpu or cuda.")
     if not request.histories.expanduser().exists():
         raise InputError(f"{request.histories}: there is no such folder. Give the folder with the people and events.")
+    _check_output(request, request.output, "--output", RISKS_SCHEMA)
+    if request.explanations:
+        _check_output(request, request.explanations, "--explain", VALUES_SCHEMA)
+
+
+def _check_output(request: Request, given: Path, option: str, schema: pa.Schema) -> None:
+    output = given.expanduser().resolve()
     if output.is_dir() or output.suffix.lower() != ".parquet":
-        raise InputError(f"{request.output}: give --output the name of a file that ends in .parquet.")
+        raise InputError(f"{given}: give {option} the name of a file that ends in .parquet.")
     if output.exists() and output.is_relative_to(request.histories.expanduser().resolve()):
         with suppress(OSError, pa.ArrowException):
-            if pq.read_schema(output).names == RISKS_SCHEMA.names:
+            if pq.read_schema(output).names == schema.names:
                 return
-        raise InputError(f"{request.output}: this would overwrite a file of the histories. Choose another --output.")
+        raise InputError(f"{given}: this would overwrite a file of the histories. Choose another {option}.")
 
 
 def _chosen_outcomes(request: Request, model: "Delphi") -> list[str]:
@@ -198,14 +220,15 @@ def _describe(request: Request, model: "Delphi", db: DuckDBPyConnection) -> list
         )
     if model.description.get("provenance", {}).get("is_simulated"):
         notes.append("This model was trained on simulated people: its risks say nothing about real ones.")
+    if model.description.get("provenance", {}).get("is_synthetic"):
+        notes.append("This model was trained on synthetic people, not on real records.")
     return notes
 
 
 def _write(request: Request, model: "Delphi", outcomes: list[str], db: DuckDBPyConnection, path: Path) -> int:
-    chosen = "person_id IN (SELECT person_id FROM askable WHERE drop_reason IS NULL)"
-    ages = db.execute(f"SELECT exit_age_days FROM follow_up WHERE {chosen} ORDER BY person_id").fetchnumpy()
+    ages = db.execute(f"SELECT exit_age_days FROM follow_up WHERE {_ASKED} ORDER BY person_id").fetchnumpy()
     age_days, done = np.asarray(ages["exit_age_days"]), 0
-    batches = history_batches(db, chosen, batch_people=max(1, min(1024, _ROWS_AT_ONCE // len(outcomes))))
+    batches = history_batches(db, _ASKED, batch_people=max(1, min(1024, _ROWS_AT_ONCE // len(outcomes))))
     with pq.ParquetWriter(path, RISKS_SCHEMA) as writer, tqdm(total=len(age_days), unit=" people", delay=5) as bar:
         for ids, histories in batches:
             for years in sorted(set(request.years)):
@@ -214,6 +237,16 @@ def _write(request: Request, model: "Delphi", outcomes: list[str], db: DuckDBPyC
             done += len(ids)
             bar.update(len(ids))
     return done
+
+
+def _explain(model: "Delphi", outcomes: list[str], db: DuckDBPyConnection, path: Path) -> str:
+    (n_people,) = db.execute(f"SELECT count(*) FROM follow_up WHERE {_ASKED}").fetchall()[0]
+    with pq.ParquetWriter(path, VALUES_SCHEMA) as writer, tqdm(total=n_people, unit=" people", delay=5) as bar:
+        for explained, rows in explained_batches(db, model, _ASKED, outcomes):
+            writer.write_table(rows)
+            bar.update(len(explained.age_days))
+    which = "the outcomes asked for" if outcomes else f"each person's {HIGHEST_RATES} highest"
+    return f"SHAP explains the rates on the day, for {which}. It shows what the model uses, not causes."
 
 
 def _risks(

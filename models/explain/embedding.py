@@ -1,7 +1,11 @@
 """The map of diseases: cosine similarities of a model's token embeddings, and their UMAP."""
 
-import sys
+import inspect
+import re
 import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +15,8 @@ from numpy.typing import NDArray
 from lifecourse.models.delphi.model import Delphi
 
 UMAP_NEIGHBOURS = 15
+# The search for approximate neighbours and the other optimisers, which take most of a minute to compile.
+_UNUSED_KERNELS = "pynndescent|label_prop|adam|momentum|densmap"
 
 
 def similarities(model: Delphi) -> NDArray[np.float64]:
@@ -40,19 +46,24 @@ def umap_coordinates(similarity: NDArray[np.float64], seed: int, scratch: Path) 
 
 
 def _import_umap(scratch: Path) -> Any:
-    import numba
-
-    if "pynndescent" not in sys.modules:
-        # umap imports this search for approximate neighbours, which takes most of a minute to compile and is not used
-        # when the distances are given.
-        was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, True
-        try:
-            import pynndescent  # noqa: F401
-        finally:
-            numba.config.DISABLE_JIT = was_disabled
+    numba = import_module("numba")
+    njit, numba.njit = numba.njit, partial(_njit_when_needed, numba.njit)  # type: ignore[attr-defined]
     try:
-        import umap
+        return import_module("umap")
     except RuntimeError:  # numba can write its cache neither into the installation nor into the home folder
         numba.config.CACHE_DIR = str(scratch)
-        import umap
-    return umap
+        return import_module("umap")
+    finally:
+        numba.njit = njit  # type: ignore[attr-defined]
+
+
+def _njit_when_needed(njit: Callable, *arguments: Any, **options: Any) -> Any:
+    """Given a signature, numba compiles a function as it is imported. Without, it waits for a call."""
+    if not arguments or inspect.isfunction(arguments[0]):
+        return njit(*arguments, **options)
+
+    def decorate(function: Callable) -> Any:
+        is_unused = re.search(_UNUSED_KERNELS, f"{function.__module__}.{function.__name__}")
+        return njit(*(() if is_unused else arguments), **options)(function)
+
+    return decorate

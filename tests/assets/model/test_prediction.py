@@ -60,6 +60,22 @@ def test_with_no_day_each_person_is_taken_at_their_end_of_follow_up(run):
     assert risks["risk"].is_null().to_list() == [True] + [False] * 5
 
 
+def test_the_explanation_names_the_event_that_raises_a_rate(run, tmp_path):
+    save_bundle(model_with_rates(RATES, {("E11", "I10"): 3}), tmp_path / "bundle")
+    assert "not causes" in run("--at", "2020-01-01", "--explain", "new/why.parquet")
+    values = pl.read_parquet("new/why.parquet")
+    assert values.filter(person_id="001")["outcome"].to_list() == ["I10", "death", "E11", "C50"]
+    assert set(values.filter(person_id="002")["outcome"]) == {"C50", "I10", "death"}
+    ages = [(date(year, 1, 1) - BIRTH).days for year in (2020, 2010)]
+    rate, masked, value, ratio = (pytest.approx(number, rel=1e-5) for number in (0.09, 0.03, np.log(3), 3))
+    assert values.filter(pl.col("shap_value").abs() > 1e-6).rows() == [
+        ("002", ages[0], "I10", rate, masked, "E11", ages[1], value, ratio)
+    ]
+    run("--at", "2020-01-01", "--explain", "new/why.parquet", "--outcome", "E11")
+    assert pl.read_parquet("new/why.parquet").select("person_id", "outcome").rows() == [("001", "E11")]
+    assert [path.name for path in (tmp_path / "new").iterdir()] == ["why.parquet"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -71,6 +87,8 @@ def test_with_no_day_each_person_is_taken_at_their_end_of_follow_up(run):
         (["--set", "encodin=x"], 'did you mean "encoding"'),
         (["--set", "encoding"], "KEY=VALUE"),
         (["-o", "in/people.csv"], "ends in .parquet"),
+        (["--explain", "why.csv"], "give --explain the name"),
+        (["--explain", "./risks.parquet"], "a file each"),
         (["--source", "mimic"], "there is no file of"),
     ],
 )

@@ -1,0 +1,142 @@
+"""The Cox model and the matched Nelson-Aalen ratio, against known hazards and lifelines on one row a spell."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from delphi_models import YEAR, cohort_with_late_entry, histories_of
+from lifelines import CoxTimeVaryingFitter, NelsonAalenFitter
+
+from lifecourse.models.explain.cox import cox_ratios
+from lifecourse.models.explain.exposure import NEVER, Exposure, Onsets, Ratio
+from lifecourse.models.explain.matched import MatchedCohort, draw_controls
+
+
+def cohort(n_people, first_years=1.0, later=1.0, confounding=1.0, seed=0):
+    """Seen for 15 years from 30 to 60. The token multiplies the rate by `first_years` for two years, then by `later`.
+
+    Both come sooner in men and in old age. A third of people have another token from birth, which multiplies both.
+    """
+    rng = np.random.default_rng(seed)
+    sex, has_other = rng.integers(0, 2, n_people), rng.random(n_people) < 1 / 3
+    pace = (1 + sex) * np.where(has_other, confounding, 1)
+
+    def by(years):
+        return (years / 100) ** 2
+
+    def age_at(cumulative):
+        return 100 * np.sqrt(cumulative)
+
+    onset, draw = age_at(rng.exponential(size=n_people) / pace), rng.exponential(size=n_people) * 3 / pace
+    early = np.clip(draw - by(onset), 0, first_years * (by(onset + 2) - by(onset)))
+    event = age_at(np.minimum(draw, by(onset)) + early / first_years + np.maximum(draw - by(onset) - early, 0) / later)
+    start = rng.integers(30 * 365, 60 * 365, n_people)
+    onset, event = (np.ceil(years * YEAR).astype(np.int64) for years in (onset, event))
+    end = start + 15 * 365
+    people = np.flatnonzero(event > start)
+    columns = (sex, start, np.minimum(event, end), event <= end, np.where(onset <= end, onset, NEVER))
+    return Exposure(people, *(column[people] for column in columns)), np.where(has_other, 0, NEVER)
+
+
+def both(exposure, others=()):
+    return [[r.estimate for r in each] for each in (cox_ratios(exposure, others), MatchedCohort(exposure, 0).ratios())]
+
+
+@pytest.mark.parametrize("truth", [1, 5, 0.3])
+def test_both_find_a_lasting_effect(truth):
+    for overall, *_ in both(cohort(40_000, truth, truth)[0]):
+        assert overall.ratio == pytest.approx(truth, rel=0.12)
+
+
+def test_both_see_an_effect_end():
+    exposure, _ = cohort(100_000, first_years=6)
+    for _, *bands in both(exposure):
+        assert [band.ratio for band in bands] == pytest.approx([6, 6, 1, 1, 1, 1], rel=0.2)
+    curve = {point.years_since: point.result.estimate.ratio for point in MatchedCohort(exposure, 0).curve()}
+    assert curve[0.5] > 5 > curve[1.5] > curve[2.5] > curve[4.5]
+    assert curve[9.5] == pytest.approx(1, rel=0.25)
+
+
+def test_only_the_cox_model_adjusts_for_another_token():
+    exposure, other = cohort(40_000, confounding=3)
+    (cox, *_), (matched, *_) = both(exposure, [other])
+    assert cox.ratio == pytest.approx(1, rel=0.1) and matched.ratio > 1.2
+
+
+def test_person_days_give_the_fit_of_one_row_a_spell():
+    exposure, _ = cohort(2500, 3, 3)
+    other = np.random.default_rng(1).integers(0, 100 * 365, 2500)
+    rows = []
+    for i, person in enumerate(exposure.people):
+        start, stop, onset = exposure.start[i], exposure.stop[i], exposure.onset[i]
+        edges = sorted({start, stop, *(age for age in (onset, other[person]) if start < age < stop)})
+        for low, high in pairwise(edges):
+            is_case = exposure.is_case[i] and high == stop
+            rows.append((low, high, is_case, exposure.sex[i], float(onset <= low), float(other[person] <= low)))
+    spells = pd.DataFrame(rows, columns=["start", "stop", "is_case", "sex", "token", "other"])
+    plain = CoxTimeVaryingFitter().fit(spells, "is_case", strata="sex").summary.loc["token"]
+    result = cox_ratios(exposure, [other])[0]
+    expected = plain[["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%"]].tolist()
+    assert result.estimate == pytest.approx(expected, rel=0.015)
+    assert (result.n_cases, result.n_exposed_cases) == (spells.is_case.sum(), spells.query("token > 0").is_case.sum())
+
+
+def test_the_curve_is_the_smoothed_slope_of_the_nelson_aalen_estimate():
+    exposure, _ = cohort(4000, 3, 3)
+    is_exposed = exposure.onset < exposure.stop
+    stop, entry = ((ages - exposure.onset)[is_exposed] for ages in (exposure.stop, exposure.start))
+    fitter = NelsonAalenFitter(nelson_aalen_smoothing=False)
+    fitter.fit(stop, exposure.is_case[is_exposed], entry=np.maximum(entry, 0))
+    steps = fitter.cumulative_hazard_.iloc[:, 0].diff().dropna()
+    point = MatchedCohort(exposure, 0).curve()[8]
+    kernel = np.exp(-0.5 * (steps.index.to_numpy() / YEAR - point.years_since) ** 2) / np.sqrt(2 * np.pi)
+    assert point.rate_per_year == pytest.approx(steps.to_numpy() @ kernel, rel=0.01)
+
+
+def test_the_matched_interval_covers_the_truth_though_controls_are_drawn_many_times():
+    estimates = [MatchedCohort(cohort(4000, 2, 2, seed=seed)[0], seed).ratios()[0].estimate for seed in range(300)]
+    assert 0.92 < np.mean([low < 2 < high for _, low, high in estimates]) < 0.98
+
+
+def test_controls_are_of_the_same_sex_and_at_risk_without_the_token_at_that_age():
+    exposure, _ = cohort(3000)
+    sex, age = np.tile([0, 1], 500), np.linspace(20 * 365, 90 * 365, 1000).astype(np.int64)
+    fits = (exposure.sex == sex[:, None]) & (exposure.start <= age[:, None])
+    fits &= np.minimum(exposure.stop, exposure.onset) > age[:, None]
+    controls, has_any = draw_controls(exposure, sex, age, 0), fits.any(axis=1)
+    assert controls.shape == (1000, 5) and 500 < has_any.sum() < 1000
+    assert (np.take_along_axis(fits, controls, axis=1) | (controls < 0)).all()
+    assert (controls[fits.sum(axis=1) > 20] >= 0).all() and (controls[~has_any] < 0).all()
+
+
+def test_years_before_entry_are_not_taken_for_survival():
+    """Counted from birth, those with an early token would seem to be protected from death."""
+    onsets = Onsets(cohort_with_late_entry(10_000))
+    for outcome, truth in (("death", 1), ("I10", 4), ("C50", 1)):
+        for overall, *_ in both(onsets.exposure("E11", outcome)):
+            assert overall.ratio == pytest.approx(truth, rel=0.15)
+
+
+def test_who_is_at_risk_and_exposed():
+    people = histories_of(
+        [("male", 0), ("I10", 100), ("E11", 300)],  # before the records start
+        [("male", 0), ("smoking_low", 400), ("E11", 500), ("I10", 500)],
+        [("male", 0), ("E11", 150), ("smoking_high", 400), ("I10", 700)],
+        [("male", 0), ("E11", 600), ("I10", 950)],  # after the register ends
+        starts=200,
+        entries=350,
+        ends=[900, 900, 1000],
+    )
+    exposure = Onsets(people).exposure("E11", "I10")
+    assert exposure.people.tolist() == [1, 2, 3] and exposure.stop.tolist() == [500, 700, 900]
+    assert cox_ratios(exposure)[0][:4] == (3, 2, 2, 1)  # a token of the same day is not yet an exposure
+    assert Onsets(people, from_entry=True).exposure("E11", "I10").start.tolist() == [350] * 3
+    assert Onsets(people).exposure("smoking_high", "I10").start.tolist() == [400, 400]
+
+
+@pytest.mark.parametrize("pair", [("Z99", "I10"), ("E11", "Z99"), ("smoking_high", "I10"), ("E11", "I10")])
+def test_with_nothing_to_compare_there_is_no_ratio(pair):
+    people = histories_of([("male", 0), ("E11", 10), ("I10", 20)], [("female", 0), ("I10", 15)], ends=100)
+    exposure = Onsets(people).exposure(*pair)
+    assert both(exposure) == [[Ratio()] * 7] * 2 and MatchedCohort(exposure, 0).curve() == []
