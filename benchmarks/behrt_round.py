@@ -34,7 +34,7 @@ CPU_PEOPLE = 3_000
 def made_up_clients(n_people: int, stage: str, groups_a_visit: float) -> list[Client]:
     """Most people come once or twice, and the centres' sizes fall as 1 / rank."""
     rng = np.random.default_rng(0)
-    n_visits = rng.geometric(0.45, n_people) + (stage == "next_visit")
+    n_visits = rng.geometric(0.35, n_people) + (stage == "next_visit")
     n_groups = 1 + rng.poisson(rng.gamma(5, (groups_a_visit - 1) / 5, n_visits.sum()))
     ages, years = rng.integers(18, 92, len(n_groups)), rng.integers(2110, 2212, len(n_groups))
     groups, given = rng.integers(N_GROUPS, size=n_groups.sum()), rng.integers(1, np.maximum(n_visits, 2))

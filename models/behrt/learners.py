@@ -133,11 +133,8 @@ def _mask_pool(share: float) -> MaskPool:
     return MaskPool(share, 0)
 
 
-class GraphLearner(Learner):
-    """Fixed shapes, so that both passes and the update replay as one CUDA graph.
-
-    A batch of 8 leaves most of a GPU idle, so each learner has its own stream and its own generator for dropout.
-    """
+class FixedLearner(Learner):
+    """Every step works on the same tensors, and asks for no value in them."""
 
     def __init__(self, plan: Plan, n_groups: int, device: torch.device) -> None:
         super().__init__(plan, n_groups, device)
@@ -145,27 +142,11 @@ class GraphLearner(Learner):
         tokens = torch.zeros((size * plan.shape.length, N_FIELDS), dtype=torch.int64, device=device)
         self.batch = Batch(tokens, [(size, plan.shape.length)], torch.zeros((size, n_labels), device=device))
         self.dropout = partial(functional.dropout, p=plan.dropout) if plan.dropout else None
-        self.stream, self.generator = torch.cuda.Stream(device), torch.Generator(device)
-        self.graph = torch.cuda.CUDAGraph()
-        self.stream.wait_stream(torch.cuda.current_stream(device))
-        with _capturing, torch.cuda.stream(self.stream), _drawing_from(self.generator), tensor_float_32():
-            for _ in range(_STEPS_BEFORE_CAPTURE):
-                self._step()
-            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
-                self._step()
 
-    def _step(self) -> None:
+    def step(self) -> None:
         self.update(*self.gradients(self.batch, self.dropout, self.network.count(self.batch)))
 
-    def fit(
-        self, weights: Weights, batches: Iterator[Rows], rates: list[float], seed: int, is_fresh: bool, mapper: Mapper
-    ) -> tuple[Weights, float]:
-        self.stream.wait_stream(torch.cuda.default_stream(self.device))
-        with torch.cuda.stream(self.stream):
-            return super().fit(weights, batches, rates, seed, is_fresh, mapper)
-
     def make_steps(self, batches: Iterator[Rows], rates: list[float], seed: int, mapper: Mapper) -> None:
-        self.generator.manual_seed(seed)
         steps = zip(batches, rates, strict=True)
         while chunk := list(islice(steps, max(1, PEOPLE_PER_CHUNK // self.plan.batch_people))):
             tokens = self._uploaded([rows.tokens for rows, _ in chunk]).flatten(1, 2)
@@ -174,7 +155,7 @@ class GraphLearner(Learner):
                 self.batch.tokens.copy_(tokens[place])
                 self.batch.labels.copy_(labels[place])
                 self.rate.fill_(rate)
-                self.graph.replay()
+                self.step()
 
     def _uploaded(self, arrays: list[np.ndarray]) -> Tensor:
         """(steps, people, ...), where a short batch is filled up with empty rows."""
@@ -182,6 +163,35 @@ class GraphLearner(Learner):
         for place, array in enumerate(arrays):
             filled[place, : len(array)] = array
         return torch.from_numpy(filled).to(self.device)
+
+
+class GraphLearner(FixedLearner):
+    """Both passes and the update replay as one CUDA graph.
+
+    A batch of 8 leaves most of a GPU idle, so each learner has its own stream and its own generator for dropout.
+    """
+
+    def __init__(self, plan: Plan, n_groups: int, device: torch.device) -> None:
+        super().__init__(plan, n_groups, device)
+        self.stream, self.generator = torch.cuda.Stream(device), torch.Generator(device)
+        self.graph = torch.cuda.CUDAGraph()
+        self.stream.wait_stream(torch.cuda.current_stream(device))
+        with _capturing, torch.cuda.stream(self.stream), _drawing_from(self.generator), tensor_float_32():
+            for _ in range(_STEPS_BEFORE_CAPTURE):
+                super().step()
+            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+                super().step()
+
+    def step(self) -> None:
+        self.graph.replay()
+
+    def fit(
+        self, weights: Weights, batches: Iterator[Rows], rates: list[float], seed: int, is_fresh: bool, mapper: Mapper
+    ) -> tuple[Weights, float]:
+        self.generator.manual_seed(seed)
+        self.stream.wait_stream(torch.cuda.default_stream(self.device))
+        with torch.cuda.stream(self.stream):
+            return super().fit(weights, batches, rates, seed, is_fresh, mapper)
 
 
 @contextmanager

@@ -55,11 +55,13 @@ class Embeddings(nn.Module):
         self.norm = nn.LayerNorm(shape.width, NORM_EPSILON)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tables = {AGE: self._by_year(self.age), YEAR: self._by_year(self.year)}
-        total = functional.embedding(tokens[:, CODE], self.code)
-        for field, table in (tables | {POSITION: self.position, SEGMENT: self.segment}).items():
-            total = total + functional.embedding(tokens[:, field], table)
-        return self.norm(total)
+        tables = {CODE: self.code, AGE: self._by_year(self.age), YEAR: self._by_year(self.year)}
+        tables |= {POSITION: self.position, SEGMENT: self.segment}
+        if tokens.is_cpu:
+            return self.norm(sum(functional.embedding(tokens[:, field], table) for field, table in tables.items()))
+        # One product in place of five look-ups, whose gradients a GPU need not add up in a fixed order.
+        rows = [tokens[:, f, None] == torch.arange(len(table), device=tokens.device) for f, table in tables.items()]
+        return self.norm(torch.cat(rows, 1).float() @ torch.cat(list(tables.values())))
 
     def _by_year(self, knots: Tensor) -> Tensor:
         """Straight lines between the knots. With a row for each year, a small cohort's people are learned by heart."""

@@ -22,7 +22,7 @@ from behrt_models import (
 from delphi_models import CPU, DEVICES, needs_gpu
 from sklearn.metrics import average_precision_score, log_loss
 
-from lifecourse.models.behrt import batches, rounds
+from lifecourse.models.behrt import batches, learners, rounds
 from lifecourse.models.behrt.clients import Trainer
 from lifecourse.models.behrt.model import Behrt
 from lifecourse.models.behrt.network import initial_weights
@@ -115,6 +115,27 @@ def test_a_round_gives_the_weights_of_the_plain_padded_loop(stage, device, monke
         trainer.update_each(start, CLIENTS, 1)  # must leave nothing behind
         ours = average(trainer.update_each(start, CLIENTS, 2))
     assert relative_gap(ours, plain(plan, PlainBehrt(plan, start), CLIENTS, 2, N_GROUPS), start) < ROUNDING[device]
+
+
+@shapes
+@stages
+def test_the_fixed_shapes_and_formulas_of_a_gpu_give_the_same_weights_on_a_cpu(shape, stage, monkeypatch):
+    plan = small_plan(shape, stage, dropout=0, rounds=1, local_epochs=2, optimiser="bert_adam", proximal=0.1)
+    usual = trained(plan)
+    monkeypatch.setattr("lifecourse.models.behrt.clients.CpuLearner", learners.FixedLearner)
+    monkeypatch.setattr(learners, "PEOPLE_PER_CHUNK", 16)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    fixed = trained(plan)
+    assert relative_gap(fixed.weights, usual.weights, initial_weights(plan, N_GROUPS)) < ROUNDING["cpu"]
+    assert fixed.curve[0] == pytest.approx(usual.curve[0], rel=1e-3)
+
+
+@shapes
+@stages
+def test_a_step_of_fixed_shapes_asks_for_no_value_so_it_can_be_captured(shape, stage):
+    learner = learners.FixedLearner(small_plan(shape, stage, optimiser="sgd"), N_GROUPS, torch.device("meta"))
+    learner.step()  # a tensor on this device has no values, so asking for one raises
+    assert learner.gradient.shape == learner.vector.shape
 
 
 @needs_gpu
