@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from lifecourse.assets.report import wording
+from lifecourse.assets.report.cautions import kind_of_training_data
 from lifecourse.assets.report.comparison import IS_CODE, first_row, window_results
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.outline import CohortPart
@@ -35,6 +36,7 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
         "view": view,
         "model": view.model,
         "stamp": part.stamp,
+        "training_kind": kind_of_training_data(view),
         "findings": {topic.name: part.findings.get(topic, []) for topic in Topic},
         "ran": {section.name for section in part.sections if section.blocks},
         "notices": [notice for section in part.sections for notice in section.notices],

@@ -1,5 +1,6 @@
 """From the store to `Results`. No row of a person gets past this module."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -19,13 +20,14 @@ from lifecourse.assets.study import Study
 from lifecourse.sql import query
 
 STORED_TABLES = tuple(suite.table for suite in STORED)
+_DRAWN_IN_PART = ("shap_effects", "calibration_bands", "incidence")
 
 
 def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_drawn: bool = False) -> Results:
     """What these steps have published. The caller makes sure that it is fresh.
 
     Beside `STORED_TABLES` there are `population`, and `notes` and `checks`, whose exact counts must stay with the data.
-    `only_drawn` leaves out the millions of effects that no figure shows.
+    `only_drawn` leaves out the millions of rows that no figure shows.
     """
     store = Store(study.output)
     keys = (key for step in steps for key in step.keys if key.cohort)
@@ -33,7 +35,9 @@ def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_dra
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     set_variables(db, {"min_people": MIN_PEOPLE, "commonest": COMMONEST, "strongest": STRONGEST})
 
-    def add(name: str, at: Key, sql: str, *tables: str) -> None:
+    def add(name: str, at: Key, sql: str) -> None:
+        """In `sql`, `{table}` stands for a table of the same cohort and cut-off."""
+        tables = re.findall(r"\{(\w+)\}", sql)
         scans = {table: scan_parquet(store.data(Key(at.cohort, table, at.cutoff))) for table in tables}
         rows = db.sql(sql.format(**scans)).pl()
         place = (pl.lit(at.cohort, pl.String).alias("cohort"), pl.lit(at.cutoff, pl.String).alias("cutoff"))
@@ -41,11 +45,11 @@ def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_dra
 
     for key in manifests:
         if key.table == "sequences":
-            add("population", key, query("report/population"), "sequences", "follow_up")
-        elif key.table == "shap_effects" and only_drawn:
-            add(key.table, key, query("report/drawn_effects"), "shap_effects", "disease_map")
+            add("population", key, query("report/population"))
+        elif only_drawn and key.table in _DRAWN_IN_PART:
+            add(key.table, key, query(f"report/drawn_{key.table}"))
         elif key.table in STORED_TABLES and not (only_drawn and key.table in NOT_DRAWN):
-            add(key.table, key, f"FROM {{{key.table}}} ORDER BY ALL", key.table)
+            add(key.table, key, f"FROM {{{key.table}}} ORDER BY ALL")
 
     tables = {name: pl.concat(frames, how="diagonal_relaxed") for name, frames in parts.items()}
     cohorts = {

@@ -85,7 +85,7 @@ class View:
             return notes
         if self.facts.release_rule:
             return ["The release has no figures for this part: they were withheld, or rest on too few people."]
-        return ["This part has no results, because the cohort has too few people or cases for it."]
+        return ["This part has no results: its tables are empty, as they are when a cohort has too few cases."]
 
     def _role(self, model: str, seed: int) -> int:
         delphis = [(facts.name, facts.seed) for facts in self.at_cutoff.models] or [("delphi", 0)]

@@ -32,12 +32,13 @@ def discrimination(view: View) -> Section:
     means = mean_aucs(common)
     gap = results["gap_months"].sort()[0]
     _findings(section, view, common, means, floor)
+    published = view.by_model("auc_published").filter(role=MAIN)
     section.add(
         _overview(results.filter(IS_SHOWN, sex="both", gap_months=gap), gap),
         _by_gap(means.filter(IS_SHOWN), floor),
         _means_table(means, floor),
         _by_chapter(common.filter(IS_SHOWN) if view.is_detailed else common.filter(IS_SHOWN, gap_months=gap), floor),
-        _published(view.by_model("auc_published").filter(role=MAIN)),
+        _published(published if view.is_detailed else published.filter(sex="both", gap_months=gap)),
     )
     return section
 

@@ -51,8 +51,9 @@ def longitudinal(view: View) -> Section:
     for horizon, (summary, common, floor) in summaries.items():
         _findings(section, f"{horizon}-year window", summary.filter(population="all"), common, floor)
     _censoring(section, results.filter(role=MAIN, population="all"))
+    drawn = pl.concat(common for _, common, _ in summaries.values())
     section.add(
-        _diseases(pl.concat(common for _, common, _ in summaries.values())),
+        _diseases(drawn if view.is_detailed else drawn.filter(population="all")),
         *(_summary_table(horizon, summary, floor) for horizon, (summary, _, floor) in summaries.items()),
         _named_table(results.filter(~IS_CODE, population="all")),
         _deciles(window_results(view, "calibration_deciles")),

@@ -39,6 +39,9 @@ def subgroups(view: View) -> Section:
     rows = subgroup_rows(view)
     if rows.is_empty():
         section.method, section.notes = "", view.why_empty("auc_subgroups")
+        if view.settings("evaluation").get("subgroups") == []:
+            section.notes = ["This part did not run, because the study has subgroups = [] under [evaluation]."]
+        section.find(Topic.CAUTION, "There are no results by subgroup, so fairness is unknown.")
         return section
     tests = view.by_model("subgroup_tests").filter(role=MAIN).drop_nulls("subgroups_differ")
     flagged = rows.filter("is_outlier")
@@ -71,7 +74,7 @@ def _boxes(rows: pl.DataFrame) -> Figure:
         ),
     ]
     caption = (
-        "Each point is a disease. Subgroups have enough cases of different diseases, so compare them in the right-hand "
+        "Boxes sum up the diseases. Subgroups have enough cases of different diseases, so compare them in the right-hand "
         "panel, where each disease is set against itself."
     )
     shown = rows.select("group", "code", "n_cases", "auc", "auc_difference")

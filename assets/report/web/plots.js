@@ -16,6 +16,7 @@ const COLOURS = new Map(Object.entries({
 }));
 const YARDSTICKS = ["Age and sex", "Acting on everyone"];
 const DASHED = { color: FAINT, width: 1, dash: "dash" };
+const MOST_BOX_POINTS = 1500;
 const LINE_PX = 15;
 const PANELS_PER_ROW = 3;
 
@@ -85,7 +86,8 @@ function markTrace(series, panel, colour, largest) {
   if (layer.mark === "bars") return { ...trace, type: "bar", textposition: "none" };
   if (layer.mark === "box") {
     return {
-      ...trace, type: "box", boxpoints: "all", pointpos: 0, jitter: 0.5, hoveron: "points", whiskerwidth: 0,
+      ...trace, type: "box", boxpoints: rows.length > MOST_BOX_POINTS ? "outliers" : "all",
+      pointpos: 0, jitter: 0.5, hoveron: "points", whiskerwidth: 0,
       marker: { color: colour, size: 4, opacity: 0.6 }, line: { color: colour, width: 1.2 }, fillcolor: `${colour}22`,
     };
   }

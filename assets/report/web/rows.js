@@ -24,9 +24,11 @@ function rowsOf(columns, code) {
   return rows;
 }
 
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
 function spelled(value) {
-  if (typeof value !== "number") return String(value);
-  return value.toLocaleString("en", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+  return typeof value === "number" ? (Math.abs(value) >= 100 ? WHOLE : THREE_DIGITS).format(value) : String(value);
 }
 
 function element(tag, properties = {}, ...children) {
