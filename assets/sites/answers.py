@@ -52,7 +52,8 @@ class Answers(ExitStack):
         self._clients: dict[Stage, Client] = {}
         self._prepared: tuple[tuple[Agreement, Stage], Trainer, Weights] | None = None
 
-    def answer(self, packet: Packet) -> Packet:
+    def answer(self, packet: Packet) -> Packet | None:
+        """None for a task that comes before any greeting: it was meant for an earlier process of this site."""
         if (version := version_in(packet)) not in (None, self._version):
             raise DeclinedError(
                 f"The coordinator runs Lifecourse {version}, and this site {self._version}. Install the same on both.",
@@ -62,6 +63,8 @@ class Answers(ExitStack):
             request = self.last = read_request(packet)
             if isinstance(request, Greeting):
                 return self._join(request)
+            if self._terms is None:
+                return None
             if request.agreement.terms != self._terms:
                 raise UnusableError("its terms are not those under which this site joined")
             trainer, like = self._prepare(request.agreement, request.stage)

@@ -180,5 +180,5 @@ def _deliver(
             return
         for name in roster.ask(lacking, task, Received):
             ledger.delivered.append(name)
-            del roster.present[name]
+            roster.present.pop(name, None)
         ledger.save(settings.output)

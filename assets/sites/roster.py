@@ -86,12 +86,12 @@ class Roster:
         deadline, answers = time.monotonic() + self.wait_seconds, {}
         while tickets:
             time.sleep(_POLL_SECONDS)
-            # Before collecting, since a site may answer and then leave.
-            connections, is_late = self.hub.connections(), time.monotonic() > deadline
+            self.look()  # before collecting, since a site may answer and then leave
+            is_late = time.monotonic() > deadline
             for name, ticket in list(tickets.items()):
                 try:
                     packet = self.hub.collect(ticket)
-                    if packet is None and connections.get(name) != asked_on[name]:
+                    if packet is None and self._connections.get(name) != asked_on[name]:
                         raise ConnectionError
                     if packet is None and not is_late:
                         continue
@@ -122,10 +122,10 @@ class Roster:
     def _drop(self, name: str, cause: str) -> None:
         self.present.pop(name, None)
         self.say(f"Going on without {name}: {cause}.")
-        if self._unusable[name] < _MOST_UNUSABLE_ANSWERS:
-            self._greet(name)
-        else:
+        if self._unusable[name] >= _MOST_UNUSABLE_ANSWERS:
             self.say(f"{name} is left out until it is started again.")
+        elif name in self._connections and name not in self._greetings:
+            self._greet(name)
 
     def _greet(self, name: str) -> None:
         greeting = Greeting(version=self._version, vocabulary=self._vocabulary, name=name, terms=self._terms)

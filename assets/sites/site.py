@@ -64,6 +64,8 @@ def _answer_until_done(uplink: Uplink, answers: Answers, say: Say) -> None:
         except Exception as error:
             send(pack(error.answer if isinstance(error, DeclinedError) else Declined(cause="failure")))
             raise
+        if reply is None:
+            continue
         send(reply)
         match answers.last:
             case Greeting(name=name, terms=terms):

@@ -5,7 +5,7 @@ import ssl
 import threading
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import Self
+from typing import Self, cast
 
 import uvicorn
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
@@ -13,7 +13,7 @@ from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID
 from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.proto.message_pb2 import ObjectTree
-from flwr.server.superlink.linkstate import LinkStateFactory
+from flwr.server.superlink.linkstate import InMemoryLinkState, LinkStateFactory
 from flwr.supercore.constant import (
     FLEET_HTTP_PUBLIC_KEY_HEADER,
     FLWR_IN_MEMORY_DB_NAME,
@@ -51,7 +51,7 @@ class Hub:
         self.max_weight_bytes = 0  # raised once the model's size is known
         self._listen, self._tls, self._say = listen, tls, say
         factory = LinkStateFactory(FLWR_IN_MEMORY_DB_NAME, NoOpFederationManager(), ObjectStoreFactory())
-        self._state = factory.state()
+        self._state = cast(InMemoryLinkState, factory.state())
         keys = {name: public_key_to_bytes(key) for name, key in site_keys.items()}
         self._nodes = {name: self._state.create_node(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME, keys[name], 0) for name in keys}
         self._known_keys = {b64encode(key).decode() for key in keys.values()}
@@ -122,18 +122,18 @@ class Hub:
 
     def collect(self, ticket: str) -> Packet | None:
         """None while there is no reply. Raises ConnectionError if none will come."""
-        try:
-            replies = self._state.get_message_res({ticket}, self._run_id)
-        except (KeyError, ValueError):  # the request belonged to a run that has lapsed
+        # Flower's get_message_res would lose the reply of a site that has left since, as each does at the end.
+        with self._state.lock:
+            request = self._state.message_ins_store.get(ticket)
+            reply = self._state.message_res_store.get(self._state.message_ins_id_to_message_res_id.get(ticket, ""))
+        if reply:
             self.withdraw(ticket)
-            raise ConnectionError from None
-        if not replies:
-            return None
-        self.withdraw(ticket)
-        self._state.object_store.delete(replies[0].metadata.message_id)
-        if replies[0].has_error():
+            self._state.object_store.delete(reply.metadata.message_id)
+            return packet_in(reply)
+        if request is None or request.metadata.run_id != self._run_id:
+            self.withdraw(ticket)
             raise ConnectionError
-        return packet_in(replies[0])
+        return None
 
     def withdraw(self, ticket: str) -> None:
         self._state.delete_messages({ticket})
