@@ -157,5 +157,4 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "synthetic_privacy": _synthetic_privacy,
     "synthetic_auc": _synthetic_auc,
     "shap_effects": _effects,
-    "shap_effects_by_time": _effects,
 }

@@ -4,12 +4,14 @@ import json
 import shutil
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from lifecourse.assets.dictionary import DICTIONARY
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
+from lifecourse.assets.release.allowed import WITHHELD
 from lifecourse.assets.release.backing import with_backing
 from lifecourse.assets.release.checklist import write_checklist, write_release_dictionary
 from lifecourse.assets.release.facts import protected_description
@@ -86,6 +88,8 @@ def _fresh_steps(plan: Plan) -> tuple[list[Step], list[Key]]:
 
 
 def _gathered(plan: Plan, steps: Sequence[Step], spill: Path) -> Results:
+    # Some withheld tables are large, so they are not even read.
+    steps = [replace(step, outputs=tuple(o for o in step.outputs if o.table not in WITHHELD)) for step in steps]
     with closing(connect(spill, plan.study.run.machine_threads, plan.study.run.memory_gb)) as db:
         results = gather(plan.study, steps, db)
         built = {name: facts for name, facts in results.cohorts.items() if any(step.cohort == name for step in steps)}

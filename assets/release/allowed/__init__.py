@@ -11,6 +11,7 @@ WITHHELD = {
     "age_sex_rates": "Its hazards and rates give back the cases of each year of age.",
     "notes": "Its sentences hold exact counts.",
     "checks": "It counts faults down to one row.",
+    "shap_effects_by_time": "Millions of thin cells. The strongest pairs are in effect_checks_by_time.",
     "auc_bands": "A small band's AUC could be had from the mean and the other bands.",
     "auc_chapters": "It counts rare diseases. The report draws the chapters from the released auc.",
 }

@@ -35,7 +35,6 @@ _THREE_ESTIMATES = (
     _hazard_ratio("cox", _EXPOSED[:1], *_EXPOSED),
     *_NELSON_AALEN,
 )
-_EFFECT = {"n_people": COUNT, "rate_ratio": digits(3), "shap_sd": digits(2)}
 _YEARS = "years_since_low years_since_high"
 SHEETS = (
     sheet(
@@ -53,12 +52,12 @@ SHEETS = (
         {"cosine_similarity": SCORE, "n_cases": COUNT, "n_neighbour_cases": COUNT},
     ),
     # A model knows every code that one training person has, so an outcome's mere row would tell of that person.
-    *(
-        sheet(suite, labels, ("n_people", "n_outcome_cases"), _EFFECT, backing=("n_outcome_cases",))
-        for suite, labels in (
-            (explain.SHAP_EFFECTS, "token outcome"),
-            (explain.SHAP_EFFECTS_BY_TIME, f"token outcome {_YEARS}"),
-        )
+    sheet(
+        explain.SHAP_EFFECTS,
+        "token outcome",
+        ("n_people", "n_outcome_cases"),
+        {"n_people": COUNT, "rate_ratio": digits(3), "shap_sd": digits(2)},
+        backing=("n_outcome_cases",),
     ),
     sheet(
         explain.EFFECT_CHECKS,

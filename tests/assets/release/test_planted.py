@@ -68,21 +68,17 @@ def csv_tables(folder):
 
 
 def page_tables(path):
-    """Every list of records in the page's JSON, whether it is stored by row or by column."""
-    found = {}
-
-    def search(value, name):
-        if isinstance(value, dict) and {"columns", "rows"} <= value.keys():
-            found[name] = [dict(zip(value["columns"], row, strict=True)) for row in value["rows"]]
-        elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            found[name] = value
-        if isinstance(value, dict | list):
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                search(item, f"{name}/{key}")
-
+    """The rows of each figure and searchable table, from the page's JSON."""
     scripts = re.findall(r'<script[^>]*type="application/json"[^>]*>(.*?)</script>', path.read_text("utf-8"), re.DOTALL)
-    for number, text in enumerate(scripts):
-        search(json.loads(text), str(number))
+    found = {}
+    for number, block in enumerate(map(json.loads, scripts)):
+        columns = {
+            name: cells
+            if isinstance(cells, list)
+            else [None if at is None else cells["texts"][at] for at in cells["places"]]
+            for name, cells in block.get("rows", {}).items()
+        }
+        found[number] = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return found
 
 
