@@ -99,7 +99,7 @@ def faults(tables):
             found.add("nearly everybody")
         if disease == planted.ALL_BUT_TWO and row.get("auc") is not None and "gap_months" in row:
             found.add("an AUC with two controls")
-        if disease == planted.RARE_IN_WINDOW and "horizon_years" in row:
+        if disease == planted.RARE_IN_WINDOW and row.get("horizon_years"):
             found.add("a figure of three cases")
         if (
             disease == planted.MOSTLY_WOMEN
@@ -110,7 +110,7 @@ def faults(tables):
         for quotient, above, below in QUOTIENTS:
             if row.get(quotient) and row.get(below):
                 implied = row[quotient] * row[below]
-                if above not in counts or abs(implied - 5 * round(implied / 5)) > 0.006 * implied:
+                if row.get(above, 0) is None or abs(implied - 5 * round(implied / 5)) > 0.006 * implied:
                     found.add("an exact count from a ratio")
     # Across every table, model, sex, gap, population and cut-off of a disease; and among the counts of no disease.
     for counts in counts_of.values():
