@@ -8,7 +8,7 @@ from lifecourse.assets.behrt.settings import BehrtSettings
 from lifecourse.models.behrt.plan import Way
 
 PAPER_MIN_VISITS = (1, 3, 5, 15)
-PAPER_SEEDS = (0, 1, 2, 3, 4)
+PAPER_SEEDS: tuple[int, ...] = (0, 1, 2, 3, 4)
 # Under auto, counted in training people who have an example.
 FEWEST_FOR_A_THRESHOLD = 20
 _FEWEST_FOR_A_GRID, _FEWEST_FOR_THREE_SEEDS, _MOST_FOR_THREE_SEEDS_ON_A_CPU = 300, 2_000, 50_000

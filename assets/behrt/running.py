@@ -1,6 +1,7 @@
 """Training the cells of a grid. Each is stored when it is finished, so a run that was killed goes on from there."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import torch
+from numpy.typing import NDArray
 
 from lifecourse.assets.behrt.grid import NO_PRETRAINING, Cell, Grid
 from lifecourse.assets.behrt.plans import plan_of
@@ -15,7 +17,6 @@ from lifecourse.assets.behrt.reading import People
 from lifecourse.assets.behrt.scoring import Judge, Result, weighted_by_centre
 from lifecourse.assets.behrt.settings import BehrtSettings
 from lifecourse.assets.store.layout import remove_folder
-from lifecourse.expectations.behrt import BASELINES
 from lifecourse.models.behrt import measures
 from lifecourse.models.behrt.bundle import save_bundle
 from lifecourse.models.behrt.plan import Shape, Stage, Way, choose_shape
@@ -66,10 +67,11 @@ class Experiment:
         if len(waiting) < len(cells):
             self.report(f"BEHRT: going on, with {len(cells) - len(waiting)} of {len(cells)} models finished")
         jobs = {cell: self._jobs(cell, "next_visit", self.clients[cell.min_visits], starts) for cell in waiting}
-        for number, (cell, trained) in enumerate(self._train(jobs), len(cells) - len(waiting) + 1):
-            self._judge(cell, trained).save(self._result_path(cell))
-            remove_folder(self._folder(cell))
-            self.report(f"BEHRT: finished {number} of {len(cells)} ({cell.model_name}, seed {cell.seed})")
+        with self._training(jobs) as outcomes:
+            for number, cell in enumerate(waiting, len(cells) - len(waiting) + 1):
+                self._judge(cell, islice(outcomes, len(jobs[cell]))).save(self._result_path(cell))
+                remove_folder(self._folder(cell))
+                self.report(f"BEHRT: finished {number} of {len(cells)} ({cell.model_name}, seed {cell.seed})")
         results = {cell: Result.load(self._result_path(cell)) for cell in cells}
         return results | dict(self._baselines()), courses
 
@@ -79,15 +81,16 @@ class Experiment:
         for way, min_visits in self.grid.pretrainings:
             cell = Cell(way, way, min_visits, 0, self.grid.seeds[0])
             jobs[cell] = self._jobs(cell, "masked", self.people.clients("masked", min_visits, self.settings.preset), {})
-        starts: _Starts = {}
+        starts: _Starts = {cell.start: {} for cell in jobs}
         courses = {}
-        for cell, outcomes in self._train(jobs):
-            starts[cell.start] = {}
-            for job, trained in outcomes:
-                starts[cell.start][_owner(cell, job.clients)] = trained.weights
-                if cell.training != "local":
-                    courses[cell] = _course(job, trained)
-                    self._keep(_name(cell), cell, job, trained)
+        with self._training(jobs) as outcomes:
+            for cell in jobs:
+                for job, trained in islice(outcomes, len(jobs[cell])):
+                    starts[cell.start][_owner(cell, job.clients)] = trained.weights
+                    if cell.training != "local":
+                        courses[cell] = _course(job, trained)
+                        self._keep(_name(cell), cell, job, trained)
+                self.report(f"BEHRT: finished {_name(cell)}")
         return starts, courses
 
     def _jobs(self, cell: Cell, stage: Stage, clients: list[Client], starts: _Starts) -> list[Job]:
@@ -109,12 +112,12 @@ class Experiment:
             jobs.append(Job(plan, self.groups, members, start, self._folder(cell) / f"{number}.safetensors", label))
         return jobs
 
-    def _train(self, jobs: Mapping[Cell, list[Job]]) -> Iterator[tuple[Cell, Iterable[tuple[Job, Trained]]]]:
-        """All in one queue, so that no core waits for the end of a cell."""
+    @contextmanager
+    def _training(self, jobs: Mapping[Cell, list[Job]]) -> Iterator[Iterator[tuple[Job, Trained]]]:
+        """All in one queue, so that no core waits for the end of a cell. Closing it stops the threads at a Ctrl-C."""
         queue = [job for of_cell in jobs.values() for job in of_cell]
-        outcomes = zip(queue, train_each(queue, self.device, self.threads, self.report), strict=True)
-        for cell, of_cell in jobs.items():
-            yield cell, islice(outcomes, len(of_cell))
+        with closing(cast(Generator, train_each(queue, self.device, self.threads, self.report))) as trained:
+            yield zip(queue, trained, strict=True)
 
     def _judge(self, cell: Cell, outcomes: Iterable[tuple[Job, Trained]]) -> Result:
         judge, results = self.judges[cell.min_visits], []
@@ -132,9 +135,12 @@ class Experiment:
         for min_visits, judge in self.judges.items():
             fitting = pooled(self.clients[min_visits]).fitting
             shares = measures.frequencies(fitting, len(self.groups))
-            for name, scores in zip(BASELINES, (measures.repeat_last_scores, measures.frequency_scores), strict=True):
-                cell = Cell(name, *NO_PRETRAINING, min_visits, self.grid.seeds[0])
-                yield cell, judge.measure(scores(judge.people, shares), len(fitting))
+            scores: dict[str, NDArray] = {
+                "repeat_last": measures.repeat_last_scores(judge.people, shares),
+                "frequency": measures.frequency_scores(judge.people, shares),
+            }
+            for name, values in scores.items():
+                yield Cell(name, *NO_PRETRAINING, min_visits, self.grid.seeds[0]), judge.measure(values, len(fitting))
 
     def _keep(self, name: str, cell: Cell, job: Job, trained: Trained) -> None:
         description = {"provenance": self.provenance, "experiment": cell._asdict(), "best_round": trained.best_round}

@@ -44,7 +44,7 @@ def repeat_last_scores(people: Visits, shares: NDArray[np.float64]) -> NDArray[n
     """The groups of the last given visit first. Frequency orders each part, since ties would only flatter a model."""
     last = _groups_between(people, people.given - 1, people.given, len(shares))
     rank = np.unique(shares, return_inverse=True)[1].astype(np.float32)
-    return rank + last * np.float32(len(shares))
+    return np.where(last, rank + len(shares), rank).astype(np.float32, copy=False)
 
 
 def _groups_between(people: Visits, start: Integers, stop: Integers, n_groups: int) -> Flags:

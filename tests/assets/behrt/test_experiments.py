@@ -1,6 +1,7 @@
 """The result tables against scikit-learn on the very models that were trained, and what must not change them."""
 
 import json
+import re
 import shutil
 from datetime import date
 
@@ -24,6 +25,7 @@ from lifecourse.models.delphi.job import FEWEST_TUNING_PEOPLE
 GROUPS = list(groups_of("icd10_blocks"))
 SETTINGS = {"seeds": [0, 1], "min_visits": [2], "rounds": 3, "client_share": 0.7, "fedprox": 0.01, "device": "cpu"}
 N_PEOPLE = 700
+FEDERATED = {"training": "federated", "pretraining": "federated", "pretraining_min_visits": 1}
 
 
 def run(folder, people, events, **sections):
@@ -98,7 +100,8 @@ def precision(study, jobs, held_out):
 
 
 def row(study, name, **where):
-    return table(study, name).filter(**where).to_dicts()[0]
+    (found,) = table(study, name).filter(**where).to_dicts()
+    return found
 
 
 def over_seeds(precision, model):
@@ -111,11 +114,13 @@ def interval(values):
 
 def test_a_kept_bundle_gives_the_scores_of_its_row(study, held_out):
     folder = load_study(study).output / "c" / "behrt" / "cutoff=none"
-    assert json.loads((folder / "models.json").read_text())["models"] == [
-        *("central_2", "federated_2", "federated_2_no_pretraining", "pretrained_central_1", "pretrained_federated_1")
-    ]
+    assert set(json.loads((folder / "models.json").read_text())["models"]) == {
+        *("central_2", "federated_2", "federated_2_no_pretraining"),
+        *(f"federated_2_after_{start}" for start in ("central_1", "central_3", "federated_3")),
+        *(f"pretrained_{way}_{visits}" for way in ("central", "federated") for visits in (1, 3)),
+    }
     scores, labels, new = load_bundle(folder / "federated_2").logits(held_out.visits), held_out.labels, held_out.new
-    found = row(study, "next_visit", training="federated", pretraining="federated", seed=0)
+    found = row(study, "next_visit", **FEDERATED, seed=0)
     assert found["average_precision"] == pytest.approx(average_precision_score(labels, scores, average="samples"))
     assert found["auc"] == pytest.approx(roc_auc_score(labels, scores, average="samples"))
     assert (found["ci_low"], found["ci_high"]) == pytest.approx(interval(held_out.precision(scores)))
@@ -139,7 +144,9 @@ def test_each_model_starts_from_its_own_pretraining(study, jobs):
         assert (job.start is None) == (job.plan.stage == "masked" or "no_pretraining" in label)
         if job.start is not None:
             before = pretrained[id(job.start)]
-            assert (before.plan.way, [c.name for c in before.clients]) == (job.plan.way, [c.name for c in job.clients])
+            way, visits = re.findall(r"after_(\w+)_(\d)", label)[0] if "after" in label else (job.plan.way, 1)
+            assert (before.plan.way, [c.name for c in before.clients]) == (way, [c.name for c in job.clients])
+            assert min(client.fitting.n_visits.min() for client in before.clients) == int(visits)
 
 
 def test_a_centres_gain_is_on_its_own_test_people(study, jobs, precision, held_out):
@@ -160,8 +167,9 @@ def test_intervals_over_seeds_and_paired_differences(study, precision):
     assert (found["seeds"], found["average_precision"]) == (2, pytest.approx(np.mean(means)))
     assert (found["ci_low"], found["ci_high"]) == pytest.approx(np.clip(interval(means), 0, 1))
     for training, against, other in (("central", "federated", ""), ("federated", "no_pretraining", "_no_pretraining")):
+        main = {"training": training, "pretraining": training, "pretraining_min_visits": 1}
         gaps = over_seeds(precision, f"{training}_2") - over_seeds(precision, f"federated_2{other}")
-        found = row(study, "next_visit_differences", training=training, against=against)
+        found = row(study, "next_visit_differences", **main, against=against)
         assert (found["difference"], found["ci_low"], found["ci_high"]) == pytest.approx((gaps.mean(), *interval(gaps)))
 
 
@@ -180,7 +188,7 @@ def test_the_baselines_and_the_measures_of_a_group(study, held_out):
 
 
 def test_the_curve_and_the_bytes_sent(study, jobs):
-    where = {"stage": "next_visit", "training": "federated", "pretraining": "federated", "seed": 0}
+    where = {"stage": "next_visit", **FEDERATED, "seed": 0}
     curve, traffic = table(study, "behrt_curve").filter(**where).sort("round"), row(study, "behrt_traffic", **where)
     job, trained = jobs["federated_2, seed 0"]
     assert (curve["round"].to_list(), job.plan.proximal) == ([1, 2, 3], 0.01)
@@ -212,7 +220,7 @@ def test_a_killed_run_goes_on_without_redoing_a_cell_and_ends_alike(study, jobs,
     with pytest.MonkeyPatch.context() as patch:
         watch_training(patch, second)
         build(tmp_path, select=["next_visit"])
-    assert "going on, with 4 of 8 models finished" in capsys.readouterr().err
+    assert "going on, with 4 of 14 models finished" in capsys.readouterr().err
     assert "federated_2, seed 1" in first and not any(k.startswith(("central_2", "federated_2,")) for k in second)
     assert content_hashes(tmp_path / "out") == content_hashes(load_study(study).output)
 
