@@ -4,7 +4,6 @@ from dataclasses import asdict
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from lifecourse.assets.build import Build
@@ -28,7 +27,6 @@ MOST_SYNTHETIC, MOST_NEIGHBOURS, MOST_LOSSES = 5000, 50_000, 5000
 _TRAIN, _HELD_OUT = "split = 'train'", "split = 'validation'"
 # The tuning people only chose the step to stop at, and would thin out any sign.
 _FITTING = f"{_TRAIN} AND NOT tuning"
-_TYPES = {"VARCHAR": pa.string(), "BIGINT": pa.int64(), "DOUBLE": pa.float64(), "BOOLEAN": pa.bool_()}
 
 
 class Privacy:
@@ -59,9 +57,7 @@ class Privacy:
         assert train and held_out
         nearest = nearest_people(self._first, train, held_out, self._model.outcomes)
         signs = [*self._copies.signs(), *nearest, *self._loss_signs(train, held_out)]
-        schema = pa.schema({column.name: _TYPES[column.type] for column in SYNTHETIC_PRIVACY.columns})
-        rows = [{**asdict(sign), "is_flagged": sign.is_flagged} for sign in signs]
-        build.write(TABLE, pa.Table.from_pylist(rows, schema))
+        build.write_rows(TABLE, [{**asdict(sign), "is_flagged": sign.is_flagged} for sign in signs])
         show_query(build, TABLE, "generate/privacy_summary")
         if flagged := [sign.measure for sign in signs if sign.is_flagged]:
             build.note(

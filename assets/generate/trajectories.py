@@ -23,7 +23,6 @@ from lifecourse.expectations.generate import (
 )
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import DEATH, Histories, is_outcome
-from lifecourse.sql import identifier
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
@@ -63,8 +62,7 @@ def limits_of(model: "Delphi") -> list[str]:
 
 
 def write_empty(build: "Build", suite: Suite, why: str) -> None:
-    columns = (f"NULL::{column.type} AS {identifier(column.name)}" for column in suite.columns)
-    build.write(suite.table, f"SELECT {', '.join(columns)} LIMIT 0")
+    build.write_rows(suite.table)
     build.note(suite.table, why)
 
 
