@@ -106,7 +106,9 @@ def _burden(burden: pl.DataFrame) -> Figure:
     name = pl.col("grouping_name").str.replace_all("_", " ")
     name = (name.str.head(1).str.to_uppercase() + name.str.slice(1)).replace({"Bmi": "BMI", "Had cvd": "Had CVD"})
     group = pl.when(name == "All").then(pl.lit("Everyone")).otherwise(pl.format("{}: {}", name, "level"))
-    rows = burden.sort(name != "All", name, "generated_rate_per_year", "level")
+    number = pl.col("level").str.extract(r"^(\d+)").cast(pl.Int64, strict=False)
+    place = pl.col("level").replace_strict({"low": 0, "mid": 1, "high": 2}, default=number)
+    rows = burden.sort(name != "All", name, place, "level", nulls_last=True)
     rows = rows.select(group.alias("group"), "n_people", *_RATES, "expected_per_person")
     groups = Axis(scale="category")
     panels = [
@@ -168,9 +170,20 @@ def _student(aucs: pl.DataFrame) -> Figure:
 def _privacy(privacy: pl.DataFrame) -> Table:
     verdicts = {True: "Flagged", False: "Not flagged", None: "Withheld"}
     rows = [
-        [words, verdicts[row["is_flagged"]], decimal(row["value"]), decimal(row["by_chance"]), decimal(row["z"], 1)]
+        [
+            words,
+            verdicts[row["is_flagged"]],
+            decimal(row["value"]),
+            *(decimal(row[name]) for name in ("by_chance", "flag_above")),
+            decimal(row["z"], 1),
+        ]
         for measure, words in _PRIVACY.items()
         if (row := first_row(privacy, measure=measure))
     ]
-    footnote = "No flag is no proof of privacy: these are a few simple attacks, and give no formal guarantee."
-    return Table("Privacy checks", ["Measure", "Verdict", "Value", "By chance", "z"], rows, 2, footnotes=[footnote])
+    footnote = (
+        "A flag needs a value above the limit and a z above 3. No flag is no proof of privacy: these are a few simple "
+        "checks, and give no formal guarantee."
+    )
+    return Table(
+        "Privacy checks", ["Measure", "Verdict", "Value", "By chance", "Limit", "z"], rows, 2, footnotes=[footnote]
+    )

@@ -74,8 +74,8 @@ def _boxes(rows: pl.DataFrame) -> Figure:
         ),
     ]
     caption = (
-        "Boxes sum up the diseases. Subgroups have enough cases of different diseases, so compare them in the right-hand "
-        "panel, where each disease is set against itself."
+        "Boxes sum up the diseases. Subgroups have enough cases of different diseases, so compare them in the "
+        "right-hand panel, where each disease is set against itself."
     )
     shown = rows.select("group", "code", "n_cases", "auc", "auc_difference")
     return Figure("auc-by-subgroup", "Delphi's AUC by subgroup", caption, shown, panels)

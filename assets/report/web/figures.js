@@ -58,11 +58,11 @@ class PageFigure {
 
   async draw() {
     this.rows = this.choose(rowsOf(this.figure.rows, this.code));
-    const context = { stamp: placeOf(this.frame).stamp, footer: this.footer(), width: this.plot.clientWidth };
-    const drawing = plotOf(this.figure, this.rows, context);
-    this.frame.classList.toggle("empty", !drawing);
-    if (drawing) {
-      await Plotly.newPlot(this.plot, drawing.traces, drawing.layout, PLOTLY_CONFIG);
+    const drawing = new Plot(this.figure, this.rows);
+    this.frame.classList.toggle("empty", drawing.isEmpty);
+    if (!drawing.isEmpty) {
+      const layout = drawing.layout(placeOf(this.frame).stamp, this.footer(), this.plot.clientWidth);
+      await Plotly.newPlot(this.plot, drawing.traces(), layout, PLOTLY_CONFIG);
       this.plot.on("plotly_click", ({ points: [{ customdata: code }] }) => {
         if (code && !this.figure.follows_disease) openDisease(this.frame, code);
       });

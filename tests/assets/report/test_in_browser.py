@@ -14,7 +14,7 @@ OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-compo
 COHORT = '<a href="#x">c</a></script><b>'
 OUTCOME = "=1+1 <i>&amp;</i> $a_$"
 EARLIER, LATEST = "2019-01-01", "2020-01-01"
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 MARKS = ".scatterlayer .point, .scatterlayer .js-line, .barlayer .point, .boxlayer .box, .heatmaplayer image"
 
 
@@ -83,6 +83,13 @@ def test_every_figure_is_drawn_and_labelled_within_the_window(page):
     assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
 
 
+def test_numbers_that_are_categories_stand_under_their_own_marks(page):
+    plot = page.locator("figure[data-name=next-visit]")
+    expect(plot.locator(".xtick text")).to_have_text(["1", "3"])
+    left, right = (tick.bounding_box()["x"] for tick in plot.locator(".xtick text").all())
+    assert right - left > 100
+
+
 def test_searching_finds_a_disease_and_shows_it(page, results):
     diseases = section(page, "diseases")
     search, rows = diseases.get_by_role("searchbox"), diseases.locator("tbody tr")
@@ -120,12 +127,12 @@ def test_names_stay_text_in_the_page_the_svg_and_the_csv(page, results):
     figure = section(page, "longitudinal").locator("figure[data-name=calibration]")
     figure.get_by_label("People").select_option("validation")
     expect(page.locator("h2").first).to_contain_text(COHORT)
-    expect(figure.locator("svg text", has_text="People: validation")).to_contain_text(f"{COHORT} · cut-off {LATEST}")
+    expect(figure.locator(".annotation", has_text=f"{COHORT} · cut-off {LATEST}")).to_contain_text("validation")
     assert page.locator("main b, main i, svg a").count() == 0
 
     texts = "".join(ElementTree.fromstring(saved(page, figure, "Save SVG")).itertext())
     assert "SIMULATED DATA" in texts
-    assert OUTCOME in texts
+    assert OUTCOME.replace(" ", "") in texts.replace(" ", "")  # a line may end within it
 
     rows = list(csv.DictReader(saved(page, figure, "Save CSV").splitlines()))
     assert {(row["cohort"], row["code"], row["label"]) for row in rows} == {(COHORT, f"'{OUTCOME}", "simulated data")}
