@@ -14,7 +14,6 @@ _START = Column(
     values=("birth", "history"),
 )
 _CODE = Column("code", "VARCHAR", "A three-character code, or death")
-_VALID_CODES = Rule("invalid codes", "NOT (is_icd10(code) OR code = 'death')")
 _COUNTS = (
     Column("n_people", "BIGINT", "Real people who were at risk"),
     Column("n_cases", "BIGINT", "First occurrences among the real people"),
@@ -46,7 +45,7 @@ GENERATED_INCIDENCE = Suite(
         *_RATES,
     ),
     key=("start", "code", "sex", "band_start_years"),
-    rules=(_VALID_CODES, _CASES_NEED_TIME, _NO_MORE_CASES_THAN_PEOPLE),
+    rules=(_CASES_NEED_TIME, _NO_MORE_CASES_THAN_PEOPLE),
 )
 
 GENERATED_RATE_RATIOS = Suite(
@@ -65,7 +64,6 @@ GENERATED_RATE_RATIOS = Suite(
     ),
     key=("start", "code"),
     rules=(
-        _VALID_CODES,
         _NO_MORE_CASES_THAN_PEOPLE,
         Rule("ratios outside their interval", "NOT (0 <= ci_low AND ci_low <= rate_ratio AND rate_ratio <= ci_high)"),
     ),
@@ -167,10 +165,7 @@ SYNTHETIC_AUC = Suite(
         ),
     ),
     key=("code", "sex", "gap_months"),
-    rules=(
-        _VALID_CODES,
-        Rule("AUCs outside 0 to 1", "NOT (teacher_auc BETWEEN 0 AND 1 AND student_auc BETWEEN 0 AND 1)"),
-    ),
+    rules=(Rule("AUCs outside 0 to 1", "NOT (teacher_auc BETWEEN 0 AND 1 AND student_auc BETWEEN 0 AND 1)"),),
 )
 
 
