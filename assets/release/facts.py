@@ -16,6 +16,8 @@ OF_MODEL = {
     *("name", "seed", "is_borrowed", "lender", "weights_sha256", "architecture", "trained_on"),
     *("steps_run", "best_step", "device_type"),
 }
+# Not the hashes of a bundle's training data, nor its enrolment, which counts people by sex and lifestyle.
+OF_PROVENANCE = {"lifecourse", "source", "cutoff", "grouping", "is_simulated", "is_synthetic", "is_resplit"}
 
 # "The window holds no case" would tell none from a few.
 _ABOUT_PEOPLE = re.compile(r"case|control|death|people|person|nobody|patient", re.IGNORECASE)
@@ -43,12 +45,14 @@ def protected_facts(facts: CohortFacts, emptied: Mapping[str, Collection[str]], 
 
 
 def protected_description(description: Any, rounding: Rounding) -> Any:
-    """A bundle's JSON without exact counts of people, and without the hashes of its training data."""
+    """A bundle's JSON with its counts rounded, and only the allowed part of its provenance."""
     if isinstance(description, list):
         return [protected_description(item, rounding) for item in description]
     if not isinstance(description, dict):
         return description
-    kept = {name: value for name, value in description.items() if name != "content_hashes"}
+    kept = dict(description)
+    if "provenance" in kept:
+        kept["provenance"] = {name: value for name, value in kept["provenance"].items() if name in OF_PROVENANCE}
     return {
         name: rounding.shown_number(value) if _is_count(name, value) else protected_description(value, rounding)
         for name, value in kept.items()

@@ -229,7 +229,8 @@ def test_models_leave_only_when_asked_for_and_nothing_stays_behind(study, releas
     for model, is_rounded in ((ours, False), (theirs, True)):
         counts = [model.description["training"][name] for name in ("n_people", "n_tuning_people", "n_tokens")]
         assert all(n % 5 == 0 for n in counts) == is_rounded
-    assert "content_hashes" not in theirs.description["provenance"]
+    withheld = ours.description["provenance"].keys() - theirs.description["provenance"].keys()
+    assert withheld == {"content_hashes", "enrolment"}, "Decide in assets/release/facts.py"
 
     (folder / "older.csv").write_text("n\n1\n")
     succeed("release", study)
