@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from federations import population
+from federations import population, read_csv
 from safetensors.torch import load, save
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.sites import messages
 from lifecourse.assets.sites.agreement import Agreement, own_version, vocabulary_of
 from lifecourse.assets.sites.answers import Answers, DeclinedError
+from lifecourse.assets.sites.gain import write_gain
 from lifecourse.assets.sites.messages import Greeting, Judge, Train, UnusableError, pack, read_reply, read_weights
 from lifecourse.assets.sites.packets import Packet
 from lifecourse.assets.sites.records import examples_key, read_records
@@ -178,3 +179,19 @@ def test_a_site_alone_trains_no_less_than_in_the_federation():
     terms = Terms(rounds=40, local_epochs=3, client_share=0.5)
     plan = AGREEMENT.model_copy(update={"terms": terms}).plan_alone("next_visit", 90)
     assert plan.way == "local" and plan.rounds * plan.local_epochs >= 60
+
+
+@pytest.mark.parametrize("lacking", ["test", "centres"])
+def test_a_site_with_no_test_or_no_training_people_still_gets_a_table(records, tmp_path, lacking):
+    nobody = {
+        "test": {"test": records.people.test.take(np.arange(0)), "test_centre": np.array([])},
+        "centres": {"centres": ()},
+    }
+    few = replace(records, people=replace(records.people, **nobody[lacking]))
+    provenance = messages.Provenance(sites=(), cutoffs=(), is_simulated=True, best_rounds={})
+    said, finish = [], messages.Finish(agreement=AGREEMENT, provenance=provenance)
+    write_gain(tmp_path, few, finish, WEIGHTS, torch.device("cpu"), said.append)
+    (row,) = read_csv(tmp_path / "gain.csv")
+    assert (row["training"], row["gain"], row["is_simulated"]) == ("federated", "", "true")
+    assert (row["n_people"] == "0") == (row["average_precision"] == "") == (lacking == "test")
+    assert any("too small to judge" in line for line in said)

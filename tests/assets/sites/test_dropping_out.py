@@ -170,3 +170,13 @@ def test_someone_who_withdraws_is_in_no_later_round(federation, on_round):
     examples = table(study, "behrt_examples").filter(split="train", tuning=False).drop_nulls("input_visits")
     assert examples["person_id"].min() > str(7_100_005 + 6 * 39)
     assert first > last == len(examples)
+
+
+def test_a_site_whose_answers_are_never_usable_is_not_asked_for_ever(federation, monkeypatch):
+    monkeypatch.setattr(answers.Answers, "_train", lambda *arguments: Packet("{}"))
+    federation.coordinator({"min_sites": 1}, **ONE_STAGE)
+    federation.site("west")
+    federation.wait_to_hear("west has joined")
+    federation.skip(5 * 60)
+    federation.wait_to_hear("west is left out until it is started again")
+    assert sum("cannot be used" in line for line in federation.said["coordinator"]) == 3

@@ -104,10 +104,11 @@ def test_the_curve_is_that_of_the_simulated_federation(run, pooled):
 
 
 def test_the_bytes_are_those_that_travelled(run):
-    """To and from two sites, and to three to be judged. The round cut short by the kill was never recorded."""
+    """To and from two sites, and to three to be judged. The third round's training was sent twice, for the kill."""
     size = (run.output / "model" / "weights.safetensors").stat().st_size
-    per_round = pl.read_csv(run.output / "curve.csv")["bytes_sent"].diff()[-2:]
-    assert all(7 * size < n_bytes < 7 * size + 10_000 for n_bytes in per_round)
+    per_round = pl.read_csv(run.output / "curve.csv")["bytes_sent"].diff()[-4:]
+    assert (per_round // size).to_list() == [7, 7, 11, 7]
+    assert (per_round % size).max() < 10_000  # the JSON
 
 
 def test_the_coordinator_goes_on_where_it_was_killed(run):
