@@ -29,7 +29,7 @@ Weights = dict[str, Tensor]
 INITIAL_STD, NORM_EPSILON = 0.02, 1e-12
 _KNOT_YEARS = 10
 # Adam moves a weight by about the learning rate a step, and a group's log odds have several units to go.
-_ODDS_GAIN = 10.0
+_ODDS_GAIN = 30.0
 _USUAL_LOG_ODDS = -4.0
 
 

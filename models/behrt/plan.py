@@ -9,7 +9,7 @@ Stage = Literal["masked", "next_visit"]
 Way = Literal["central", "federated", "local"]
 
 _WARMUP_SHARE = 0.1
-_LARGE_PEOPLE = 50_000
+_LARGE_PEOPLE, _LARGE_WIDTH = 50_000, 128
 _FEWEST_AUTO_CLIENTS = 5
 
 
@@ -66,7 +66,7 @@ def choose_shape(preset: str, n_people: int, device_type: str) -> Shape:
     """One shape for a whole comparison, from the number of training people in all centres."""
     if preset == "paper":
         return Shape(layers=6, heads=12, width=288, feed_forward=512, length=64, is_published=True)
-    layers, width = (4, 128) if n_people >= _LARGE_PEOPLE and device_type == "cuda" else (2, 48)
+    layers, width = (4, _LARGE_WIDTH) if n_people >= _LARGE_PEOPLE and device_type == "cuda" else (2, 48)
     return Shape(layers, max(2, width // 32), width, 2 * width, length=128, is_published=False)
 
 
@@ -97,13 +97,14 @@ def _paper_plan(shape: Shape, stage: Stage, way: Way) -> Plan:
 
 
 def _auto_plan(shape: Shape, stage: Stage, way: Way, sizes: list[int], most_steps: int | None) -> Plan:
+    """All three ways follow one rule, so a centre alone makes more epochs than the pooled people do."""
     n_people = sum(sizes)
     share = max(0.5, min(1.0, _FEWEST_AUTO_CLIENTS / len(sizes)))
     plan = Plan(shape, stage, way, 1, 32, 3e-3, client_share=share, redraws_given=True)
-    epochs = 3 if stage == "masked" else 8
+    epochs = min(max(3, 40 / n_people**0.25), 12, n_people) * (0.5 if stage == "masked" else 1)
+    if shape.width >= _LARGE_WIDTH:
+        plan, epochs = replace(plan, learning_rate=1e-3), 4 * epochs
     rounds = math.ceil(epochs / share)
     if most_steps:
-        # Clients train side by side, so the steps that count are those of a person's usual client.
-        steps_per_round = sum(size * plan.n_batches(size) for size in sizes) / n_people
-        rounds = min(rounds, max(1, int(most_steps / steps_per_round)))
-    return replace(plan, rounds=rounds, most_batches=most_steps, check_every=max(1, rounds // 10))
+        rounds = min(rounds, max(1, int(most_steps / (share * sum(map(plan.n_batches, sizes))))))
+    return replace(plan, rounds=rounds, most_batches=most_steps, check_every=max(1, rounds // 8))
