@@ -92,13 +92,15 @@ def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> p
 def _pooled(rows: pl.DataFrame, curve: Sequence[str], along: str, rounding: Rounding) -> pl.DataFrame:
     """Number the runs of cells that have enough cases together. Dropping thin cells would keep those high by chance."""
     rows = rows.sort(*curve, along)
+    # Pools that closed at the least count that is shown would nearly all be rounded up.
+    enough = rounding.least_shown - rounding.min_count // 4
     pools: list[int] = []
     for cases in rows.group_by(curve, maintain_order=True).agg("n_cases")["n_cases"].to_list():
         pool, gathered, left = 0, 0, sum(cases)
         for n_cases in cases:
             pools.append(pool)
             gathered, left = gathered + n_cases, left - n_cases
-            if min(gathered, left) > rounding.largest_hidden:
+            if min(gathered, left) >= enough:
                 pool, gathered = pool + 1, 0
     return rows.with_columns(pool=pl.Series(pools, dtype=pl.Int64))
 
