@@ -31,6 +31,8 @@ VALUES_SCHEMA = pa.schema(
 )
 # Limits on a batch: tokens times the model's outcomes, and rows.
 _VALUES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 2**18
+# That model is slow enough to want a sign of progress more often.
+_PUBLISHED_TOKENS_AT_ONCE = 1500
 
 
 def explained_batches(
@@ -43,6 +45,8 @@ def explained_batches(
     ages = np.asarray(db.sql(f"SELECT exit_age_days FROM {chosen} ORDER BY person_id").fetchnumpy()["exit_age_days"])
     (n_tokens,) = db.execute(f"SELECT count(*) FROM sequences SEMI JOIN {chosen} USING (person_id)").fetchall()[0]
     tokens_at_once = min(_VALUES_AT_ONCE // len(model.outcomes), _ROWS_AT_ONCE // (len(outcomes) or HIGHEST_RATES))
+    if model.network.shape.is_published:
+        tokens_at_once = min(tokens_at_once, _PUBLISHED_TOKENS_AT_ONCE)
     columns, done = [model.outcomes.index(outcome) for outcome in outcomes], 0
     for ids, histories in history_batches(db, where, max(1, tokens_at_once * len(ages) // max(n_tokens, 1))):
         alive, age_days = before_death(histories), ages[done : done + len(ids)].astype(np.float32)

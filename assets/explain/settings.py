@@ -14,7 +14,7 @@ _EXAMPLE = 'as in pairs = [["K80", "K85"], ["smoking_high", "death"]]'
 
 class ExplainSettings(Settings):
     enabled: bool = True
-    people: int = Field(5000, ge=1, le=10**9)
+    people: int | None = Field(None, ge=1, le=10**9)
     pairs: tuple[tuple[str, str], ...] = ()
 
     @field_validator("pairs", mode="before")

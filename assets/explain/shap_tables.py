@@ -15,6 +15,10 @@ from lifecourse.sql import query
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
+DEFAULT_PEOPLE = 5000
+# The published model takes some hundred times as long a person.
+DEFAULT_PEOPLE_IF_PUBLISHED = 250
+
 
 def people_to_explain(source: ModelSource) -> str:
     """A SQL condition for those whom the model was not trained on."""
@@ -24,10 +28,11 @@ def people_to_explain(source: ModelSource) -> str:
 def write_shap(model: "Delphi", among: str, build: Build) -> None:
     from lifecourse.models.explain.effects import EffectSums
 
+    default = DEFAULT_PEOPLE_IF_PUBLISHED if model.network.shape.is_published else DEFAULT_PEOPLE
     draw = person_draw(f"explain:{build.study.split.seed}")
     build.db.execute(
         f"CREATE TABLE explained AS SELECT person_id FROM follow_up WHERE {among} "
-        f"ORDER BY {draw}, person_id LIMIT {build.study.explain.people}"
+        f"ORDER BY {draw}, person_id LIMIT {build.study.explain.people or default}"
     )
     n_people, n_candidates = build.rows("explained"), build.value(f"SELECT count(*) FROM follow_up WHERE {among}")
     if not n_people:

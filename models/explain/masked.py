@@ -16,15 +16,15 @@ from lifecourse.models.delphi.kernels import last_attention
 from lifecourse.models.delphi.network import Block, Network
 from lifecourse.models.histories import DAYS_PER_YEAR
 
-# Copies attend in this many groups of like length, so that there is little padding.
-_LENGTH_GROUPS = 4
+# Copies attend in this many groups of like size, so that there is little padding.
+_GROUPS = 4
 
 
 class _Copies(NamedTuple):
     rows: Tensor  # (copies,)
-    nodes: Tensor  # (copies, slots): the computed positions that each reads, in order, padded on the right
-    is_read: Tensor  # (copies, slots)
-    own_slots: Tensor  # the flat slots of the positions that no earlier copy shares
+    nodes: Tensor  # (copies, slots): the computed positions that each reads, in order, padded on the left
+    bias: Tensor  # (copies, 1, queries, slots), where the queries are the last slots
+    own_slots: Tensor  # among all the queries, the positions that no earlier copy shares
 
 
 class MaskedNetwork:
@@ -50,7 +50,8 @@ class MaskedNetwork:
         is_own = is_read & (differs.cumsum(1) > 0)
         row, place = is_own.nonzero(as_tuple=True)
         node = (is_own.flatten().cumsum(0).view_as(token) - 1).mul_(is_own).cummax(0).values
-        groups = _by_length(node, is_read, is_own)
+        # The published model reads every position, so its copies differ only in how many are their own.
+        groups = _in_groups(node, is_read, is_own, (is_own if network.shape.is_published else is_read).sum(1))
 
         angles = (age_days / DAYS_PER_YEAR)[..., None] * network.frequencies
         ages = network.age(torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2))
@@ -73,13 +74,17 @@ class MaskedNetwork:
         return torch.cat([network.norm(_last_block(last, hidden, node[:, -1], groups)), *sums], dim=1)
 
 
-def _by_length(node: Tensor, is_read: Tensor, is_own: Tensor) -> list[_Copies]:
-    lengths, order = is_read.sum(1).sort(stable=True)
-    read_first = is_read.byte().argsort(dim=1, descending=True, stable=True)
+def _in_groups(node: Tensor, is_read: Tensor, is_own: Tensor, size: Tensor) -> list[_Copies]:
+    read_last = is_read.byte().argsort(dim=1, stable=True)
     groups = []
-    for rows, their_lengths in zip(order.chunk(_LENGTH_GROUPS), lengths.chunk(_LENGTH_GROUPS), strict=True):
-        slots = rows[:, None], read_first[rows, : int(their_lengths[-1])]
-        groups.append(_Copies(rows, node[slots], is_read[slots], is_own[slots].flatten().nonzero()[:, 0]))
+    for rows in size.argsort(stable=True).chunk(_GROUPS):
+        n_keys, n_queries = (int(flags[rows].sum(1).max()) for flags in (is_read, is_own))
+        slots = rows[:, None], read_last[rows, -n_keys:]
+        place = torch.arange(n_keys, device=node.device)
+        asking = place[-n_queries:, None]
+        is_visible = (is_read[slots][:, None] & (place < asking)) | (place == asking)
+        own_slots = is_own[slots][:, -n_queries:].flatten().nonzero()[:, 0]
+        groups.append(_Copies(rows, node[slots], torch.where(is_visible, 0.0, -math.inf)[:, None], own_slots))
     return groups
 
 
@@ -89,12 +94,14 @@ def _attend(groups: list[_Copies], *parts: Tensor) -> Tensor:
     by_node = [part[0].transpose(0, 1).flatten(1).contiguous() for part in parts]
     attended = torch.empty_like(by_node[0])
     for copies in groups:
+        asking = copies.nodes[:, -copies.bias.shape[2] :]
         query, key, value = (
-            functional.embedding(copies.nodes, part).unflatten(2, (heads, -1)).transpose(1, 2) for part in by_node
+            functional.embedding(nodes, part).unflatten(2, (heads, -1)).transpose(1, 2)
+            for nodes, part in zip((asking, copies.nodes, copies.nodes), by_node, strict=True)
         )
-        by_slot = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
-        own = by_slot.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, copies.own_slots)
-        attended.index_copy_(0, copies.nodes.flatten()[copies.own_slots], own)
+        by_slot = functional.scaled_dot_product_attention(query, key, value, copies.bias)
+        by_slot = by_slot.transpose(1, 2).flatten(2).flatten(0, 1)
+        attended.index_copy_(0, asking.flatten()[copies.own_slots], by_slot.index_select(0, copies.own_slots))
     return attended.unflatten(1, (heads, -1)).transpose(0, 1)[None]
 
 
@@ -104,9 +111,8 @@ def _last_block(block: Block, hidden: Tensor, ends: Tensor, groups: list[_Copies
     query = functional.linear(normed.index_select(0, ends), to_query).unflatten(1, (block.heads, -1))
     attended = torch.empty_like(query)
     for copies in groups:
-        read = (functional.embedding(copies.nodes, part) for part in (keys, values))
-        bias = torch.where(copies.is_read, 0.0, -math.inf)[:, None]
-        attended[copies.rows] = last_attention(query[copies.rows], next(read), next(read), bias)
+        key, value = (functional.embedding(copies.nodes, part) for part in (keys, values))
+        attended[copies.rows] = last_attention(query[copies.rows], key, value, copies.bias[:, :, -1])
     hidden = hidden.index_select(0, ends) + block.attention_out(attended.flatten(1))
     return hidden + block.feed_out(block.gelu(block.feed_in(block.feed_norm(hidden))))
 

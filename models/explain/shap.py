@@ -18,7 +18,7 @@ from lifecourse.models.explain.partition import scheme
 from lifecourse.models.histories import DEATH, Histories
 
 # Masks times positions in one pass.
-_SLOTS_AT_ONCE = {"cpu": 2**14, "cuda": 2**19}
+_SLOTS_AT_ONCE = {"cpu": 2**13, "cuda": 2**19}
 # Some CUDA attention kernels take no larger batch.
 _MOST_COPIES = 2**16 - 1
 
