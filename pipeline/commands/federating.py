@@ -82,4 +82,6 @@ def _need_flower() -> None:
         found = None
     if not found or not found.startswith(f"{FLOWER_SERIES}."):
         cause = f"{found} is installed" if found else "it is not installed"
-        raise InputError(f'Real sites need Flower {FLOWER_SERIES}, and {cause}. Run: pip install "lifecourse[sites]"')
+        raise InputError(
+            f"Real sites need Flower {FLOWER_SERIES}, and {cause}. Install Lifecourse with its extra `sites`."
+        )

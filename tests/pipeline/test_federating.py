@@ -194,7 +194,7 @@ def test_without_flower_the_extra_is_named(monkeypatch, tmp_path, command, found
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lifecourse.commands.federating.version", version)
-    assert 'pip install "lifecourse[sites]"' in fail(*command)
+    assert "its extra `sites`" in fail(*command)
 
 
 def test_only_the_sites_own_modules_import_the_extra():
