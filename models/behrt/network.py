@@ -133,7 +133,8 @@ class MaskedNetwork(nn.Module):
         return functional.linear(states, self.encoder.embeddings.code, bias), targets
 
     def loss_sum(self, batch: Batch, dropout: Dropout | None = None) -> Tensor:
-        return functional.cross_entropy(*self(batch, dropout), ignore_index=NO_TARGET, reduction="sum")
+        logits, targets = self(batch, dropout)
+        return functional.cross_entropy(logits, targets, ignore_index=NO_TARGET, reduction="sum")
 
     def count(self, batch: Batch) -> Tensor:
         return (batch.tokens[:, TARGET] != NO_TARGET).sum()
