@@ -3,7 +3,7 @@
     python benchmarks/explain_speed.py OUT/COHORT [--model PATH] [--people 200] [--device cpu]
 
 OUT/COHORT is a cohort's folder, built up to its model. The package gets the same function, with all the masks of a
-call in one batch, and builds the same tree with its text masker. It is timed with its own defaults.
+call in one batch, and builds the same tree with its text masker.
 """
 
 import argparse
@@ -27,6 +27,11 @@ from lifecourse.models.explain.shap import before_death, explain
 from lifecourse.models.histories import Histories
 
 DEFAULT_EVALUATIONS = 500
+BASELINES = {
+    "`shap` with its defaults": {},
+    "`shap` with its largest batches": {"batch_size": DEFAULT_EVALUATIONS},
+    "`shap` with no limit on evaluations, so exact": {"max_evals": 10**6},
+}
 
 
 class Masker(shap.maskers.Masker):
@@ -105,7 +110,7 @@ def main() -> None:
     print(f"| Lifecourse | {1000 * our_seconds / len(histories):.1f} | 1 | |", flush=True)
     # Past its limit, the package shares out what is left evenly among tokens.
     is_exact = np.repeat([len(scheme(count).is_shown) <= DEFAULT_EVALUATIONS for count in counts.tolist()], counts)
-    for title, options in (("`shap`", {}), ("`shap` with its largest batches", {"batch_size": DEFAULT_EVALUATIONS})):
+    for title, options in BASELINES.items():
         start = clock()
         theirs = np.concatenate(package_values(model, histories, ages, **options))
         seconds, difference = clock() - start, np.abs(theirs - ours.values)[is_exact].max()
