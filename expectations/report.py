@@ -20,8 +20,10 @@ POPULATION = Suite(
         Column("n_deaths", "BIGINT", "Those who had died"),
         Column("n_diagnoses", "BIGINT", "Their first diagnoses"),
         *doubles(person_years="Years followed since entry"),
-        *doubles(
-            **{f"{name}_{end}": f"{what}: {of}" for name, what in _SUMMARISED.items() for end, of in _QUARTILES.items()}
+        *(
+            Column(f"{name}_{end}", "DOUBLE", f"{what}: {quartile}")
+            for name, what in _SUMMARISED.items()
+            for end, quartile in _QUARTILES.items()
         ),
     ),
     key=("split",),

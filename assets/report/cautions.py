@@ -21,7 +21,7 @@ def cautions(view: View) -> list[str]:
     if facts.data_kind == "real" and (kind := kind_of_training_data(view)):
         found.append(f"The model was trained on {kind} people, so its results say nothing of one trained on real ones.")
     if not view.at_cutoff.is_evaluated:
-        found.append("This cut-off has not been evaluated. lifecourse backfill without --until does that.")
+        found.append("This cut-off has not been evaluated. To do so, run lifecourse backfill without --until.")
     elif model and not model.is_borrowed:
         found.append("The model is judged within the cohort that it was trained on, and may do worse elsewhere.")
     elif facts.scores_everyone:

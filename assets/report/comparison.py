@@ -8,6 +8,7 @@ from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, View
 
 BAND_FLOORS = (100, 25)
 WINDOW_FLOORS = (25,)
+WELL_CALIBRATED = (0.8, 1.25)  # of expected over observed cases
 IS_CODE = pl.col("code").str.contains("^([A-Z][0-9][0-9A-Z]|CXX)$")
 
 
@@ -53,8 +54,8 @@ def window_summary(results: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, i
     floor = case_floor(ranked.filter(population="all")["n_cases"], WINDOW_FLOORS)
     common = ranked.filter(pl.col("n_cases").max().over("code") >= floor)
     means = common.group_by(by, maintain_order=True).agg(pl.col("auc", "average_precision").mean(), n_ranked=pl.len())
-    totals = shared(codes.drop_nulls(["n_cases", "expected_cases"]), each).group_by(by, maintain_order=True)
-    totals = totals.agg(pl.col("n_cases", "expected_cases").sum(), n_summed=pl.len())
+    summed = shared(codes.drop_nulls(["n_cases", "expected_cases"]), each)
+    totals = summed.group_by(by, maintain_order=True).agg(pl.col("n_cases", "expected_cases").sum())
     summary = totals.join(means, on=by, how="full", coalesce=True).sort(by)
     return summary.with_columns(ratio=ratio("expected_cases", "n_cases")), common, floor
 

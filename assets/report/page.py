@@ -21,7 +21,17 @@ from lifecourse.expectations.suite import Measure
 
 PAGE_NAME = "index.html"
 _WEB = Path(__file__).parent / "web"
-_SCRIPTS = ("rows.js", "marks.js", "axes.js", "plots.js", "saving.js", "figures.js", "diseases.js", "page.js")
+_SCRIPTS = (
+    "rows.js",
+    "marks.js",
+    "axes.js",
+    "plots.js",
+    "flow.js",
+    "saving.js",
+    "figures.js",
+    "diseases.js",
+    "page.js",
+)
 
 
 def write_report(results: Results, folder: Path) -> None:

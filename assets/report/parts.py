@@ -28,7 +28,7 @@ class Axis:
 class Layer:
     """Marks at the columns `x` and `y`. Against a category axis they lie side by side, and boxes sum up the other."""
 
-    mark: Literal["points", "line", "line+points", "bars", "box", "heat"]
+    mark: Literal["points", "line", "line+points", "bars", "box", "heat", "flow"]
     x: str
     y: str
     by: str | None = None  # a series for each value of this column
@@ -85,17 +85,6 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Flow:
-    """People from box to box: each has its name, its count, and those who were dropped before it."""
-
-    boxes: Sequence[tuple[str, str, Sequence[str]]]
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.boxes
-
-
-@dataclass(frozen=True)
 class Diseases:
     """A table to search and sort, with a row for each `code`."""
 
@@ -107,7 +96,7 @@ class Diseases:
         return self.rows.is_empty()
 
 
-Block = Figure | Table | Flow | Diseases
+Block = Figure | Table | Diseases
 
 
 @dataclass(frozen=True)

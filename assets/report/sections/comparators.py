@@ -12,6 +12,8 @@ from lifecourse.assets.report.wording import count, counted, decimal, listed, mo
 LEVEL = 0.05
 NAMED_AT_MOST = 3
 _MODELS = Axis(scale="category")
+_MODEL = pl.col("label").alias("model")
+_MEASURES = ("n_people", "n_cases", "auc", "ci_low", "ci_high")
 _KINDS = {MAIN: "Delphi", VARIANT: "Delphi", COMPARATOR: "Comparator", AGE_SEX: "Age and sex"}
 _KIND = pl.col("role").replace_strict(_KINDS, return_dtype=pl.String).alias("kind")
 
@@ -41,7 +43,7 @@ def comparators(view: View) -> Section:
 
 def _why_none(view: View) -> list[str]:
     if view.table("longitudinal").is_empty():
-        return ["Comparators are judged in the longitudinal test.", *view.why_empty("longitudinal")]
+        return [f"Comparators are judged in the longitudinal test. {view.why_empty('longitudinal')[0]}"]
     return view.why_empty("paired_auc") if view.facts.release_rule else ["The study has no comparators."]
 
 
@@ -86,8 +88,7 @@ def _finding(section: Section, results: pl.DataFrame) -> None:
 def _forest(results: pl.DataFrame) -> Figure:
     difference = ("difference", "difference_low", "difference_high")
     rows = results.drop_nulls("auc").select(
-        *(*WINDOW, "code", pl.col("label").alias("model"), _KIND, "n_people", "n_cases"),
-        *("auc", "ci_low", "ci_high", *difference, "p_value", "notice"),
+        *WINDOW, "code", _MODEL, _KIND, *_MEASURES, *difference, "p_value", "notice"
     )
     panels = [
         Panel(Axis("AUC"), _MODELS, [Layer("points", "auc", "model", "kind", interval=("ci_low", "ci_high"))]),
@@ -119,8 +120,7 @@ def _at_recruitment(results: pl.DataFrame) -> Figure:
     role = pl.when(pl.col("model") == "delphi").then(MAIN).otherwise(COMPARATOR)
     results = results.rename({"outcome": "code"}).with_columns(role=role).drop_nulls("auc")
     rows = results.sort("sex", "code", "role", -pl.col("auc"), "label").select(
-        *("sex", "code", pl.col("label").alias("model"), _KIND, "n_people", "n_cases"),
-        *("auc", "ci_low", "ci_high", "delphi_auc", "p_value"),
+        "sex", "code", _MODEL, _KIND, *_MEASURES, "delphi_auc", "p_value"
     )
     layer = Layer("points", "auc", "model", "kind", interval=("ci_low", "ci_high"))
     years = first_row(results).get("horizon_years")

@@ -32,7 +32,7 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
     views = [view for cutoff in sorted(facts.cutoffs) if (view := View(results, cohort, cutoff)).day]
     if len(views) < 2:
         section.notes.append(
-            "There is no change to show, as that takes two cut-offs. lifecourse backfill adds more."
+            "There is no change to show, as that takes two cut-offs. To add more, run lifecourse backfill."
             if facts.has_calendar
             else "There are no cut-offs, because this source's dates are not calendar dates."
         )
@@ -42,8 +42,8 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
     window = _stacked(windows, views, "horizon_years")
     band_aucs, band_words = _steady_means(bands, BAND_FLOORS, "band_auc")
     window_aucs, window_words = _steady_means(window, WINDOW_FLOORS, "window_auc")
-    totals = window.drop_nulls(["n_cases", "expected_cases"]).group_by(_BY, maintain_order=True)
-    totals = totals.agg(pl.col("n_cases", "expected_cases").sum())
+    summed = window.drop_nulls(["n_cases", "expected_cases"])
+    totals = summed.group_by(_BY, maintain_order=True).agg(pl.col("n_cases", "expected_cases").sum())
     rows = totals.select(*_BY, expected_over_observed=ratio("expected_cases", "n_cases"))
     for means in (band_aucs, window_aucs):
         rows = rows.join(means, on=_BY, how="full", coalesce=True)
@@ -94,4 +94,4 @@ def _table(views: Sequence[View], rows: pl.DataFrame) -> Table:
         lines.append([view.day or "", *counts, *aucs, decimal(delphi.get("expected_over_observed"), 2)])
     header = ["Cut-off", "People", "First diagnoses"]
     header += [f"AUC {where}: {model}" for where in ("by band", "in the window") for model in ("Delphi", "age and sex")]
-    return Table("Each cut-off", [*header, "Expected / observed"], lines)
+    return Table("Each cut-off", [*header, "Expected / observed"], lines, text_columns=0)

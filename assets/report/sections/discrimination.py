@@ -26,7 +26,7 @@ def discrimination(view: View) -> Section:
     results = view.by_model("auc").drop_nulls("auc")
     if results.filter(sex="both").is_empty():
         section.notes = view.why_empty("auc")
-        section.find(Topic.HOW_GOOD, "The cohort has too few cases for an AUC by sex and age band.")
+        section.find(Topic.HOW_GOOD, f"No disease has an AUC by sex and age band here. {section.notes[0]}")
         return section
     common, floor = common_aucs(view)
     means = mean_aucs(common)
@@ -73,6 +73,8 @@ def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.Data
             Topic.CAUTION, f"No disease has {BAND_FLOORS[0]} cases in {view.people_scored}: AUCs are uncertain."
         )
     baseline = first_row(means, role=AGE_SEX, gap_months=gap)
+    if baseline and baseline["mean_auc"] >= first["mean_auc"]:
+        section.find(Topic.CAUTION, "On average, Delphi ranks people no better than their age and sex do.")
     beside = f"age and sex alone: {baseline['mean_auc']:.3f}" if baseline else ""
     section.headlines.append(Headline(f"{first['mean_auc']:.3f}", "mean AUC by age band", beside))
 

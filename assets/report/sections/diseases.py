@@ -23,7 +23,7 @@ def diseases(view: View) -> Section:
     aucs = view.by_model("auc").filter(IS_SHOWN).drop_nulls("auc")
     window = window_results(view).filter(IS_SHOWN, population="all")
     gap, horizon = aucs["gap_months"].sort().head(1).to_list(), window["horizon_years"].sort().head(1).to_list()
-    columns = {}
+    columns: dict[str, tuple[str, int]] = {}
     if gap:
         columns |= {"n_cases": ("Cases", 0), "auc": ("AUC", 3), "age_sex_auc": ("AUC of age and sex", 3)}
     if horizon:

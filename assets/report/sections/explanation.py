@@ -76,7 +76,8 @@ def _three_ways(checks: pl.DataFrame, *kept: str) -> pl.DataFrame:
 
     return pl.concat(
         checks.select(
-            *(_PAIR, *kept),
+            _PAIR,
+            *kept,
             method=pl.lit(label),
             rate_ratio=f"{way}_ratio",
             ci_low=end(way, "ci_low"),

@@ -1,5 +1,7 @@
 """Lives drawn from the model beside real ones, and the synthetic cohort."""
 
+from statistics import median
+
 import polars as pl
 
 from lifecourse.assets.report.comparison import BAND_FLOORS, IS_CODE, case_floor, commonest, first_row
@@ -53,7 +55,7 @@ def trajectories(view: View) -> Section:
     if floor > 1:
         section.find(
             Topic.CALIBRATION,
-            f"In lives generated from people's histories, incidence is off by a median of {errors.median():.0%} over "
+            f"In lives generated from people's histories, incidence is off by a median of {median(errors):.0%} over "
             f"{counted(len(errors), 'disease')} {having_cases(floor)}.",
         )
     return section

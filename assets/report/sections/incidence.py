@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import IS_CODE, beside_baseline, commonest, ratio
+from lifecourse.assets.report.comparison import IS_CODE, WELL_CALIBRATED, beside_baseline, commonest, ratio
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Topic
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
@@ -31,13 +31,16 @@ def incidence(view: View) -> Section:
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("incidence", "auc")
     summed = rates.filter(IS_CODE).drop_nulls(["n_cases", "expected_cases"])
-    if seen := summed["n_cases"].sum():
-        expected = summed["expected_cases"].sum()
+    seen, expected = summed["n_cases", "expected_cases"].sum().row(0)
+    if seen:
         section.find(
             Topic.CALIBRATION,
             f"Over the time at risk of {view.people_scored}, Delphi's current rates add up to {count(expected)} "
             f"diagnoses where {count(seen)} were made, a ratio of {expected / seen:.2f}.",
         )
+        if not WELL_CALIBRATED[0] <= expected / seen <= WELL_CALIBRATED[1]:
+            how = "high" if expected > seen else "low"
+            section.find(Topic.CAUTION, f"Delphi's current rates are too {how} on the whole.")
     return section
 
 
@@ -52,7 +55,9 @@ def rate_bins(view: View, *by: str) -> pl.DataFrame:
     bins = view.by_model("calibration_bands").filter(IS_SHOWN).drop_nulls(counts)
     bins = bins if by else bins.filter(IS_CODE)
     keys = [*by, "role", "label", "bin_low_per_year"]
-    bins = bins.group_by(keys, maintain_order=True).agg(pl.col(counts).sum()).sort(keys)
+    bins = bins.group_by(keys, maintain_order=True).agg(pl.col(counts).sum())
+    # A release pools thin bins, which can then lie out of order.
+    bins = bins.sort(*keys[:-1], ratio("expected_cases", "person_years"), keys[-1])
     return bins.select(
         *by,
         pl.col("label").alias("model"),

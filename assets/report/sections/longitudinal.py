@@ -4,6 +4,7 @@ import polars as pl
 
 from lifecourse.assets.report.comparison import (
     IS_CODE,
+    WELL_CALIBRATED,
     WINDOW_FLOORS,
     beside_baseline,
     first_row,
@@ -18,7 +19,6 @@ from lifecourse.assets.report.wording import count, counted, decimal, having_cas
 
 HORIZON = {"horizon_years": "Horizon, years"}
 WINDOW = {"population": "People", **HORIZON}
-WELL_CALIBRATED = (0.8, 1.25)  # of expected over observed cases
 DECILES = Panel(
     Axis("Predicted risk", format=".2~%"),
     Axis("Observed risk", format=".2~%"),
@@ -152,7 +152,7 @@ def _named_table(results: pl.DataFrame) -> Table:
             *(full_name(row["code"]), row["label"], str(row["horizon_years"])),
             *(count(row["n_people"]), count(row["n_cases"]), decimal(row["expected_cases"], 1)),
             with_interval(row["auc"], row["ci_low"], row["ci_high"]),
-            with_interval(*(row[f"calibration_slope{end}"] for end in ("", "_low", "_high")), places=2),
+            with_interval(row["calibration_slope"], row["calibration_slope_low"], row["calibration_slope_high"], 2),
         ]
         for row in results.sort("horizon_years", "code", maintain_order=True).to_dicts()
     ]

@@ -3,7 +3,7 @@
 import polars as pl
 
 from lifecourse.assets.report.comparison import first_row
-from lifecourse.assets.report.parts import Flow, Headline, Section, Table, Topic
+from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import MISSING, count, counted, decimal, share, with_interval
 
@@ -57,28 +57,35 @@ def _split_words(splits: pl.DataFrame) -> str:
 
 def _reasons(step: pl.DataFrame) -> list[str]:
     return [
-        f"{reason}: {count(n)}" + (f" ({share(n, n_in)})" if n and n_in else "")
+        reason + ("" if n is None else f": {n:,}") + (f" ({share(n, n_in)})" if n and n_in else "")
         for reason, n, n_in in step.select("reason", "count", "n_in").rows()
         if reason != NOTHING
     ]
 
 
-def _flow(view: View, steps: pl.DataFrame, splits: pl.DataFrame) -> Flow:
-    boxes: list[tuple[str, str, list[str]]] = []
-    names = {
-        "raw_people": "Read",
-        "people": "In the cohort",
-        "splits": f"Entered by {view.day}" if view.day else "Studied",
-    }
-    for step in steps.filter(pl.col("step").is_in(list(names))).partition_by("step"):
+def _flow(view: View, steps: pl.DataFrame, splits: pl.DataFrame) -> Figure:
+    """From the people of the extract on. How a source's rows became these people is in the table of every step."""
+    names = {"people": "In the cohort", "splits": f"Entered by {view.day}" if view.day else "Studied"}
+    boxes: list[tuple[str, int | None, str, bool]] = []
+    for step in steps.filter(pl.col("step").is_in(["raw_people", *names]), unit="people").partition_by("step"):
         first = step.row(0, named=True)
         if not boxes:
-            boxes.append(("In the extract", count(first["n_in"]), []))
-        dropped = _reasons(step.filter(pl.col("count").ne_missing(0)))
-        if dropped or first["step"] == "people":
-            boxes.append((names[first["step"]], count(first["n_out"]), dropped))
-    sizes = [f"{count(n)} {split}" for split, n in splits["split", "n_people"].rows() if split != "all"]
-    return Flow([*boxes, ("Split", " | ".join(sizes), [])] if boxes and sizes else boxes)
+            boxes.append(("In the extract", first["n_in"], "", False))
+        elif first["n_in"] != boxes[-1][1]:
+            boxes.append(("Read", first["n_in"], "", False))
+        left_out = "\n".join(_reasons(step.filter(pl.col("count").ne_missing(0))))
+        if first["step"] == "people" and first["n_in"] == first["n_out"] and boxes[-1][0] == "Read":
+            boxes[-1] = (names["people"], *boxes[-1][1:])
+        elif first["step"] == "people" or first["n_in"] != first["n_out"]:
+            boxes.append((names.get(first["step"], "Read"), first["n_out"], left_out, False))
+    if boxes:
+        boxes += [
+            (split.capitalize(), n, "", True) for split, n in splits["split", "n_people"].rows() if split != "all"
+        ]
+    schema = {"stage": pl.String, "n_people": pl.Int64, "left_out": pl.String, "is_split": pl.Boolean}
+    panel = Panel(Axis(), Axis(), [Layer("flow", "n_people", "stage")])
+    caption = "Beside each line are those who were left out, by reason."
+    return Figure("flow", "From the extract to the study", caption, pl.DataFrame(boxes, schema, orient="row"), [panel])
 
 
 def _characteristics(view: View, splits: pl.DataFrame) -> Table:

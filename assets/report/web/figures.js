@@ -58,7 +58,7 @@ class PageFigure {
 
   async draw() {
     this.rows = this.choose(rowsOf(this.figure.rows, this.code));
-    const drawing = new Plot(this.figure, this.rows);
+    const drawing = new (this.figure.panels[0].layers[0].mark === "flow" ? FlowPlot : Plot)(this.figure, this.rows);
     this.frame.classList.toggle("empty", drawing.isEmpty);
     if (!drawing.isEmpty) {
       const layout = drawing.layout(placeOf(this.frame).stamp, this.footer(), this.plot.clientWidth);

@@ -1,5 +1,6 @@
 // From a figure of parts.py, and its rows, to all that Plotly needs to draw it.
 
+const FONT = "Helvetica, Arial, sans-serif";
 const LINE_PX = 15;
 const PANELS_PER_ROW = 3;
 const LONGEST_LEGEND_ON_TOP = 7;
@@ -86,7 +87,7 @@ class Plot {
     const grouping = this.abreast > 1 ? "group" : null;
     const layout = {
       width, height: inner + t + b, margin: { t, b, l: 64, r: 16 },
-      font: { family: "Helvetica, Arial, sans-serif", size: 12, color: INK }, hovermode: "closest",
+      font: { family: FONT, size: 12, color: INK }, hovermode: "closest",
       hoverlabel: { bgcolor: "#ffffff", bordercolor: GREY, font: { color: INK }, align: "left" },
       grid: { rows, columns, pattern: "independent", xgap: listed ? 0.08 : 0.12 + 0.05 * columns, ygap: 0.4 },
       showlegend: names.length > 1, shapes: [], annotations: signed.annotations,

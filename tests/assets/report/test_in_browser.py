@@ -78,7 +78,7 @@ def test_every_figure_is_drawn_and_labelled_within_the_window(page):
     assert {name for name, *_ in figures} >= {
         *("incidence", "auc-by-chapter", "auc-by-gap", "auc-by-subgroup", "calibration", "net-benefit", "comparison"),
         *("recruitment", "internal-external", "disease-map", "effects", "generated-incidence", "next-visit"),
-        "across-cutoffs",
+        *("flow", "across-cutoffs"),
     }
     assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
 

@@ -62,6 +62,17 @@ def test_a_figure_holds_the_numbers_of_its_table(study):
         assert drawn[column].to_list() == pytest.approx(aucs.filter(model=model)["auc"].to_list(), abs=1e-4)
 
 
+def test_the_flow_of_people_adds_up(study):
+    n_train = table(study, "splits").filter(split="train").height
+    boxes = page_of(study).rows("From the extract to the study")["stage", "n_people"].rows()
+    assert boxes == [
+        ("In the extract", 3000),
+        ("In the cohort", 3000),
+        ("Train", n_train),
+        ("Validation", 3000 - n_train),
+    ]
+
+
 def test_every_table_is_listed_with_its_checks(study):
     listed = set(re.findall(r'<tr><td class="text">(\w+)</td>', page_of(study).source))
     assert listed >= {folder.name for folder in (study.parent / "out/c").iterdir()}
