@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.settings import SYNTHETIC_MARK
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.generate.editing import death_ages
+from lifecourse.models.generate.editing import death_ages, occurrences
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, PAPER_UNTIL_YEARS, Enrolment, Recruits, lifestyle_of
 from lifecourse.models.generate.lives import in_batches, synthetic_lives
 from lifecourse.models.histories import DEATH, SEXES, Histories
@@ -132,7 +132,6 @@ class SyntheticCohort:
             *(pa.array(LEVELS).take(pa.array(level, mask=level < 0)) for level in levels.T),
         ]
         diseases = [name for name in self.model.outcomes if name != DEATH]
-        code = lives.indices_in(diseases)
-        person, age_days, code = (part[code >= 0] for part in (lives.person, lives.age_days, code))
+        person, code, age_days = occurrences(lives, diseases)
         events = [ids.take(person), pa.array(diseases, pa.string()).take(code), dates(birth[person] + age_days)]
         return pa.table(people, schema=_PEOPLE), pa.table(events, schema=_EVENTS)

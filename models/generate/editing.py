@@ -14,6 +14,14 @@ def birthday(years: float) -> float:
     return float(np.ceil(years * DAYS_PER_YEAR))
 
 
+def occurrences(
+    histories: Histories, names: Sequence[str]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
+    """The person, the place among `names` and the age of each token that is one of them."""
+    place = histories.indices_in(names)
+    return histories.person[place >= 0], place[place >= 0], histories.age_days[place >= 0]
+
+
 def keeping(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
     offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
     return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])

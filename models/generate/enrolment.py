@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.generate.editing import birthday, death_ages
+from lifecourse.models.generate.editing import birthday, death_ages, occurrences
 from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, SEXES, Histories
 from lifecourse.models.knots import uniform_draws
 
@@ -29,7 +29,7 @@ def potential_ends(people: Histories, seed: int) -> NDArray[np.float32]:
     """
     entry, ends, death = _entry(people), people.end_age_days, death_ages(people)
     is_cut_short = ends >= death[:, None]
-    is_dead = is_cut_short.any(axis=1)
+    is_dead = is_cut_short.max(axis=1)
     order = np.lexsort((~is_dead, ends.max(axis=1) - entry))
     still_followed = np.cumprod(1 - ~is_dead[order] / np.arange(len(people), 0, -1))
     marks = still_followed * (1 - uniform_draws(seed, people.draw_key[order], 0))
@@ -41,8 +41,7 @@ def potential_ends(people: Histories, seed: int) -> NDArray[np.float32]:
 
 def lifestyle_of(people: Histories) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """(people, HABITS) places in LEVELS or -1, and the age of each person's last lifestyle token or -1."""
-    token = people.indices_in(LIFESTYLE)
-    person, ages, token = people.person[token >= 0], people.age_days[token >= 0], token[token >= 0]
+    person, token, ages = occurrences(people, LIFESTYLE)
     levels, age_days = np.full((len(people), len(HABITS)), -1), np.full(len(people), -1, dtype=np.float32)
     levels[person, token // len(LEVELS)] = token % len(LEVELS)
     np.maximum.at(age_days, person, ages)

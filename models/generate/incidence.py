@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.generate.editing import birthday
+from lifecourse.models.generate.editing import birthday, occurrences
 from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
 from lifecourse.models.risk_sets import at_risk_spans
 
@@ -32,8 +32,7 @@ class Tally:
     def add(self, histories: Histories, level: NDArray[np.int64] | None = None) -> None:
         level = np.zeros(len(histories), dtype=np.int64) if level is None else level
         starts, ends = at_risk_spans(histories)
-        outcome = histories.indices_in(self.outcomes)
-        person, onset, outcome = (part[outcome >= 0] for part in (histories.person, histories.age_days, outcome))
+        person, outcome, onset = occurrences(histories, self.outcomes)
         group, n_levels = self._group[outcome], len(self.cases)
 
         def by_group(values: NDArray) -> NDArray[np.int64]:

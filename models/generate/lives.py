@@ -13,7 +13,7 @@ from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
 from lifecourse.models.delphi import sampling
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
-from lifecourse.models.generate.editing import death_ages, followed_until, keeping, places, with_tokens
+from lifecourse.models.generate.editing import death_ages, followed_until, keeping, occurrences, places, with_tokens
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories
 from lifecourse.models.knots import uniform_draws
@@ -48,7 +48,7 @@ def sex_alone(people: Histories) -> Histories:
 
 def continued(model: Delphi, known: Histories, from_days: ArrayLike, until_days: ArrayLike, seed: int) -> Histories:
     start = np.broadcast_to(from_days, len(known)).astype(np.float32)
-    lives = sampling.sample(model, known, start + _JUST_AFTER * (start > 0), until_days, seed)
+    lives = sampling.sample(model, known, np.where(start > 0, start + _JUST_AFTER, start), until_days, seed)
     return _to_the_end(replace(lives, age_days=np.ceil(lives.age_days)), until_days)
 
 
@@ -84,8 +84,7 @@ def continued_by_age_and_sex(
     is_death = np.array(model.outcomes) == DEATH
     marks = np.where(is_death, hazard(np.maximum(known.entry_age_days, from_days)), hazard(from_days))
     marks -= np.log1p(-uniform_draws(seed, known.draw_key[:, None], outcomes))
-    had = known.indices_in(model.outcomes)
-    marks[known.person[had >= 0], had[had >= 0]] = np.inf
+    marks[occurrences(known, model.outcomes)[:2]] = np.inf
 
     person, outcome = np.nonzero(marks < hazard(until_days))
     mark = marks[person, outcome]

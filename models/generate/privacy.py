@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lifecourse.models.generate.editing import places
+from lifecourse.models.generate.editing import occurrences, places
 from lifecourse.models.histories import DAYS_PER_YEAR, SEXES, Histories
 from lifecourse.models.metrics.delong import paired_test
 
@@ -33,10 +33,10 @@ class Sign:
     by_chance: float
     z: float
     flag_above: float
-    n_copies: int | None = None
-    n_held_out_copies: int | None = None
     train_median: float | None = None
     held_out_median: float | None = None
+    n_copies: int | None = None
+    n_held_out_copies: int | None = None
 
     @property
     def is_flagged(self) -> bool:
@@ -96,8 +96,8 @@ class Copies:
             by_chance,
             float((copies - n * pooled).sum() / math.sqrt(variance)) if variance else 0.0,
             FLAG_COPIES_RATIO * by_chance + FLAG_COPIES_EXCESS,
-            int(copies.sum()),
-            int(held_copies.sum()),
+            n_copies=int(copies.sum()),
+            n_held_out_copies=int(held_copies.sum()),
         )
 
 
@@ -133,8 +133,8 @@ def nearest_people(
     # Many synthetic people can share a nearest person. By chance it is those who are in either set as by a coin.
     error = math.sqrt(np.square(np.bincount(np.concatenate(winners)[is_decided])).sum()) / (2 * len(to_train))
     z = (share - 0.5) / error if error else 0.0
-    medians = {"train_median": float(np.median(to_train)), "held_out_median": float(np.median(to_held_out))}
-    return [Sign("nearer_to_training", len(to_train), n_each, n_each, share, 0.5, z, FLAG_NEARER_SHARE, **medians)]
+    medians = float(np.median(to_train)), float(np.median(to_held_out))
+    return [Sign("nearer_to_training", len(to_train), n_each, n_each, share, 0.5, z, FLAG_NEARER_SHARE, *medians)]
 
 
 def telling_by_loss(measure: str, train: NDArray[np.float64], held_out: NDArray[np.float64]) -> Sign:
@@ -143,8 +143,8 @@ def telling_by_loss(measure: str, train: NDArray[np.float64], held_out: NDArray[
     score = -np.concatenate([train, held_out])
     auc = paired_test(np.arange(n + n_held) < n, score, score).auc_a
     z = (auc - 0.5) / math.sqrt((n + n_held + 1) / (12 * n * n_held))
-    medians = {"train_median": float(np.median(train)), "held_out_median": float(np.median(held_out))}
-    return Sign(measure, 0, n, n_held, auc, 0.5, z, FLAG_LOSS_AUC, **medians)
+    medians = float(np.median(train)), float(np.median(held_out))
+    return Sign(measure, 0, n, n_held, auc, 0.5, z, FLAG_LOSS_AUC, *medians)
 
 
 def _some(people: Histories, sex: int, n: int) -> Histories:
@@ -154,8 +154,7 @@ def _some(people: Histories, sex: int, n: int) -> Histories:
 
 def _features(people: Histories, outcomes: Sequence[str]) -> sparse.csr_array:
     """For each outcome: a 1 for having it, and a 1 shared between the two steps of age on either side of its onset."""
-    outcome = people.indices_in(outcomes)
-    person, age_days, outcome = (part[outcome >= 0] for part in (people.person, people.age_days, outcome))
+    person, outcome, age_days = occurrences(people, outcomes)
     step, part = np.divmod(np.minimum(age_days / (_AGE_STEP_YEARS * DAYS_PER_YEAR), _AGE_STEPS - 2), 1)
     first = outcome * (_AGE_STEPS + 1)
     columns = np.concatenate([first, first + 1 + step.astype(np.int64), first + 2 + step.astype(np.int64)])
