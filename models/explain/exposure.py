@@ -69,4 +69,5 @@ class Onsets:
         event = self.of(outcome)
         stop = np.minimum(end, event)
         people = np.flatnonzero(stop > start)
-        return Exposure(people, *(each[people] for each in (self._sex, start, stop, event <= end, self.of(token))))
+        is_case, onset = event <= end, self.of(token)
+        return Exposure(people, self._sex[people], start[people], stop[people], is_case[people], onset[people])

@@ -6,7 +6,7 @@ nothing later reads is not computed at all, and the last layer is computed only 
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -68,7 +68,7 @@ class MaskedNetwork:
             hidden += _weighted_sum(self.effects_in, rows_of_effects.index_select(0, row), weights)
             sums = [_weighted_sum(self.effects, token, weights) for weights in faded[person, -1].unbind(1)]
 
-        *early, last = network.blocks
+        *early, last = cast(list[Block], list(network.blocks))
         for block in early:
             hidden = block(hidden[None], partial(_attend, groups), _no_dropout)[0]
         return torch.cat([network.norm(_last_block(last, hidden, node[:, -1], groups)), *sums], dim=1)
