@@ -10,6 +10,9 @@ from typer import Argument, Option
 
 from lifecourse.predict import predict
 
+# Typer 0.20, which Flower needs, would print `\[default: 0]` in plain help wherever rich is installed.
+typer.core.HAS_RICH = False
+
 app = typer.Typer(
     help="From raw health-record extracts to checked cohorts, trained models and their evaluation.",
     no_args_is_help=True,
