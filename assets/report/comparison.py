@@ -17,9 +17,9 @@ def shared(results: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return results.filter(pl.len().over(by) == results["label"].n_unique())
 
 
-def case_floor(cases: pl.Series, floors: Sequence[int]) -> int:
-    """The first of the falling floors that some disease reaches, or 1."""
-    return next((floor for floor in floors if (cases >= floor).any()), 1)
+def case_floor(cases: pl.Series, floors: Sequence[int], diseases: int = 1) -> int:
+    """The first of the falling floors that so many diseases reach, or 1."""
+    return next((floor for floor in floors if (cases >= floor).sum() >= diseases), 1)
 
 
 def beside_baseline(results: pl.DataFrame, keys: Sequence[str], *columns: str) -> pl.DataFrame:

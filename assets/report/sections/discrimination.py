@@ -8,6 +8,7 @@ from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel,
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import count, counted, decimal, gap_words, having_cases
 
+NEAR_CHANCE = 0.55
 GAP = {"gap_months": "Gap, months"}
 AUC_AXIS = Axis("AUC", guide=0.5)
 
@@ -75,6 +76,8 @@ def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.Data
     baseline = first_row(means, role=AGE_SEX, gap_months=gap)
     if baseline and baseline["mean_auc"] >= first["mean_auc"]:
         section.find(Topic.CAUTION, "On average, Delphi ranks people no better than their age and sex do.")
+    elif first["mean_auc"] < NEAR_CHANCE:
+        section.find(Topic.CAUTION, "On average, Delphi ranks people of one age and sex little better than chance.")
     beside = f"age and sex alone: {baseline['mean_auc']:.3f}" if baseline else ""
     section.headlines.append(Headline(f"{first['mean_auc']:.3f}", "mean AUC by age band", beside))
 

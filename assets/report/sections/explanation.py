@@ -59,9 +59,10 @@ def _matrix(view: View) -> Figure:
         earlier=named("token"), code="outcome", n_people="n_people", rate_ratio="rate_ratio"
     )
     panel = Panel(
-        Axis("Later outcome", "category"),
+        Axis(scale="category"),
         Axis(scale="category"),
         [Layer("heat", "code", "earlier", value="rate_ratio")],
+        "From an earlier diagnosis (rows) to a later outcome",
     )
     caption = (
         f"The mean SHAP effect of each earlier diagnosis (rows) on each later outcome (columns). Grey cells rest on "

@@ -44,7 +44,7 @@ def external(view: View) -> Section | None:
     first = first_row(means)
     section.find(
         Topic.HOW_GOOD,
-        f"Over {counted(first['n'], 'disease')} {having_cases(floor)} in both cohorts, its mean AUC is "
+        f"Over {counted(first['n'], 'disease')} {having_cases(floor)} in both cohorts, Delphi's mean AUC is "
         f"{first['auc']:.3f} here and {first['internal_auc']:.3f} in {name}, where it was trained.",
     )
     section.add(_figure(view, name, pairs, floor), _table(view, name, means, floor))

@@ -75,7 +75,7 @@ def _findings(section: Section, main: pl.DataFrame, differences: pl.DataFrame) -
     gain = first_row(differences, training="federated", against="local", min_visits=fewest)
     if gain:
         interval = with_interval(gain["difference"], gain["ci_low"], gain["ci_high"])
-        text += f" Federated less local is {interval}."
+        text += f" Federation gains {interval} over training alone."
     section.find(Topic.HOW_GOOD, text)
     if "federated" in scores:
         beside = ", ".join(f"{way}: {scores[way]:.3f}" for way in ("central", "local") if way in scores)
@@ -141,7 +141,9 @@ def _curves(curve: pl.DataFrame) -> Figure:
     ]
     caption = "On the tuning people, for one seed. The best weights are kept."
     title = "The course of training"
-    return Figure("behrt-training", title, caption, rows, panels, {"min_visits": _VISITS.title}, height=280)
+    return Figure(
+        "behrt-training", title, caption, rows, panels, {"min_visits": _VISITS.title}, height=280, shares_y=True
+    )
 
 
 def _differences_table(differences: pl.DataFrame) -> Table:

@@ -36,7 +36,7 @@ def trajectories(view: View) -> Section:
     section = Section(
         "trajectories",
         "Generated trajectories",
-        "Each real person gets a life drawn from Delphi, and followed for as long as their own: from birth, knowing "
+        "Each person gets a life drawn from Delphi, and followed for as long as their own: from birth, knowing "
         f"only their sex, and from their history{f' at {ages[0]} years' if ages else ''}.",
         view.notes("generated_.*"),
     )
@@ -50,7 +50,7 @@ def trajectories(view: View) -> Section:
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("generated_.*", section="generate")
     from_history = ratios.filter(IS_CODE, start="history")
-    floor = case_floor(from_history["n_cases"], RATIO_FLOORS)
+    floor = case_floor(from_history["n_cases"], RATIO_FLOORS, diseases=5)
     errors = (from_history.filter(pl.col("n_cases") >= floor)["rate_ratio"] - 1).abs()
     if floor > 1:
         section.find(
@@ -81,7 +81,7 @@ def _incidence(incidence: pl.DataFrame) -> Figure:
 def _ratio_panel(title: str, name: str, **where: str) -> Panel:
     layer = Layer("points", "n_cases", "rate_ratio", name="Delphi")
     return Panel(
-        Axis("Real cases", "log"), Axis(f"{name} / observed rate", "log", guide=1), [layer], title, where=where
+        Axis("Observed cases", "log"), Axis(f"{name} / observed rate", "log", guide=1), [layer], title, where=where
     )
 
 
@@ -101,7 +101,7 @@ def _hits(hits: pl.DataFrame) -> Figure:
     layer = Layer("line+points", "years_ahead", "share_hit", by="model")
     panel = Panel(Axis("Years ahead", format="d"), Axis("Diseases foreseen", format=".0%", from_zero=True), [layer])
     caption = "Of the diseases that people really got in each year, the share that is anywhere in their generated life."
-    return Figure("generated-hits", "How much of a real life is foreseen", caption, rows, [panel], height=320)
+    return Figure("generated-hits", "How much of a life is foreseen", caption, rows, [panel], height=320)
 
 
 def _burden(burden: pl.DataFrame) -> Figure:
@@ -160,7 +160,7 @@ def _student(aucs: pl.DataFrame) -> Figure:
     rows = rows.select("code", "n_cases", "teacher_auc", "student_auc", "age_sex_auc")
     means = {name: decimal(mean) for name, mean in first_row(rows.select(pl.col("^.*_auc$").mean())).items()}
     caption = (
-        f"On real people, with {gap_words(gap)}. Each point is a disease {having_cases(floor)}. The mean AUC is "
+        f"In the cohort, with {gap_words(gap)}. Each point is a disease {having_cases(floor)}. The mean AUC is "
         f"{means['student_auc']} for the model trained on synthetic people, {means['teacher_auc']} for Delphi and "
         f"{means['age_sex_auc']} for age and sex."
     )

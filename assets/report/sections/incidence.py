@@ -30,7 +30,8 @@ def incidence(view: View) -> Section:
     section.add(_commonest(rates), _calibration(view), _cross_entropy(view.by_model("incidence_cross_entropy")))
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("incidence", "auc")
-    summed = rates.filter(IS_CODE).drop_nulls(["n_cases", "expected_cases"])
+    # Not from incidence: a release drops its thin cells, which would bias the ratio, and pools those of the bins.
+    summed = view.by_model("calibration_bands").filter(IS_CODE, role=MAIN).drop_nulls(["n_cases", "expected_cases"])
     seen, expected = summed["n_cases", "expected_cases"].sum().row(0)
     if seen:
         section.find(

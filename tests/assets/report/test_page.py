@@ -51,6 +51,8 @@ def test_the_findings_are_those_of_the_tables(study):
         pl.col("outcome").is_in(["C50", "E11", "I10", "I21", "J45"]), model="delphi", population="all"
     )
     assert f"expected {codes['expected_cases'].sum():,.0f} new diagnoses and {codes['n_cases'].sum()} were seen" in text
+    bins = table(study, "calibration_bands").filter(pl.col("code") != "death", model="delphi")
+    assert f"add up to {bins['expected_cases'].sum():,.0f} diagnoses where {bins['n_cases'].sum():,} were made" in text
     assert "3,000 people (50% women)" in text
     assert "unknown person: 1 " in text
 
