@@ -14,7 +14,7 @@ class GenerateSettings(Settings):
     ages: tuple[int, int] = (60, 80)
     people: int | None = Field(None, ge=1, le=MOST_PEOPLE)
     seed: int = Field(0, ge=0, le=LARGEST_SEED)
-    retrain: bool = True
+    retrain: bool | None = None  # None: where the cohort trains a model of its own
 
     @field_validator("ages")
     @classmethod

@@ -50,7 +50,7 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             code=(*code("cohort", "extract", "privacy"), "models/metrics/delong.py", *drawing_code),
         ),
     ]
-    if settings.retrain:
+    if settings.retrain or (settings.retrain is None and study.cohorts[cohort].model is None):
         variant = study.delphi.variants[0]
         recipe = study.delphi.model_dump(include={"preset", "steps", "outcomes_from"})
         scoring_code = ("models/delphi", "models/metrics/band_auc.py", "models/metrics/ranking.py", "sql/generate")

@@ -14,7 +14,15 @@ from torch.nn import functional
 from lifecourse.models.delphi import age_rates, risks, sampling
 from lifecourse.models.delphi.decoding import MOST_ROWS
 from lifecourse.models.delphi.network import Network, causal_mask
-from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, MALE, PADDING, encode, token_indices
+from lifecourse.models.delphi.vocabulary import (
+    FIRST_LIFESTYLE,
+    FIRST_OUTCOME,
+    KNOT,
+    MALE,
+    PADDING,
+    encode,
+    token_indices,
+)
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import with_random_knots
 
@@ -124,7 +132,7 @@ class Delphi:
         return sampling.sample(self, histories, np.asarray(age_days, np.float32), until_years * DAYS_PER_YEAR, seed)
 
     def up_to(self, histories: Histories, age_days: NDArray[np.float32]) -> Flat:
-        """The tokens that the network reads, and a knot at `age_days` unless the last of them is of that day."""
+        """The tokens that the network reads, and a knot at `age_days` unless the last gives that day's rates."""
         age_days = np.asarray(age_days, dtype=np.float32)
         if (age_days < histories.age_days[histories.offsets[1:] - 1]).any():
             raise ValueError("an age lies before the person's last token")
@@ -135,7 +143,11 @@ class Delphi:
         is_read = token >= KNOT if self.network.shape.is_published else token > KNOT
         offsets = np.concatenate([[0], np.cumsum(is_read)])[histories.offsets]
         token, ages = token[is_read], histories.age_days[is_read]
-        needs_knot = ages[offsets[1:] - 1] < age_days
+        last = offsets[1:] - 1
+        needs_knot = ages[last] < age_days
+        if not self.network.shape.is_published:
+            # In training, the knot of entry follows lifestyle on the same day, so no rate is ever fitted at its place.
+            needs_knot |= (token[last] >= FIRST_LIFESTYLE) & (token[last] < FIRST_OUTCOME)
         places = offsets[1:][needs_knot]
         offsets = offsets + np.concatenate([[0], np.cumsum(needs_knot)])
         return Flat(offsets, np.insert(token, places, KNOT), np.insert(ages, places, age_days[needs_knot]))

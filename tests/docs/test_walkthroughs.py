@@ -41,5 +41,7 @@ def test_a_study_of_ones_own_registry(tmp_path, monkeypatch, capsys):
         write_csv(tmp_path / "my-study/extract" / f"{name}.csv", rows)
     monkeypatch.chdir(tmp_path)
     follow("own-data.md", capsys)
-    released = pl.read_csv("my-study/out/release/longitudinal.csv", infer_schema=False)
-    assert set(released.filter(outcome="heart_attack")["cutoff"]) == {"2016-12-31", "2019-12-31"}
+    output = tmp_path / "my-study/out"
+    assert len(pl.read_parquet(output / "registry/longitudinal/**/*.parquet").filter(outcome="heart_attack")) == 8
+    assert "heart_attack" in (output / "report/index.html").read_text(encoding="utf-8")
+    assert set(pl.read_csv(output / "release/auc.csv")["cutoff"]) == {"2016-12-31", "2019-12-31"}

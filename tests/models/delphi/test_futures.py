@@ -156,3 +156,10 @@ def test_sampled_lives_are_well_formed_and_seeded(shape):
         assert life.end_age_days[0, 0] == (life.age_days[-1] if "death" in names else 70 * YEAR)
     np.testing.assert_array_equal(model.sample(people, until_years=70, seed=1).age_days, lives.age_days)
     assert not np.array_equal(model.sample(people, until_years=70, seed=2).age_days, lives.age_days)
+
+
+def test_rates_on_the_day_of_lifestyle_are_read_at_a_knot_as_in_training():
+    model = random_model(LOW_RANK)
+    rates = model.rates_at(histories_of([("male", 0), ("bmi_high", 20_000)]), np.float32([20_000]))[0]
+    logits = model.logits(["male", "bmi_high", "no_event"], [0, 20_000, 20_000])
+    np.testing.assert_allclose(np.log(rates), logits[-1, model.outcome_indices], atol=1e-5)
