@@ -64,5 +64,5 @@ def _emptied(results: Results, released: dict[str, pl.DataFrame]) -> dict[str, d
     return emptied
 
 
-def _places(tables: Mapping[str, pl.DataFrame], names: Iterable[str]) -> set[tuple[str, str, str]]:
+def _places(tables: Mapping[str, pl.DataFrame], names: Iterable[str]) -> set[tuple[str, ...]]:
     return {(name, *place) for name in names for place in tables[name].select("cohort", "cutoff").unique().rows()}

@@ -79,8 +79,8 @@ def _calibration_bands(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.
 def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
     people = pl.col("n_people")
     means = (pl.col("predicted_risk", "observed_risk") * people).sum() / people.sum()
-    pools = _pooled(rows, _WINDOW, "decile", rounding).group_by(*_WINDOW, "pool")
-    pools = pools.agg(pl.min("decile"), pl.sum("n_people", "n_cases"), pl.max("n_fitted"), means)
+    by_pool = _pooled(rows, _WINDOW, "decile", rounding).group_by(*_WINDOW, "pool")
+    pools = by_pool.agg(pl.min("decile"), pl.sum("n_people", "n_cases"), pl.max("n_fitted"), means)
     # Tenths of 342 and 343 people would be shown as 340 and 345, and so spell out the last digit of their total.
     total = people.sum().over(_WINDOW)
     tenths = (people / total * 10).round()

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -42,7 +42,7 @@ def write_csv(rows: pl.DataFrame, path: Path) -> None:
         rows.with_columns(texts.str.replace(f"^({_NOT_PLAIN_TEXT})", "'${1}")).write_csv(file, float_scientific=False)
 
 
-def read_sheet(path: Path, sheet: Sheet, cutoffs: dict[str, Collection[str]]) -> pl.DataFrame:
+def read_sheet(path: Path, sheet: Sheet, cutoffs: Mapping[str, Collection[str]]) -> pl.DataFrame:
     """`cutoffs` are each cohort's. A column or cell that was struck out is null; a row without its labels is gone."""
     schema = schema_of(sheet)
     cells, separator = read_cells(path, schema.names())
@@ -132,7 +132,7 @@ def _column(path: Path, cells: pl.DataFrame, name: str, kind: pl.DataType, separ
     return values
 
 
-def _cutoffs(path: Path, cells: pl.DataFrame, rows: pl.DataFrame, known: dict[str, Collection[str]]) -> pl.Series:
+def _cutoffs(path: Path, cells: pl.DataFrame, rows: pl.DataFrame, known: Mapping[str, Collection[str]]) -> pl.Series:
     """A spreadsheet rewrites dates. The release's own cut-offs tell whether the day or the month is first."""
     places = rows.select("cohort", "cutoff")
     meant = {(cohort, text): _readings(text) & {None, *known[cohort]} for cohort, text in places.unique().rows()}
