@@ -19,7 +19,7 @@ from behrt_plain import PlainBehrt, plain_round
 
 from lifecourse.models.behrt.batches import example_rows, round_batches, seed_of
 from lifecourse.models.behrt.clients import Trainer
-from lifecourse.models.behrt.learners import tensor_float_32
+from lifecourse.models.behrt.graphs import tensor_float_32
 from lifecourse.models.behrt.network import Weights, initial_weights
 from lifecourse.models.behrt.plan import Plan, choose_plan, choose_shape
 from lifecourse.models.behrt.rounds import average, sample_clients

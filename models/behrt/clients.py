@@ -14,7 +14,8 @@ from torch.nn import functional
 
 from lifecourse.models.behrt.batches import example_rows, packed, round_batches, seed_of
 from lifecourse.models.behrt.encoding import NO_TARGET, Rows
-from lifecourse.models.behrt.learners import CpuLearner, GraphLearner, Learner, Mapper
+from lifecourse.models.behrt.graphs import GraphLearner
+from lifecourse.models.behrt.learners import CpuLearner, Learner, Mapper
 from lifecourse.models.behrt.network import Weights
 from lifecourse.models.behrt.plan import Plan
 from lifecourse.models.behrt.visits import Client

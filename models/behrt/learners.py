@@ -1,8 +1,6 @@
-"""A copy of the network with its optimiser: on one thread of a CPU, or as one graph on its own stream of a GPU."""
+"""A copy of the network with its optimiser: without padding for a CPU, or on fixed shapes for a GPU."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
 
@@ -23,8 +21,6 @@ Mapper = Callable[..., Iterable]
 PEOPLE_PER_CPU_PART = 32
 # BertAdam has no bias correction, and neither has Adam after this many steps.
 _STEPS_PAST_CORRECTION = 1e6
-_STEPS_BEFORE_CAPTURE = 2
-_capturing = threading.Lock()
 
 
 class Learner:
@@ -163,55 +159,3 @@ class FixedLearner(Learner):
         for place, array in enumerate(arrays):
             filled[place, : len(array)] = array
         return torch.from_numpy(filled).to(self.device)
-
-
-class GraphLearner(FixedLearner):
-    """Both passes and the update replay as one CUDA graph.
-
-    A batch of 8 leaves most of a GPU idle, so each learner has its own stream and its own generator for dropout.
-    """
-
-    def __init__(self, plan: Plan, n_groups: int, device: torch.device) -> None:
-        super().__init__(plan, n_groups, device)
-        self.stream, self.generator = torch.cuda.Stream(device), torch.Generator(device)
-        self.graph = torch.cuda.CUDAGraph()
-        self.stream.wait_stream(torch.cuda.current_stream(device))
-        with _capturing, torch.cuda.stream(self.stream), _drawing_from(self.generator), tensor_float_32():
-            for _ in range(_STEPS_BEFORE_CAPTURE):
-                super().step()
-            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
-                super().step()
-
-    def step(self) -> None:
-        self.graph.replay()
-
-    def fit(
-        self, weights: Weights, batches: Iterator[Rows], rates: list[float], seed: int, is_fresh: bool, mapper: Mapper
-    ) -> tuple[Weights, float]:
-        self.generator.manual_seed(seed)
-        self.stream.wait_stream(torch.cuda.default_stream(self.device))
-        with torch.cuda.stream(self.stream):
-            return super().fit(weights, batches, rates, seed, is_fresh, mapper)
-
-
-@contextmanager
-def _drawing_from(generator: torch.Generator) -> Iterator[None]:
-    """Dropout takes no generator, so the device's own borrows this one's state."""
-    default = torch.cuda.default_generators[torch.cuda.current_device()]
-    before = default.graphsafe_get_state()
-    default.graphsafe_set_state(generator)
-    try:
-        yield
-    finally:
-        default.graphsafe_set_state(before)
-
-
-@contextmanager
-def tensor_float_32() -> Iterator[None]:
-    """The GPU's matrix units without bfloat16's casts, which cost more than they save on small batches."""
-    before = torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = True
-    try:
-        yield
-    finally:
-        torch.backends.cuda.matmul.allow_tf32 = before

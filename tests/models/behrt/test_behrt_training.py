@@ -63,6 +63,7 @@ def test_a_prediction_depends_neither_on_later_visits_nor_on_other_people(shape,
     other_future = replace(
         people,
         age_years=people.age_years + is_later,
+        year=people.year + is_later,
         group=np.where(np.repeat(is_later, np.diff(people.first_group)), 0, people.group),
     )
     logits = model.logits(people, threads=2)
@@ -77,7 +78,8 @@ def test_a_prediction_depends_neither_on_later_visits_nor_on_other_people(shape,
 def test_every_parameter_trains(shape, stage, device):
     plan = small_plan(shape, stage, weight_decay=0)
     start, end = initial_weights(plan, N_GROUPS), trained(plan, device).weights
-    assert [name for name in start if torch.equal(start[name], end[name])] == []
+    # Averaging alone moves a weight by its rounding.
+    assert [name for name in start if (start[name] - end[name]).abs().max() < 1e-4] == []
 
 
 @shapes
@@ -190,7 +192,7 @@ def test_fedprox_adds_the_pull_towards_the_shared_weights():
     assert (pulled - two).abs().max() > 1e-3
 
 
-def test_tuning_people_choose_the_round_and_move_no_weight():
+def test_tuning_people_move_no_weight():
     plan = small_plan(check_every=3)
     others = [replace(client, tuning=random_visits(9, seed=7)) for client in CLIENTS]
     assert are_equal(trained(plan).weights, trained(plan, clients=others).weights)
