@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import pyarrow as pa
 
-from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of, groups_of
+from lifecourse.assets.behrt.vocabulary import VOCABULARY_CODE, disease_groups, grouping_of, groups_of
 from lifecourse.assets.build import Build
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.database import scan_parquet, write_in_parts
@@ -14,7 +14,10 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import BEHRT_EXAMPLES, DATED_VISITS
 from lifecourse.sql import query
 
-_CODE = ("assets/behrt/examples.py", "assets/behrt/vocabulary.py", "sql/behrt/visits.sql", "sql/behrt/examples.sql")
+_CODE = (
+    *("assets/behrt/examples.py", "sql/behrt/visits.sql", "sql/behrt/examples.sql", *VOCABULARY_CODE),
+    *("expectations/behrt.py", "expectations/mimic.py"),
+)
 # Lists are built in memory, so a large cohort is taken in parts.
 _ROWS_A_PART = 3_000_000
 

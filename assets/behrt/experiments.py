@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MODELS = Folder("behrt", "The central and federated BEHRT models of the first seed, a bundle each.", is_model=True)
 
 FORMAT_VERSION = 1
-_FEWEST_TO_JUDGE = 100
+FEWEST_TO_JUDGE = 100
 _TYPES = {"VARCHAR": "string", "INTEGER": "int32", "BIGINT": "int64", "DOUBLE": "double", "BOOLEAN": "bool"}
 
 
@@ -69,6 +69,7 @@ def _prepare(build: Build) -> "Experiment | None":
         "lifecourse": version("lifecourse"),
         "source": build.cohort.source,
         "is_simulated": build.cohort.is_simulated,
+        "is_synthetic": build.cohort.is_synthetic,
         "cutoff": build.step.cutoff,
         "grouping": grouping_of(build.cohort),
     }
@@ -108,6 +109,8 @@ def _run(build: Build, experiment: "Experiment") -> dict[str, Iterable[Mapping[s
     courses |= {cell: result.course for cell, result in results.items() if result.course}
     build.expect(NEXT_VISIT.table, scores_not_finite(sum(result.n_not_finite for result in results.values())))
     _note_small_numbers(build, experiment)
+    if experiment.is_cut_short:
+        _note(build, "BEHRT's training is cut short by steps under [delphi], which holds local training back least.")
     if build.cohort.source == "mimic" and any(cell.training == "local" for cell in results):
         text = "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."
         build.note("next_visit_centres", text)
@@ -130,8 +133,8 @@ def _note_small_numbers(build: Build, experiment: "Experiment") -> None:
     def beginning(thresholds: list[int]) -> str:
         return "This cohort" if thresholds[0] == 1 else f"From {thresholds[0]} visits on, this cohort"
 
-    if small := [m for m, judge in experiment.judges.items() if len(judge.people) < _FEWEST_TO_JUDGE]:
-        cause = f"BEHRT has fewer than {_FEWEST_TO_JUDGE} test people"
+    if small := [m for m, judge in experiment.judges.items() if len(judge.people) < FEWEST_TO_JUDGE]:
+        cause = f"BEHRT has fewer than {FEWEST_TO_JUDGE} test people"
         _note(build, f"{beginning(small)} is too small to judge a model: {cause}.")
     n_tuning = {m: sum(len(client.tuning) for client in clients) for m, clients in experiment.clients.items()}
     if untuned := [m for m, count in n_tuning.items() if count < FEWEST_TUNING_PEOPLE]:

@@ -58,6 +58,24 @@ class Experiment:
     def clients(self) -> dict[int, list[Client]]:
         return {m: self.people.clients("next_visit", m, self.settings.preset) for m in self.grid.min_visits}
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether `most_steps` leaves a main model fewer batches than its preset would give it."""
+        if not self.most_steps:
+            return False
+        stages: dict[Stage, list[Client]] = {
+            "masked": self.people.clients("masked", 1, self.settings.preset),
+            "next_visit": self.clients[self.grid.min_visits[0]],
+        }
+        ways = {cast(Way, cell.training) for cell in self.grid.cells} - {"local"}
+
+        def n_batches(stage: Stage, way: Way, most_steps: int | None) -> int:
+            sizes = [len(client.fitting) for client in stages[stage]]
+            plan = plan_of(self.settings, self.shape, stage, way, sizes, seed=0, min_visits=1, most_steps=most_steps)
+            return plan.rounds * plan.n_batches(max(sizes) if way == "federated" else sum(sizes))
+
+        return any(n_batches(s, way, self.most_steps) < n_batches(s, way, None) for s in stages for way in ways)
+
     def run(self) -> tuple[dict[Cell, Result], dict[Cell, dict[str, Any]]]:
         """The results of the baselines and the cells, and the courses of pre-training."""
         self.bundles.mkdir(parents=True, exist_ok=True)

@@ -2,15 +2,13 @@
 
 from lifecourse.assets.behrt.examples import examples_step, has_behrt
 from lifecourse.assets.behrt.experiments import MODELS, run_experiments
-from lifecourse.assets.behrt.vocabulary import grouping_of
+from lifecourse.assets.behrt.vocabulary import VOCABULARY_CODE, grouping_of
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import RESULTS
 
-_CODE = (
-    *("assets/behrt", "sql/behrt", "models/behrt", "expectations/behrt.py"),
-    *("models/delphi/dropout.py", "models/delphi/kernels.py"),
-)
+MODEL_CODE = ("models/behrt", *(f"models/delphi/{name}.py" for name in ("dropout", "kernels", "job")))
+_CODE = ("assets/behrt", "sql/behrt", "expectations/behrt.py", *VOCABULARY_CODE, *MODEL_CODE)
 
 
 def behrt_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:

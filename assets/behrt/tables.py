@@ -20,12 +20,12 @@ Results = Mapping[Cell, Result]
 
 def next_visit(results: Results) -> Iterator[Row]:
     for cell, result in results.items():
-        yield {**_overall(cell, result), **_interval(result.by_person[0])}
+        yield {**_overall(cell, result), **interval(result.by_person[0])}
 
 
 def summary(results: Results) -> Iterator[Row]:
     for cell, of_seeds in _by_seed(results).items():
-        over_seeds = _interval(np.array([_mean(result.by_person[0]) for result in of_seeds]))
+        over_seeds = interval(np.array([_mean(result.by_person[0]) for result in of_seeds]))
         yield {**_overall(cell, _mean_result(of_seeds)), "seeds": len(of_seeds), **over_seeds}
 
 
@@ -43,7 +43,7 @@ def differences(results: Results) -> Iterator[Row]:
             if other in precision:
                 gap = values - precision[other]
                 row = {"against": against, "difference": _mean(gap), "n_people": _count(gap)}
-                yield {**cell._asdict(), **row, **_interval(gap, lowest=-1)}
+                yield {**cell._asdict(), **row, **interval(gap, lowest=-1)}
 
 
 def groups(results: Results, judges: Mapping[int, Judge], names: Mapping[str, str]) -> Iterator[Row]:
@@ -86,7 +86,7 @@ def centres(results: Results, judges: Mapping[int, Judge], clients: Mapping[int,
                     "n_people": n_people,
                     **{f"{way}_average_precision": _mean(values[own]) for way, values in precision.items()},
                     "gain": _mean(gains[own]),
-                    **_interval(gains[own], lowest=-1),
+                    **interval(gains[own], lowest=-1),
                 }
 
 
@@ -142,7 +142,7 @@ def _mean(values: NDArray) -> float | None:
     return float(np.nanmean(values)) if _count(values) else None
 
 
-def _interval(values: NDArray, lowest: float = 0) -> Row:
+def interval(values: NDArray, lowest: float = 0) -> Row:
     """Student's 95% interval of the mean."""
     n = _count(values)
     if n < 2:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 from studies import write_study
@@ -18,3 +19,15 @@ def test_every_place_of_a_steps_code_exists(tmp_path):
     plan = Plan(load_study(write_study(tmp_path, cohorts)))
     places = {place for step in plan.steps for place in step.code}
     assert {place for place in places if not (REPOSITORY / place).exists()} == ABSENT
+
+
+def test_behrt_and_its_visits_declare_what_they_borrow(tmp_path):
+    steps = Plan(load_study(write_study(tmp_path, {"c": {"source": "mimic", "path": "extract"}}))).step_of
+    code = {key.table: set(step.code) for key, step in steps.items()}
+    assert {"sql/cells.sql", "expectations/mimic.py"} <= code["visits"]
+    assert {"assets/extract/code_tables.py", "expectations/behrt.py"} <= code["behrt_examples"] & code["behrt"]
+    source = "".join(path.read_text(encoding="utf-8") for path in (REPOSITORY / "models" / "behrt").glob("*.py"))
+    borrowed = set(re.findall(r"from lifecourse\.models\.delphi\.(\w+)", source))
+    # These give names of files, an exception, the device and a pool of threads.
+    deciding = borrowed - {"bundle", "errors", "devices", "training"}
+    assert deciding and {f"models/delphi/{name}.py" for name in deciding} <= code["behrt"]

@@ -241,9 +241,9 @@ def test_a_cohort_without_centres_has_only_central_training_and_only_on_request(
     study = run(tmp_path, people, events, behrt={})
     assert table(study, "visits").is_empty() and table(study, "next_visit").is_empty()
     assert "name the cohort in the setting cohorts" in notes(study)
-    run(tmp_path, people, events, behrt={"cohorts": "c", "rounds": 1})
+    run(tmp_path, people, events, behrt={"cohorts": "c", "rounds": 1}, delphi={"steps": 50})
     assert set(table(study, "next_visit")["training"]) == {"central", "repeat_last", "frequency"}
-    assert "There is no federated or local BEHRT" in notes(study)
+    assert "There is no federated or local BEHRT" in notes(study) and "cut short" not in notes(study)
 
 
 def test_the_real_demo_runs_through_and_is_called_too_small(shared_data, tmp_path):
@@ -253,3 +253,14 @@ def test_the_real_demo_runs_through_and_is_called_too_small(shared_data, tmp_pat
     assert set(table(study, "next_visit")["training"]) == {"central", "federated", "local", "repeat_last", "frequency"}
     assert "This cohort is too small to judge a model" in notes(study)
     assert table(study, "behrt_curve")["round"].max() <= 2
+    assert "cut short by steps under [delphi]" in notes(study)
+
+
+def test_the_paper_preset_trains_the_published_network_on_the_stored_examples(tmp_path):
+    behrt = {"preset": "paper", "seeds": [0], "min_visits": [2], "rounds": 1, "local_epochs": 1, "device": "cpu"}
+    study = run(tmp_path, *clinic_population(30), behrt=behrt, delphi={"steps": 1})
+    model = load_bundle(tmp_path / "out" / "c" / "behrt" / "cutoff=none" / "federated_2")
+    assert (model.shape.layers, model.shape.width, model.description["plan"]["learning_rate"]) == (6, 288, 3e-5)
+    fitting = table(study, "behrt_examples").filter(pl.col("input_visits") >= 2, split="train", tuning=False)
+    assert table(study, "next_visit")["n_train"].to_list() == [len(fitting)] * 9
+    assert "cut short" not in notes(study)
