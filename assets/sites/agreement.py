@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from lifecourse.assets.behrt.plans import plan_of
 from lifecourse.assets.behrt.settings import BehrtSettings
+from lifecourse.assets.behrt.steps import MODEL_CODE
 from lifecourse.assets.behrt.vocabulary import Grouping, groups_of
 from lifecourse.assets.sites.settings import Terms
 from lifecourse.assets.store.checksums import code_hash
@@ -20,7 +21,10 @@ from lifecourse.models.behrt.plan import Plan, Shape, Stage, choose_plan, choose
 
 Count = Annotated[int, Field(ge=0, le=10**10)]
 
-_SHARED_CODE = ("models/behrt", "assets/behrt/plans.py", "assets/sites/agreement.py", "assets/sites/messages.py")
+_SHARED_CODE = (
+    *(*MODEL_CODE, "assets/behrt/plans.py", "assets/behrt/reading.py", "sql/behrt"),
+    *("assets/sites/agreement.py", "assets/sites/messages.py"),
+)
 
 
 class Exact(BaseModel):

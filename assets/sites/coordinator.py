@@ -87,6 +87,9 @@ def _gather(settings: CoordinatorSettings, roster: Roster, names: Collection[str
             f"{settings.file}: fewer than {settings.min_sites} sites have enough people with enough visits. "
             "Lower min_visits or pretraining_min_visits under [behrt], or add sites."
         )
+    if len({site.cutoff for site in roster.present.values()}) > 1:
+        cutoffs = ", ".join(f"{name} {site.cutoff}" for name, site in sorted(roster.present.items()))
+        roster.say(f"Note: the sites' cut-offs differ ({cutoffs}), so the model knows records up to the latest.")
     agreement = Agreement(terms=settings.behrt, sizes=sizes())
     ledger = Ledger(version=own_version(), agreement=agreement, sites=dict(roster.present))
     ledger.save(settings.output)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.stats import sem, t
 
+from lifecourse.assets.behrt.experiments import FEWEST_TO_JUDGE
 from lifecourse.assets.behrt.scoring import Judge
+from lifecourse.assets.behrt.tables import interval
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.sites.messages import Finish
 from lifecourse.assets.sites.records import Records
@@ -21,8 +22,6 @@ from lifecourse.models.behrt.network import Weights
 from lifecourse.models.behrt.training import Job, train
 
 GAIN_NAME = "gain.csv"
-
-_FEWEST_TO_JUDGE = 100
 
 
 def write_gain(
@@ -62,8 +61,8 @@ def write_gain(
                 "  federated gains {gain:+.3f} ({ci_low:+.3f} to {ci_high:+.3f})" if row["ci_low"] is not None else ""
             )
             say(("  {training:<12}{average_precision:.3f}" + gain).format(**row))
-    if len(judge.people) < _FEWEST_TO_JUDGE:
-        say(f"Note: this site is too small to judge a model: it has fewer than {_FEWEST_TO_JUDGE} test people.")
+    if len(judge.people) < FEWEST_TO_JUDGE:
+        say(f"Note: this site is too small to judge a model: it has fewer than {FEWEST_TO_JUDGE} test people.")
     say(f"Gain: {output / GAIN_NAME}")
 
 
@@ -71,13 +70,11 @@ def _row(training: str, own: NDArray[np.float64], federated: NDArray[np.float64]
     """Both are (measures, people), NaN where a measure does not apply to the person."""
     known = dict(zip(measures.MEASURES, (values[~np.isnan(values)] for values in own), strict=True))
     gains = (federated[0] - own[0])[~np.isnan(own[0]) & (training != "federated")]
-    margin = float(t.ppf(0.975, len(gains) - 1) * sem(gains)) if len(gains) > 1 else None
     return {
         "training": training,
         **{name: float(values.mean()) if len(values) else None for name, values in known.items()},
         "gain": float(gains.mean()) if len(gains) else None,
-        "ci_low": None if margin is None else max(float(gains.mean()) - margin, -1),
-        "ci_high": None if margin is None else min(float(gains.mean()) + margin, 1),
+        **interval(gains, lowest=-1),
         "n_people": len(known["average_precision"]),
         "n_people_new": len(known["new_average_precision"]),
     }

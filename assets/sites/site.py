@@ -18,11 +18,13 @@ from lifecourse.assets.sites.records import read_records
 from lifecourse.assets.sites.remote import STAGE_NAMES
 from lifecourse.assets.sites.results import MODEL_FOLDER, read_model, sole_use
 from lifecourse.assets.steps import Key
+from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import Study
 from lifecourse.models.delphi.devices import choose_device
 from lifecourse.models.delphi.errors import ModelError
 
 LOG_NAME = "sent.jsonl"
+SPLIT_NAME = "split.json"
 
 Say = Callable[[str], None]
 
@@ -35,6 +37,7 @@ def take_part(study: Study, key: Key, address: Address, keys: SiteKeys, output: 
                 raise InputError(
                     f"{output}: this holds the results of a federation. To join another, give another --output."
                 )
+            _check_split(study, output)
             records = read_records(study, key)
             say(f"This site's key: {fingerprint(keys.private.public_key())}")
             while not (finished := read_model(output)):
@@ -49,10 +52,26 @@ def take_part(study: Study, key: Key, address: Address, keys: SiteKeys, output: 
         raise InputError(f"{study.file}: behrt: {error}") from None
 
 
+def _split_of(study: Study) -> str:
+    return json.dumps({"format_version": 1, "seed": study.split.seed, "validation_share": study.split.validation_share})
+
+
+def _check_split(study: Study, output: Path) -> None:
+    """Under another split, people who have trained the model would judge it, and flatter the gain."""
+    path = output / SPLIT_NAME
+    if path.exists() and path.read_bytes() != _split_of(study).encode():
+        raise InputError(
+            f"{study.file}: this site has trained under another [split], so its test people would not be new to the "
+            f"model. Put back the values in {path}, or give another --output to join a new federation."
+        )
+
+
 def _answer_until_done(uplink: Uplink, answers: Answers, say: Say) -> None:
     """Returns when the model has come, or when someone has withdrawn."""
 
     def send(packet: Packet) -> None:
+        if packet.weights and not (answers.output / SPLIT_NAME).exists():
+            Store(answers.output).write_text(answers.output / SPLIT_NAME, _split_of(answers.records.study))
         _log(answers.output / LOG_NAME, packet)
         uplink.reply(packet)
 

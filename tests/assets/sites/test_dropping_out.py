@@ -172,6 +172,17 @@ def test_someone_who_withdraws_is_in_no_later_round(federation, on_round):
     assert first > last == len(examples)
 
 
+def test_other_cutoffs_are_told_and_a_site_cannot_come_back_with_another_split(federation):
+    study = federation.folder / "west" / "study.toml"
+    study.write_text(study.read_text().replace("[behrt]", "cutoffs = [2017-06-30]\n[behrt]"))
+    finish(federation.coordinator(**ONE_STAGE, rounds=1), *map(federation.site, SITES))
+    assert federation.has_said("cut-offs differ (east none, north none, west 2017-06-30)")
+    finish(federation.site("west"))
+    study.write_text(study.read_text() + "\n[split]\nseed = 1\n")
+    with pytest.raises(InputError, match=r"trained under another \[split\]"):
+        finish(federation.site("west"))
+
+
 def test_a_site_whose_answers_are_never_usable_is_not_asked_for_ever(federation, monkeypatch):
     monkeypatch.setattr(answers.Answers, "_train", lambda *arguments: Packet("{}"))
     federation.coordinator({"min_sites": 1}, **ONE_STAGE)
