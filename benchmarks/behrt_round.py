@@ -5,9 +5,11 @@
 The network, the batch of 8 and the 3 clients of 39 are the paper's. On a GPU so are the people and the 10 local epochs.
 A CPU would need hours for that, so there the clients are smaller and make one epoch; a step is the same.
 The rounds are the first that the seed draws. Both sides use all cores, and on a GPU both use TensorFloat-32.
+It ends with a non-zero status unless the rounds are 1.5 times as fast on a CPU, or 5 times on a GPU.
 """
 
 import argparse
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,6 +31,7 @@ N_GROUPS, N_CENTRES = 416, 39
 # The paper's training people: 67,562, of whom about four times its 6,161 test people have a next visit.
 PAPER_PEOPLE = {"masked": 67_562, "next_visit": 24_644}
 CPU_PEOPLE = 3_000
+LEAST_RATIO = {"cpu": 1.5, "cuda": 5}
 
 
 def made_up_clients(n_people: int, stage: str, groups_a_visit: float) -> list[Client]:
@@ -88,7 +91,7 @@ def main() -> None:
             return plain(plan, model, drawn, round)
 
     drawn = [[clients[n] for n in sample_clients(sizes, plan.client_share, 0, r + 1)] for r in range(args.rounds)]
-    warming = [replace(client, fitting=client.fitting.take(np.arange(8))) for client in drawn[0]]
+    warming = [replace(c, fitting=c.fitting.take(np.arange(len(c.fitting))[:8])) for c in drawn[0]]
     theirs(warming, 1)
     slow = [timed(partial(theirs, each, r + 1)) for r, each in enumerate(drawn)]
     with Trainer(plan, N_GROUPS, args.device, threads) as trainer:
@@ -100,6 +103,8 @@ def main() -> None:
     for label, before, after in zip([*labels, "All | "], [*slow, sum(slow)], [*fast, sum(fast)], strict=True):
         print(f"| {label} | {before:.2f} | {after:.2f} | {before / after:.2f} |")
     print(f"\nSetting up, once a run: {setting_up:.2f} s")
+    if sum(slow) < LEAST_RATIO[args.device.type] * sum(fast):
+        sys.exit(f"Not met: {LEAST_RATIO[args.device.type]} times as fast")
 
 
 if __name__ == "__main__":

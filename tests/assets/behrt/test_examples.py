@@ -5,6 +5,7 @@ import gzip
 import hashlib
 from collections import defaultdict
 from datetime import date, timedelta
+from importlib.resources import files
 
 import pytest
 from clinics import BLOCKS, clinic_population
@@ -132,3 +133,8 @@ def test_which_cohorts_have_behrt_and_that_their_extraction_stays_as_it_is(tmp_p
 def test_a_wrong_setting_is_named(tmp_path, behrt, message):
     with pytest.raises(InputError, match=message):
         load_study(write_study(tmp_path, {"mimic": {"source": "mimic", "path": "x"}}, behrt=behrt))
+
+
+def test_the_demo_trains_behrt(tmp_path):
+    (tmp_path / "study.toml").write_bytes((files("lifecourse.commands") / "demo.toml").read_bytes())
+    assert [key.cohort for key in Plan(load_study(tmp_path)).step_of if key.table == "next_visit"] == ["mimic"]
