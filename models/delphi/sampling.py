@@ -110,14 +110,16 @@ def _live(
         is_alive &= age_days <= until_days
         age_days = age_days.minimum(until_days)
         token = token.masked_fill(reaches_knot, KNOT)
-        happens = is_alive & ((token != death) | (age_days > entry_days))
+        place = torch.arange(len(rows), device=rows.device), token
+        # A GPU adds in another order, so its running sums may rise by a rounding error at a token that has no rate.
+        happens = is_alive & ((can_occur[place] > 0) | reaches_knot) & ((token != death) | (age_days > entry_days))
         if table is not None:
             is_accepted = thinning_draw * highest[sex, birthday, token] < age_rates.rate_of(table, sex, age_days, token)
             happens = happens & (is_accepted | reaches_knot)
             next_knot = next_knot + reaches_knot * (knot_years * DAYS_PER_YEAR)
         is_event = happens & (token != KNOT)
         events.append((rows, token, age_days, is_event))
-        can_occur[torch.arange(len(rows), device=rows.device), token] *= ~is_event
+        can_occur[place] *= ~is_event
         is_alive = is_alive & ~(is_event & (token == death))
 
         n_alive = int(is_alive.sum())

@@ -22,8 +22,6 @@ T = TypeVar("T")
 
 BATCH_PEOPLE = {"cpu": 1024, "cuda": 32_768}
 _MOST_WORKERS = 16
-# In training a knot follows the lifestyle of the day of entry, so rates were never learned at those tokens themselves.
-_JUST_AFTER = np.float32(0.25)
 
 
 def in_batches(model: Delphi, n_people: int, threads: int, work: Callable[[NDArray[np.int64]], T]) -> Iterator[T]:
@@ -48,7 +46,7 @@ def sex_alone(people: Histories) -> Histories:
 
 def continued(model: Delphi, known: Histories, from_days: ArrayLike, until_days: ArrayLike, seed: int) -> Histories:
     start = np.broadcast_to(from_days, len(known)).astype(np.float32)
-    lives = sampling.sample(model, known, np.where(start > 0, start + _JUST_AFTER, start), until_days, seed)
+    lives = sampling.sample(model, known, start, until_days, seed)
     return _to_the_end(replace(lives, age_days=np.ceil(lives.age_days)), until_days)
 
 

@@ -9,6 +9,7 @@ import torch
 from delphi_models import DEVICES, OUTCOMES, YEAR, histories_of, model_with_rates, published_with_rates
 
 from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
+from lifecourse.models.delphi import sampling
 from lifecourse.models.generate.editing import death_ages
 from lifecourse.models.generate.enrolment import Enrolment, lifestyle_of, potential_ends
 from lifecourse.models.generate.lives import continued, continued_by_age_and_sex, count_faults, synthetic_lives
@@ -47,6 +48,14 @@ def test_from_20_to_40_with_entry_at_32_death_waits_for_entry_and_diseases_do_no
     assert (onsets(lives, "E11") == 5000).all() and (lives.age_days % 1 == 0).all()
     assert count_faults(lives).tolist() == [0, 0, 0]
     np.testing.assert_array_equal(lives.end_age_days[:, 1], np.minimum(death_ages(lives), 14_610))
+
+
+@pytest.mark.parametrize("make", [model_with_rates, published_with_rates])
+def test_a_token_with_no_rate_never_happens_though_rounding_picks_it(make, monkeypatch):
+    model = make(RATES)
+    monkeypatch.setattr(sampling, "pick", lambda _, draw: torch.where(draw < 0.5, 0, model.indices["I10"]))
+    lives = continued(model, histories_of(*[[("male", 0)]] * 50), 0, 14_610, 0)
+    assert {lives.names[token] for token in lives.token} == {"male", "I10"} and not count_faults(lives).any()
 
 
 def test_each_kind_of_impossible_life_is_counted():
