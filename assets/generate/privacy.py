@@ -65,6 +65,12 @@ class Privacy:
                 f"PRIVACY FLAG ({', '.join(flagged)}): the model shows signs of having learned single people. Treat "
                 "it and its synthetic cohort as personal data. Fewer steps, a smaller size or more people may help.",
             )
+        if unsure := [sign.measure for sign in signs if sign.value > sign.flag_above and not sign.is_flagged]:
+            build.note(
+                TABLE,
+                f"Privacy is undecided for {', '.join(unsure)}: the value is above its threshold, but there are too "
+                "few people to tell that from chance. Do not read the lack of a flag as a pass.",
+            )
         if not self._model.description:
             build.note(TABLE, "The checkpoint is taken to be trained on this train.bin. If not, this says nothing.")
 
@@ -90,7 +96,7 @@ def _why_not(build: Build, source: ModelSource, model: Delphi) -> str | None:
     """Against people that the model never saw, any model would look private."""
     if not _is_trained_here(build, source, model):
         return (
-            "Privacy is not measured, since the borrowed model's training people are not this cohort's. "
+            "Privacy is not measured, since the borrowed model's training people are not known to be this cohort's. "
             "Read this table in the study that trained it before sharing its synthetic cohort."
         )
     if min(count_people(build, where) for where in (_FITTING, _HELD_OUT)) < FEWEST_PEOPLE:
@@ -105,4 +111,5 @@ def _is_trained_here(build: Build, source: ModelSource, model: Delphi) -> bool:
         return not source.is_external
     provenance = model.description.get("provenance", {})
     here = {table: build.manifest(build.step.key(table)).content_hash for table in ("sequences", "follow_up")}
-    return provenance.get("content_hashes") == here and not provenance.get("is_resplit")
+    # An early bundle does not say whether it had a split of its own, which would put held-out people in its training.
+    return provenance.get("content_hashes") == here and provenance.get("is_resplit") is False

@@ -39,7 +39,7 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             inputs=(*source.inputs, *keys(AGE_SEX_RATES.table)),
             settings={"ages": settings.ages, "seed": settings.seed, "people": scored, "earlier": named_outcomes(study)},
             files=source.files,
-            code=(*code("trajectories"), *drawing_code),
+            code=(*code("trajectories"), "assets/code_lists.py", *drawing_code),
         ),
         step(
             (COHORT, SYNTHETIC_RATE_RATIOS, SYNTHETIC_PRIVACY),
@@ -47,13 +47,13 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             inputs=(*source.inputs, *keys(AGE_SEX_RATES.table)),
             settings={"size": settings.people, "seed": settings.seed, "people": scored},
             files=source.files,
-            code=(*code("cohort", "extract", "privacy"), "models/metrics/delong.py", *drawing_code),
+            code=(*code("cohort", "extract", "privacy", "trajectories"), "models/metrics/delong.py", *drawing_code),
         ),
     ]
     if settings.retrain or (settings.retrain is None and study.cohorts[cohort].model is None):
         variant = study.delphi.variants[0]
         recipe = study.delphi.model_dump(include={"preset", "steps", "outcomes_from"})
-        scoring_code = ("models/delphi", "models/metrics/band_auc.py", "models/metrics/ranking.py", "sql/generate")
+        metric_code = ("assets/evaluation/auc.py", "models/metrics/band_auc.py", "models/metrics/ranking.py")
         steps.append(
             step(
                 (STUDENT, SYNTHETIC_AUC),
@@ -66,7 +66,9 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                     "bands": band_design(study),
                     "people": scored,
                 },
-                code=tuple(dict.fromkeys((*code("student"), *scoring_code, *TRAINING_CODE))),
+                code=tuple(
+                    dict.fromkeys((*code("student"), "sql/generate", *metric_code, *source.code, *TRAINING_CODE))
+                ),
             )
         )
     return steps

@@ -3,7 +3,9 @@
 import json
 import random
 import shutil
+from contextlib import closing
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -20,11 +22,13 @@ from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.models.delphi.bundle import load_model, save_bundle
 from lifecourse.models.generate import lives
+from lifecourse.models.generate.privacy import Sign
 
 END = date(2022, 12, 31)
 TRUTH = model_with_rates([0.01, 0.015, 0.005, 0.02], {("E11", "I10"): 8, ("E11", "death"): 6})
 SMALL = {"sizes": [{"layers": 1, "width": 32}]}
 ONE_THREAD = {"threads": 1}
+FORMAT_1_BUNDLE = Path(__file__).resolve().parents[2] / "formats/1/out/c/delphi/cutoff=2019-01-01"
 
 
 def population(n):
@@ -64,7 +68,7 @@ def extract(folder):
 def borrowed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("borrowed")
     save_bundle(TRUTH, folder / "truth")
-    sections = {"generate": {"people": 300, "retrain": False}, "run": ONE_THREAD}
+    sections = {"generate": {"people": 300}, "run": ONE_THREAD}
     study = events_study(folder, *population(12_000), {"model": "truth"}, **sections)
     build(study, select=["generated_hits", "synthetic_cohort"])
     return study
@@ -104,7 +108,28 @@ def test_a_borrowed_model_gets_a_cohort_and_no_verdict_on_privacy(borrowed):
     people, _ = extract(borrowed.parent / "out/c/synthetic_cohort/cutoff=none")
     assert len(people) == 300 and "from birth to 80" in notes(borrowed, "synthetic_cohort")
     assert (people["entry_date"] == people["birth_date"]).all() and people["smoking"].is_null().all()
-    assert not any(key.table == "synthetic_auc" for key in Plan(load_study(borrowed)).step_of)
+
+
+def test_a_borrowed_model_gets_a_student_only_when_asked(tmp_path):
+    save_bundle(TRUTH, tmp_path / "truth")
+    sections = {"delphi": {**SMALL, "steps": 3}, "evaluation": {"gap_months": [0]}, "run": ONE_THREAD}
+
+    def study_with(cohort, **generate):
+        return events_study(tmp_path, *population(400), cohort, generate={"people": 1000, **generate}, **sections)
+
+    def trainings(study):
+        outputs = (output for step in Plan(load_study(study)).steps for output in step.outputs)
+        return {output.table for output in outputs if getattr(output, "is_model", False)} - {"behrt"}
+
+    assert trainings(study_with({})) == {"delphi", "synthetic_delphi"}
+    assert trainings(study_with({}, retrain=False)) == {"delphi"}
+    assert not trainings(study_with({"model": "truth"}))
+    study = study_with({"model": "truth"}, retrain=True)
+    build(study, select=["synthetic_auc"])
+    described = load_model(tmp_path / "out/c/synthetic_delphi").description
+    assert (described["training"]["n_people"], described["settings"]["steps"]) == (1000, 3)
+    aucs = table(study, "synthetic_auc")
+    assert len(aucs) and aucs["student_auc"].is_not_null().all() and "borrowed" in notes(study, "synthetic_auc")
 
 
 def test_the_default_is_quiet_and_its_student_is_near_it(trained):
@@ -140,6 +165,26 @@ def test_a_copied_bundle_is_measured_against_the_people_that_trained_it(trained,
     study = write_study(tmp_path, {"c": {**cohort, "model": model}}, generate={"seed": 5}, run=ONE_THREAD)
     build(study, select=["synthetic_privacy"])
     assert_frame_equal(*(table(each, "synthetic_privacy") for each in (study, trained)))
+
+    (file,) = model.glob("*/model.json")
+    described = json.loads(file.read_text())
+    del described["provenance"]["is_resplit"]
+    file.write_text(json.dumps(described))
+    build(study, select=["synthetic_privacy"])
+    assert table(study, "synthetic_privacy").is_empty() and "not known to be" in notes(study, "synthetic_privacy")
+
+
+def test_a_high_value_among_too_few_people_is_not_passed_over_in_silence(tmp_path, monkeypatch):
+    def telling(measure, *_):
+        return Sign(measure, 0, 20, 20, 0.7 if measure == "loss_auc" else 0.5, 0.5, 2.2, 0.6)
+
+    monkeypatch.setattr("lifecourse.assets.generate.privacy.telling_by_loss", telling)
+    sections = {"delphi": {**SMALL, "steps": 1}, "split": {"validation_share": 0.5}, "run": ONE_THREAD}
+    study = events_study(tmp_path, *population(80), **sections)
+    build(study, select=["synthetic_privacy"])
+    assert not table(study, "synthetic_privacy")["is_flagged"].any()
+    said = notes(study, "synthetic_privacy")
+    assert "undecided" in said and "loss_auc" in said and "relative_loss_auc" not in said
 
 
 def test_the_command_writes_the_studys_cohort_and_lifecourse_reads_all_of_it(trained, tmp_path):
@@ -180,6 +225,23 @@ def test_a_model_of_simulated_people_gives_a_cohort_that_is_simulated_too(tmp_pa
     assert cohort.is_synthetic and cohort.is_simulated
     people, _ = extract(cohort.path)
     assert (people["birth_date"].max(), people["exit_date"].max()) == (date(2012, 1, 1), date(2016, 1, 1))
+
+
+def test_a_bundle_of_format_1_with_no_enrolment_gives_the_papers_people(tmp_path):
+    said = succeed("generate", FORMAT_1_BUNDLE, tmp_path, "--people", 40, "--until-age", 120)
+    people, events = extract(tmp_path)
+    assert "from birth to 120" in said and set(people["sex"]) == {"female", "male"}
+    assert (people["entry_date"] == people["birth_date"]).all()
+    build(tmp_path / "study.toml", until="split")
+    assert len(table(tmp_path / "study.toml", "first_occurrences")) == len(events) > 0
+
+
+def test_batches_are_drawn_as_they_are_taken_so_memory_stays_flat(monkeypatch):
+    monkeypatch.setitem(lives.BATCH_PEOPLE, "cpu", 10)
+    begun = []
+    with closing(lives.in_batches(TRUTH, 400_000, 2, begun.append)) as batches:
+        next(batches)
+    assert len(begun) == 3
 
 
 def test_the_authors_checkpoint_generates(tmp_path, shared_data):
