@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import threading
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +17,8 @@ from lifecourse.models.delphi.model import Delphi
 
 UMAP_NEIGHBOURS = 15
 # The search for approximate neighbours and the other optimisers, which take most of a minute to compile.
-_UNUSED_KERNELS = "pynndescent|label_prop|adam|momentum|densmap"
+_UNUSED_KERNELS = re.compile(r"pynndescent\.|umap\..*(label_prop|adam|momentum|densmap)")
+_IMPORTING = threading.Lock()
 
 
 def similarities(model: Delphi) -> NDArray[np.float64]:
@@ -46,15 +48,18 @@ def umap_coordinates(similarity: NDArray[np.float64], seed: int, scratch: Path) 
 
 
 def _import_umap(scratch: Path) -> Any:
-    numba = import_module("numba")
-    njit, numba.njit = numba.njit, partial(_njit_when_needed, numba.njit)  # type: ignore[attr-defined]
-    try:
-        return import_module("umap")
-    except RuntimeError:  # numba can write its cache neither into the installation nor into the home folder
-        numba.config.CACHE_DIR = str(scratch)
-        return import_module("umap")
-    finally:
-        numba.njit = njit  # type: ignore[attr-defined]
+    """Other threads that use numba meanwhile get what they ask for, and it is left as it was found."""
+    numba: Any = import_module("numba")
+    with _IMPORTING:
+        njit, cache = numba.njit, numba.config.CACHE_DIR
+        numba.njit = partial(_njit_when_needed, njit)
+        try:
+            return import_module("umap")
+        except RuntimeError:  # numba can write its cache neither into the installation nor into the home folder
+            numba.config.CACHE_DIR = str(scratch)
+            return import_module("umap")
+        finally:
+            numba.njit, numba.config.CACHE_DIR = njit, cache
 
 
 def _njit_when_needed(njit: Callable, *arguments: Any, **options: Any) -> Any:
@@ -63,7 +68,7 @@ def _njit_when_needed(njit: Callable, *arguments: Any, **options: Any) -> Any:
         return njit(*arguments, **options)
 
     def decorate(function: Callable) -> Any:
-        is_unused = re.search(_UNUSED_KERNELS, f"{function.__module__}.{function.__name__}")
+        is_unused = _UNUSED_KERNELS.match(f"{function.__module__}.{function.__name__}")
         return njit(*(() if is_unused else arguments), **options)(function)
 
     return decorate
