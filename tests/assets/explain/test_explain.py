@@ -1,5 +1,6 @@
 """The tables of [explain], from an extract to the side-by-side estimates."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -8,10 +9,11 @@ import pytest
 from delphi_models import OUTCOMES, model_with_rates
 from studies import build, events_study, manifest, random_population, table, write_study
 
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.errors import InputError, RefusedError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.models.delphi.bundle import save_bundle
+from lifecourse.models.explain import shap
 from lifecourse.simulator import simulate
 from lifecourse.simulator.effects import FADING_PAIR, FIVEFOLD_PAIRS, UNRELATED_CODES
 
@@ -36,7 +38,8 @@ def simulated(tmp_path_factory):
     events.filter(pl.col("code").is_in(CODES)).write_parquet(folder / "extract/events.parquet")
     pairs = [["k80", "K85"], ["B02", "G53"], ["L30", "H91"], ["Smoking high", "H25"]]
     cohort = {"source": "events", "path": "extract", "follow_up_end": date(2022, 12, 31)}
-    study = write_study(folder, {"c": cohort}, explain={"people": 2000, "pairs": pairs}, run={"threads": 1})
+    sections = {"delphi": {"sizes": [{"layers": 1, "width": 32}]}, "run": {"threads": 1}}
+    study = write_study(folder, {"c": cohort}, explain={"people": 2000, "pairs": pairs}, **sections)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("lifecourse.assets.explain.checks.STRONGEST_PAIRS", 3)
         build(study, select=["effect_checks"])
@@ -123,6 +126,18 @@ def test_a_model_from_a_file_in_a_small_cohort(tmp_path):
     assert build(study, select=["effect_checks"]) == CHECKS
     assert table(study, "effect_checks")["shap_ratio"].to_list() == [pytest.approx(3), None]
     assert "missing for Z99 to death" in notes(study, "effect_checks")
+
+
+def test_the_gate_refuses_values_that_do_not_add_up(tmp_path, monkeypatch):
+    def halved(*arguments):
+        explained = explain(*arguments)
+        return replace(explained, values=explained.values / 2)
+
+    explain = shap.explain
+    monkeypatch.setattr(shap, "explain", halved)
+    save_bundle(model_with_rates([0.01] * 4, {("E11", "death"): 3}), tmp_path / "bundle")
+    with pytest.raises(RefusedError, match="do not sum"):
+        build(events_study(tmp_path, *random_population(20), {"model": "bundle"}), select=["shap_effects"])
 
 
 def test_with_nobody_to_explain_the_tables_are_empty(tmp_path):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from delphi_models import YEAR, cohort_with_late_entry, histories_of
 from lifelines import CoxTimeVaryingFitter, NelsonAalenFitter
+from scipy.optimize import brentq
 
 from lifecourse.models.explain.cox import cox_ratios
 from lifecourse.models.explain.exposure import NEVER, Exposure, Onsets, Ratio
@@ -80,6 +81,20 @@ def test_person_days_give_the_fit_of_one_row_a_spell():
     expected = plain[["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%"]].tolist()
     assert result.estimate == pytest.approx(expected, rel=0.015)
     assert (result.n_cases, result.n_exposed_cases) == (spells.is_case.sum(), spells.query("token > 0").is_case.sum())
+
+
+def test_the_penalty_is_a_normal_prior_with_a_standard_deviation_of_two():
+    """In one year of age: 2 cases among 10 exposed people, and 3 among 2,000 others. The crude ratio is 133."""
+    people = np.arange(2010)
+    is_case, onset = np.isin(people, [0, 1, 10, 11, 12]), np.where(people < 10, 0, NEVER)
+    exposure = Exposure(people, 0 * people, np.full(2010, 10), np.full(2010, 310), is_case, onset)
+
+    def exposed_share(log_ratio):
+        return 1 / (1 + 200 * np.exp(-log_ratio))
+
+    mode = brentq(lambda log_ratio: 2 - 5 * exposed_share(log_ratio) - log_ratio / 2**2, 0, 10)
+    information = 5 * exposed_share(mode) * (1 - exposed_share(mode)) + 1 / 2**2
+    assert cox_ratios(exposure)[0].estimate == pytest.approx(Ratio.from_log(mode, 1 / information), rel=0.01)
 
 
 def test_the_curve_is_the_smoothed_slope_of_the_nelson_aalen_estimate():
