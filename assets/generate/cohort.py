@@ -44,6 +44,8 @@ def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
     build.expect(COHORT.table, *impossible_lives(faults.tolist()))
     for text in (*cohort.notes(), *limits_of(model)):
         build.note(COHORT.table, text)
+    if not n_people:
+        build.note(COHORT.table, "There are no synthetic people, since train is empty. Set people under [generate].")
 
     for _, real in history_batches(build.db, scored):
         incidence.add_real(real)

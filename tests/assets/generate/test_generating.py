@@ -304,6 +304,14 @@ def test_an_age_that_nobody_reaches_is_noted_and_a_withdrawal_removes_the_cohort
     assert not (small_study.parent / "out/c/synthetic_cohort/cutoff=none").exists()
 
 
+def test_with_nobody_in_train_the_empty_cohort_is_explained(tmp_path):
+    save_bundle(TRUTH, tmp_path / "truth")
+    study = events_study(tmp_path, *population(5), {"model": "truth"}, split={"validation_share": 0.999999})
+    build(study, select=["synthetic_cohort"])
+    assert extract(tmp_path / "out/c/synthetic_cohort/cutoff=none")[0].is_empty()
+    assert "train is empty" in notes(study, "synthetic_cohort")
+
+
 def test_settings_are_checked(tmp_path):
     cohorts = {"c": {"source": "events", "path": "."}}
     with pytest.raises(InputError, match="lower age first"):
