@@ -11,7 +11,7 @@ from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFact
 TOO_FEW = "It has no results that may be released. There were too few people, or its reason could tell a count."
 
 OF_COHORT = {"source", "data_kind", "has_calendar", "scores_everyone", "settings", "versions"}
-OF_CUTOFF = {"is_backfilled", "is_evaluated"}
+OF_CUTOFF = {"is_backfilled", "is_evaluated", "cautions"}
 OF_MODEL = {
     *("name", "seed", "is_borrowed", "lender", "weights_sha256", "architecture", "trained_on"),
     *("steps_run", "best_step", "device_type"),

@@ -28,7 +28,7 @@ def cautions(view: View) -> list[str]:
         found.append("The baseline was fitted on people who are among those scored by age band, which favours it.")
     if model and model.recipe.get("preset") == "paper":
         found.append("The published recipe of Delphi does not give calibrated rates.")
-    return [text for text in found if text]
+    return [text for text in (*found, *view.at_cutoff.cautions) if text]
 
 
 def kind_of_training_data(view: View) -> str | None:

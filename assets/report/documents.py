@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from lifecourse.assets.explain.shap_tables import DEFAULT_PEOPLE, DEFAULT_PEOPLE_IF_PUBLISHED
 from lifecourse.assets.report import wording
 from lifecourse.assets.report.cautions import kind_of_training_data
 from lifecourse.assets.report.comparison import IS_CODE, first_row, window_results
@@ -22,6 +23,7 @@ from lifecourse.assets.report.sections.subgroups import GROUPINGS
 from lifecourse.assets.report.view import COMPARATOR, IS_SHOWN, View
 
 DOCUMENTS = ("model-card.md", "methods.md")
+_STARTS = {"birth": "from birth", "history": "from people's own histories"}
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -47,13 +49,17 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
             for row in table.sort("step_number", "reason").filter(pl.col("count").ne_missing(0)).to_dicts()
         ],
         "missing": extract.table("quality_profile").filter(pl.col("count") > 0, section="missing").to_dicts(),
-        "named_outcomes": {name: _codes(codes) for name, codes in view.settings("outcomes").items()},
+        "named_outcomes": [f"{full_name(name)} ({_codes(codes)})" for name, codes in view.settings("outcomes").items()],
         "eligibility": list(_eligibility(view.settings("cohort").get("eligibility", {}))),
         "horizons": window["horizon_years"].unique().sort().to_list(),
         "window_rows": window.filter(IS_SHOWN, ~IS_CODE, population="all")
         .sort("horizon_years", "code", "role")
         .to_dicts(),
         "comparators": window.filter(role=COMPARATOR)["label"].unique(maintain_order=True).to_list(),
+        "has_learned_comparators": window["model"].str.contains("^(boosting|encoder|linear_.*)$").any(),
+        "at_recruitment": recruitment.filter(pl.col("model") != "delphi")["label"].unique().sort().to_list(),
+        "most_explained": _most_explained(view),
+        "starts": [words for start, words in _STARTS.items() if start in view.table("generated_rate_ratios")["start"]],
         "recruitment_years": first_row(recruitment).get("horizon_years"),
         "groupings": [words.lower() for name, words in GROUPINGS.items() if name in groupings],
         "next_visit": first_row(view.table("next_visit_summary"), training="federated", is_main=True),
@@ -97,6 +103,12 @@ def _tidy(text: str) -> str:
     """A paragraph on one line, as it is pasted; the templates have a sentence on each."""
     text = re.sub(r"(?<=\S) *\n(?![\n#|]|- )", " ", text.strip())
     return re.sub(r"\n{3,}", "\n\n", text) + "\n"
+
+
+def _most_explained(view: View) -> int:
+    # An authors' checkpoint records no recipe.
+    is_published = not view.model or view.model.recipe.get("preset") != "auto"
+    return view.settings("explain").get("people") or (DEFAULT_PEOPLE_IF_PUBLISHED if is_published else DEFAULT_PEOPLE)
 
 
 def _codes(ranges: Any) -> str:

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.model.sources import ModelSource, delphi_sources
 from lifecourse.assets.plan import study_cutoffs
+from lifecourse.assets.report.noted import noted_cautions
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
 from lifecourse.assets.report.settings import data_kind, stated_settings
 from lifecourse.assets.steps import Key
@@ -39,6 +40,7 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
                 if cohort.model is not None or source.inputs[0] in manifests
             ],
             hashes=_hashes(manifests, Key(name, "sequences", cutoff), Key(name, "follow_up", cutoff)),
+            cautions=noted_cautions([note for key, m in manifests.items() if key.cutoff == cutoff for note in m.notes]),
             not_run=_not_run({key.table: found for key, found in manifests.items() if key.cutoff == cutoff}, tables),
         )
         for cutoff in sorted({key.cutoff for key in manifests if key.cutoff})

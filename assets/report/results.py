@@ -33,6 +33,7 @@ class CutoffFacts(BaseModel):
     is_evaluated: bool = True
     models: list[ModelFacts] = []
     hashes: dict[str, str] = {}  # content hashes of the models' input
+    cautions: list[str] = []  # fixed sentences, in place of notes
     not_run: dict[str, list[str]] = {}  # by table: why it is empty or lacks a part
 
 

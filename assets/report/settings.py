@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from lifecourse.assets.comparators.clinical.settings import ClinicalSettings
 from lifecourse.assets.comparators.learned.settings import LearnedSettings
+from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.study import Study
 
 DataKind = Literal["real", "simulated", "synthetic"]
@@ -25,7 +26,8 @@ def stated_settings(study: Study, cohort: str) -> dict[str, Any]:
     settings["comparators"] = study.comparators.model_dump(
         include={*ClinicalSettings.model_fields, *LearnedSettings.model_fields, "outcomes"}
     )
-    return to_jsonable_python(_without_paths(settings | study.model_dump(include={"outcomes"})))
+    settings |= study.model_copy(update={"outcomes": named_outcomes(study)}).model_dump(include={"outcomes"})
+    return to_jsonable_python(_without_paths(settings))
 
 
 def data_kind(study: Study, name: str) -> DataKind:

@@ -45,7 +45,23 @@ class View:
 
     @property
     def people_scored(self) -> str:
-        return "everyone" if self.facts.scores_everyone else "the validation people"
+        return "all people" if self.facts.scores_everyone else "the validation people"
+
+    @property
+    def ages(self) -> str:
+        """To follow "people"."""
+        ages = self.settings("evaluation").get("ages")
+        return " aged {} to {}".format(*ages) if ages else ""
+
+    @property
+    def of_what_is_left(self) -> str:
+        """To follow a ratio of totals."""
+        return ", without what is suppressed" if self.facts.release_rule else ""
+
+    @property
+    def age_places(self) -> int:
+        """A release has whole years."""
+        return 0 if self.facts.release_rule else 1
 
     def settings(self, section: str) -> Mapping[str, Any]:
         return self.facts.settings.get(section, {})
@@ -76,7 +92,9 @@ class View:
         """Of the tables whose names fit these patterns. A release has only the reasons why a part did not run."""
         pattern = re.compile(f"({'|'.join(tables)}){MODELS_OWN}")
         notes = self.table("notes").rows() or [(t, why) for t, whys in self.at_cutoff.not_run.items() for why in whys]
-        return list(dict.fromkeys(note for table, note in notes if pattern.fullmatch(table)))
+        # A section has several tables, and the others may well have results.
+        named = (re.sub("^It ", f"The table {table} ", note) for table, note in notes if pattern.fullmatch(table))
+        return list(dict.fromkeys(named))
 
     def why_empty(self, *tables: str, section: str = "") -> list[str]:
         if self.settings(section).get("enabled") is False:

@@ -1,6 +1,6 @@
 """How numbers, models and sources are written."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lifecourse.assets.evaluation.baseline import BASELINE
 
@@ -68,6 +68,14 @@ def model_label(model: str, seed: int | None = 0) -> str:
 
 def gap_words(months: int) -> str:
     return f"a gap of {counted(months, 'month')}" if months else "no gap"
+
+
+def diseases_of(codes: Collection[str], floor: int, where: str = "") -> str:
+    """What a mean is over."""
+    n_diseases = sum(code != "death" for code in codes)
+    parts = [counted(n_diseases, "disease")] * bool(n_diseases) + ["death"] * ("death" in codes)
+    each = having_cases(floor) + where
+    return listed(parts) + (f", each {each}," if len(codes) > 1 else f" {each}")
 
 
 def having_cases(floor: int) -> str:

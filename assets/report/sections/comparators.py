@@ -75,9 +75,9 @@ def _finding(section: Section, results: pl.DataFrame) -> None:
     clear = tests.filter(pl.col("p_value") < LEVEL)
     behind = clear.filter(pl.col("difference") > 0).sort("difference", "label", descending=[True, False])
     text = (
-        f"In {counted(tests.height, 'comparison')} with clinical scores and other models that do not read its output, "
-        f"Delphi is ahead in {clear.height - behind.height}, behind in {behind.height}, and not clearly different in "
-        f"{tests.height - clear.height} (same people, p under {LEVEL}, uncorrected)."
+        f"In {counted(tests.height, 'comparison')} in the {tests['horizon_years'][0]}-year window with other models "
+        f"that do not read its output, Delphi is ahead in {clear.height - behind.height}, behind in {behind.height}, "
+        f"and not clearly different in {tests.height - clear.height} (same people, p under {LEVEL}, uncorrected)."
     )
     if behind.height:
         rivals = [f"{label} for {full_name(code)}" for label, code in behind["label", "code"].rows()]

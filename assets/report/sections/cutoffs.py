@@ -11,6 +11,7 @@ from lifecourse.assets.report.comparison import (
     case_floor,
     first_row,
     ratio,
+    shared,
     window_results,
 )
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
@@ -42,7 +43,7 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
     window = _stacked(windows, views, "horizon_years")
     band_aucs, band_words = _steady_means(bands, BAND_FLOORS, "band_auc")
     window_aucs, window_words = _steady_means(window, WINDOW_FLOORS, "window_auc")
-    summed = window.drop_nulls(["n_cases", "expected_cases"])
+    summed = shared(window.drop_nulls(["n_cases", "expected_cases"]), ["cutoff", "code"])
     totals = summed.group_by(_BY, maintain_order=True).agg(pl.col("n_cases", "expected_cases").sum())
     rows = totals.select(*_BY, expected_over_observed=ratio("expected_cases", "n_cases"))
     for means in (band_aucs, window_aucs):
@@ -53,6 +54,8 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
         f"Means are over the same diseases at every cut-off: {band_words} within age and sex, at the shortest gap"
         + (f", and {window_words} in the {horizon}-year window, among all people." if horizon else ".")
     )
+    if horizon:
+        section.method += " Cases are summed over the diseases that both models have at that cut-off."
     section.add(_figure(rows), _table(views, rows))
     return section
 

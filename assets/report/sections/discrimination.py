@@ -6,7 +6,7 @@ from lifecourse.assets.report.comparison import BAND_FLOORS, beside_baseline, co
 from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import count, counted, decimal, gap_words, having_cases
+from lifecourse.assets.report.wording import count, decimal, diseases_of, gap_words, having_cases
 
 NEAR_CHANCE = 0.55
 GAP = {"gap_months": "Gap, months"}
@@ -54,20 +54,25 @@ def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.Data
     if not (first := first_row(means, role=MAIN)):
         section.find(Topic.HOW_GOOD, "No disease has an AUC from every model, so the models cannot be compared.")
         return
-    gap, diseases = first["gap_months"], counted(first["n_diseases"], "disease")
+    gap = first["gap_months"]
+    nearest = common.filter(role=MAIN, gap_months=gap)
     hidden = f" and with {gap_words(gap)}" if gap else ""
     text = (
         f"In telling who will get a disease, among people of the same age and sex{hidden}, the mean AUC over "
-        f"{diseases} {having_cases(floor)} is {scores(gap)}; 0.5 is chance and 1 is perfect."
+        f"{diseases_of(nearest['code'], floor)} is {scores(gap)}; 0.5 is chance and 1 is perfect."
     )
     pairs = beside_baseline(common.filter(gap_months=gap), ["code"], "auc").drop_nulls("age_sex_auc")
     if pairs.height:
-        text += f" Delphi is ahead for {(pairs['auc'] > pairs['age_sex_auc']).sum():,} of these diseases."
-    if gap < 12 and (later := first_row(means, role=MAIN, gap_months=12)):
-        other = (
-            "" if later["n_diseases"] == first["n_diseases"] else f", over {counted(later['n_diseases'], 'disease')}"
+        text += f" Delphi is ahead for {(pairs['auc'] > pairs['age_sex_auc']).sum():,} of these {pairs.height:,}."
+    both = nearest.join(common.filter(role=MAIN, gap_months=12), on="code")
+    if gap < 12 and both.height:
+        before, after = both["auc", "auc_right"].mean().row(0)
+        text += " With the year before each diagnosis hidden, its mean "
+        text += (
+            f"is {after:.3f}."
+            if both.height == nearest.height
+            else f"goes from {before:.3f} to {after:.3f} in the {both.height:,} that still have an AUC."
         )
-        text += f" With the year before each diagnosis hidden, its mean is {later['mean_auc']:.3f}{other}."
     section.find(Topic.HOW_GOOD, text)
     if floor < BAND_FLOORS[0]:
         section.find(
@@ -109,6 +114,9 @@ def _by_gap(means: pl.DataFrame, floor: int) -> Figure:
     layer = Layer("line+points", "gap_months", "mean_auc", by="model")
     panel = Panel(Axis("Months hidden before the diagnosis"), Axis("Mean AUC", guide=0.5), [layer])
     caption = f"The mean over the diseases {having_cases(floor)} that have an AUC at that gap."
+    if means["n_diseases"].n_unique() > 1:
+        fewest, most = means["n_diseases"].sort().gather([0, -1])
+        caption += f" That is from {fewest:,} to {most:,} of them, so the line's course is partly a change of diseases."
     return Figure("auc-by-gap", "AUC by gap", caption, rows, [panel], height=300)
 
 

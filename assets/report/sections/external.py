@@ -7,7 +7,7 @@ from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.discrimination import GAP
 from lifecourse.assets.report.view import MAIN, View
-from lifecourse.assets.report.wording import count, counted, decimal, gap_words, having_cases
+from lifecourse.assets.report.wording import count, decimal, diseases_of, gap_words, having_cases
 
 
 def external(view: View) -> Section | None:
@@ -42,10 +42,12 @@ def external(view: View) -> Section | None:
         pl.col("internal_auc", "auc").mean(), n=pl.len(), correlation=pl.corr("auc", "internal_auc").fill_nan(None)
     )
     first = first_row(means)
+    gap = first["gap_months"]
+    diseases = diseases_of(pairs.filter(gap_months=gap)["code"], floor, " in both cohorts")
     section.find(
         Topic.HOW_GOOD,
-        f"Over {counted(first['n'], 'disease')} {having_cases(floor)} in both cohorts, Delphi's mean AUC is "
-        f"{first['auc']:.3f} here and {first['internal_auc']:.3f} in {name}, where it was trained.",
+        f"{f'With {gap_words(gap)}, ' if gap else ''}Delphi's mean AUC over {diseases} is {first['auc']:.3f} here "
+        f"and {first['internal_auc']:.3f} in {name}, where it was trained.",
     )
     section.add(_figure(view, name, pairs, floor), _table(view, name, means, floor))
     return section

@@ -70,12 +70,14 @@ def _findings(section: Section, main: pl.DataFrame, differences: pl.DataFrame) -
     ways = [f"{scores[way]:.3f} {words}" for way, words in _IN_WORDS.items() if way in scores]
     if not ways:
         return
-    text = f"For the diagnoses of the next visit, BEHRT's average precision is {listed(ways)}"
+    after = f" after {fewest} or more" if fewest > 1 else ""
+    text = f"For the diagnoses of the next visit{after}, BEHRT's average precision is {listed(ways)}"
     text += f"; repeating the last visit gives {scores['repeat_last']:.3f}." if "repeat_last" in scores else "."
     gain = first_row(differences, training="federated", against="local", min_visits=fewest)
     if gain:
         interval = with_interval(gain["difference"], gain["ci_low"], gain["ci_high"])
-        text += f" Federation gains {interval} over training alone."
+        kind = "" if gain["ci_low"] is None else ", with its 95% interval,"
+        text += f" Federated less local{kind} is {interval}."
     section.find(Topic.HOW_GOOD, text)
     if "federated" in scores:
         beside = ", ".join(f"{way}: {scores[way]:.3f}" for way in ("central", "local") if way in scores)

@@ -144,6 +144,8 @@ def synthetic(view: View) -> Section:
     )
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("synthetic_.*", section="generate")
+    elif why := _why_no_student(view):
+        section.notes.append(why)
     if flagged := privacy.filter("is_flagged")["measure"].to_list():
         section.find(
             Topic.CAUTION,
@@ -151,6 +153,16 @@ def synthetic(view: View) -> Section:
             f"{listed([measure.replace('_', ' ') for measure in flagged])}. Share neither.",
         )
     return section
+
+
+def _why_no_student(view: View) -> str | None:
+    """Where the study has no step for it, which would leave a note."""
+    retrain = view.settings("generate").get("retrain")
+    if retrain is False:
+        return "No second model is trained, because the study has retrain = false under [generate]."
+    if retrain is None and view.model and view.model.is_borrowed:
+        return "No second model is trained, because Delphi is borrowed. For one, set retrain = true under [generate]."
+    return None
 
 
 def _student(aucs: pl.DataFrame) -> Figure:

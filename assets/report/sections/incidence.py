@@ -15,7 +15,9 @@ BY_AGE = (
     Layer("points", "age_years", "observed_rate_per_year", by="sex"),
     Layer("line", "age_years", "modelled_rate_per_year", by="sex"),
 )
-BY_AGE_CAPTION = "Points are the observed rates, and lines Delphi's. A year with no case has no point."
+BY_AGE_CAPTION = (
+    "Points are the observed rates, and lines Delphi's. An age with no case, or too few for a release, has no point."
+)
 
 
 def incidence(view: View) -> Section:
@@ -36,8 +38,9 @@ def incidence(view: View) -> Section:
     if seen:
         section.find(
             Topic.CALIBRATION,
-            f"Over the time at risk of {view.people_scored}, Delphi's current rates add up to {count(expected)} "
-            f"diagnoses where {count(seen)} were made, a ratio of {expected / seen:.2f}.",
+            f"Over the time at risk of {view.people_scored}{view.ages}, Delphi's current rates add up to "
+            f"{count(expected)} diagnoses where {count(seen)} were made, a ratio of "
+            f"{expected / seen:.2f}{view.of_what_is_left}.",
         )
         if not WELL_CALIBRATED[0] <= expected / seen <= WELL_CALIBRATED[1]:
             how = "high" if expected > seen else "low"

@@ -29,16 +29,14 @@ _HEAVY_CENSORING = 0.05
 
 
 def longitudinal(view: View) -> Section:
-    settings = view.settings("evaluation")
-    aged = " aged {} to {}".format(*settings["ages"]) if "ages" in settings else " followed"
-    gap = settings.get("longitudinal_gap_months")
+    gap = view.settings("evaluation").get("longitudinal_gap_months")
     section = Section(
         "longitudinal",
         "Longitudinal test",
-        f"For people{aged} at the cut-off, each model predicts from what was known then. The outcome window opens "
-        f"{'' if gap is None else counted(gap, 'month') + ' '}later. People who have the disease by then are left out, "
-        "and people who are lost during the window are never controls. Ages and sexes are pooled, so these AUCs are "
-        "not comparable with those by band.",
+        f"For people{view.ages} and followed at the cut-off, each model predicts from what was known then. The outcome "
+        f"window opens {'' if gap is None else counted(gap, 'month') + ' '}later. People who have the disease by then "
+        "are left out, and people who are lost during the window are never controls. Ages and sexes are pooled, so "
+        "these AUCs are not comparable with those by band.",
         view.notes("longitudinal"),
     )
     results = window_results(view).filter(pl.col("role") != COMPARATOR)
@@ -49,7 +47,7 @@ def longitudinal(view: View) -> Section:
     horizons = results.sort("horizon_years", maintain_order=True).partition_by("horizon_years")
     summaries = {here["horizon_years"][0]: window_summary(here) for here in horizons}
     for horizon, (summary, common, floor) in summaries.items():
-        _findings(section, f"{horizon}-year window", summary.filter(population="all"), common, floor)
+        _findings(section, view, f"{horizon}-year window", summary.filter(population="all"), common, floor)
     _censoring(section, results.filter(role=MAIN, population="all"))
     drawn = pl.concat(common for _, common, _ in summaries.values())
     section.add(
@@ -62,15 +60,18 @@ def longitudinal(view: View) -> Section:
     return section
 
 
-def _findings(section: Section, window: str, summary: pl.DataFrame, common: pl.DataFrame, floor: int) -> None:
+def _findings(
+    section: Section, view: View, window: str, summary: pl.DataFrame, common: pl.DataFrame, floor: int
+) -> None:
     delphi, baseline = first_row(summary, role=MAIN), first_row(summary, role=AGE_SEX)
     is_first = not section.headlines
     if delphi.get("auc") is not None:
         against = f", against {baseline['auc']:.3f} for age and sex alone" if baseline.get("auc") else ""
         section.find(
             Topic.HOW_GOOD,
-            f"Forecasting a {window} after the cut-off, with ages and sexes pooled, its mean AUC over "
-            f"{counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is {delphi['auc']:.3f}{against}.",
+            f"Forecasting a {window} after the cut-off, in all people{view.ages} with ages and sexes pooled, "
+            f"its mean AUC over {counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is "
+            f"{delphi['auc']:.3f}{against}.",
         )
         if floor < WINDOW_FLOORS[0]:
             section.find(Topic.CAUTION, f"No disease has {WINDOW_FLOORS[0]} cases in the {window}.")
@@ -81,7 +82,7 @@ def _findings(section: Section, window: str, summary: pl.DataFrame, common: pl.D
         return
     text = (
         f"In the {window}, Delphi expected {count(delphi['expected_cases'])} new diagnoses and "
-        f"{count(delphi['n_cases'])} were seen, a ratio of {delphi['ratio']:.2f}."
+        f"{count(delphi['n_cases'])} were seen, a ratio of {delphi['ratio']:.2f}{view.of_what_is_left}."
     )
     low, high = WELL_CALIBRATED
     each = (
@@ -142,7 +143,9 @@ def _summary_table(horizon: int, summary: pl.DataFrame, floor: int) -> Table:
         for row in summary.to_dicts()
     ]
     header = ["People", "Model", "Cases", "Expected / observed", "Diseases", "Mean AUC", "Mean average precision"]
-    footnote = f"Cases are summed over all diseases. Means are over those {having_cases(floor)} among all people."
+    footnote = (
+        f"Cases are summed over the diseases that every model has. Means are over those {having_cases(floor)} in all."
+    )
     return Table(f"The {horizon}-year window", header, rows, text_columns=2, footnotes=[footnote])
 
 

@@ -96,8 +96,8 @@ def _characteristics(view: View, splits: pl.DataFrame) -> Table:
         {
             "People": count(split["n_people"]),
             "Women": share(split["n_female"], split["n_people"]),
-            "Age at entry, median (quartiles)": quartiles(split, "entry_age_years", 1),
-            "Age when last seen, median (quartiles)": quartiles(split, "exit_age_years", 1),
+            "Age at entry, median (quartiles)": quartiles(split, "entry_age_years", view.age_places),
+            "Age when last seen, median (quartiles)": quartiles(split, "exit_age_years", view.age_places),
             "Person-years since entry": decimal(split["person_years"], 0),
             "First diagnoses": count(split["n_diagnoses"]),
             "First diagnoses each, median (quartiles)": quartiles(split, "diagnoses", 0),

@@ -42,10 +42,11 @@ def study(tmp_path_factory):
 def test_the_findings_are_those_of_the_tables(study):
     text = page_of(study).text
     common = table(study, "auc").filter(pl.col("n_cases") >= 100, sex="both", gap_months=0)
+    assert "death" in common["code"]
     delphi, baseline = (common.filter(model=model)["auc"] for model in ("delphi", "age_sex"))
     assert (
-        f"over {len(delphi)} diseases with 100 cases or more is {delphi.mean():.3f} for Delphi and "
-        f"{baseline.mean():.3f} for age and sex alone"
+        f"over {len(delphi) - 1} diseases and death, each with 100 cases or more, is {delphi.mean():.3f} for Delphi "
+        f"and {baseline.mean():.3f} for age and sex alone"
     ) in text
     codes = table(study, "longitudinal").filter(
         pl.col("outcome").is_in(["C50", "E11", "I10", "I21", "J45"]), model="delphi", population="all"
@@ -124,7 +125,8 @@ def test_the_texts_follow_tripod_and_state_the_run(study):
     assert f"There were {n_train:,} training and {3000 - n_train:,} validation people." in methods
     assert "50% for validation" in methods
     assert "had no diagnosis among Q90-Q99" in methods
-    assert "Training ran for 5 steps" in methods
+    assert "Training ran for 5 steps of 128 people" in methods
+    assert "Cardiovascular disease (G45, I20-I25, I63-I64), Dementia (F00-F01, F03, G30-G31)" in methods
     assert "SHAP" not in methods
     assert manifest(study, "c/people")["content_hash"] in card
 
@@ -143,6 +145,7 @@ def test_five_people_get_a_page_that_says_what_is_missing(tmp_path, cutoffs):
     text = page_of(study).text
     assert "There is no AUC" in text
     assert "There is no longitudinal test" in text
+    assert "too few people to stop its training early" in text
     assert "simulated data" not in text.lower()
 
 

@@ -1,0 +1,98 @@
+"""The methods text and the findings say what this run did, and no more."""
+
+import ast
+
+import polars as pl
+import pytest
+from made_up_results import made_up_results
+from manual import ROOT
+
+from lifecourse.assets.release.facts import protected_facts
+from lifecourse.assets.release.rules import Rounding
+from lifecourse.assets.report.documents import documents
+from lifecourse.assets.report.facts import is_count_free
+from lifecourse.assets.report.noted import CAUTIONS, noted_cautions
+from lifecourse.assets.report.outline import outline
+from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
+
+DAY = "2020-01-01"
+TABLES = made_up_results(cutoffs=(DAY,)).tables
+AUTO, PAPER = ({"preset": preset} for preset in ("auto", "paper"))
+
+
+def results_with(*tables, source="ukb", settings=None, at_cutoff=None, **model):
+    found = CutoffFacts(models=[ModelFacts(name="delphi", **model)], **(at_cutoff or {}))
+    facts = CohortFacts(source=source, settings=settings or {}, cutoffs={DAY: found})
+    return Results({name: TABLES[name] for name in tables}, {"c": facts})
+
+
+def methods(results):
+    return documents(results, outline(results)[0])["methods.md"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "people", "stated"), [(AUTO, None, "5,000"), (PAPER, None, "250"), ({}, None, "250"), (AUTO, 70, "70")]
+)
+def test_how_many_people_were_explained(recipe, people, stated):
+    text = methods(results_with("shap_effects", recipe=recipe, settings={"explain": {"people": people}}))
+    assert f"or a random {stated} of them" in text
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("effect_checks", "Cox model"),
+        ("synthetic_auc", "A second Delphi was trained"),
+        ("recruitment_auc", "in the validation people: HbA1c."),
+        ("longitudinal", "Risks in a window"),
+        ("generated_rate_ratios", "from birth and from people's own histories"),
+    ],
+)
+def test_an_analysis_is_told_only_with_its_results(table, words):
+    others = ("shap_effects", "synthetic_privacy")
+    assert words in methods(results_with(table, *others))
+    assert words not in methods(results_with(*others))
+
+
+def test_a_model_that_was_not_evaluated_is_not_called_validated():
+    assert "internally validated" in methods(results_with())
+    assert "validated" not in methods(results_with(at_cutoff={"is_evaluated": False}))
+
+
+@pytest.mark.parametrize(
+    ("retrain", "is_borrowed", "why"),
+    [(None, True, "Delphi is borrowed"), (False, False, "retrain = false"), (None, False, None), (True, True, None)],
+)
+def test_the_page_says_why_there_is_no_student(retrain, is_borrowed, why):
+    results = results_with(
+        "synthetic_rate_ratios", settings={"generate": {"retrain": retrain}}, is_borrowed=is_borrowed
+    )
+    [section] = [section for section in outline(results)[0].cutoffs[0].sections if section.name == "synthetic"]
+    assert [why in note for note in section.notes] == ([True] if why else [])
+
+
+def test_a_gap_is_set_against_no_gap_in_the_same_diseases():
+    rows = [("I10", 0, 0.6), ("I10", 12, 0.58), ("death", 0, 0.9)]
+    auc = pl.DataFrame(rows, ["code", "gap_months", "auc"], orient="row").with_columns(
+        n_cases=200,
+        **{k: pl.lit(v) for k, v in {"cohort": "c", "cutoff": DAY, "model": "delphi", "sex": "both"}.items()},
+    )
+    text = methods(Results({"auc": auc}, results_with().cohorts))
+    assert "over 1 disease and death, each with 100 cases or more, is 0.750" in text
+    assert "goes from 0.600 to 0.580 in the 1 that still" in text
+
+
+def test_a_caution_leaves_without_the_count_of_its_note():
+    notes = ["BEHRT leaves out 3 training people who have no centre, from central training too.", "Something else."]
+    facts = results_with(at_cutoff={"cautions": noted_cautions(notes)}).cohorts["c"]
+    text = methods(Results({}, {"c": protected_facts(facts, {}, Rounding(5))}))
+    assert "- BEHRT leaves out the training people who have no centre." in text
+    assert "Something else" not in text
+
+
+def test_each_caution_is_of_a_note_that_some_step_writes():
+    steps = (path for path in (ROOT / "assets").rglob("*.py") if "report" not in path.parent.parts[-2:])
+    nodes = (node for path in steps for node in ast.walk(ast.parse(path.read_bytes())))
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    assert noted_cautions(texts) == list(CAUTIONS.values())
+    assert all(map(is_count_free, CAUTIONS.values()))
