@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -18,8 +18,13 @@ from lifecourse.assets.release.rules import Sheet
 MAX_BYTES = 500_000_000
 
 _TYPES = {"VARCHAR": pl.String, "INTEGER": pl.Int32, "BIGINT": pl.Int64, "DOUBLE": pl.Float64, "BOOLEAN": pl.Boolean}
-# A spreadsheet takes the first kind for a formula, 5-9 for a date and 007 for 7. After an apostrophe they stay text.
-_NOT_PLAIN_TEXT = r"(?:\s*[=+\-@＝＋－＠']|[\t\r]|\d+[-/:]\d|0\d+$)"  # noqa: RUF001
+# A spreadsheet takes the first kind for a formula, 5-9 for a date and 007 for 7, and spaces at an end look like
+# padding. After an apostrophe they all stay as they are.
+_NOT_PLAIN_TEXT = r"(?:[=+\-@＝＋－＠'\s]|\d+[-/:]\d|0\d+$|(?s:.*)\s$)"  # noqa: RUF001
+_STRUCK_OUT_TEXT = r"(?i)^(?:|\*+|\[?(?:redacted|suppressed)\]?)$"
+_COULD_BE_THOUSANDS = r"^-?[1-9]\d{0,2}[%s]\d{3}$"
+_OF_WHOLE_EXTRACT = ("attrition", "quality_profile")
+_SPREADSHEETS_DAY_ZERO = date(1899, 12, 30)
 _STRUCK_OUT = r"(?i)^(?:|[-*x.]+|n/?a|nan|null|none|#n/a|<=? ?\d+|\[?(?:redacted|suppressed|removed|c)\]?)$"
 _TRUTHS = {
     **dict.fromkeys(("true", "sand", "wahr", "vrai", "yes", "1"), True),
@@ -49,11 +54,11 @@ def read_sheet(path: Path, sheet: Sheet, cutoffs: Mapping[str, Collection[str]])
     if lost := [name for name in ("cohort", "cutoff", *_labels(sheet)) if name not in cells.columns]:
         raise InputError(f"{path}: the column {lost[0]} is gone, and tells its rows apart. Restore it, or the file.")
     cells = cells.with_columns(pl.lit("").alias(name) for name in schema if name not in cells.columns)
-    required = [column.name for column in sheet.suite.columns if not column.nullable and column.name != "variant"]
-    for name in ("cohort", *(name for name in _labels(sheet) if name in required)):
-        is_struck = pl.col(name).str.strip_chars().str.contains(r"(?i)^(?:|\*+|\[?(?:redacted|suppressed)\]?)$")
-        cells = cells.filter(~is_struck)
-    rows = pl.DataFrame([_column(path, cells, name, kind, separator) for name, kind in schema.items()])
+    for name in _needed_labels(sheet):
+        struck_out = _STRUCK_OUT_TEXT if schema[name] == pl.String else _STRUCK_OUT
+        cells = cells.filter(~pl.col(name).str.strip_chars().str.contains(struck_out))
+    _refuse_thousands(path, cells, sheet, separator)
+    rows = pl.DataFrame([_column(path, cells, name, kind) for name, kind in schema.items()])
     for name, treatment in sheet.columns.items():
         if treatment.is_share:
             _refuse(path, cells, name, rows[name].abs() > 1, "is outside -1 to 1; its decimal point may be lost")
@@ -111,19 +116,40 @@ def _labels(sheet: Sheet) -> list[str]:
     return [name for name in sheet.suite.key if name in sheet.columns]
 
 
-def _column(path: Path, cells: pl.DataFrame, name: str, kind: pl.DataType, separator: str) -> pl.Series:
+def _needed_labels(sheet: Sheet) -> list[str]:
+    required = [column.name for column in sheet.suite.columns if not column.nullable and column.name != "variant"]
+    place = ["cohort"] if sheet.suite.table in _OF_WHOLE_EXTRACT else ["cohort", "cutoff"]
+    return [*place, *(name for name in _labels(sheet) if name in required)]
+
+
+def _refuse_thousands(path: Path, cells: pl.DataFrame, sheet: Sheet, separator: str) -> None:
+    """1,250 and 1.250 are a thousand in one country and a fraction in the next. The other numbers tell which."""
+    kinds = {name: kind for name, kind in schema_of(sheet).items() if kind.is_numeric()}
+    numbers = {name: cells[name].str.strip_chars() for name in kinds}
+    seen = {
+        mark
+        for mark in ".,"
+        for text in numbers.values()
+        if (text.str.contains(rf"\d[{mark}]\d") & ~text.str.contains(_COULD_BE_THOUSANDS % mark)).any()
+    }
+    is_decimal = seen or {"," if separator == ";" else "."}
+    doubtful = ".," if len(is_decimal) > 1 else ".,".replace(is_decimal.pop(), "")
+    for name, text in numbers.items():
+        marks = ".," if kinds[name].is_integer() or sheet.columns[name].is_count else doubtful
+        fault = "may have a separator of thousands; save it without"
+        _refuse(path, cells, name, text.str.contains(_COULD_BE_THOUSANDS % marks), fault)
+
+
+def _column(path: Path, cells: pl.DataFrame, name: str, kind: pl.DataType) -> pl.Series:
     if kind == pl.String:
-        return cells[name].replace("", None).str.replace(f"^'({_NOT_PLAIN_TEXT})", "${1}")
+        text = pl.col(name).str.strip_chars_start()
+        is_marked = text.str.contains(f"^'{_NOT_PLAIN_TEXT}")
+        plain = pl.when(is_marked).then(text.str.slice(1)).otherwise(text.str.strip_chars_end())
+        return cells.select(plain.replace("", None)).to_series()
     text = cells[name].str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
     if kind == pl.Boolean:
         values = text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
     else:
-        # 1,250 and 1.250 are a thousand in one country and a fraction in the next.
-        could_be_thousands = text.str.contains(
-            r"^[1-9]\d{0,2}[.,]\d{3}$" if kind.is_integer() else r"^[1-9]\d{0,2},\d{3}$"
-        )
-        if kind.is_integer() or separator != ";":
-            _refuse(path, cells, name, could_be_thousands, "may have a separator of thousands; save it without")
         values = text.str.replace(",", ".").cast(pl.Float64, strict=False)
         is_usable = values.is_finite() & (values == values.round() if kind.is_integer() else True)
         values = values.set(~is_usable.fill_null(True), None).cast(kind, strict=False)
@@ -145,6 +171,8 @@ def _cutoffs(path: Path, cells: pl.DataFrame, rows: pl.DataFrame, known: Mapping
 def _readings(text: str | None) -> set[str | None]:
     if text is None or re.fullmatch(r"none|\d{4}-\d\d-\d\d", text):
         return {text}
+    if re.fullmatch(r"\d{5}", text):
+        return {(_SPREADSHEETS_DAY_ZERO + timedelta(int(text))).isoformat()}
     words = re.sub(r"[\s,./-]+", " ", re.sub(r"[ T]0?0:00(:00)?Z?$", "", text.strip()))
     readings: set[str | None] = set()
     for spelling in _DAY_SPELLINGS:

@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from contextlib import nullcontext
 
 import polars as pl
 import pytest
@@ -90,6 +91,7 @@ def test_cohorts_of_one_name_are_kept_apart(here, tmp_path):
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", ";").replace(".", ",").replace(CUTOFF, "01-07-2016"),
+        lambda text: text.replace(CUTOFF, "42552").replace("delphi", " delphi ").replace("ukb", "ukb "),
         lambda text: text.replace(",", ", ").replace("both", "Both"),
         lambda text: text.replace(",", "\t").replace(CUTOFF, "7/1/16"),
         lambda text: "Checked on Monday,,\n\n" + text.replace("n_cases,", "N Cases,") + ",,,\nApproved\n",
@@ -110,7 +112,7 @@ def test_a_spreadsheet_may_save_it_again(here, saved):
         ("0.712", "712", 'line 3, auc "712" is outside -1 to 1'),
         ("0.712", "high", "not a plain number"),
         (",200,", ",1.200,", "separator of thousands"),
-        (CUTOFF, "42552", "write it as YYYY-MM-DD"),
+        (CUTOFF, "42553", "write it as YYYY-MM-DD"),
         ("both", "all", "not a value of that column"),
         ("I21", "I10", "an earlier row with the same labels"),
         ("gap_months", "gap", "the column gap_months is gone"),
@@ -124,6 +126,31 @@ def test_what_cannot_be_read_for_sure_is_refused(here, old, new, cause):
     edit(here / "auc.csv", lambda text: text.replace(old, new))
     with pytest.raises(InputError, match=re.escape(cause)):
         read_release(here)
+
+
+@pytest.mark.parametrize(
+    ("separator", "x", "y", "person_years", "read"),
+    [
+        (",", "1.234", "0.5", "900", 1.234),
+        (";", "1.234", "0.5", "900", 1.234),
+        ("\t", "1,234", "0,5", "900", 1.234),
+        (";", "1.234", "0,5", "900", None),
+        (";", "-1,234", "0.5", "900", None),
+        (";", "1,2", "0,5", "12,345", None),
+        (",", "1.2", "0.5", "12.345", None),
+    ],
+)
+def test_a_thousand_is_never_read_as_a_fraction(tmp_path, separator, x, y, person_years, read):
+    rows = [("cohort", "cutoff", "code", "x", "y", "person_years"), ("c", "none", "I10", x, y, person_years)]
+    (path := tmp_path / "disease_map.csv").write_text("\n".join(map(separator.join, rows)))
+    with nullcontext() if read else pytest.raises(InputError, match="separator of thousands"):
+        assert read_sheet(path, SHEETS["disease_map"], {"c": ["none"]})["x"].item() == read
+
+
+@pytest.mark.parametrize(("old", "new"), [(f"{CUTOFF},delphi,0,E11", ",delphi,0,E11"), ("E11,both,0", "E11,both,x")])
+def test_a_row_that_has_lost_a_label_is_told_of(here, old, new):
+    edit(here / "auc.csv", lambda text: text.replace(old, new))
+    assert read_release(here).remarks == ["auc.csv has 2 rows, and was released with 3."]
 
 
 def test_a_date_that_could_be_either_of_two_cutoffs_is_refused(here):
@@ -162,7 +189,9 @@ def test_what_is_no_release_of_this_format(here, tmp_path):
     assert not (tmp_path / "joined").exists()
 
 
-AWKWARD = st.sampled_from(["=1+1", "+a", "-a", "@a", " =a", "'=a", "'a", "''", "\t=a", "5-9", "007", 'a,"b"\nc', "é"])
+AWKWARD = st.sampled_from(
+    ["=1+1", "+a", "-a", "@a", " =a", "'=a", "'a", "''", "\t=a", "5-9", "007", "a ", " a", 'a,"b"\nc', "é"]
+)
 
 
 @given(
