@@ -21,6 +21,7 @@ _WITH_FITTED_RATES = {
     **dict.fromkeys(("longitudinal", "calibration_deciles"), "outcome"),
     **dict.fromkeys(("incidence", "calibration_bands"), "code"),
 }
+_NO_LIMIT = 10**9  # for a rate that was fitted elsewhere
 
 Counter = Callable[[str], pl.DataFrame]  # from the name of a query to its rows, in one cohort at one cut-off
 
@@ -60,4 +61,4 @@ def _with_fitted_cases(rows: pl.DataFrame, outcome: str, study: Study, cases: pl
     is_borrowed = study.cohorts[rows["cohort"][0]].model is not None
     is_fitted_here = (pl.col("model") == "age_sex") | (pl.col("model").str.starts_with("delphi") & (not is_borrowed))
     fitted = pl.col(outcome).replace_strict(n_fitted, default=0, return_dtype=pl.Int64)
-    return rows.with_columns(n_fitted=pl.when(is_fitted_here).then(fitted).otherwise("n_cases"))
+    return rows.with_columns(n_fitted=pl.when(is_fitted_here).then(fitted).otherwise(_NO_LIMIT))

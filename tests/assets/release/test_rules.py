@@ -2,13 +2,16 @@ import math
 
 import polars as pl
 import pytest
+from studies import write_study
 
 from lifecourse.assets.dictionary import suites_by_topic
 from lifecourse.assets.release import facts
 from lifecourse.assets.release.allowed import SHEETS, WITHHELD
+from lifecourse.assets.release.backing import _with_fitted_cases
 from lifecourse.assets.release.rules import LABEL, Rounding, protect
 from lifecourse.assets.release.shaping import NO_REASON_SHOWN, shaped
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
+from lifecourse.assets.study import load_study
 
 FIVE = Rounding(5)
 WINDOW = {"model": "delphi", "seed": 0, "population": "all", "horizon_years": 1, "outcome": "I21"}
@@ -151,6 +154,16 @@ def test_thin_tenths_are_pooled_and_their_sizes_do_not_spell_out_the_total():
         (8, 345, 20, 0.058),
         (9, 685, 30, 0.0438),
     ]
+
+
+@pytest.mark.parametrize(("cohort", "risks"), [("lender", [None] * 3), ("borrower", [0.1] * 3)])
+def test_pooled_tenths_of_a_borrowed_model_keep_their_risks(tmp_path, cohort, risks):
+    own = {"source": "events", "path": "."}
+    study = load_study(write_study(tmp_path, {"lender": own, "borrower": {**own, "model": "lender"}}))
+    tenth = WINDOW | {"cohort": cohort, "n_people": 100, "n_cases": 3, "predicted_risk": 0.1, "observed_risk": 0.03}
+    rows = frame("calibration_deciles", *(tenth | {"decile": place} for place in range(1, 11)))
+    rows = _with_fitted_cases(rows, "outcome", study, pl.DataFrame({"code": ["I21"], "n_fitted": [2]}))
+    assert released("calibration_deciles", *rows.to_dicts())["predicted_risk"].to_list() == risks
 
 
 def test_net_benefit_is_that_of_the_rounded_positives():
