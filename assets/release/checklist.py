@@ -29,8 +29,8 @@ _OTHER_FILES = {
 }
 _DRAWN = (
     "The report, a model card or a methods text.",
-    f"Drawn from the CSV files and {DESCRIPTION} alone. After striking anything from those, draw it again with "
-    "`lifecourse report`, or strike this too. The page holds the library plotly.js, whose long numbers are no ids.",
+    f"Drawn from the CSV files and {DESCRIPTION} alone. After striking anything from those, strike this too; "
+    "`lifecourse report` draws it again. The page holds the library plotly.js, whose long numbers are no ids.",
 )
 
 

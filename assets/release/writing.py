@@ -17,6 +17,7 @@ from lifecourse.assets.release.checklist import write_checklist, write_release_d
 from lifecourse.assets.release.facts import protected_description
 from lifecourse.assets.release.protecting import protected_results
 from lifecourse.assets.release.reading import DESCRIPTION, Description, read_release
+from lifecourse.assets.release.replacing import check_old_release
 from lifecourse.assets.release.rules import Rounding
 from lifecourse.assets.release.sheets import write_csv
 from lifecourse.assets.report.gathering import gather
@@ -24,7 +25,7 @@ from lifecourse.assets.report.page import write_report
 from lifecourse.assets.report.results import Results
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.database import connect
-from lifecourse.assets.store.layout import Store, files_in, flush_to_disk, remove_folder
+from lifecourse.assets.store.layout import files_in, flush_to_disk, remove_folder
 
 _MODELS = ("delphi", "behrt")  # how the names of the bundles that may leave begin
 _WEIGHTS = ".safetensors"
@@ -33,23 +34,23 @@ _WEIGHTS = ".safetensors"
 def write_release(plan: Plan, with_models: bool) -> list[Key]:
     """Returns what has never been built, and so is not in it."""
     study, store = plan.study, plan.store
-    rounding, staging = Rounding(study.release.min_count), store.staging / "release"
+    rounding, staging, folder = Rounding(study.release.min_count), store.staging / "release", store.root / "release"
     if not store.stored_cohorts():
         raise InputError(f"{study.file}: nothing has been built in {store.root}. Run `lifecourse run` first.")
-    with store.waiting_lock("release", "a release"):
+    # No run can replace a table, and nobody can be withdrawn, between the look at freshness and the swap.
+    with store.waiting_lock("release", "a release"), store.lock("publish"):
+        check_old_release(folder)
         remove_folder(staging)
         (aside := staging / "new").mkdir(parents=True)
         try:
-            # No run can replace a table between the look at its freshness and its reading.
-            with store.lock("publish"):
-                steps, unbuilt = _fresh_steps(plan)
-                results = _gathered(plan, steps, staging / "spill")
-                if with_models:
-                    _copy_models(plan, steps, aside, rounding)
+            steps, unbuilt = _fresh_steps(plan)
+            results = _gathered(plan, steps, staging / "spill")
+            if with_models:
+                _copy_models(plan, steps, aside, rounding)
             write_tables(protected_results(results, rounding), rounding, aside)
             write_report(read_release(aside).results, aside)
             write_checklist(aside, rounding)
-            _swap(aside, store)
+            _swap(aside, folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     return unbuilt
@@ -115,10 +116,14 @@ def _copy_models(plan: Plan, steps: Sequence[Step], folder: Path, rounding: Roun
                 shutil.copyfile(source, copy)
 
 
-def _swap(aside: Path, store: Store) -> None:
+def _swap(aside: Path, folder: Path) -> None:
     for path in files_in(aside).values():
         flush_to_disk(path)
-    folder = store.root / "release"
-    if folder.exists():
-        folder.replace(aside.with_name("old"))
-    aside.replace(folder)
+    old = aside.with_name("old")
+    try:
+        if folder.exists():
+            folder.replace(old)
+        aside.replace(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.replace(folder)

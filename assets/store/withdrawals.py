@@ -64,6 +64,8 @@ def _last_applied(store: Store, cohort: str) -> tuple[str, int]:
 
 
 def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path) -> None:
+    # A released model can be older than any stored table, so nothing tells who is in it.
+    remove_folder(store.root / "release" / "models" / cohort)
     keys = store.stored_keys(cohort)
     tables = [key for key in keys if store.data(key).exists()]
     affected = [key for key in tables if _holds_withdrawn(store, db, key)]
@@ -77,7 +79,6 @@ def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
                 text = "Someone in this model's cohort has withdrawn. `lifecourse run` trains it again.\n"
                 store.write_text(store.folder(key) / WITHDRAWN_MARK, text)
                 store.write_manifest(key, manifest.model_copy(update={"withdrawn_from": True}))
-                remove_folder(store.root / "release" / "models" / str(key))
             elif manifest.holds_ids:
                 remove_folder(store.folder(key))
     for key in affected:

@@ -10,6 +10,7 @@ from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.release.checklist import CHECKLIST, MODEL_WARNING
 from lifecourse.assets.release.reading import DESCRIPTION, Release, joined, read_release
+from lifecourse.assets.release.replacing import check_old_report
 from lifecourse.assets.release.rules import Rounding
 from lifecourse.assets.release.writing import write_release
 from lifecourse.assets.report.page import write_report
@@ -56,7 +57,9 @@ def report_releases(paths: Sequence[Path], folder: Path) -> None:
             print(f"Note on {release.folder}: {remark}")
     with TemporaryDirectory() as aside:
         write_report(results, Path(aside))
-        for name, path in files_in(Path(aside)).items():
+        files = files_in(Path(aside))
+        check_old_report(folder, list(files))
+        for name, path in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)
     print(f"Report: {folder / 'index.html'}")

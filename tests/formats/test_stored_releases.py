@@ -1,11 +1,13 @@
 """Each release-N is the simulated demo's release in that format, cut to a few rows a table. Never rewrite one."""
 
 import csv
+import shutil
 from pathlib import Path
 
 import pytest
-from commands import succeed
+from commands import fail, succeed
 from report_pages import Page
+from studies import build
 
 from lifecourse.assets.release.reading import read_release
 
@@ -35,3 +37,12 @@ def test_a_stored_release_is_drawn(folder, tmp_path):
     page = Page(tmp_path)
     assert "19,955 people" in page.text and "Simulated data" in page.text
     assert "I21" in page.rows("AUC of every disease")["code"]
+
+
+def test_a_study_of_the_first_format_is_brought_up_to_date_and_released(tmp_path):
+    study = shutil.copytree(Path(__file__).parent / "1", tmp_path / "study")
+    assert "Run `lifecourse run`" in fail("release", study)
+    build(study)
+    succeed("release", study)
+    assert "Who was studied" in Page(study / "out/report").text
+    assert len(read_release(study).results.tables["population"]) > 0

@@ -61,6 +61,8 @@ def planted_study(folder, n_people=900):
         "split": {"validation_share": 0.5},
         "delphi": {"steps": 5},
         "evaluation": {"gap_months": [0, 12], "min_band_cases": 1, "min_subgroup_band_cases": 2},
+        "explain": {"people": 150},
+        "generate": {"people": 300},
         "comparators": {"learned": []},
     }
     cutoffs = [date.fromisoformat(day) for day in CUTOFFS]

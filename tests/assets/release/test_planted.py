@@ -172,6 +172,13 @@ def test_no_file_has_an_id_a_rare_code_a_path_or_the_hash_of_a_table(built, rele
         assert str(built.parent) not in text and not [found for found in hashes if found[:12] in text], path.name
 
 
+def test_the_description_has_no_exact_count_of_people(unprotected, release):
+    counts = unprotected.tables["population"].select("n_people", "n_female", "n_diagnoses").unpivot()["value"]
+    exact = {str(n) for n in counts if n % 5}
+    assert len(exact) > 5
+    assert not exact & set(re.findall(r"(?<![\w.])\d+(?![\w.])", (release / "release.json").read_text("utf-8")))
+
+
 def test_common_diseases_keep_their_results(built, unprotected, release):
     for name, disease in (("auc", "code"), ("longitudinal", "outcome")):
         key = ["cutoff", *SHEETS[name].suite.key]
@@ -232,7 +239,11 @@ def test_models_leave_only_when_asked_for_and_nothing_stays_behind(study, releas
     withheld = ours.description["provenance"].keys() - theirs.description["provenance"].keys()
     assert withheld == {"content_hashes", "enrolment"}, "Decide in assets/release/facts.py"
 
-    (folder / "older.csv").write_text("n\n1\n")
+    (folder / "mine.csv").write_text("n\n1\n")
+    assert "mine.csv: this file was added" in fail("release", study)
+    (folder / "mine.csv").unlink()
+    (left_by_a_kill := study.parent / "out/.staging/release/new").mkdir(parents=True)
+    (left_by_a_kill / "half.csv").touch()
     succeed("release", study)
     assert (folder / "checklist.csv").read_bytes() == (release / "checklist.csv").read_bytes()
     assert sorted(path.name for path in folder.iterdir()) == sorted(path.name for path in release.iterdir())
@@ -252,7 +263,10 @@ def test_stale_tables_are_refused_and_the_last_release_stays(study, release):
 
 
 def test_a_withdrawal_stops_a_release_and_takes_its_models_back(study):
-    succeed("release", study, "--model")
+    # The second is of a cut-off that has been removed since.
+    for cutoff in (planted.CUTOFFS[0], "2010-01-01"):
+        (bundle := study.parent / f"out/release/models/c/delphi/cutoff={cutoff}").mkdir(parents=True)
+        (bundle / "weights.safetensors").touch()
     (study.parent / "gone.txt").write_text("7100003\n")
     study.write_text(study.read_text().replace("[cohorts.c]", '[cohorts.c]\nwithdrawals = "gone.txt"'))
     assert "stale" in fail("release", study, "--model")
