@@ -55,6 +55,7 @@ def backfill_study(path: Path, cohort: str, cutoffs: Sequence[str], until: Stage
     freshness, report = plan.freshness(), plan.steps[-1]
     if until is None and not freshness.unready_input(report) and not freshness.is_fresh(report):
         build_steps(plan, [report])
+    _tell_of_old_report(study)
 
 
 def remove_cutoffs(path: Path, cohort: str, cutoffs: Sequence[str]) -> None:
@@ -73,6 +74,13 @@ def remove_cutoffs(path: Path, cohort: str, cutoffs: Sequence[str]) -> None:
             remove_folder(bin_folder)
     tidy_store(study)
     print(f"Removed {len(keys)} tables and models of {cohort}.")
+    _tell_of_old_report(study)
+
+
+def _tell_of_old_report(study: Study) -> None:
+    plan = Plan(study)
+    if not plan.freshness().is_fresh(plan.steps[-1]):
+        print("Note: the report is not up to date. `lifecourse run` builds what it lacks, and draws it.")
 
 
 def _day(flag: str, text: str) -> date:

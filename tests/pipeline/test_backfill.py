@@ -32,6 +32,7 @@ def test_a_killed_backfill_goes_on_and_later_runs_keep_it_fresh(tmp_path):
         killed.kill()
     said = succeed(*arguments)
     assert "raw_people" not in said and "2014-01-01" not in said and "labels at 2016-01-01" in said
+    assert "the report is not up to date. `lifecourse run`" in said
     assert cutoffs(study, "labels") == ["2014-01-01", "2015-01-01", "2016-01-01"]
     with history(tmp_path / "out") as instance:
         assert instance.get_materialized_partitions(dg.AssetKey(["c", "labels"])) == set(cutoffs(study, "labels"))
@@ -52,6 +53,7 @@ def test_a_killed_backfill_goes_on_and_later_runs_keep_it_fresh(tmp_path):
     succeed("backfill", study, "--cohort", "c", "--cutoff", "2014-01-01", "--cutoff", "2015-01-01", "--remove")
     said = succeed("backfill", study, "--cohort", "c", "--cutoff", "2022-01-01")
     assert "closes on 2024-01-01, past the end of follow-up on 2022-12-31" in said
+    assert "not up to date" not in said
     assert cutoffs(study, "splits") == ["2016-01-01", "2019-01-01", "2022-01-01"]
     assert "2022-01-01" in (tmp_path / "out" / "report" / "index.html").read_text()
 
