@@ -142,9 +142,9 @@ def _refuse_thousands(path: Path, cells: pl.DataFrame, sheet: Sheet, separator: 
 
 def _column(path: Path, cells: pl.DataFrame, name: str, kind: pl.DataType) -> pl.Series:
     if kind == pl.String:
-        text = pl.col(name).str.strip_chars_start()
-        is_marked = text.str.contains(f"^'{_NOT_PLAIN_TEXT}")
-        plain = pl.when(is_marked).then(text.str.slice(1)).otherwise(text.str.strip_chars_end())
+        cell = pl.col(name).str.strip_chars_start()
+        is_marked = cell.str.contains(f"^'{_NOT_PLAIN_TEXT}")
+        plain = pl.when(is_marked).then(cell.str.slice(1)).otherwise(cell.str.strip_chars_end())
         return cells.select(plain.replace("", None)).to_series()
     text = cells[name].str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
     if kind == pl.Boolean:
