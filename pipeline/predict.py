@@ -31,7 +31,8 @@ def predict(
     ] = None,
 ) -> None:
     """Write each person's risk of each disease within some years, with death as a competing risk."""
-    from lifecourse.assets.model.prediction import Request, write_risks
+    from lifecourse.assets.model.prediction import write_risks
+    from lifecourse.assets.model.prediction_request import Request
 
     request = Request(
         model, histories, output, years or [5], at, outcome or [], source, setting or [], futures, device, explain

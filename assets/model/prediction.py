@@ -1,12 +1,8 @@
-"""Risks for people outside any study. Their files pass through the same readers and gates as a cohort's."""
+"""Risks, and their explanation, for people outside any study."""
 
-import json
-import os
 import tempfile
-import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,68 +14,36 @@ from tqdm import tqdm
 
 from lifecourse.assets.errors import InputError, UnexpectedError, without_values
 from lifecourse.assets.explain.people import HIGHEST_RATES, VALUES_SCHEMA, explained_batches
-from lifecourse.assets.extract.steps import extract_steps
+from lifecourse.assets.model.prediction_people import read_people, study_of
+from lifecourse.assets.model.prediction_request import RISKS_SCHEMA, Request, check_request, chosen_outcomes
 from lifecourse.assets.model.sources import open_model
-from lifecourse.assets.settings import parse_day, setting_name
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.assets.split.steps import split_steps
-from lifecourse.assets.steps import NO_CUTOFF, Key
-from lifecourse.assets.store.database import connect, scan_parquet
-from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.publish import bring_up_to_date
-from lifecourse.assets.study import Study, load_study
+from lifecourse.assets.store.database import connect
 from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, Histories
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
-MAX_YEARS = 100
-RISKS_SCHEMA = pa.schema(
-    {
-        "person_id": pa.string(),
-        "age_days": pa.int32(),
-        "horizon_years": pa.float64(),
-        "outcome": pa.string(),
-        "risk": pa.float32(),
-    },
-    metadata={"lifecourse_format_version": "1"},
-)
-_COHORT = "histories"
 _ROWS_AT_ONCE = 1_000_000
 _UNKNOWN_CODES_NAMED = 10
 _ASKED = "person_id IN (SELECT person_id FROM askable WHERE drop_reason IS NULL)"
-
-
-@dataclass(frozen=True)
-class Request:
-    model: Path
-    histories: Path
-    output: Path
-    years: Sequence[float]
-    at: str | None
-    outcomes: Sequence[str]
-    source: str
-    settings: Sequence[str]  # each KEY=VALUE
-    futures: int
-    device: str
-    explanations: Path | None = None
 
 
 def write_risks(request: Request) -> list[str]:
     """Write each file whole or not at all, and return what there is to say about them."""
     output = request.output.expanduser().resolve()
     explanations = request.explanations and request.explanations.expanduser().resolve()
-    _check(request)
+    check_request(request)
     if explanations == output:
         raise InputError(f"{request.output}: the risks and their explanation need a file each. Change --explain.")
     try:
         model = open_model(request.model, request.device)
-        outcomes = _chosen_outcomes(request, model)
+        outcomes = chosen_outcomes(request, model)
         with _scratch_beside(output) as scratch, _scratch_beside(explanations or output) as aside:
-            study = _study_of(request, scratch)
+            study = study_of(request, scratch)
             with closing(connect(scratch / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
-                notes = _read(study, db)
+                notes = read_people(study, db)
                 notes += _describe(request, model, db)
                 n_people = _write(request, model, outcomes, db, scratch / "risks.parquet")
                 if explanations:
@@ -101,102 +65,6 @@ def _scratch_beside(output: Path) -> Iterator[Path]:
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".predict-", dir=output.parent) as name:
         yield Path(name)
-
-
-def _check(request: Request) -> None:
-    if not all(1 / DAYS_PER_YEAR <= years <= MAX_YEARS for years in request.years):
-        raise InputError(f"--years must be at least a day and at most {MAX_YEARS}.")
-    if request.device not in ("auto", "cpu", "cuda"):
-        raise InputError("--device must be auto, cpu or cuda.")
-    if not request.histories.expanduser().exists():
-        raise InputError(f"{request.histories}: there is no such folder. Give the folder with the people and events.")
-    _check_output(request, request.output, "--output", RISKS_SCHEMA)
-    if request.explanations:
-        _check_output(request, request.explanations, "--explain", VALUES_SCHEMA)
-
-
-def _check_output(request: Request, given: Path, option: str, schema: pa.Schema) -> None:
-    output = given.expanduser().resolve()
-    if output.is_dir() or output.suffix.lower() != ".parquet":
-        raise InputError(f"{given}: give {option} the name of a file that ends in .parquet.")
-    if output.exists() and output.is_relative_to(request.histories.expanduser().resolve()):
-        with suppress(OSError, pa.ArrowException):
-            if pq.read_schema(output).names == schema.names:
-                return
-        raise InputError(f"{given}: this would overwrite a file of the histories. Choose another {option}.")
-
-
-def _chosen_outcomes(request: Request, model: "Delphi") -> list[str]:
-    known = {name.lower(): name for name in model.outcomes}
-    names = [name.strip().lower() for text in request.outcomes for name in text.split(",") if name.strip()]
-    if unknown := [name.upper() for name in names if name not in known]:
-        raise InputError(
-            f"{request.model}: the model has no rate for {', '.join(unknown)}. "
-            "Give --outcome three-character codes of its vocabulary, or death."
-        )
-    return [known[name] for name in dict.fromkeys(names)] or list(model.outcomes)
-
-
-def _study_of(request: Request, scratch: Path) -> Study:
-    """A study of one cohort, cut at the day of the prediction."""
-    cohort = {"source": _toml_text(request.source), "path": _toml_text(str(request.histories.expanduser().resolve()))}
-    for text in request.settings:
-        key, _, value = (part.strip() for part in text.partition("="))
-        if not value or not setting_name(key).isidentifier() or "\n" in text:
-            raise InputError(f"--set {text}: write it as KEY=VALUE, such as encoding=cp1252.")
-        if setting_name(key) in ("source", "path", "cutoffs", "model"):
-            raise InputError(f"--set {key}: predict has an argument of its own for this. See its --help.")
-        cohort[setting_name(key)] = _toml_value(value)
-    cohort["cutoffs"] = "[]"
-    if request.at:
-        try:
-            day = parse_day(request.at).isoformat()
-        except ValueError as error:
-            raise InputError(f"--at: {error}.") from None
-        cohort["cutoffs"] = f"[{day}]"
-        if request.source.strip().lower() == "events":
-            cohort.setdefault("follow_up_end", day)
-    file = scratch / "study.toml"
-    file.write_text(f"[cohorts.{_COHORT}]\n" + "".join(f"{k} = {v}\n" for k, v in cohort.items()), encoding="utf-8")
-    try:
-        return load_study(file)
-    except InputError as error:
-        cause = str(error).removeprefix(f"{file.resolve()}: ").removeprefix(f"cohorts.{_COHORT}").lstrip(".: ")
-        raise InputError(f"--source, --at or --set: {cause}") from None
-
-
-def _toml_text(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _toml_value(value: str) -> str:
-    """A value as typed at a shell: text needs no quotes, and a path starts at the working folder."""
-    if os.path.exists(value):  # noqa: PTH110, as Path.exists raises for a long text
-        return _toml_text(str(Path(value).resolve()))
-    with suppress(tomllib.TOMLDecodeError):
-        tomllib.loads(f"key = {value}")
-        return value
-    return _toml_text(value)
-
-
-def _read(study: Study, db: DuckDBPyConnection) -> list[str]:
-    """Make the views `sequences`, `follow_up` and `askable`, and return the readers' notes and what they dropped."""
-    store, cutoffs = Store(study.output), study.cohorts[_COHORT].cutoffs
-    cutoff = cutoffs[0].isoformat() if cutoffs else NO_CUTOFF
-    steps = (extract_steps(study, _COHORT)[0], split_steps(study, _COHORT, cutoff)[0])
-    step_of, notes = {key: step for step in steps for key in step.keys}, []
-    for step in steps:
-        bring_up_to_date(study, step, step_of)
-    for manifest in filter(None, map(store.manifest, step_of)):
-        notes += [note.replace("Set follow_up_end", "Give --at to choose the day") for note in manifest.notes]
-        for flow in manifest.flows:
-            dropped = ((why, n) for why, n in flow.dropped.items() if n and not why.startswith("repeat"))
-            notes += [f"Left out {n:,} {flow.unit} of {flow.step}: {why}." for why, n in dropped]
-    for key in (Key(_COHORT, "people"), Key(_COHORT, "sequences", cutoff), Key(_COHORT, "follow_up", cutoff)):
-        db.execute(f"CREATE VIEW {key.table} AS FROM {scan_parquet(store.data(key))}")
-    db.execute("SET VARIABLE day = ?::DATE", [cutoffs[0] if cutoffs else None])
-    db.execute(f"CREATE TABLE askable AS {query('model/askable')}")
-    return notes
 
 
 def _describe(request: Request, model: "Delphi", db: DuckDBPyConnection) -> list[str]:
