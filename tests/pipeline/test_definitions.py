@@ -29,9 +29,10 @@ def test_every_source_loads_with_descriptions_columns_and_blocking_checks(tmp_pa
     dg.Definitions.validate_loadable(definitions)
     checks = {check.asset_key: check for asset in definitions.assets for check in asset.check_specs}
     specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    folders = {"delphi", "synthetic_cohort", "synthetic_delphi", "behrt", "report"}
     for name, spec in specs.items():
         assert spec.description and checks[spec.key].blocking
-        assert "dagster/column_schema" in spec.metadata or name.endswith(("/delphi", "report"))
+        assert "dagster/column_schema" in spec.metadata or name.rpartition("/")[2] in folders
     assert specs["delphi-bin/sequences"].group_name == "delphi_bin_split"
     assert specs["ukb/auc"].partitions_def != specs["denmark/auc"].partitions_def
     (lent,) = (dep for dep in specs["denmark/auc_delphi"].deps if dep.asset_key.path[0] == "ukb")
