@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from behrt_models import visits_of
 from studies import build, table
 
 import lifecourse
 from lifecourse.assets.store.freshness import is_intact
 from lifecourse.assets.store.layout import Store
+from lifecourse.models.behrt.bundle import load_bundle
 
 FORMATS = pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda path: path.name)
 
@@ -30,3 +32,10 @@ def test_a_stored_study_opens_whole_and_runs_again(folder, tmp_path):
     before = table(study, "people").sort("person_id")
     build(study, select=["people"])
     assert table(study, "people").select(before.columns).sort("person_id").equals(before)
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("behrt-*/*")), ids=lambda path: path.name)
+def test_a_stored_behrt_gives_the_logits_that_it_gave(folder):
+    person = visits_of([(61, 2010, [0, 3]), (64, 2013, [3, -1, 7]), (65, 2014, [1])], given=2)
+    then = json.loads((folder / "logits.json").read_text())
+    np.testing.assert_allclose(load_bundle(folder).logits(person)[0], then, atol=1e-4)
