@@ -195,7 +195,7 @@ def _privacy(privacy: pl.DataFrame) -> Table:
         if (row := first_row(privacy, measure=measure))
     ]
     footnote = (
-        "A flag needs a value above the limit and a z above 3. No flag is no proof of privacy: these are a few simple "
+        "A flag needs a value above the limit and a z above 3. Passing does not prove privacy: these are a few simple "
         "checks, and give no formal guarantee."
     )
     return Table(

@@ -32,8 +32,8 @@ def subgroups(view: View) -> Section:
         "subgroups",
         "AUC by subgroup",
         "A subgroup's AUC is taken among its own cases and controls. Subgroups differ in age, so the tests compare "
-        "them within the bands of sex and age that they share, at 5% after Bonferroni's correction. No flag is no "
-        "evidence of fairness: small subgroups have little power.",
+        "them within the bands of sex and age that they share, at 5% after Bonferroni's correction. Passing does not "
+        "show fairness: small subgroups have little power.",
         view.notes("auc_subgroups"),
     )
     rows = subgroup_rows(view)
