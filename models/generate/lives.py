@@ -20,7 +20,8 @@ from lifecourse.models.knots import uniform_draws
 
 T = TypeVar("T")
 
-BATCH_PEOPLE = {"cpu": 1024, "cuda": 32_768}
+# With larger batches on a CPU, the peak of memory creeps up over a long run.
+BATCH_PEOPLE = {"cpu": 512, "cuda": 32_768}
 _MOST_WORKERS = 16
 
 
