@@ -87,7 +87,10 @@ class Settings(BaseModel):
             if name not in cls.model_fields:
                 nearest = difflib.get_close_matches(name, cls.model_fields, n=1)
                 hint = (
-                    f'did you mean "{nearest[0]}"?' if nearest else f"the keys here are {', '.join(cls.model_fields)}"
+                    f'did you mean "{nearest[0]}"?'
+                    if nearest
+                    else f"the keys here are {', '.join(cls.model_fields)}. "
+                    "If it belongs to another [section], put that heading above it, with no # in front"
                 )
                 if name == "output":
                     hint = "move it to the top of the file, above the first [section]"

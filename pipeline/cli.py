@@ -76,7 +76,7 @@ def generate(
 
 @app.command()
 def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
-    """Write a commented study.toml."""
+    """Write a commented study.toml, to be filled in."""
     from lifecourse.commands.starting import write_template
 
     path = write_template(folder)
@@ -116,8 +116,8 @@ def run(
 @app.command()
 def backfill(
     study: StudyFile,
-    cohort: Annotated[str, Option(metavar="NAME")],
-    cutoff: Annotated[list[str] | None, Option(metavar="DATE", help="May be given many times.")] = None,
+    cohort: Annotated[str, Option(metavar="NAME", help="As in [cohorts.NAME] of the study file.")],
+    cutoff: Annotated[list[str] | None, Option(metavar="DATE", help="As 2016-12-31. May be repeated.")] = None,
     first: Annotated[str | None, Option("--from", metavar="DATE", help="The first cut-off of a range.")] = None,
     last: Annotated[str | None, Option("--to", metavar="DATE", help="The last day of the range.")] = None,
     every_months: Annotated[int, Option(min=1, max=1200, help="The step of the range.")] = 12,

@@ -49,7 +49,8 @@ class Delivery:
         columns = ", ".join(field.columns[0] for field in kind.fields if field.required)
         raise InputError(
             f"{self.folder}: there is no file of {kind.name}, with the columns {columns}. "
-            "Add it, or check the cohort's path and source. Cells must be parted by commas, tabs, semicolons or bars."
+            "Add it, give its columns these names, or check the cohort's path and source. "
+            "Cells must be parted by commas, tabs, semicolons or bars."
             f"{self.passed_over()}"
         )
 

@@ -74,7 +74,10 @@ def _findings(
             f"{delphi['auc']:.3f}{against}.",
         )
         if floor < WINDOW_FLOORS[0]:
-            section.find(Topic.CAUTION, f"No disease has {WINDOW_FLOORS[0]} cases in the {window}.")
+            section.find(
+                Topic.CAUTION,
+                f"No single disease has {WINDOW_FLOORS[0]} cases in the {window}, so the mean AUC there is uncertain.",
+            )
         if is_first:
             beside = f"age and sex alone: {baseline['auc']:.3f}" if baseline.get("auc") else ""
             section.headlines.append(Headline(f"{delphi['auc']:.3f}", f"mean AUC, {window}", beside))

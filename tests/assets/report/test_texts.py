@@ -54,6 +54,13 @@ def test_an_analysis_is_told_only_with_its_results(table, words):
     assert words not in methods(results_with(*others))
 
 
+def test_optional_words_keep_their_spaces():
+    results = results_with(source="denmark")
+    texts = documents(results, outline(results)[0])
+    assert "trained and internally validated in this cohort" in texts["model-card.md"]
+    assert "an extract of the Danish registers" in texts["methods.md"]
+
+
 def test_a_model_that_was_not_evaluated_is_not_called_validated():
     assert "internally validated" in methods(results_with())
     assert "validated" not in methods(results_with(at_cutoff={"is_evaluated": False}))
