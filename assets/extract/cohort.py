@@ -11,6 +11,8 @@ from lifecourse.sql import query
 WRONG_SEX = "diagnoses of the wrong sex, among those that only one sex can have"
 # A silence at the end of the records is told if it is this long, and this many records would be expected in it.
 _MOST_SILENT_DAYS, _RECORDS_MISSED = 90, 20
+# Childhood has few diagnoses too, so a silence at the start is told only if it is this much of all the time followed.
+_MOST_SILENT_SHARE, _DIAGNOSES_TO_TELL = 1 / 3, 1000
 
 
 def write_people_and_diagnoses(build: Build) -> None:
@@ -24,6 +26,7 @@ def write_people_and_diagnoses(build: Build) -> None:
     _check_id_spelling(build)
     _check_sexes(build)
     _note_undated_lifestyle(build)
+    _note_silent_start(build)
 
 
 def _follow_up_end(build: Build) -> date | None:
@@ -55,6 +58,20 @@ def _follow_up_end(build: Build) -> date | None:
             "Set follow_up_end to the last day on which the registers are complete.",
         )
     return end
+
+
+def _note_silent_start(build: Build) -> None:
+    """In the sources whose records are taken to start at birth unless the extract says otherwise."""
+    if build.cohort.source not in ("events", "meds") or build.rows("diagnoses") < _DIAGNOSES_TO_TELL:
+        return
+    nearly_first, share = build.db.execute(query("extract/silent_start")).fetchall()[0]
+    if share and share > _MOST_SILENT_SHARE:
+        build.note(
+            "people",
+            f"The diagnoses all but begin in {nearly_first.year}, yet {share:.0%} of the time followed comes earlier. "
+            "That time counts as free of disease, which lowers rates. If the register did not see it, give the day on "
+            "which each person's records start: in an events extract, the column records_start_date.",
+        )
 
 
 def _note_undated_lifestyle(build: Build) -> None:

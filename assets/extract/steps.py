@@ -22,7 +22,7 @@ from lifecourse.sql import query
 _READING_CODE = (
     *(f"assets/extract/{name}" for name in ("files", "cohort.py", "eligibility.py", "code_tables.py", "steps.py")),
     *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
-    *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex")),
+    *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex", "silent_start")),
     "sql/cells.sql",
     "assets/code_lists.py",
     *SHORT_CODES_CODE,

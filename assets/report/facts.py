@@ -40,7 +40,9 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
                 if cohort.model is not None or source.inputs[0] in manifests
             ],
             hashes=_hashes(manifests, Key(name, "sequences", cutoff), Key(name, "follow_up", cutoff)),
-            cautions=noted_cautions([note for key, m in manifests.items() if key.cutoff == cutoff for note in m.notes]),
+            cautions=noted_cautions(
+                [note for key, m in manifests.items() if key.cutoff in (cutoff, None) for note in m.notes]
+            ),
             not_run=_not_run({key.table: found for key, found in manifests.items() if key.cutoff == cutoff}, tables),
         )
         for cutoff in sorted({key.cutoff for key in manifests if key.cutoff})

@@ -7,6 +7,8 @@ from collections.abc import Collection
 
 # By words that the note holds.
 CAUTIONS = {
+    "The diagnoses all but begin in": "People are followed from long before the diagnoses begin, which lowers rates.",
+    "but the records all but stop in": "People are followed past the end of the records, which lowers rates.",
     "The borrowed model was trained on an extract of the source": (
         "The borrowed model was trained on the same source. If it has seen any of these people, its figures are too "
         "good."

@@ -45,4 +45,5 @@ def test_a_study_of_ones_own_registry(tmp_path, monkeypatch, capsys):
     results = pl.read_parquet(output / "registry/longitudinal/**/*.parquet").filter(outcome="heart_attack")
     assert len(results) == 4 * 2 * 2  # models, populations and cut-offs
     assert "heart_attack" in (output / "report/index.html").read_text(encoding="utf-8")
+    assert "long before the diagnoses begin" in (output / "release/index.html").read_text(encoding="utf-8")
     assert set(pl.read_csv(output / "release/auc.csv")["cutoff"]) == {"2016-12-31", "2019-12-31"}

@@ -73,6 +73,8 @@ def _findings(
             f"its mean AUC over {counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is "
             f"{delphi['auc']:.3f}{against}.",
         )
+        if delphi["auc"] <= (baseline.get("auc") or 0):
+            section.find(Topic.CAUTION, f"In the {window}, Delphi ranks people no better than age and sex alone.")
         if floor < WINDOW_FLOORS[0]:
             section.find(
                 Topic.CAUTION,

@@ -193,6 +193,14 @@ def test_follow_up_that_runs_on_after_the_records_is_told(tmp_path):
     assert "followed to 2025-06-30, but the records all but stop in December 2022" in told
 
 
+def test_follow_up_that_starts_long_before_the_records_is_told(tmp_path):
+    people, events = random_population(400)
+    year = sorted(event["date"] for event in events)[len(events) // 100].year
+    assert f"The diagnoses all but begin in {year}" in notes_on_people(tmp_path / "a", people, events)
+    people = [{**person, "records_start_date": date(1990, 1, 1)} for person in people]
+    assert "all but begin" not in notes_on_people(tmp_path / "b", people, events)
+
+
 def test_an_exit_in_the_future_stands_for_none(tmp_path):
     people, events = random_population(50)
     notes_on_people(tmp_path, [{**person, "exit_date": "2099-12-31"} for person in people], events, follow_up_end=None)
