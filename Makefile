@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/lifecourse demo demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-faults: install
 	$(BIN)/python tests/faults.py --store 200 --pipeline 15

@@ -37,6 +37,11 @@ def program():
     return find
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that parallel workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("pipeline", "docs"))
+
+
 def pytest_make_parametrize_id(val):
     """Packed bytes hold the time of packing, and parallel workers must agree on each test's name."""
     return "bytes" if isinstance(val, bytes) else None

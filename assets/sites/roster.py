@@ -49,6 +49,14 @@ class Roster:
 
     def look(self) -> None:
         before, self._connections = self._connections, self.hub.connections()
+        # Replies first: a site that declines says why, and leaves at once.
+        for name, ticket in list(self._greetings.items()):
+            try:
+                if (packet := self.hub.collect(ticket)) is not None:
+                    del self._greetings[name]
+                    self._admit(name, packet)
+            except ConnectionError:
+                self._greet(name)
         for name in sorted(before.keys() | self._connections.keys()):
             if before.get(name) != self._connections.get(name):
                 if self.present.pop(name, None):
@@ -58,13 +66,6 @@ class Roster:
                 self._unusable[name] = 0
                 if name in self._connections:
                     self._greet(name)
-        for name, ticket in list(self._greetings.items()):
-            try:
-                if (packet := self.hub.collect(ticket)) is not None:
-                    del self._greetings[name]
-                    self._admit(name, packet)
-            except ConnectionError:
-                self._greet(name)
 
     def wait_until(self, is_ready: Callable[[], bool], waiting_for: str, seconds: float = float("inf")) -> bool:
         self.look()

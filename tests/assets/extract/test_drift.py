@@ -87,4 +87,4 @@ def test_a_comparison_that_cannot_be_made_is_told(folder):
     (folder / "out" / "c" / "diagnoses" / "data.parquet").unlink()
     study = events_study(folder, *FEWER_PEOPLE)
     build(study, select=["people"])
-    assert "not checked for drift" in manifest(study, "c/people")["notes"][0]
+    assert "not checked for drift" in " ".join(manifest(study, "c/people")["notes"])
