@@ -79,3 +79,8 @@ class Histories:
             end_age_days=self.end_age_days[people],
             draw_key=self.draw_key[people],
         )
+
+
+def keep_tokens(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
+    offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
+    return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])

@@ -11,6 +11,7 @@ import pyarrow as pa
 from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.rows import arrow_schema
 from lifecourse.assets.steps import Folder
 from lifecourse.expectations.behrt import NEXT_VISIT, RESULTS, scores_not_finite
 
@@ -22,7 +23,6 @@ MODELS = Folder("behrt", "The central and federated BEHRT models of the first se
 
 FORMAT_VERSION = 1
 FEWEST_TO_JUDGE = 100
-_TYPES = {"VARCHAR": "string", "INTEGER": "int32", "BIGINT": "int64", "DOUBLE": "double", "BOOLEAN": "bool"}
 
 
 def run_experiments(build: Build) -> None:
@@ -31,7 +31,7 @@ def run_experiments(build: Build) -> None:
         rows = _run(build, experiment)
         shutil.copytree(experiment.bundles, build.folder(MODELS.table), dirs_exist_ok=True)
     for suite in RESULTS:
-        schema = pa.schema({column.name: pa.type_for_alias(_TYPES[column.type]) for column in suite.columns})
+        schema = arrow_schema(suite)
         build.write(suite.table, pa.Table.from_pylist(list(rows.get(suite.table, ())), schema))
     folder = build.folder(MODELS.table)
     index = {"format_version": FORMAT_VERSION, "models": sorted(path.name for path in folder.iterdir())}

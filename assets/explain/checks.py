@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import listed
+from lifecourse.assets.rows import arrow_schema
 from lifecourse.assets.split.histories import read_histories
 from lifecourse.expectations.explain import EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES
 from lifecourse.models.explain.bands import BAND_END_YEARS, BAND_START_YEARS
@@ -23,13 +24,6 @@ FEWEST_PEOPLE = 2000
 FEWEST_SHAP_PEOPLE = 20
 FEWEST_EXPECTED_CASES = 5
 _SUITES = (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES)
-_TYPES = {
-    "VARCHAR": pa.string(),
-    "INTEGER": pa.int32(),
-    "BIGINT": pa.int64(),
-    "DOUBLE": pa.float64(),
-    "BOOLEAN": pa.bool_(),
-}
 
 Row = dict[str, Any]
 
@@ -52,7 +46,7 @@ def build_checks(build: Build) -> None:
         checked = [_check(build, onsets, *pair, ranks.get(pair)) for pair in pairs]
 
     for place, suite in enumerate(_SUITES):
-        schema = pa.schema({column.name: _TYPES[column.type] for column in suite.columns})
+        schema = arrow_schema(suite)
         build.db.register("classical", pa.Table.from_pylist([row for each in checked for row in each[place]], schema))
         if suite is EFFECT_CURVES:
             build.write(suite.table, "FROM classical")

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lifecourse.models.comparators.examples import CASE, NEITHER, Examples, can_tune, keep_tokens, thin
-from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.comparators.examples import CASE, NEITHER, Examples, can_tune, thin
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens
 
 CONTEXT = 128
 PADDING = 0

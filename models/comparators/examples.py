@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import Histories
+from lifecourse.models.histories import Histories, keep_tokens
 
 CASE, CONTROL, NEITHER = 1, 0, -1
 FEWEST_TO_TUNE = 5
@@ -31,11 +31,6 @@ class Examples:
 def cut_at(histories: Histories, age_days: NDArray[np.float32]) -> Histories:
     """The tokens up to and with each person's age."""
     return keep_tokens(histories, histories.age_days <= age_days[histories.person])
-
-
-def keep_tokens(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
-    offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
-    return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])
 
 
 def can_tune(is_case: NDArray[np.bool_], is_tuning: NDArray[np.bool_]) -> bool:

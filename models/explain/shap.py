@@ -3,7 +3,7 @@
 A masked event becomes `no_event` at the same age, and a masked sex becomes the other sex.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from lifecourse.models.delphi.model import Delphi, Flat
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE, PADDING
 from lifecourse.models.explain.masked import MaskedNetwork
 from lifecourse.models.explain.partition import scheme
-from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.histories import DEATH, Histories, keep_tokens
 
 # Masks times positions in one pass.
 _SLOTS_AT_ONCE = {"cpu": 2**13, "cuda": 2**19}
@@ -47,8 +47,7 @@ def before_death(histories: Histories) -> Histories:
     death_age_days[person[is_death]] = histories.age_days[is_death]
     is_kept = histories.age_days < death_age_days[person]
     is_kept[histories.offsets[:-1]] = True
-    offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
-    return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])
+    return keep_tokens(histories, is_kept)
 
 
 @torch.inference_mode()

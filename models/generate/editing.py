@@ -22,11 +22,6 @@ def occurrences(
     return histories.person[place >= 0], place[place >= 0], histories.age_days[place >= 0]
 
 
-def keeping(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
-    offsets = np.concatenate([[0], np.cumsum(is_kept)])[histories.offsets]
-    return replace(histories, offsets=offsets, token=histories.token[is_kept], age_days=histories.age_days[is_kept])
-
-
 def with_tokens(
     histories: Histories, person: NDArray[np.integer], names: Sequence[str], token: NDArray, age_days: NDArray
 ) -> Histories:

@@ -13,9 +13,9 @@ from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
 from lifecourse.models.delphi import sampling
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
-from lifecourse.models.generate.editing import death_ages, followed_until, keeping, occurrences, places, with_tokens
+from lifecourse.models.generate.editing import death_ages, followed_until, occurrences, places, with_tokens
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories, keep_tokens
 from lifecourse.models.knots import uniform_draws
 
 T = TypeVar("T")
@@ -38,11 +38,11 @@ def in_batches(model: Delphi, n_people: int, threads: int, work: Callable[[NDArr
 
 
 def known_at(people: Histories, age_days: float) -> Histories:
-    return keeping(people, people.age_days <= age_days)
+    return keep_tokens(people, people.age_days <= age_days)
 
 
 def sex_alone(people: Histories) -> Histories:
-    return keeping(people, np.diff(people.person, prepend=-1) > 0)
+    return keep_tokens(people, np.diff(people.person, prepend=-1) > 0)
 
 
 def continued(model: Delphi, known: Histories, from_days: ArrayLike, until_days: ArrayLike, seed: int) -> Histories:
@@ -92,7 +92,7 @@ def continued_by_age_and_sex(
     age_days = np.ceil((year + (mark - before[cell]) / yearly[cell]) * DAYS_PER_YEAR).clip(from_days + 1, until_days)
     last = np.argsort(is_death[outcome], kind="stable")
     lives = with_tokens(known, person[last], model.outcomes, outcome[last], age_days[last])
-    return _to_the_end(keeping(lives, lives.age_days <= death_ages(lives)[lives.person]), until_days)
+    return _to_the_end(keep_tokens(lives, lives.age_days <= death_ages(lives)[lives.person]), until_days)
 
 
 def _to_the_end(lives: Histories, until_days: ArrayLike) -> Histories:

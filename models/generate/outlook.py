@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.generate.editing import keeping
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, lifestyle_of
 from lifecourse.models.generate.incidence import Tally, quotient, rate_columns
-from lifecourse.models.histories import DEATH, SEXES, Histories, is_outcome, outcome_group
+from lifecourse.models.histories import DEATH, SEXES, Histories, is_outcome, keep_tokens, outcome_group
 
 _DISEASE_COUNTS = {"0-2": 0, "3-5": 3, "6-9": 6, "10-19": 10, "20+": 20}  # the fewest of each level
 _HOSPITAL = outcome_group("I10")
@@ -28,7 +27,7 @@ class Hits:
             return np.where(disease >= 0, histories.person * len(self._diseases) + disease, -1)
 
         self._real.add(real)
-        self._hit.add(keeping(real, np.isin(pairs(real), pairs(generated))))
+        self._hit.add(keep_tokens(real, np.isin(pairs(real), pairs(generated))))
         self._generated.add(generated)
 
     def table(self) -> pa.Table:

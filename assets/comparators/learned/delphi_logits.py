@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.comparators.learned.examples import Definitions
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.models.comparators.examples import cut_at, keep_tokens
-from lifecourse.models.histories import DEATH
+from lifecourse.models.comparators.examples import cut_at
+from lifecourse.models.histories import DEATH, keep_tokens
 from lifecourse.models.scoring import RateModel
 
 if TYPE_CHECKING:
