@@ -55,7 +55,7 @@ def made_up_histories(n_people: int) -> Histories:
     token = np.concatenate([rng.integers(2, size=n_people), 2 + disease, np.full(len(dead), 1 + len(OUTCOMES))])
     person = np.concatenate([np.arange(n_people), person, dead])
     order = np.lexsort((age_days, person))
-    return Histories(
+    return Histories.of(
         names=(*SEXES, *OUTCOMES),
         offsets=np.concatenate([[0], np.bincount(person).cumsum()]),
         token=token[order].astype(np.int32),

@@ -31,10 +31,17 @@ FOLLOW_UP = Suite(
         Column("sex", "VARCHAR", "female or male", values=("female", "male")),
         SPLIT,
         Column("tuning", "BOOLEAN", "In the part of train that is held back for early stopping"),
-        Column("records_start_age_days", "INTEGER", "Diseases are at risk after this age"),
-        Column("entry_age_days", "INTEGER", "Death is at risk after this age"),
+        Column("birth_date", "DATE", "Null where dates are not calendar dates", nullable=True),
+        Column("records_start_age_days", "INTEGER", "Diagnoses are seen from this age"),
+        Column("washout_end_age_days", "INTEGER", "Diagnoses up to this age are history, and not new"),
+        Column("entry_age_days", "INTEGER", "Nothing is at risk before this age"),
         Column("exit_age_days", "INTEGER", "Age at exit or at the cut-off, whichever is first"),
         *(Column(f"{name}_end_age_days", "INTEGER", f"The {name} register sees up to this age") for name in REGISTERS),
+        Column(
+            "absences",
+            "STRUCT(leave_age_days INTEGER, return_age_days INTEGER, washout_end_age_days INTEGER)[]",
+            "The stretches in which no register saw the person, in order",
+        ),
     ),
     key=("person_id",),
     rules=(
@@ -51,7 +58,12 @@ FOLLOW_UP = Suite(
 SEQUENCES = Suite(
     "sequences",
     "Each person's tokens as known at the cut-off: sex, lifestyle, first occurrences and death.",
-    (PERSON_ID, AGE_DAYS, Column("token", "VARCHAR", "A three-character code, a sex, a lifestyle level or death")),
+    (
+        PERSON_ID,
+        AGE_DAYS,
+        Column("token", "VARCHAR", "A three-character code, a sex, a lifestyle level or death"),
+        Column("known_age_days", "INTEGER", "The token is input to a model from this age"),
+    ),
     key=("person_id", "token"),
     rules=(
         known_people("follow_up"),
@@ -61,6 +73,7 @@ SEQUENCES = Suite(
             " AND NOT regexp_full_match(token, 'female|male|death|(bmi|smoking|alcohol)_(low|mid|high)')",
         ),
         Rule("tokens before birth", "age_days < 0"),
+        Rule("tokens known before they happened", "known_age_days < age_days"),
         Rule(
             "tokens after exit or the cut-off",
             "age_days > (SELECT max(exit_age_days) FROM follow_up WHERE follow_up.person_id = sequences.person_id)",

@@ -175,6 +175,15 @@ class AgeSexModel:
         unions = {name: per_day[..., place] for place, name in enumerate(names) if "+" in name}
         return cls(tuple(names[place] for place in singles), per_day.take(singles, axis=2), unions)
 
+    def log_hazards(
+        self,
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        return np.log(self.rate_per_day)[histories.sex[person], _year(age_days.astype(np.float32))]
+
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
         sex = histories.sex[histories.person[positions]]
         return np.log(self.rate_per_day)[sex, _year(histories.age_days[positions])]

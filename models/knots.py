@@ -1,11 +1,9 @@
 """Seeded draws that depend on the person and not on the batch, and the random `no_event` tokens made from them."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, NO_EVENT, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, NO_EVENT, Histories, with_tokens
 
 KNOTS_PER_PERSON = 20
 KNOT_SPAN_DAYS = 100 * DAYS_PER_YEAR
@@ -37,11 +35,4 @@ def with_random_knots(histories: Histories, seed: int, until_age_days: NDArray[n
     draws = uniform_draws(seed, histories.draw_key[:, None], np.arange(KNOTS_PER_PERSON))
     knot_ages = (draws * KNOT_SPAN_DAYS).astype(np.float32)
     kept = knot_ages < until_age_days[:, None]
-
-    names = histories.names if NO_EVENT in histories.names else (*histories.names, NO_EVENT)
-    person = np.concatenate([histories.person, np.nonzero(kept)[0]])
-    age_days = np.concatenate([histories.age_days, knot_ages[kept]])
-    token = np.concatenate([histories.token, np.full(kept.sum(), names.index(NO_EVENT), dtype=np.int32)])
-    order = np.lexsort((age_days, person))
-    offsets = histories.offsets + np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
-    return replace(histories, names=names, offsets=offsets, token=token[order], age_days=age_days[order])
+    return with_tokens(histories, np.nonzero(kept)[0], [NO_EVENT], np.zeros(kept.sum()), knot_ages[kept])

@@ -1,11 +1,111 @@
 """When people are at risk of an outcome, and how outcomes add up to a target such as cardiovascular disease."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DEATH, OUTCOME_GROUPS, Histories, outcome_group
+from lifecourse.models.histories import DEATH, OUTCOME_GROUPS, SEXES, Histories, is_outcome, outcome_group, ragged_rows
+
+# Every measure, rate and risk rests on followed time alone. The other two kinds are for lives drawn from birth: only
+# those who lived to enter have years before entry, and a wash-out holds the old diseases that a first contact reveals.
+TimeKind = Literal["followed", "before_entry", "washout"]
+TIME_KINDS: tuple[TimeKind, ...] = get_args(TimeKind)
+
+# Categories of WHO's ICD-10 that belong to one sex: genital neoplasms and diseases, pregnancy, and malformations.
+ONE_SEX_CODES = {
+    "female": (("C51", "C58"), ("D06", "D06"), ("D25", "D28"), ("D39", "D39"), ("E28", "E28"), ("N70", "N98"),
+               ("O00", "O9A"), ("Q50", "Q52")),
+    "male": (("C60", "C63"), ("D29", "D29"), ("D40", "D40"), ("E29", "E29"), ("N40", "N53"), ("Q53", "Q55")),
+}  # fmt: skip
+
+
+def only_sex(code: str) -> str | None:
+    """The sex that alone can have a disease, if there is one."""
+    return next((sex for sex, spans in ONE_SEX_CODES.items() if any(a <= code[:3] <= b for a, b in spans)), None)
+
+
+def can_have(outcomes: Sequence[str]) -> NDArray[np.bool_]:
+    """(SEXES, outcomes)"""
+    sexes = [only_sex(outcome) for outcome in outcomes]
+    return np.array([[only in (None, sex) for only in sexes] for sex in SEXES], dtype=bool)
+
+
+class Spans(NamedTuple):
+    """Stretches of age, each open at its start and closed at its end. A person has one, and one more per absence."""
+
+    offsets: NDArray[np.int64]  # (people + 1,)
+    starts: NDArray[np.float32]  # (spans, OUTCOME_GROUPS)
+    ends: NDArray[np.float32]  # (spans, OUTCOME_GROUPS): equal to the start where the span is empty
+
+    @property
+    def person(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def hold(self, person: NDArray[np.integer], age_days: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """(moments, OUTCOME_GROUPS): whether each of these people is seen at each of these ages."""
+        if not len(person):
+            return np.zeros((0, len(OUTCOME_GROUPS)), dtype=bool)
+        offsets, spans = ragged_rows(self.offsets, person)
+        age = np.repeat(age_days, np.diff(offsets))[:, None]
+        return np.logical_or.reduceat((self.starts[spans] < age) & (age <= self.ends[spans]), offsets[:-1])
+
+
+def time_at_risk(histories: Histories, kind: TimeKind = "followed") -> Spans:
+    """When each register would have seen an event: from entry, after any wash-out, and while the person is present.
+
+    Death has no wash-out, and only followed time. Within these spans a person is at risk of an outcome until they have
+    it, if their sex can have it: `cases` and `outcome_spans` apply that.
+    """
+    firsts, lasts = histories.absence_offsets[:-1], histories.absence_offsets[1:]
+    leaves, returns, washout_ends = histories.absence_age_days.T
+    arrives = np.insert(returns, firsts, histories.records_start_age_days)
+    settles = np.insert(washout_ends, firsts, histories.washout_end_age_days)
+    leaves = np.insert(leaves, lasts, np.inf)
+    offsets = histories.absence_offsets + np.arange(len(histories) + 1)
+    person = np.repeat(np.arange(len(histories)), np.diff(offsets))
+    entry = histories.entry_age_days[person]
+    # Records that start during an absence start with the return; an absence before them changes nothing.
+    arrives = np.maximum(arrives, histories.records_start_age_days[person])
+    settles = np.maximum(settles, histories.washout_end_age_days[person])
+    start, end = {
+        "followed": (np.maximum(settles, entry), leaves),
+        "before_entry": (settles, np.minimum(leaves, entry)),
+        "washout": (arrives, np.minimum(leaves, settles)),
+    }[kind]
+    starts, ends = (np.repeat(ages[:, None], len(OUTCOME_GROUPS), axis=1) for ages in (start, end))
+    death = outcome_group(DEATH)
+    starts[:, death] = np.maximum(np.insert(returns, firsts, 0), entry)
+    ends[:, death] = leaves if kind == "followed" else 0
+    return Spans(offsets, starts, np.maximum(starts, np.minimum(ends, histories.end_age_days[person])))
+
+
+def cases(histories: Histories, spans: Spans) -> NDArray[np.bool_]:
+    """(positions,): whether a token is an outcome that befell someone at risk of it."""
+    names, token, person = histories.names, histories.token, histories.person
+    is_possible = can_have(names) & np.array([is_outcome(name) for name in names], dtype=bool)
+    group = np.array([outcome_group(name) for name in names], dtype=np.int64)[token]
+    is_seen = spans.hold(person, histories.age_days)[np.arange(len(token)), group]
+    return is_seen & is_possible[histories.sex[person], token]
+
+
+class OutcomeSpans(NamedTuple):
+    person: NDArray[np.int64]
+    start_age_days: NDArray[np.float32]
+    end_age_days: NDArray[np.float32]
+    is_case: NDArray[np.bool_]  # the span ends with the outcome
+
+
+def outcome_spans(histories: Histories, spans: Spans, outcome: str) -> OutcomeSpans:
+    """The time at risk of one outcome, with no empty span."""
+    onset = np.full(len(histories), np.inf, dtype=np.float32)
+    found = histories.indices_in([outcome]) == 0
+    np.minimum.at(onset, histories.person[found], histories.age_days[found])
+    person, group = spans.person, outcome_group(outcome)
+    start, end = spans.starts[:, group], np.minimum(spans.ends[:, group], onset[person])
+    kept = (start < end) & can_have([outcome])[histories.sex[person], 0]
+    return OutcomeSpans(person[kept], start[kept], end[kept], (end == onset[person])[kept])
 
 
 def at_risk_spans(histories: Histories) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

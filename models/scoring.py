@@ -16,6 +16,20 @@ class RateModel(Protocol):
     def outcomes(self) -> tuple[str, ...]:
         """The three-character codes, and death, that the model has a rate for."""
 
+    def log_hazards(
+        self,
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        """(moments, outcomes): the log of each rate per day, for each of these people at each of these ages.
+
+        This is the one hazard function. It reads the tokens known before that age, so those of a day never predict each
+        other; or, with `known_by_days`, those known by and on that earlier or equal age. People may repeat, in any
+        order. People with no calendar get the rates of the latest calendar level.
+        """
+
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
         """(positions, outcomes): the log of each rate per day, given the history up to and with that position.
 

@@ -30,31 +30,32 @@ def history_batches(
         # Not `execute`: its Arrow results lose their ORDER BY when insertion order is not preserved.
         people = cursor.sql(query("split/history_people").format(chosen=chosen)).to_arrow_table()
         rows = iter(cursor.sql(query("split/history_tokens").format(chosen=chosen)).to_arrow_reader(200_000))
-        owner, token, age_days = np.empty(0, np.uint64), np.empty(0, np.int32), np.empty(0, np.float32)
+        held: list[pa.RecordBatch] = []
         for start in range(0, len(people), batch_people):
             batch = people.slice(start, batch_people)
-            offsets = np.concatenate([[0], np.cumsum(batch["n_tokens"].to_numpy())]).astype(np.int64)
-            id_parts, token_parts, age_parts, held = [owner], [token], [age_days], len(token)
-            while held < offsets[-1]:
+            offsets = _offsets(batch["n_tokens"])
+            while sum(map(len, held)) < offsets[-1]:
                 more = next(rows)
-                id_parts.append(more["draw_key"].to_numpy())
-                token_parts.append(pc.index_in(more["token"], index).to_numpy())
-                age_parts.append(more["age_days"].to_numpy().astype(np.float32))
-                held += len(more)
-            (batch_owner, owner), (batch_token, token), (batch_age_days, age_days) = (
-                np.split(np.concatenate(parts), offsets[-1:]) for parts in (id_parts, token_parts, age_parts)
-            )
+                held.append(more.set_column(0, "token", pc.index_in(more["token"], index)))
+            waiting = pa.Table.from_batches(held)
+            own, held = waiting.slice(0, offsets[-1]), waiting.slice(offsets[-1]).to_batches()
+            absences = pa.Table.from_struct_array(batch["absences"].combine_chunks().flatten())
             histories = Histories(
                 names=names,
                 offsets=offsets,
-                token=batch_token,
-                age_days=batch_age_days,
+                token=own["token"].to_numpy(),
+                age_days=own["age_days"].to_numpy().astype(np.float32),
+                known_age_days=_ages(own, "known"),
                 records_start_age_days=_ages(batch, "records_start"),
+                washout_end_age_days=_ages(batch, "washout_end"),
                 entry_age_days=_ages(batch, "entry"),
                 end_age_days=np.stack([_ages(batch, f"{group}_end") for group in OUTCOME_GROUPS], axis=1),
+                absence_offsets=_offsets(pc.list_value_length(batch["absences"])),
+                absence_age_days=np.stack([_ages(absences, day) for day in ("leave", "return", "washout_end")], axis=1),
+                birth_day=batch["birth_day"].to_numpy().astype(np.float32),
                 draw_key=batch["draw_key"].to_numpy(),
             )
-            if not np.array_equal(batch_owner, histories.draw_key[histories.person]):
+            if not np.array_equal(own["draw_key"].to_numpy(), histories.draw_key[histories.person]):
                 raise RuntimeError("the tokens and the people came in different orders")
             yield batch["person_id"].combine_chunks(), histories
 
@@ -67,3 +68,7 @@ def read_histories(db: DuckDBPyConnection, where: str = "true") -> Histories | N
 
 def _ages(people: pa.Table, name: str) -> np.ndarray:
     return np.asarray(people[f"{name}_age_days"].to_numpy(), dtype=np.float32)
+
+
+def _offsets(lengths: pa.ChunkedArray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths.to_numpy())]).astype(np.int64)

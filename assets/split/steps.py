@@ -61,7 +61,7 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
 def _cut(build: Build) -> None:
     split = build.study.split
     build.set(cutoff=build.cutoff or date.max, seed=split.seed, validation_share=split.validation_share)
-    build.set(ages=list(build.study.evaluation.ages))
+    build.set(ages=list(build.study.evaluation.ages), has_calendar=build.cohort.has_calendar)
     build.view("followed", query("split/followed"))
     build.sift("splits", query("split/splits"), n_in=build.rows("people"), unit="people")
     build.write("follow_up", query("split/follow_up"))

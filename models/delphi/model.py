@@ -23,7 +23,7 @@ from lifecourse.models.delphi.vocabulary import (
     encode,
     token_indices,
 )
-from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens
 from lifecourse.models.knots import with_random_knots
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
@@ -95,6 +95,18 @@ class Delphi:
         token, age = torch.tensor([indices], device=self.device), torch.tensor(ages[None], device=self.device)
         sex = (token == MALE).cummax(1).values.long()
         return self._log_rates(self.network(token, age)[0], sex[0], age[0]).cpu().numpy()
+
+    def log_hazards(
+        self,
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        each, ages = histories.take(person), age_days.astype(np.float32)
+        known_by = np.nextafter(ages, -1) if known_by_days is None else known_by_days
+        each = keep_tokens(each, each.known_age_days <= np.maximum(known_by, 0)[each.person])
+        return np.log(self.rates_at(each, ages).clip(1e-30))
 
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
         flat = Flat(histories.offsets, encode(histories, self.vocabulary), histories.age_days)

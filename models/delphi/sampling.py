@@ -28,7 +28,7 @@ def newborns(sex: NDArray[np.integer]) -> Histories:
     n, zeros = len(sex), np.zeros(len(sex), dtype=np.float32)
     ends = np.zeros((n, len(OUTCOME_GROUPS)), dtype=np.float32)
     keys = np.arange(n, dtype=np.uint64)
-    return Histories(SEXES, np.arange(n + 1), np.asarray(sex, dtype=np.int32), zeros, zeros, zeros, ends, keys)
+    return Histories.of(SEXES, np.arange(n + 1), np.asarray(sex, dtype=np.int32), zeros, zeros, zeros, ends, keys)
 
 
 @torch.inference_mode()
@@ -65,7 +65,7 @@ def sample(
     token = np.array([place[name] for name in model.vocabulary])[token]
     person = np.concatenate([histories.person, person])
     order = np.argsort(person, kind="stable")
-    return Histories(
+    return Histories.of(
         names,
         np.concatenate([[0], np.cumsum(np.bincount(person, minlength=len(histories)))]),
         np.concatenate([histories.indices_in(names), token])[order].astype(np.int32),

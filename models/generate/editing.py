@@ -22,23 +22,6 @@ def occurrences(
     return histories.person[place >= 0], place[place >= 0], histories.age_days[place >= 0]
 
 
-def with_tokens(
-    histories: Histories, person: NDArray[np.integer], names: Sequence[str], token: NDArray, age_days: NDArray
-) -> Histories:
-    """Each new token, an index into `names`, comes after those of its own age."""
-    united = tuple(dict.fromkeys([*names, *histories.names]))
-    person = np.concatenate([histories.person, person])
-    ages = np.concatenate([histories.age_days, age_days]).astype(np.float32)
-    order = np.lexsort((ages, person))
-    return replace(
-        histories,
-        names=united,
-        offsets=np.concatenate([[0], np.cumsum(np.bincount(person, minlength=len(histories)))]),
-        token=np.concatenate([histories.indices_in(united), token])[order].astype(np.int32),
-        age_days=ages[order],
-    )
-
-
 def death_ages(histories: Histories) -> NDArray[np.float32]:
     """Infinite for those with no death."""
     ages, dies = np.full(len(histories), np.inf, dtype=np.float32), histories.indices_in([DEATH]) == 0

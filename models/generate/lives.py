@@ -13,9 +13,9 @@ from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
 from lifecourse.models.delphi import sampling
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
-from lifecourse.models.generate.editing import death_ages, followed_until, occurrences, places, with_tokens
+from lifecourse.models.generate.editing import death_ages, followed_until, occurrences, places
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories, keep_tokens
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories, keep_tokens, with_tokens
 from lifecourse.models.knots import uniform_draws
 
 T = TypeVar("T")
@@ -48,7 +48,9 @@ def sex_alone(people: Histories) -> Histories:
 def continued(model: Delphi, known: Histories, from_days: ArrayLike, until_days: ArrayLike, seed: int) -> Histories:
     start = np.broadcast_to(from_days, len(known)).astype(np.float32)
     lives = sampling.sample(model, known, start, until_days, seed)
-    return _to_the_end(replace(lives, age_days=np.ceil(lives.age_days)), until_days)
+    return _to_the_end(
+        replace(lives, age_days=np.ceil(lives.age_days), known_age_days=np.ceil(lives.known_age_days)), until_days
+    )
 
 
 def synthetic_lives(model: Delphi, recruits: Recruits, numbers: NDArray[np.int64], seed: int) -> Histories:

@@ -145,6 +145,7 @@ class Incidence:
             offsets=histories.offsets + np.searchsorted(person[first], np.arange(len(histories) + 1)),
             token=np.insert(histories.token, places, len(histories.names)),
             age_days=np.insert(histories.age_days, places, age_days[first]),
+            known_age_days=np.insert(histories.known_age_days, places, age_days[first]),
         )
         return refuse_nan(self._model.log_rates(probed, places + np.arange(len(places)))), row
 

@@ -1,5 +1,5 @@
 -- The tokens of a synthetic extract, in which nothing needs cleaning.
-SELECT person_id, age_in_days(birth_date, date) AS age_days, token
+SELECT person_id, age_in_days(birth_date, date) AS age_days, token, age_days AS known_age_days
 FROM (
     SELECT person_id, birth_date AS date, sex AS token FROM people
     UNION ALL SELECT person_id, lifestyle_date, habit || '_' || level

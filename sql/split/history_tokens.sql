@@ -1,5 +1,5 @@
 -- Within a day: sex, then lifestyle, then diseases by code, then death. No tie is left, so the order is fixed.
-SELECT token, age_days, draw_key
+SELECT token, age_days, known_age_days, draw_key
 FROM sequences
 JOIN (SELECT person_id, md5_number_lower('draw:' || person_id) AS draw_key FROM {chosen}) USING (person_id)
 ORDER BY

@@ -3,6 +3,7 @@ SELECT
     person_id,
     left(code, 3) AS token,
     age_in_days(birth_date, date) AS age_days,
+    age_in_days(birth_date, least(known_date, seen_date)) AS known_age_days,
     CASE
         WHEN date > getvariable('cutoff') THEN 'after the cut-off'
         WHEN seen_date IS NULL THEN 'person not yet followed at the cut-off'

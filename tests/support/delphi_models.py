@@ -28,7 +28,7 @@ def histories_of(*people, starts=0, entries=0, ends=None):
     rows = [row for person in people for row in person]
     names = tuple(sorted({token for token, _ in rows}))
     ends = [[person[-1][1]] for person in people] if ends is None else ends
-    return Histories(
+    return Histories.of(
         names,
         np.cumsum([0, *map(len, people)]),
         np.array([names.index(token) for token, _ in rows], np.int32),

@@ -26,7 +26,7 @@ class Person:
 def histories_of(people):
     rows = [[(person.sex, 0), *sorted(person.events.items(), key=lambda event: event[::-1])] for person in people]
     names = tuple(sorted({token for row in rows for token, _ in row}))
-    return Histories(
+    return Histories.of(
         names=names,
         offsets=np.cumsum([0, *map(len, rows)]),
         token=np.array([names.index(token) for row in rows for token, _ in row], dtype=np.int32),

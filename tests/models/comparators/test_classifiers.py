@@ -58,7 +58,7 @@ def test_the_published_encoder_reads_sex_and_the_latest_tokens_whoever_shares_th
     def scores(*people):
         token, zeros = np.concatenate(people), np.zeros(len(people))
         offsets = np.cumsum([0, *map(len, people)])
-        histories = Histories(names, offsets, token, np.zeros(len(token)), zeros, zeros, zeros, zeros)
+        histories = Histories.of(names, offsets, token, np.zeros(len(token)), zeros, zeros, zeros, zeros)
         return Encoder(names, network).scores(histories, zeros + 22_000)[:, 0]
 
     long, clipped, male, short = scores([0, *range(2, 202)], [0, *range(76, 202)], [1, *range(2, 202)], [0, 5])
