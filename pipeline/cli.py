@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lifecourse.predict import predict
+from lifecourse.commands.predict import predict
 
 # Typer 0.20, which Flower needs, would print `\[default: 0]` in plain help wherever rich is installed.
 typer.core.HAS_RICH = False
@@ -36,8 +36,8 @@ UntilOption = Annotated[Until | None, Option(case_sensitive=False, help="Stop af
 @app.command()
 def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("demo")) -> None:
     """Simulate three extracts, run everything, and name the report."""
-    from lifecourse.commands.building import run_study
-    from lifecourse.commands.starting import write_demo
+    from lifecourse.commands.demo import write_demo
+    from lifecourse.commands.run import run_study
 
     run_study(write_demo(folder))
 
@@ -51,7 +51,7 @@ def simulate(
     layout: Annotated[str | None, Option(help="One of the source's file layouts.")] = None,
 ) -> None:
     """Write a made-up extract, with its truth and a study file."""
-    from lifecourse.commands.starting import write_simulation
+    from lifecourse.commands.simulate import write_simulation
 
     write_simulation(source.lower(), folder, people, seed, layout)
     print(f"Simulated {people:,} people. To use them: lifecourse run {folder / 'study.toml'}")
@@ -69,7 +69,7 @@ def generate(
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Draw a synthetic cohort from a model, and write it as an extract with a study file."""
-    from lifecourse.commands.generating import write_cohort
+    from lifecourse.commands.generate import write_cohort
 
     print(*write_cohort(model, folder, people, seed, until_age, device.lower()), sep="\n")
 
@@ -77,7 +77,7 @@ def generate(
 @app.command()
 def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented study.toml, to be filled in."""
-    from lifecourse.commands.starting import write_template
+    from lifecourse.commands.init import write_template
 
     path = write_template(folder)
     print(f"Wrote {path}. Give it the source and path of your extract, then: lifecourse check {path}")
@@ -86,7 +86,7 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
 @app.command()
 def check(study: StudyFile) -> None:
     """Read headers only, and say what was found and what is missing."""
-    from lifecourse.commands.checking import check_study
+    from lifecourse.commands.check import check_study
 
     check_study(study)
 
@@ -105,7 +105,7 @@ def run(
     ] = False,
 ) -> None:
     """Build whatever is stale or missing."""
-    from lifecourse.commands.building import run_study
+    from lifecourse.commands.run import run_study
 
     if context.args and not select:
         context.fail(f"Got an extra argument: {context.args[0]}. To name tables, put --select before them.")
@@ -125,7 +125,7 @@ def backfill(
     remove: Annotated[bool, Option("--remove", help="Delete these cut-offs' tables and models instead.")] = False,
 ) -> None:
     """Build further cut-offs of a cohort. Later runs keep them up to date."""
-    from lifecourse.commands.backfilling import backfill_study, chosen_cutoffs, remove_cutoffs
+    from lifecourse.commands.backfill import backfill_study, chosen_cutoffs, remove_cutoffs
 
     cutoffs = chosen_cutoffs(cutoff or [], first, last, every_months)
     if remove:
@@ -148,7 +148,7 @@ def release(
     model: Annotated[bool, Option("--model", help="Add the trained models, which no rule protects.")] = False,
 ) -> None:
     """Write protected CSV tables, a report drawn from them and a list for the output checker."""
-    from lifecourse.commands.releasing import release_study
+    from lifecourse.commands.release import release_study
 
     release_study(study, model)
 
@@ -159,7 +159,7 @@ def report(
     output: Annotated[Path, Option(metavar="DIR", help="Where to write the report.")] = Path("report"),
 ) -> None:
     """Join releases of several enclaves in one report. Needs no study and no data."""
-    from lifecourse.commands.releasing import report_releases
+    from lifecourse.commands.report import report_releases
 
     report_releases(releases, output)
 
@@ -167,7 +167,7 @@ def report(
 @app.command()
 def ui(study: StudyFile, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
     """Start the Dagster UI and its daemon, on this machine's loopback address only."""
-    from lifecourse.commands.serving import serve_ui
+    from lifecourse.commands.ui import serve_ui
 
     raise typer.Exit(serve_ui(study, port))
 
@@ -193,7 +193,7 @@ def coordinator_keys(
     folder: Annotated[Path, Argument(metavar="[DIR]")] = Path(),
 ) -> None:
     """Write a TLS certificate with its key, and a commented coordinator.toml."""
-    from lifecourse.commands.federating import write_coordinator_keys
+    from lifecourse.commands.keys import write_coordinator_keys
 
     write_coordinator_keys(folder, host)
 
@@ -204,7 +204,7 @@ def site_keys(
     folder: Annotated[Path, Argument(metavar="[STUDY]", help="The site's study.toml, or its folder.")] = Path(),
 ) -> None:
     """Write a site's pair of keys, beside its study file."""
-    from lifecourse.commands.federating import write_site_keys
+    from lifecourse.commands.keys import write_site_keys
 
     write_site_keys(folder, name)
 
@@ -214,7 +214,7 @@ def coordinator(
     path: Annotated[Path, Argument(metavar="[DIR]", help="A coordinator.toml, or its folder.")] = Path(),
 ) -> None:
     """Train BEHRT across real sites. Needs no records."""
-    from lifecourse.commands.federating import run_coordinator
+    from lifecourse.commands.coordinator import run_coordinator
 
     run_coordinator(path)
 
@@ -228,7 +228,7 @@ def site(
     output: Annotated[Path | None, Option(metavar="DIR", help="By default federation/, beside the study.")] = None,
 ) -> None:
     """Take part in a federation with this study's records, which stay here."""
-    from lifecourse.commands.federating import run_site
+    from lifecourse.commands.site import run_site
 
     run_site(study, coordinator, cohort, cutoff, output)
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from ipaddress import ip_address
 
+from lifecourse.assets.errors import InputError
+
 DEFAULT_PORT = 9092
 
 _HOST_NAME = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,62})(\.[a-z0-9_][a-z0-9_-]{0,62})*")
@@ -43,3 +45,10 @@ def parse_address(text: str) -> Address:
         if (is_ip_address(host) or (_HOST_NAME.fullmatch(host) and not host.isdecimal())) and port < 2**16:
             return Address(host, port)
     raise ValueError(f"write HOST:PORT, such as coordinator.example.org:{DEFAULT_PORT}")
+
+
+def address_option(option: str, text: str) -> Address:
+    try:
+        return parse_address(text)
+    except ValueError as error:
+        raise InputError(f'{option} "{text}": {error}.') from None

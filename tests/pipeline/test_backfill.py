@@ -6,7 +6,7 @@ import pytest
 from commands import LIFECOURSE, fail, history, succeed
 from studies import build, events_study, random_population, table, write_study
 
-from lifecourse.commands.backfilling import chosen_cutoffs
+from lifecourse.commands.backfill import chosen_cutoffs
 
 PEOPLE, EVENTS = random_population(50)
 

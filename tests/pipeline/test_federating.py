@@ -193,7 +193,7 @@ def test_without_flower_the_extra_is_named(monkeypatch, tmp_path, command, found
         return found
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("lifecourse.commands.federating.version", version)
+    monkeypatch.setattr("lifecourse.assets.sites.flower.version", version)
     assert "its extra `sites`" in fail(*command)
 
 
@@ -203,4 +203,5 @@ def test_only_the_sites_own_modules_import_the_extra():
         path for name in ("pipeline", "assets", "models", "expectations") for path in (ROOT / name).rglob("*.py")
     )
     users = {path.relative_to(ROOT).as_posix() for path in sources if extra.search(path.read_text(encoding="utf-8"))}
-    assert {name for name in users if not name.startswith("assets/sites/")} == {"pipeline/commands/federating.py"}
+    commands = {f"pipeline/commands/{name}.py" for name in ("keys", "coordinator", "site")}
+    assert {name for name in users if not name.startswith("assets/sites/")} == commands

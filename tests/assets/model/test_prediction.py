@@ -11,8 +11,8 @@ from studies import write_csv
 from typer.testing import CliRunner
 
 from lifecourse.assets.errors import InputError
+from lifecourse.commands.predict import predict
 from lifecourse.models.delphi.bundle import save_bundle
-from lifecourse.predict import predict
 
 RATES = np.array([0.004, 0.01, 0.03, 0.02])
 BIRTH = date(1960, 1, 1)

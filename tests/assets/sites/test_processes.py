@@ -40,11 +40,11 @@ sys.addaudithook(watch)
 from lifecourse.cli import main
 """
 KILLED_IN_A_ROUND = """
-from lifecourse.commands import federating
+from lifecourse.commands import coordinator as command
 from lifecourse.models.behrt import rounds
 
 rounds.CHECKPOINT_SECONDS = 0
-federating._say = lambda text: os._exit(9) if text.startswith("next_visit: round 3") else print(text, flush=True)
+command._say = lambda text: os._exit(9) if text.startswith("next_visit: round 3") else print(text, flush=True)
 """
 
 

@@ -14,7 +14,7 @@ from lifecourse.assets.steps import NO_CUTOFF, STAGES, Stage
 from lifecourse.assets.store.layout import Store, remove_folder
 from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import Study, load_study
-from lifecourse.commands.building import build_steps
+from lifecourse.commands.run import build_steps
 
 MAX_CUTOFFS = 600
 

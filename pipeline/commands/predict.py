@@ -1,4 +1,4 @@
-"""The `predict` command."""
+"""`lifecourse predict`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,0 +1,19 @@
+"""`lifecourse coordinator`."""
+
+from pathlib import Path
+
+from lifecourse.assets.sites.flower import need_flower
+
+
+def run_coordinator(path: Path) -> None:
+    need_flower()
+    from lifecourse.assets.sites.settings import load_coordinator
+
+    settings = load_coordinator(path)
+    from lifecourse.assets.sites.coordinator import coordinate
+
+    coordinate(settings, _say)
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)

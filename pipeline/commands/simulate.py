@@ -1,0 +1,13 @@
+"""`lifecourse simulate`."""
+
+from pathlib import Path
+
+from lifecourse.assets.errors import InputError
+from lifecourse.simulator import simulate
+
+
+def write_simulation(source: str, folder: Path, people: int, seed: int, layout: str | None = None) -> None:
+    try:
+        simulate(source, folder, people, seed, layout)
+    except ValueError as error:
+        raise InputError(str(error)) from None
