@@ -55,6 +55,19 @@ FOLLOW_UP = Suite(
     ),
 )
 
+AT_RISK = Suite(
+    "at_risk",
+    "The stretches of age, up to the cut-off, in which a register would have seen a new event of each person.",
+    (
+        PERSON_ID,
+        Column("register", "VARCHAR", "cancer for C00 to D48, hospital for other codes, or death", values=REGISTERS),
+        Column("from_age_days", "INTEGER", "At risk after this age"),
+        Column("to_age_days", "INTEGER", "At risk up to and at this age"),
+    ),
+    key=("person_id", "register", "from_age_days"),
+    rules=(known_people("follow_up"), Rule("empty stretches", "to_age_days <= from_age_days")),
+)
+
 SEQUENCES = Suite(
     "sequences",
     "Each person's tokens as known at the cut-off: sex, lifestyle, first occurrences and death.",

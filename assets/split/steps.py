@@ -8,10 +8,11 @@ from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import ranges_table
 from lifecourse.assets.short_codes import SHORT_CODES_CODE, note_short_codes
+from lifecourse.assets.split.at_risk import AT_RISK_CODE, write_at_risk
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
-from lifecourse.expectations.split import CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
+from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query
 
 _CODE = (
@@ -54,6 +55,15 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 "outcomes": named_outcomes(study),
             },
             code=_CODE,
+        ),
+        Step(
+            cohort,
+            cutoff,
+            "split",
+            (AT_RISK,),
+            write_at_risk,
+            inputs=(Key(cohort, "follow_up", cutoff),),
+            code=(*AT_RISK_CODE, "expectations/split.py"),
         ),
     ]
 

@@ -1,0 +1,26 @@
+from datetime import date
+
+from studies import build, events_study, table
+
+BIRTH, CUTOFF = date(1950, 1, 1), date(2020, 1, 1)
+
+
+def age(year):
+    return (date(year, 1, 1) - BIRTH).days
+
+
+def test_each_register_sees_a_person_from_entry_to_its_own_end(tmp_path):
+    person = {"sex": "female", "birth_date": BIRTH, "entry_date": date(2010, 1, 1)}
+    people = [
+        {**person, "person_id": "a", "cancer_end_date": date(2016, 1, 1)},
+        {**person, "person_id": "b", "death_date": date(2012, 1, 1), "cancer_end_date": date(2009, 1, 1)},
+    ]
+    study = events_study(tmp_path, people, [{"person_id": "a", "code": "I10", "date": CUTOFF}], {"cutoffs": [CUTOFF]})
+    build(study, select=["at_risk"])
+    assert sorted(table(study, "at_risk").select("person_id", "register", "from_age_days", "to_age_days").rows()) == [
+        ("a", "cancer", age(2010), age(2016)),
+        ("a", "death", age(2010), age(2020)),
+        ("a", "hospital", age(2010), age(2020)),
+        ("b", "death", age(2010), age(2012)),
+        ("b", "hospital", age(2010), age(2012)),
+    ]
