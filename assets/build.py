@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import RefusedError
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.rows import rows_table
@@ -33,6 +34,7 @@ class Account:
     measures: list[Measure] = field(default_factory=list)
     flows: list[Flow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    cautions: dict[str, str] = field(default_factory=dict)
     origins: list[str] = field(default_factory=list)  # the extract's files behind the table, for messages
     summary: str | None = None
 
@@ -196,9 +198,15 @@ class Build:
             raise RefusedError(f"{files}: {message}" if files else message, failures)
 
     def note(self, table: str, text: str) -> None:
-        """A plain sentence for the terminal, the UI and the report."""
+        """A plain sentence for `status`, the UI and the report. It never leaves in a release."""
         if text not in self.accounts[table].notes:
             self.accounts[table].notes.append(text)
+
+    def caution(self, table: str, caution: Caution, text: str | None = None) -> None:
+        """A note on what can make a result mislead. A run ends with it, and its fixed wording reaches a release."""
+        text = text or caution.value
+        self.note(table, text)
+        self.accounts[table].cautions[text] = caution.name
 
     def show(self, table: str, markdown: str) -> None:
         """A small table or plot of aggregates for the Dagster UI."""

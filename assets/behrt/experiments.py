@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.rows import arrow_schema
 from lifecourse.assets.steps import Folder
@@ -89,12 +90,20 @@ def _with_centres(build: Build, people: "People") -> tuple["People", bool]:
 
     centres = tuple(centre for centre in people.centres if centre.name != NO_CENTRE)
     if not any(centre.fitting.given.any() for centre in centres):
-        _note(build, "There is no federated or local BEHRT, because no training example has a centre.")
+        build.note(NEXT_VISIT.table, "There is no federated or local BEHRT, because no training example has a centre.")
         return people, False
     if without := sum(len(c.fitting) + len(c.tuning) for c in people.centres if c.name == NO_CENTRE):
-        _note(build, f"BEHRT leaves out {without:,} training people who have no centre, from central training too.")
+        build.caution(
+            NEXT_VISIT.table,
+            Caution.BEHRT_PEOPLE_WITHOUT_CENTRE,
+            f"BEHRT leaves out {without:,} training people who have no centre, from central training too.",
+        )
     if len(centres) == 1:
-        _note(build, "The training people have only one centre, so BEHRT's three ways all see the same records.")
+        build.caution(
+            NEXT_VISIT.table,
+            Caution.BEHRT_ONE_CENTRE,
+            "The training people have only one centre, so BEHRT's three ways all see the same records.",
+        )
     return replace(people, centres=centres), True
 
 
@@ -110,10 +119,14 @@ def _run(build: Build, experiment: "Experiment") -> dict[str, Iterable[Mapping[s
     build.expect(NEXT_VISIT.table, scores_not_finite(sum(result.n_not_finite for result in results.values())))
     _note_small_numbers(build, experiment)
     if experiment.is_cut_short:
-        _note(build, "BEHRT's training is cut short by steps under [delphi], which holds local training back least.")
+        build.caution(
+            NEXT_VISIT.table,
+            Caution.BEHRT_CUT_SHORT,
+            "BEHRT's training is cut short by steps under [delphi], which holds local training back least.",
+        )
     if build.cohort.source == "mimic" and any(cell.training == "local" for cell in results):
         text = "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."
-        build.note("next_visit_centres", text)
+        build.caution("next_visit_centres", Caution.BEHRT_CENTRE_FROM_ALL_STAYS, text)
     summary = list(tables.summary(results))
     build.show(MODELS.table, _markdown(row for row in summary if row["is_main"]))
     return {
@@ -135,10 +148,17 @@ def _note_small_numbers(build: Build, experiment: "Experiment") -> None:
 
     if small := [m for m, judge in experiment.judges.items() if len(judge.people) < FEWEST_TO_JUDGE]:
         cause = f"BEHRT has fewer than {FEWEST_TO_JUDGE} test people"
-        _note(build, f"{beginning(small)} is too small to judge a model: {cause}.")
+        build.caution(
+            NEXT_VISIT.table,
+            Caution.BEHRT_FEW_TEST_PEOPLE,
+            f"{beginning(small)} is too small to judge a model: {cause}.",
+        )
     n_tuning = {m: sum(len(client.tuning) for client in clients) for m, clients in experiment.clients.items()}
     if untuned := [m for m, count in n_tuning.items() if count < FEWEST_TUNING_PEOPLE]:
-        _note(build, f"{beginning(untuned)} has too few tuning people to choose a round, so BEHRT keeps the last.")
+        build.note(
+            NEXT_VISIT.table,
+            f"{beginning(untuned)} has too few tuning people to choose a round, so BEHRT keeps the last.",
+        )
 
 
 def _markdown(rows: Iterable[Mapping[str, Any]]) -> str:
@@ -146,7 +166,3 @@ def _markdown(rows: Iterable[Mapping[str, Any]]) -> str:
     for row in sorted(rows, key=lambda row: row["min_visits"]):
         lines.append("| {min_visits} | {training} | {average_precision:.3f} | {n_people:,} |".format(**row))
     return "\n".join(lines)
-
-
-def _note(build: Build, text: str) -> None:
-    build.note(NEXT_VISIT.table, text)

@@ -3,6 +3,7 @@
 from datetime import date
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.steps import NO_CUTOFF, cutoff_date
 from lifecourse.models.histories import is_outcome
@@ -19,8 +20,9 @@ def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, 
     unknown = set(cases) - set(model.outcomes)
     if unknown:
         missed = sum(cases[code] for code in unknown)
-        build.note(
+        build.caution(
             table,
+            Caution.UNKNOWN_CODES,
             f"{name} has no rate, and so no row, for {len(unknown):,} of the {len(cases):,} codes that occur here "
             f"({missed:,} of the {sum(cases.values()):,} cases).",
         )
@@ -34,8 +36,9 @@ def note_possible_overlap(build: "Build", table: str, model: RateModel) -> None:
         return
     if delphi_sources(build.study, build.step.cohort or "", NO_CUTOFF)[0].is_external:
         is_later = build.cutoff and (cutoff_date(trained_on.get("cutoff")) or date.max) > build.cutoff
-        build.note(
+        build.caution(
             table,
+            Caution.POSSIBLE_OVERLAP,
             f"The borrowed model was trained on an extract of the source {build.cohort.source} too"
             f"{', with records from after this cut-off' if is_later else ''}. "
             "If any of these people were in it, the model's figures here are too good.",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.evaluation.coverage import note_possible_overlap, note_unknown_codes
@@ -71,8 +72,9 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
         elif not _is_whole_categories(named[name]):
             ranked_only.add(name)
         elif lacking := sorted(set(found) & unknown):
-            build.note(
+            build.caution(
                 table,
+                Caution.OUTCOME_WITH_UNKNOWN_CODES,
                 f'{scorer.name} has no rate for {len(lacking)} of the codes seen in "{name}", so it expects too few.',
             )
 
@@ -128,8 +130,9 @@ def explain_longitudinal(build: "Build") -> None:
         return
     for name, ranges in named_outcomes(build.study).items():
         if not _is_whole_categories(ranges):
-            build.note(
+            build.caution(
                 table,
+                Caution.OUTCOME_WITH_LONG_CODES,
                 f'"{name}" has codes of four or more characters. Its cases follow those codes, but the models predict '
                 "three-character categories: it is ranked by the risk of those, and has no expected cases.",
             )

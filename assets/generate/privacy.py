@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.evaluation.baseline import open_baseline
 from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.generate.reading import count_people, some_people
-from lifecourse.assets.generate.trajectories import write_empty
 from lifecourse.assets.model.sources import ModelSource
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.generate import SYNTHETIC_PRIVACY
@@ -49,7 +49,8 @@ class Privacy:
     def write(self) -> None:
         build = self._build
         if self._why_not:
-            write_empty(build, SYNTHETIC_PRIVACY, self._why_not)
+            build.write_rows(TABLE)
+            build.caution(TABLE, Caution.PRIVACY_NOT_MEASURED, self._why_not)
             return
         for _, people in history_batches(build.db, _HELD_OUT):
             self._copies.add_held_out(people)
@@ -60,14 +61,16 @@ class Privacy:
         build.write_rows(TABLE, [{**asdict(sign), "is_flagged": sign.is_flagged} for sign in signs])
         show_query(build, TABLE, "generate/privacy_summary")
         if flagged := [sign.measure for sign in signs if sign.is_flagged]:
-            build.note(
+            build.caution(
                 TABLE,
+                Caution.PRIVACY_FLAG,
                 f"PRIVACY FLAG ({', '.join(flagged)}): the model shows signs of having learned single people. Treat "
                 "it and its synthetic cohort as personal data. Fewer steps, a smaller size or more people may help.",
             )
         if unsure := [sign.measure for sign in signs if sign.value > sign.flag_above and not sign.is_flagged]:
-            build.note(
+            build.caution(
                 TABLE,
+                Caution.PRIVACY_UNDECIDED,
                 f"Privacy is undecided for {', '.join(unsure)}: the value is above its threshold, but there are too "
                 "few people to tell that from chance. Do not read the lack of a flag as a pass.",
             )

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.model.settings import Variant
 from lifecourse.assets.model.sources import OWN_VALIDATION, person_draw
@@ -47,9 +48,17 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
     rows = [{**check._asdict(), "is_best": check.step == progress.best_step} for check in progress.curve]
     build.write(variant.curve, pa.Table.from_pylist(rows, pa.schema(columns)))
     if progress.curve[0].tuning_loss is None:
-        build.note(variant.bundle, "There are too few people for early stopping, so all of train was used for fitting.")
+        build.caution(
+            variant.bundle,
+            Caution.NO_EARLY_STOPPING,
+            "There are too few people for early stopping, so all of train was used for fitting.",
+        )
     elif progress.best_step == 0:
-        build.note(variant.bundle, "No training step improved on the untrained model for the tuning people.")
+        build.caution(
+            variant.bundle,
+            Caution.NO_TRAINING_PROGRESS,
+            "No training step improved on the untrained model for the tuning people.",
+        )
     if settings.preset == "paper":
         build.note(
             variant.bundle, "The published recipe has no censoring or late entry, so its risks are not calibrated."

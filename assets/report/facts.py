@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
+from lifecourse.assets.cautions import cautions_named
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.model.sources import ModelSource, delphi_sources
 from lifecourse.assets.plan import study_cutoffs
-from lifecourse.assets.report.noted import noted_cautions
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
 from lifecourse.assets.report.settings import data_kind, stated_settings
 from lifecourse.assets.steps import Key
@@ -40,9 +40,7 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
                 if cohort.model is not None or source.inputs[0] in manifests
             ],
             hashes=_hashes(manifests, Key(name, "sequences", cutoff), Key(name, "follow_up", cutoff)),
-            cautions=noted_cautions(
-                [note for key, m in manifests.items() if key.cutoff in (cutoff, None) for note in m.notes]
-            ),
+            cautions=_cautions(found for key, found in manifests.items() if key.cutoff in (cutoff, None)),
             not_run=_not_run({key.table: found for key, found in manifests.items() if key.cutoff == cutoff}, tables),
         )
         for cutoff in sorted({key.cutoff for key in manifests if key.cutoff})
@@ -62,6 +60,10 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
 
 def is_count_free(note: str) -> bool:
     return not _COUNT_OR_PATH.search(_DATE_OR_THRESHOLD.sub("", note))
+
+
+def _cautions(manifests: Iterable[Manifest]) -> list[str]:
+    return [caution.value for caution in cautions_named(name for m in manifests for name in m.cautions.values())]
 
 
 def _not_run(manifests: Mapping[str, Manifest], tables: Iterable[str]) -> dict[str, list[str]]:

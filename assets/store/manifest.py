@@ -51,13 +51,14 @@ class Manifest(BaseModel):
     drift: list[Measure] = []
     flows: list[Flow] = []
     notes: list[str] = []
+    cautions: dict[str, str] = {}  # the notes that are cautions, each with the name of its `Caution`
     summary: str | None = None  # Markdown for the Dagster UI
     holds_ids: bool = False
     is_model: bool = False
     withdrawn_from: bool = False  # people were taken out of it, or out of its training data, after it was built
 
     def account_hash(self) -> str:
-        return digest([self.content_hash, self.checks, self.flows, self.notes])
+        return digest([self.content_hash, self.checks, self.flows, self.notes, self.cautions])
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -99,6 +99,7 @@ def _check(build: Build, recipe: Recipe) -> dict[Key, Manifest]:
             drift=[measure for measure in account.measures if measure.name.startswith(DRIFT)],
             flows=account.flows,
             notes=account.notes,
+            cautions=account.cautions,
             summary=account.summary,
             holds_ids=isinstance(output, Folder) and output.holds_ids,
             is_model=isinstance(output, Folder) and output.is_model,

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.comparators.learned.examples import landmark_examples
 from lifecourse.assets.comparators.learned.predictions import (
     NO_WINDOW,
@@ -109,8 +110,9 @@ def _encoder(build: "Build", histories: Histories, examples: Examples, threads: 
 
 
 def _note_cap(build: "Build", name: str, unit: str) -> None:
-    build.note(
+    build.caution(
         f"predictions_{name}",
+        Caution.COMPARATOR_CUT_SHORT,
         f"{name} was held to {build.study.delphi.steps:,} {unit} by steps under [delphi], and may do better with more.",
     )
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.comparators.outside.empty import NO_ROWS
 from lifecourse.assets.comparators.outside.settings import GivenPredictions
 from lifecourse.assets.errors import InputError
@@ -122,8 +123,9 @@ def _defaults(
         else:
             raise InputError(f"{found.file}: it has no column {column}. Add one, or give the setting {column}.")
     if "prediction_time" in defaults and not given.prediction_time:
-        build.note(
+        build.caution(
             build.step.keys[0].table,
+            Caution.COMPARATOR_WITHOUT_TIME,
             f"{given.path.name} gives no prediction time, and is taken to use nothing known after {default_time}.",
         )
     return defaults
@@ -165,6 +167,8 @@ def _account_for_rows(build: Build, given: GivenPredictions, outcomes: Sequence[
     if dropped:
         build.note(table, f"{name}: of {n_rows:,} rows, these are not used: {reasons}.")
     if early := build.value("SELECT count(*) FROM judged WHERE drop_reason IS NULL AND day < getvariable('cutoff')"):
-        build.note(
-            table, f"{name}: {early:,} predictions were made before the cut-off, from older records than Delphi's."
+        build.caution(
+            table,
+            Caution.COMPARATOR_FROM_OLDER_RECORDS,
+            f"{name}: {early:,} predictions were made before the cut-off, from older records than Delphi's.",
         )

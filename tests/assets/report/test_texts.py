@@ -1,17 +1,17 @@
 """The methods text and the findings say what this run did, and no more."""
 
-import ast
+import re
 
 import polars as pl
 import pytest
 from made_up_results import made_up_results
 from manual import ROOT
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.release.facts import protected_facts
 from lifecourse.assets.release.rules import Rounding
 from lifecourse.assets.report.documents import documents
 from lifecourse.assets.report.facts import is_count_free
-from lifecourse.assets.report.noted import CAUTIONS, noted_cautions
 from lifecourse.assets.report.outline import outline
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
 
@@ -89,17 +89,13 @@ def test_a_gap_is_set_against_no_gap_in_the_same_diseases():
     assert "goes from 0.600 to 0.580 in the 1 that still" in text
 
 
-def test_a_caution_leaves_without_the_count_of_its_note():
-    notes = ["BEHRT leaves out 3 training people who have no centre, from central training too.", "Something else."]
-    facts = results_with(at_cutoff={"cautions": noted_cautions(notes)}).cohorts["c"]
+def test_a_caution_reaches_the_methods_text_of_a_release():
+    facts = results_with(at_cutoff={"cautions": [Caution.BEHRT_PEOPLE_WITHOUT_CENTRE.value]}).cohorts["c"]
     text = methods(Results({}, {"c": protected_facts(facts, {}, Rounding(5))}))
     assert "- BEHRT leaves out the training people who have no centre." in text
-    assert "Something else" not in text
 
 
-def test_each_caution_is_of_a_note_that_some_step_writes():
-    steps = (path for path in (ROOT / "assets").rglob("*.py") if "report" not in path.parent.parts[-2:])
-    nodes = (node for path in steps for node in ast.walk(ast.parse(path.read_bytes())))
-    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    assert noted_cautions(texts) == list(CAUTIONS.values())
-    assert all(map(is_count_free, CAUTIONS.values()))
+def test_each_caution_is_raised_by_some_step_and_holds_no_number():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "assets").rglob("*.py"))
+    assert set(re.findall(r"\bCaution\.([A-Z_]+)", source)) == set(Caution.__members__)
+    assert all(is_count_free(caution.value) for caution in Caution)

@@ -1,0 +1,48 @@
+"""What can make a result mislead. A step raises one with `Build.caution`.
+
+The step's own text can hold counts, dates and paths, so it stays with the data. The fixed sentence here stands in for
+it among the report's findings and in a release. Manifests store the name, so renaming one drops it from stored tables.
+"""
+
+from collections.abc import Iterable
+from enum import Enum
+
+
+class Caution(Enum):
+    """The gravest come first."""
+
+    PRIVACY_FLAG = (
+        "The model shows signs of having learned single people. Treat it and its synthetic cohort as personal data."
+    )
+    NO_TRAINING_PROGRESS = "No step of Delphi's training improved on the untrained model."
+    POSSIBLE_OVERLAP = (
+        "The borrowed model was trained on the same source. If it has seen any of these people, its figures are too "
+        "good."
+    )
+    NO_EARLY_STOPPING = "Delphi had too few people to stop its training early, and may overfit."
+    UNKNOWN_CODES = "Some codes here are unknown to a model, and are left out of its results."
+    OUTCOME_WITH_UNKNOWN_CODES = "A named outcome has codes that a model does not know, so it expects too few cases."
+    OUTCOME_WITH_LONG_CODES = (
+        "A named outcome has codes of four or more characters, and is ranked by the risk of their whole categories."
+    )
+
+    COMPARATOR_CUT_SHORT = "A learned comparator was cut short by steps under [delphi], which favours Delphi."
+    COMPARATOR_WITHOUT_TIME = "A comparator's file gives no prediction time, and is taken to use nothing later."
+    COMPARATOR_FROM_OLDER_RECORDS = "A comparator predicted from older records than Delphi did."
+
+    PRIVACY_UNDECIDED = "A privacy check is undecided. Do not read the lack of a flag as a pass."
+    PRIVACY_NOT_MEASURED = "The privacy of the synthetic cohort is not measured here."
+
+    BEHRT_FEW_TEST_PEOPLE = "Some or all of BEHRT's results rest on too few test people to judge it."
+    BEHRT_CUT_SHORT = "BEHRT was cut short by steps under [delphi], which favours local training."
+    BEHRT_PEOPLE_WITHOUT_CENTRE = "BEHRT leaves out the training people who have no centre."
+    BEHRT_ONE_CENTRE = "There is only one centre, so BEHRT's three ways all see the same records."
+    BEHRT_CENTRE_FROM_ALL_STAYS = (
+        "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."
+    )
+
+
+def cautions_named(names: Iterable[str]) -> list[Caution]:
+    """Gravest first. A stored name that is no longer a caution is passed over."""
+    names = set(names)
+    return [caution for caution in Caution if caution.name in names]
