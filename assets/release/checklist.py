@@ -7,9 +7,9 @@ import polars as pl
 
 from lifecourse.assets.dictionary import DICTIONARY, PLACE_COLUMNS
 from lifecourse.assets.release.allowed import SHEETS
-from lifecourse.assets.release.reading import DESCRIPTION
+from lifecourse.assets.release.csv_files import write_csv
+from lifecourse.assets.release.load import DESCRIPTION
 from lifecourse.assets.release.rules import LABEL, Rounding, Sheet, Treatment
-from lifecourse.assets.release.sheets import write_csv
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.layout import files_in
 

@@ -80,7 +80,7 @@ class Sheet:
     needs: tuple[str, ...]  # a row leaves only if these are met
     columns: Mapping[str, Treatment]
     withheld: tuple[str, ...] = ()
-    backing: tuple[str, ...] = ()  # counts that `shaping.py` adds for the needs, and that do not leave
+    backing: tuple[str, ...] = ()  # counts that `small_cells.py` adds for the needs, and that do not leave
     shaping: str = ""  # what else is done to it, for the output checker
 
 
@@ -189,3 +189,21 @@ def precision(auc: str, *needs: str) -> Treatment:
 OBSERVED_RISK = recomputed("rounded cases over rounded people, times a rounded weight for censoring", _observed_risk)
 BRIER_SCORE = Treatment("Scaled to the recomputed observed_risk, to 3 significant digits", _brier_score)
 INTERCEPT = Treatment("Moved to fit the rounded counts, to 2 decimals", _intercept)
+P_VALUE = digits(2)
+LOSS = digits(5)
+AUC_WITH_INTERVAL = {"auc": SCORE, "ci_low": LOW, "ci_high": HIGH}
+BOTH_SIDES = ("n_cases", "n_people - n_cases")
+FITTED = ("n_fitted",)  # the training cases behind a model's rate
+MODELLED = digits(3).needing(*FITTED)
+
+
+def each(treatment: Treatment, names: str) -> dict[str, Treatment]:
+    return dict.fromkeys(names.split(), treatment)
+
+
+def sheet(
+    suite: Suite, labels: str, needs: tuple[str, ...], *columns: dict[str, Treatment], **others: tuple[str, ...] | str
+) -> Sheet:
+    named = each(LABEL, labels) | {name: treatment for part in columns for name, treatment in part.items()}
+    in_order = {column.name: named[column.name] for column in suite.columns if column.name in named}
+    return Sheet(suite, needs, in_order, **others)  # type: ignore[arg-type]

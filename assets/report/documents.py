@@ -14,12 +14,12 @@ from markupsafe import Markup
 from lifecourse.assets.explain.shap_tables import DEFAULT_PEOPLE, DEFAULT_PEOPLE_IF_PUBLISHED
 from lifecourse.assets.report import wording
 from lifecourse.assets.report.cautions import kind_of_training_data
-from lifecourse.assets.report.comparison import IS_CODE, first_row, window_results
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.outline import CohortPart
 from lifecourse.assets.report.parts import Topic
 from lifecourse.assets.report.results import Results
 from lifecourse.assets.report.sections.subgroups import GROUPINGS
+from lifecourse.assets.report.summaries import IS_CODE, first_row, window_results
 from lifecourse.assets.report.view import COMPARATOR, IS_SHOWN, View
 
 DOCUMENTS = ("model-card.md", "methods.md")

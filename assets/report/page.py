@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import json
 import re
+from dataclasses import asdict, fields
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +14,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from lifecourse.assets.report.documents import as_html, documents
-from lifecourse.assets.report.embedding import embedded
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.outline import CohortPart, outline
 from lifecourse.assets.report.parts import Diseases, Figure
@@ -20,6 +21,7 @@ from lifecourse.assets.report.results import Results
 from lifecourse.expectations.suite import Measure
 
 PAGE_NAME = "index.html"
+SIGNIFICANT_DIGITS = 5  # of the figures' rows
 _WEB = Path(__file__).parent / "web"
 _SCRIPTS = (
     "rows.js",
@@ -69,7 +71,7 @@ def _template_of_page() -> Template:
     templates = Environment(
         loader=FileSystemLoader(_WEB), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters |= {"embedded": embedded, "as_html": as_html, "kind": lambda block: type(block).__name__}
+    templates.filters |= {"embedded": _embedded, "as_html": as_html, "kind": lambda block: type(block).__name__}
     return templates.get_template("page.html")
 
 
@@ -96,3 +98,32 @@ def _disease_names(cohorts: list[CohortPart]) -> dict[str, str]:
         block.rows["code"].unique() for block in blocks if isinstance(block, Figure | Diseases) and "code" in block.rows
     ]
     return {code: full_name(code) for code in pl.concat(columns).unique().drop_nulls().sort()} if columns else {}
+
+
+def _embedded(value: object) -> Markup:
+    """JSON that cannot end its <script> element."""
+    if isinstance(value, Figure):
+        plain = {field.name: getattr(value, field.name) for field in fields(value) if field.name != "caption"}
+        value = plain | {"rows": _columns(value.rows), "panels": [asdict(panel) for panel in value.panels]}
+    elif isinstance(value, Diseases):
+        value = {"rows": _columns(value.rows), "columns": value.columns}
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c").replace(">", "\\u003e"))
+
+
+def _columns(rows: pl.DataFrame) -> dict[str, object]:
+    """Text repeats, so a column of it is its distinct values and each row's place among them."""
+    columns: dict[str, object] = {}
+    for column in rows:
+        if column.dtype == pl.String:
+            texts = column.drop_nulls().unique(maintain_order=True).to_list()
+            places = column.cast(pl.Enum(texts)).to_physical()
+            columns[column.name] = {"texts": texts, "places": places.to_list()}
+        elif column.dtype.is_float():
+            finite = pl.select(pl.when(column.is_finite()).then(column)).to_series()
+            # Through text, since a rounded float can still print with 17 digits.
+            spelled = (None if value is None else float(f"{value:.{SIGNIFICANT_DIGITS}g}") for value in finite)
+            columns[column.name] = list(spelled)
+        else:
+            columns[column.name] = column.to_list()
+    return columns

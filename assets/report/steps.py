@@ -30,7 +30,7 @@ def report_step(study: Study, steps: Sequence[Step]) -> Step:
 
 
 def _build(steps: Sequence[Step], build: "Build") -> None:
-    from lifecourse.assets.report.gathering import gather
+    from lifecourse.assets.report.load import gather
     from lifecourse.assets.report.page import PAGE_NAME, outside_references, write_report
 
     folder = build.folder(REPORT.table)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.release.checklist import CHECKLIST, MODEL_WARNING
+from lifecourse.assets.release.export import write_release
 from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.release.writing import write_release
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.warehouse import repair_warehouse
 from lifecourse.assets.study import load_study

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.release.reading import DESCRIPTION, Release, joined, read_release
-from lifecourse.assets.release.replacing import check_old_report
+from lifecourse.assets.release.load import DESCRIPTION, Release, joined, read_release
+from lifecourse.assets.release.overwrite_checks import check_old_report
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.store.layout import files_in
 from lifecourse.assets.store.manifest import MANIFEST_NAME

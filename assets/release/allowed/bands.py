@@ -1,14 +1,19 @@
 """The measures by sex and age band."""
 
-from lifecourse.assets.release.allowed.declaring import AUC_WITH_INTERVAL, FITTED, MODELLED, P_VALUE, each, sheet
 from lifecourse.assets.release.rules import (
+    AUC_WITH_INTERVAL,
     COEFFICIENT,
     COUNT,
+    FITTED,
+    MODELLED,
+    P_VALUE,
     SCORE,
     Treatment,
     digits,
+    each,
     expected,
     ratio,
+    sheet,
 )
 from lifecourse.expectations import bands, evaluation
 

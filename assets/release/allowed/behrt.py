@@ -1,13 +1,17 @@
 """BEHRT's experiments."""
 
-from lifecourse.assets.release.allowed.declaring import AUC_WITH_INTERVAL, BOTH_SIDES, LOSS, each, sheet
 from lifecourse.assets.release.rules import (
+    AUC_WITH_INTERVAL,
+    BOTH_SIDES,
     COUNT,
     HIGH,
+    LOSS,
     LOW,
     SCORE,
+    each,
     precision,
     score,
+    sheet,
 )
 from lifecourse.expectations import behrt
 

@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-from lifecourse.assets.release.allowed.declaring import (
-    LOSS,
-    each,
-    sheet,
-)
 from lifecourse.assets.release.rules import (
     COUNT,
+    LOSS,
     QUARTILE,
+    each,
     ratio,
+    sheet,
 )
 from lifecourse.expectations import extract, model, split
 from lifecourse.expectations.report import POPULATION

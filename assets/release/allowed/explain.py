@@ -1,14 +1,16 @@
 """The map of diseases, and the effects of one on another."""
 
-from lifecourse.assets.release.allowed.declaring import BOTH_SIDES, each, sheet
 from lifecourse.assets.release.rules import (
+    BOTH_SIDES,
     COEFFICIENT,
     COUNT,
     SCORE,
     Treatment,
     digits,
+    each,
     rate_ratio,
     ratio,
+    sheet,
 )
 from lifecourse.expectations import explain
 

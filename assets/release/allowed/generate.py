@@ -1,14 +1,16 @@
 """Generated lives and the synthetic cohort."""
 
-from lifecourse.assets.release.allowed.declaring import BOTH_SIDES, each, sheet
 from lifecourse.assets.release.rules import (
+    BOTH_SIDES,
     COUNT,
     HIGH,
     LOW,
     SCORE,
     digits,
+    each,
     rate_ratio,
     ratio,
+    sheet,
 )
 from lifecourse.expectations import generate
 

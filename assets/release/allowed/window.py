@@ -2,27 +2,25 @@
 
 import polars as pl
 
-from lifecourse.assets.release.allowed.declaring import (
+from lifecourse.assets.release.rules import (
     AUC_WITH_INTERVAL,
     BOTH_SIDES,
-    FITTED,
-    MODELLED,
-    P_VALUE,
-    each,
-    sheet,
-)
-from lifecourse.assets.release.rules import (
     BRIER_SCORE,
     COEFFICIENT,
     COUNT,
+    FITTED,
     HIGH,
     INTERCEPT,
     LOW,
+    MODELLED,
     OBSERVED_RISK,
+    P_VALUE,
     SCORE,
+    each,
     expected,
     precision,
     recomputed,
+    sheet,
 )
 from lifecourse.expectations import evaluation, learned
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import first_row, window_results
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.longitudinal import WINDOW
+from lifecourse.assets.report.summaries import first_row, window_results
 from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, VARIANT, View
 from lifecourse.assets.report.wording import count, counted, decimal, listed, model_label, p_value, with_interval
 

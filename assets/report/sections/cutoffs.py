@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import (
+from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
+from lifecourse.assets.report.results import Results
+from lifecourse.assets.report.summaries import (
     BAND_FLOORS,
     IS_CODE,
     WINDOW_FLOORS,
@@ -14,8 +16,6 @@ from lifecourse.assets.report.comparison import (
     shared,
     window_results,
 )
-from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
-from lifecourse.assets.report.results import Results
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import count, counted, decimal, having_cases
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import BAND_FLOORS, beside_baseline, common_aucs, first_row, mean_aucs
 from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.summaries import BAND_FLOORS, beside_baseline, common_aucs, first_row, mean_aucs
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import count, decimal, diseases_of, gap_words, having_cases
 

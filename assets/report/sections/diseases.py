@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import beside_baseline, first_row, window_results
 from lifecourse.assets.report.labels import named
 from lifecourse.assets.report.parts import Axis, Diseases, Figure, Layer, Panel, Section
 from lifecourse.assets.report.sections.explanation import MIN_PEOPLE, NOT_CAUSAL, shown_effects
 from lifecourse.assets.report.sections.incidence import AGE, BY_AGE, BY_AGE_CAPTION, RATE, RATE_CALIBRATION, rate_bins
 from lifecourse.assets.report.sections.longitudinal import DECILES, decile_rows
 from lifecourse.assets.report.sections.subgroups import subgroup_rows
+from lifecourse.assets.report.summaries import beside_baseline, first_row, window_results
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import gap_words
 

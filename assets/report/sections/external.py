@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import BAND_FLOORS, case_floor, first_row
 from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.discrimination import GAP
+from lifecourse.assets.report.summaries import BAND_FLOORS, case_floor, first_row
 from lifecourse.assets.report.view import MAIN, View
 from lifecourse.assets.report.wording import count, decimal, diseases_of, gap_words, having_cases
 

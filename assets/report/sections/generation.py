@@ -4,9 +4,9 @@ from statistics import median
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import BAND_FLOORS, IS_CODE, case_floor, commonest, first_row
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.summaries import BAND_FLOORS, IS_CODE, case_floor, commonest, first_row
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import (
     counted,

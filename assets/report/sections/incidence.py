@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import IS_CODE, WELL_CALIBRATED, beside_baseline, commonest, ratio
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Topic
+from lifecourse.assets.report.summaries import IS_CODE, WELL_CALIBRATED, beside_baseline, commonest, ratio
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import count
 

@@ -2,7 +2,9 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import (
+from lifecourse.assets.report.labels import full_name
+from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.summaries import (
     IS_CODE,
     WELL_CALIBRATED,
     WINDOW_FLOORS,
@@ -12,8 +14,6 @@ from lifecourse.assets.report.comparison import (
     window_results,
     window_summary,
 )
-from lifecourse.assets.report.labels import full_name
-from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import count, counted, decimal, having_cases, share, with_interval
 

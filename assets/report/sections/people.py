@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import first_row
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.summaries import first_row
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import MISSING, count, counted, decimal, share, with_interval
 

@@ -3,9 +3,8 @@
 import polars as pl
 
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
-from lifecourse.assets.report.sections.checks import checks_table
 from lifecourse.assets.report.view import View
-from lifecourse.assets.report.wording import count, share
+from lifecourse.assets.report.wording import count, counted, share
 
 SOURCES_DRAWN = 8
 _KINDS = {"missing": "Missing", "kept": "Odd, but kept"}
@@ -43,3 +42,23 @@ def _by_year(view: View, by_year: pl.DataFrame) -> Figure:
     )
     panel = Panel(Axis("Year", format="d"), Axis("Diagnoses"), [Layer("bars", "year", "n_diagnoses", by="source")])
     return Figure("diagnoses-by-year", "Diagnoses kept, by year and source", caption, rows, [panel], height=320)
+
+
+def checks_table(view: View) -> Table:
+    """What the gate counted. A release has none of it."""
+    checks = view.table("checks")
+    rows = [
+        [
+            of_table["table"][0],
+            "\n".join(
+                f"{check}: {n:,}{f' of {out_of:,}' if out_of else ''}, where {allowed:,} may be"
+                for _, check, n, allowed, out_of in of_table.rows()
+                if n
+            ),
+            count(of_table.height),
+        ]
+        for of_table in checks.partition_by("table")
+    ]
+    caption = f"All {counted(checks.height, 'check')} of {counted(len(rows), 'table')} passed"
+    footnote = "A table is published only if it passes all its checks. Some checks let a few faults through."
+    return Table(caption, ["Table", "Faults let through", "Checks"], rows, 2, folded=True, footnotes=[footnote])

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from lifecourse.assets.report.comparison import first_row
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Topic
-from lifecourse.assets.report.sections.checks import checks_table
+from lifecourse.assets.report.sections.quality import checks_table
+from lifecourse.assets.report.summaries import first_row
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import SOURCES, counted
 

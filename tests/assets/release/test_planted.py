@@ -20,10 +20,10 @@ from studies import build, table
 
 import lifecourse
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.release import writing
+from lifecourse.assets.release import export
 from lifecourse.assets.release.allowed import SHEETS
-from lifecourse.assets.release.reading import read_release
-from lifecourse.assets.report.gathering import gather
+from lifecourse.assets.release.load import read_release
+from lifecourse.assets.report.load import gather
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import load_study
@@ -279,7 +279,7 @@ def test_a_failure_midway_leaves_the_last_release_whole(study, release, monkeypa
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(writing, "write_report", full_disk)
+    monkeypatch.setattr(export, "write_report", full_disk)
     assert "is full" in fail("release", study, "--model")
     assert sorted(path.name for path in (study.parent / "out/release").iterdir()) == sorted(
         path.name for path in release.iterdir()

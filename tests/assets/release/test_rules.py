@@ -7,9 +7,9 @@ from studies import write_study
 from lifecourse.assets.dictionary import suites_by_topic
 from lifecourse.assets.release import facts
 from lifecourse.assets.release.allowed import SHEETS, WITHHELD
-from lifecourse.assets.release.backing import _with_fitted_cases
 from lifecourse.assets.release.rules import LABEL, Rounding, protect
-from lifecourse.assets.release.shaping import NO_REASON_SHOWN, shaped
+from lifecourse.assets.release.small_cells import NO_REASON_SHOWN, shaped
+from lifecourse.assets.release.supporting_counts import _with_fitted_cases
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
 from lifecourse.assets.study import load_study
 

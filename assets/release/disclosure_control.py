@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from lifecourse.assets.release.allowed import SHEETS
-from lifecourse.assets.release.external import external_auc, loans, published_auc
+from lifecourse.assets.release.csv_files import schema_of
+from lifecourse.assets.release.external_auc import external_auc, loans, published_auc
 from lifecourse.assets.release.facts import protected_facts
 from lifecourse.assets.release.rules import Rounding, protect
-from lifecourse.assets.release.shaping import sexes_in_pairs, shaped
-from lifecourse.assets.release.sheets import schema_of
+from lifecourse.assets.release.small_cells import sexes_in_pairs, shaped
 from lifecourse.assets.report.results import Results
 
 _WITH_BOTH_SEXES = ("auc", "recruitment_auc", "synthetic_auc")

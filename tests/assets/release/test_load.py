@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.release.allowed import SHEETS
-from lifecourse.assets.release.protecting import protected_results
-from lifecourse.assets.release.reading import joined, read_release
+from lifecourse.assets.release.csv_files import read_sheet, schema_of, write_csv
+from lifecourse.assets.release.disclosure_control import protected_results
+from lifecourse.assets.release.export import write_tables
+from lifecourse.assets.release.load import joined, read_release
 from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.release.sheets import read_sheet, schema_of, write_csv
-from lifecourse.assets.release.writing import write_tables
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
 
 CUTOFF = "2016-07-01"

@@ -6,7 +6,7 @@ from lifecourse.assets.dictionary import DICTIONARY
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.release.allowed import SHEETS
 from lifecourse.assets.release.checklist import CHECKLIST
-from lifecourse.assets.release.reading import DESCRIPTION
+from lifecourse.assets.release.load import DESCRIPTION
 from lifecourse.assets.report.documents import DOCUMENTS, as_html
 from lifecourse.assets.report.page import PAGE_NAME
 

@@ -12,15 +12,15 @@ from lifecourse.assets.dictionary import DICTIONARY
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.release.allowed import WITHHELD
-from lifecourse.assets.release.backing import with_backing
 from lifecourse.assets.release.checklist import write_checklist, write_release_dictionary
+from lifecourse.assets.release.csv_files import write_csv
+from lifecourse.assets.release.disclosure_control import protected_results
 from lifecourse.assets.release.facts import protected_description
-from lifecourse.assets.release.protecting import protected_results
-from lifecourse.assets.release.reading import DESCRIPTION, Description, read_release
-from lifecourse.assets.release.replacing import check_old_release
+from lifecourse.assets.release.load import DESCRIPTION, Description, read_release
+from lifecourse.assets.release.overwrite_checks import check_old_release
 from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.release.sheets import write_csv
-from lifecourse.assets.report.gathering import gather
+from lifecourse.assets.release.supporting_counts import with_backing
+from lifecourse.assets.report.load import gather
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.report.results import Results
 from lifecourse.assets.steps import Key, Step

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.release.allowed import SHEETS
-from lifecourse.assets.release.external import external_auc, loans
-from lifecourse.assets.release.sheets import read_sheet, schema_of
+from lifecourse.assets.release.csv_files import read_sheet, schema_of
+from lifecourse.assets.release.external_auc import external_auc, loans
 from lifecourse.assets.report.results import CohortFacts, Results
 
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from commands import fail, succeed
 from manual import ROOT
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.release.replacing import check_old_release
-from lifecourse.assets.release.writing import _swap
+from lifecourse.assets.release.export import _swap
+from lifecourse.assets.release.overwrite_checks import check_old_release
 
 
 @pytest.fixture(scope="module")
