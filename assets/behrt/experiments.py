@@ -41,8 +41,8 @@ def run_experiments(build: Build) -> None:
 
 def _prepare(build: Build) -> "Experiment | None":
     if not build.rows("behrt_examples"):
-        _note(
-            build,
+        build.note(
+            NEXT_VISIT.table,
             "There is no BEHRT, because the cohort has no centres or no visits. "
             "To train it centrally without centres, name the cohort in the setting cohorts under [behrt].",
         )
@@ -61,11 +61,17 @@ def _prepare(build: Build) -> "Experiment | None":
     people, has_centres = _with_centres(build, read_people(build.db, groups))
     grid = choose_grid(settings, people, has_centres, device.type)
     if not grid.cells:
-        _note(build, "There is no BEHRT, because it needs both training and validation people with enough visits.")
+        build.note(
+            NEXT_VISIT.table,
+            "There is no BEHRT, because it needs both training and validation people with enough visits.",
+        )
         return None
     if grid.left_out:
         listed = " or ".join(map(str, grid.left_out))
-        _note(build, f"There are no BEHRT results for at least {listed} visits, because too few people have that many.")
+        build.note(
+            NEXT_VISIT.table,
+            f"There are no BEHRT results for at least {listed} visits, because too few people have that many.",
+        )
     provenance = {
         "lifecourse": version("lifecourse"),
         "source": build.cohort.source,
