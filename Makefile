@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-faults test-wheelhouse lint wheelhouse
+.PHONY: install demo test test-faults test-wheelhouse lint wheelhouse acknowledge-training
 
 install: .venv/installed
 
@@ -21,6 +21,10 @@ test-faults: install
 
 test-wheelhouse: install
 	LIFECOURSE_TEST_WHEELHOUSE=1 $(BIN)/pytest tests/pipeline/test_install.py -k wheelhouse
+
+# After a change to the code of training: see docs/development.md.
+acknowledge-training: install
+	$(BIN)/python tests/support/training_code.py
 
 # Every wheel that Lifecourse needs, for a machine with no network and the same system and Python as this one.
 wheelhouse:

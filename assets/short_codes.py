@@ -6,9 +6,6 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import CodeRange, ranges_table
 from lifecourse.sql import query
 
-# For the `code` of every step that writes this note.
-SHORT_CODES_CODE = ("assets/short_codes.py", "sql/short_codes.sql")
-
 
 def note_short_codes(build: Build, table: str, lists: Mapping[str, Sequence[CodeRange]], diagnoses: str) -> None:
     """`diagnoses` is a table or a subquery with the column `code`."""

@@ -57,7 +57,8 @@ class Step:
     inputs: tuple[Key, ...] = ()
     settings: Mapping[str, object] = field(default_factory=dict)  # no paths: a study may move
     files: Callable[[], Mapping[str, Path]] = dict  # outside the store, by a name that survives a move
-    code: tuple[str, ...] = ()  # files and folders under lifecourse/; by default assets/<stage> and sql/<stage>
+    # For a step that trains a model. Any other is stale once the code that its body or suites can reach has changed.
+    training_version: str | None = None
 
     reads_manifests: bool = False  # the inputs' counts, notes and check results matter too
     heavy: bool = False  # takes a machine's cores and GPU, so only one runs there at a time

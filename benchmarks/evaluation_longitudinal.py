@@ -68,7 +68,7 @@ def write_extract(folder: Path, n_people: int, horizon: int) -> None:
 
 
 def build(folder: Path, tables: Sequence[str]) -> None:
-    stand_in = Scorer("stand_in", 0, "stand_in", lambda _: StandIn(), (), ())
+    stand_in = Scorer("stand_in", 0, "stand_in", lambda _: StandIn(), ())
     with patch.object(steps, "scorers", lambda *_: [stand_in]), patch.object(steps, "comparators", lambda *_: []):
         plan = Plan(load_study(folder / "study.toml"))
     for outcome in build_in_turn(plan, plan.select(None, tables)):

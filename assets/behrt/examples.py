@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import pyarrow as pa
 
-from lifecourse.assets.behrt.vocabulary import VOCABULARY_CODE, disease_groups, grouping_of, groups_of
+from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of, groups_of
 from lifecourse.assets.build import Build
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.database import scan_parquet, write_in_parts
@@ -14,10 +14,6 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import BEHRT_EXAMPLES, DATED_VISITS
 from lifecourse.sql import query
 
-_CODE = (
-    *("assets/behrt/examples.py", "sql/behrt/visits.sql", "sql/behrt/examples.sql", *VOCABULARY_CODE),
-    *("expectations/behrt.py", "expectations/mimic.py"),
-)
 # Lists are built in memory, so a large cohort is taken in parts.
 _ROWS_A_PART = 3_000_000
 
@@ -36,13 +32,13 @@ def visits_steps(study: Study, cohort: str) -> list[Step]:
     is_named = study.behrt.cohorts is not None
     inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", "centres"))
     body = partial(_write_visits, is_named=is_named)
-    return [Step(cohort, None, "evaluation", (DATED_VISITS,), body, inputs, {"behrt.cohorts": is_named}, code=_CODE)]
+    return [Step(cohort, None, "evaluation", (DATED_VISITS,), body, inputs, {"behrt.cohorts": is_named})]
 
 
 def examples_step(study: Study, cohort: str, cutoff: str) -> Step:
     inputs = (Key(cohort, "visits"), Key(cohort, "centres"), Key(cohort, "splits", cutoff))
     settings = {"split.seed": study.split.seed, "groups": grouping_of(study.cohorts[cohort])}
-    return Step(cohort, cutoff, "evaluation", (BEHRT_EXAMPLES,), _write_examples, inputs, settings, code=_CODE)
+    return Step(cohort, cutoff, "evaluation", (BEHRT_EXAMPLES,), _write_examples, inputs, settings)
 
 
 def write_empty(build: Build, table: str) -> None:

@@ -26,6 +26,12 @@ class People:
     test: Visits
     test_centre: NDArray[np.str_]
 
+    @property
+    def named_centres(self) -> tuple[Client, ...]:
+        """None at all if no training example has a centre."""
+        centres = tuple(centre for centre in self.centres if centre.name != NO_CENTRE)
+        return centres if any(centre.fitting.given.any() for centre in centres) else ()
+
     def clients(self, stage: Stage, min_visits: int, preset: str) -> list[Client]:
         """The centres that have someone to fit, each with those of its people who take part."""
         if stage == "masked":

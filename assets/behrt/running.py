@@ -22,6 +22,7 @@ from lifecourse.models.behrt.bundle import save_bundle
 from lifecourse.models.behrt.plan import Shape, Stage, Way, choose_shape
 from lifecourse.models.behrt.training import Job, Trained, train_each
 from lifecourse.models.behrt.visits import Client, pooled
+from lifecourse.models.delphi.devices import choose_device
 
 # The weights after each pre-training; for local training, each centre's by its name.
 _Starts = dict[tuple[str, int], dict[str, dict[str, torch.Tensor]]]
@@ -37,7 +38,7 @@ class Experiment:
     most_steps: int | None
     provenance: Mapping[str, object]
     work: Path
-    device: torch.device
+    device: str  # cpu or cuda
     threads: int
     report: Callable[[str], None]
 
@@ -45,10 +46,14 @@ class Experiment:
     def bundles(self) -> Path:
         return self.work / "bundles"
 
+    @property
+    def measures(self) -> Path:
+        return self.work / "measures"
+
     @cached_property
     def shape(self) -> Shape:
         n_people = sum(len(centre.fitting) for centre in self.people.centres)
-        return choose_shape(self.settings.preset, n_people, self.device.type)
+        return choose_shape(self.settings.preset, n_people, self.device)
 
     @cached_property
     def judges(self) -> dict[int, Judge]:
@@ -76,9 +81,10 @@ class Experiment:
 
         return any(n_batches(s, way, self.most_steps) < n_batches(s, way, None) for s in stages for way in ways)
 
-    def run(self) -> tuple[dict[Cell, Result], dict[Cell, dict[str, Any]]]:
-        """The results of the baselines and the cells, and the courses of pre-training."""
+    def train(self) -> dict[Cell, dict[str, Any]]:
+        """Fill `bundles` and `measures`, and return the courses of pre-training."""
         self.bundles.mkdir(parents=True, exist_ok=True)
+        self.measures.mkdir(exist_ok=True)
         starts, courses = self._pretrain()
         cells = self.grid.cells
         waiting = [cell for cell in cells if not self._result_path(cell).exists()]
@@ -90,8 +96,10 @@ class Experiment:
                 self._judge(cell, islice(outcomes, len(jobs[cell]))).save(self._result_path(cell))
                 remove_folder(self._folder(cell))
                 self.report(f"BEHRT: finished {number} of {len(cells)} ({cell.model_name}, seed {cell.seed})")
-        results = {cell: Result.load(self._result_path(cell)) for cell in cells}
-        return results | dict(self._baselines()), courses
+        return courses
+
+    def results(self, measures: Path) -> dict[Cell, Result]:
+        return {cell: Result.load(measures / self._result_path(cell).name) for cell in self.grid.cells}
 
     def _pretrain(self) -> tuple[_Starts, dict[Cell, dict[str, Any]]]:
         """Its checkpoints stay to the end, since every cell starts from one."""
@@ -134,7 +142,9 @@ class Experiment:
     def _training(self, jobs: Mapping[Cell, list[Job]]) -> Iterator[Iterator[tuple[Job, Trained]]]:
         """All in one queue, so that no core waits for the end of a cell. Closing it stops the threads at a Ctrl-C."""
         queue = [job for of_cell in jobs.values() for job in of_cell]
-        with closing(cast(Generator, train_each(queue, self.device, self.threads, self.report))) as trained:
+        with closing(
+            cast(Generator, train_each(queue, choose_device(self.device), self.threads, self.report))
+        ) as trained:
             yield zip(queue, trained, strict=True)
 
     def _judge(self, cell: Cell, outcomes: Iterable[tuple[Job, Trained]]) -> Result:
@@ -149,7 +159,7 @@ class Experiment:
                 self._keep(cell.model_name, cell, job, trained)
         return weighted_by_centre(results) if cell.training == "local" else results[0]
 
-    def _baselines(self) -> Iterator[tuple[Cell, Result]]:
+    def baselines(self) -> Iterator[tuple[Cell, Result]]:
         for min_visits, judge in self.judges.items():
             fitting = pooled(self.clients[min_visits]).fitting
             shares = measures.frequencies(fitting, len(self.groups))
@@ -168,7 +178,7 @@ class Experiment:
         return self.work / f"{_name(cell)}_seed{cell.seed}"
 
     def _result_path(self, cell: Cell) -> Path:
-        return self._folder(cell).with_suffix(".npz")
+        return self.measures / f"{self._folder(cell).name}.npz"
 
 
 def _name(cell: Cell) -> str:

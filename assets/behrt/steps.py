@@ -1,14 +1,14 @@
 """The steps of [behrt] at a cut-off."""
 
+from functools import partial
+
 from lifecourse.assets.behrt.examples import examples_step, has_behrt
-from lifecourse.assets.behrt.experiments import MODELS, run_experiments
-from lifecourse.assets.behrt.vocabulary import VOCABULARY_CODE, grouping_of
+from lifecourse.assets.behrt.experiments import MEASURES, MODELS, TRAINING_VERSION, train_models
+from lifecourse.assets.behrt.results import write_results
+from lifecourse.assets.behrt.vocabulary import grouping_of
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import RESULTS
-
-MODEL_CODE = ("models/behrt", *(f"models/delphi/{name}.py" for name in ("dropout", "kernels", "job")))
-_CODE = ("assets/behrt", "sql/behrt", "expectations/behrt.py", *VOCABULARY_CODE, *MODEL_CODE)
 
 
 def behrt_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -20,7 +20,7 @@ def behrt_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     settings["groups"] = grouping_of(study.cohorts[cohort])
     settings["delphi.steps"] = study.delphi.steps if study.behrt.preset == "auto" else None
     inputs = (Key(cohort, "behrt_examples", cutoff),)
-    training = Step(
-        cohort, cutoff, "evaluation", (*RESULTS, MODELS), run_experiments, inputs, settings, code=_CODE, heavy=True
-    )
-    return [examples_step(study, cohort, cutoff), training]
+    step = partial(Step, cohort, cutoff, "evaluation", settings=settings)
+    training = step((MODELS, MEASURES), train_models, inputs, training_version=TRAINING_VERSION, heavy=True)
+    results = step(RESULTS, write_results, (*inputs, training.key(MEASURES.table)))
+    return [examples_step(study, cohort, cutoff), training, results]

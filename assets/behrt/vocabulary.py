@@ -10,8 +10,6 @@ from lifecourse.assets.extract.settings import Cohort
 
 Grouping = Literal["ccs", "ccsr", "icd10_blocks"]
 
-VOCABULARY_CODE = ("assets/behrt/vocabulary.py", "assets/extract/code_tables.py")
-
 
 def grouping_of(cohort: Cohort) -> Grouping:
     """CCS is made for the full American codes. Other sources have WHO's, often cut to three characters."""

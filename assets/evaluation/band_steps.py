@@ -16,24 +16,10 @@ from lifecourse.assets.evaluation.other_aucs import are_other_people, build_exte
 from lifecourse.assets.evaluation.scorers import Scorer, scorers
 from lifecourse.assets.evaluation.subgroups import subgroup_tables
 from lifecourse.assets.model.sources import delphi_sources
-from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import AUC_CHAPTERS, AUC_EXTERNAL, AUC_PUBLISHED
 from lifecourse.expectations.evaluation import AUC, of_one_model
-
-
-def _code(*names: str) -> tuple[str, ...]:
-    own = (f"assets/evaluation/{name}.py" for name in ("band_steps", *names))
-    return (*own, "sql/bands", "expectations/bands.py", "expectations/evaluation.py")
-
-
-_SCORING_CODE = (
-    *_code("auc", "scorers", "coverage", "subgroups"),
-    *HISTORY_CODE,
-    *(f"models/{name}.py" for name in ("histories", "risk_sets", "knots")),
-    *(f"models/metrics/{name}.py" for name in ("band_auc", "ranking", "groupings", "subgroup_tests")),
-)
 
 
 def band_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -47,7 +33,6 @@ def band_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         partial(unite_auc, models),
         inputs=tuple(key for step in measured for key in step.keys),
         settings={"bands": band_design(study), "everyone": scores_everyone(study, cohort)},
-        code=(*_code("auc"), "assets/disease_names.py"),
         reads_manifests=True,
     )
     return [*measured, united, _incidence_step(study, cohort, cutoff, models), *_comparisons(study, cohort, cutoff)]
@@ -74,13 +59,11 @@ def _auc_step(study: Study, cohort: str, cutoff: str, scorer: Scorer) -> Step:
             "subgroups": study.evaluation.subgroups,
         },
         files=scorer.files,
-        code=(*_SCORING_CODE, *scorer.code),
         heavy=True,
     )
 
 
 def _incidence_step(study: Study, cohort: str, cutoff: str, models: Sequence[Scorer]) -> Step:
-    own_code = ("assets/evaluation/incidence.py", "models/metrics/band_calibration.py")
     return Step(
         cohort,
         cutoff,
@@ -95,7 +78,6 @@ def _incidence_step(study: Study, cohort: str, cutoff: str, models: Sequence[Sco
             "step_months": study.evaluation.calibration_step_months,
         },
         files=lambda: {name: path for scorer in models for name, path in scorer.files().items()},
-        code=tuple(dict.fromkeys((*_SCORING_CODE, *own_code, *(path for scorer in models for path in scorer.code)))),
         heavy=True,
     )
 
@@ -109,7 +91,6 @@ def _comparisons(study: Study, cohort: str, cutoff: str) -> Iterator[Step]:
             partial(build_external, borrowed),
             inputs=(auc, internal_auc(borrowed[0])),
             settings={"are_other_people": are_other_people(study, cohort, borrowed[0])},
-            code=_code("other_aucs"),
         )
     if published := study.evaluation.published_auc:
         yield step(
@@ -118,5 +99,4 @@ def _comparisons(study: Study, cohort: str, cutoff: str) -> Iterator[Step]:
             inputs=(auc,),
             settings={"publications": sorted(published), "gap_months": study.evaluation.gap_months[0]},
             files=lambda: {name: path for name, path in published.items() if path.is_file()},
-            code=(*_code("other_aucs", "published"), "assets/extract/files/lists.py"),
         )

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
 BASELINE = "age_sex"
-BASELINE_CODE = ("assets/evaluation/baseline.py", "models/age_sex.py")
 
 
 def codes_touched(ranges: Sequence[CodeRange], codes: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_CODE, open_baseline
+from lifecourse.assets.evaluation.baseline import BASELINE, open_baseline
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.steps import Key
 from lifecourse.assets.study import Study
@@ -26,7 +26,6 @@ class Scorer:
     table: str  # the ending of its own tables' names
     open: Callable[["Build"], RateModel]
     inputs: tuple[Key, ...]
-    code: tuple[str, ...]
     files: Callable[[], Mapping[str, Path]] = dict
     validation: str = "split = 'validation'"  # a SQL condition on person_id and split
 
@@ -43,8 +42,8 @@ class Scorer:
 
 def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
     delphis = [
-        Scorer(s.name, s.seed, s.table, s.open, s.inputs, s.code, s.files, s.validation)
+        Scorer(s.name, s.seed, s.table, s.open, s.inputs, s.files, s.validation)
         for s in delphi_sources(study, cohort, cutoff)
     ]
     rates = Key(cohort, AGE_SEX_RATES.table, cutoff)
-    return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, (rates,), BASELINE_CODE)]
+    return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, (rates,))]

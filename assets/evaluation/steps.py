@@ -5,24 +5,15 @@ from functools import partial
 from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.comparators.steps import comparators
 from lifecourse.assets.evaluation.band_steps import band_steps
-from lifecourse.assets.evaluation.baseline import BASELINE_CODE, build_baseline
+from lifecourse.assets.evaluation.baseline import build_baseline
 from lifecourse.assets.evaluation.comparison import build_comparison
 from lifecourse.assets.evaluation.longitudinal import build_longitudinal
 from lifecourse.assets.evaluation.scorers import scorers
 from lifecourse.assets.evaluation.window import WINDOW_SUITES
-from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import AGE_SEX_RATES, COMPARATOR_COVERAGE, PAIRED_AUC, of_one_model
-
-_SHARED_CODE = (
-    *HISTORY_CODE,
-    "assets/code_lists.py",
-    "models/histories.py",
-    "models/risk_sets.py",
-)
-_METRIC_CODE = (*_SHARED_CODE, "assets/evaluation", "sql/evaluation", "models/metrics", "models/knots.py")
 
 
 def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -34,7 +25,6 @@ def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         build_baseline,
         inputs=(Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff)),
         settings={"outcomes": named_outcomes(study)},
-        code=(*_SHARED_CODE, *BASELINE_CODE),
     )
     return [baseline, *band_steps(study, cohort, cutoff), *window_steps(study, cohort, cutoff)]
 
@@ -56,7 +46,6 @@ def window_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             inputs=(*model.inputs, *keys("sequences", "follow_up"), *window),
             settings={"model": model.name, "seed": model.seed, "people": model.validation, **outcomes},
             files=model.files,
-            code=(*_METRIC_CODE, *model.code),
             heavy=True,
         )
         for model in models
@@ -70,7 +59,6 @@ def window_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             "comparators": [[other.name, other.is_window_risk, other.notice] for other in others],
             **outcomes,
         },
-        code=_METRIC_CODE,
         reads_manifests=True,
     )
     return [*tests, comparison]

@@ -7,7 +7,6 @@ from lifecourse.assets.explain.checks import build_checks
 from lifecourse.assets.explain.disease_map import write_map
 from lifecourse.assets.explain.shap_tables import people_to_explain, write_shap
 from lifecourse.assets.model.sources import ModelSource, delphi_sources
-from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.explain import (
@@ -19,14 +18,6 @@ from lifecourse.expectations.explain import (
     SHAP_EFFECTS,
     SHAP_EFFECTS_BY_TIME,
     SHAP_VALUES,
-)
-
-_CODE = (
-    *(f"{layer}/explain" for layer in ("assets", "models", "sql")),
-    "expectations/explain.py",
-    *HISTORY_CODE,
-    "models/histories.py",
-    "models/risk_sets.py",
 )
 
 
@@ -42,7 +33,6 @@ def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         inputs=(*source.inputs, *histories),
         settings={**shared, "people": study.explain.people, "among": people_to_explain(source)},
         files=source.files,
-        code=tuple(dict.fromkeys((*_CODE, *source.code, "assets/disease_names.py"))),
         heavy=True,
     )
     checks = step(
@@ -50,7 +40,6 @@ def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         build_checks,
         inputs=(learned.key(SHAP_EFFECTS.table), learned.key(SHAP_EFFECTS_BY_TIME.table), *histories),
         settings={**shared, "pairs": study.explain.pairs},
-        code=_CODE,
         heavy=True,
     )
     return [learned, checks]

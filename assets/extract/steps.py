@@ -13,29 +13,10 @@ from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.profile import write_quality_profile
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.extract.withdrawal_list import check_withdrawals, create_withdrawn, read_withdrawals
-from lifecourse.assets.short_codes import SHORT_CODES_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import ATTRITION, CENTRES, DIAGNOSES, FIRST_OCCURRENCES, PEOPLE, QUALITY_PROFILE
 from lifecourse.sql import query
-
-_READING_CODE = (
-    *(f"assets/extract/{name}" for name in ("files", "cohort.py", "eligibility.py", "code_tables.py", "steps.py")),
-    *(f"sql/extract/{name}.sql" for name in ("candidates", "earlier_diseases", "people", "last_dates")),
-    *(f"sql/extract/{name}.sql" for name in ("coded_diagnoses", "diagnoses", "wrong_sex", "silent_start")),
-    "sql/cells.sql",
-    "assets/code_lists.py",
-    *SHORT_CODES_CODE,
-    "assets/extract/withdrawal_list.py",
-    "sql/extract/files",
-    "expectations/extract.py",
-)
-_DERIVING_CODE = (
-    *(f"assets/extract/{name}" for name in ("steps.py", "profile.py", "code_tables.py")),
-    "assets/attrition.py",
-    "sql/extract",
-    "expectations/extract.py",
-)
 
 
 def source_of(study: Study, cohort: str) -> Source:
@@ -56,7 +37,7 @@ def delivery_of(study: Study, cohort: str) -> Delivery:
 
 
 def extract_steps(study: Study, cohort: str) -> list[Step]:
-    source, settings, folder = source_of(study, cohort), study.cohorts[cohort], _folder(study, cohort)
+    source, settings = source_of(study, cohort), study.cohorts[cohort]
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
     # One step, so that no raw table of a refused extract replaces one of the last good extract.
     reading = Step(
@@ -64,22 +45,21 @@ def extract_steps(study: Study, cohort: str) -> list[Step]:
         None,
         "extract",
         (*source.raw, PEOPLE, diagnoses),
-        _read,
+        partial(_read, source),
         settings={
             **{name: value for name, value in settings if name not in settings.after_reading and not _is_path(value)},
             "quality.max_unusable_share": study.quality.max_unusable_share,
             "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
         },
         files=partial(_files, study, cohort),
-        code=(*_READING_CODE, f"assets/extract/{folder}", f"sql/extract/{folder}", f"expectations/{folder}.py"),
     )
 
     people = Key(cohort, "people")
     both = (people, Key(cohort, "diagnoses"))
     counted = [
         reading,
-        Step(cohort, None, "extract", (FIRST_OCCURRENCES,), _first_occurrences, inputs=both, code=_DERIVING_CODE),
-        Step(cohort, None, "extract", (CENTRES,), _centres, inputs=(people,), code=_DERIVING_CODE),
+        Step(cohort, None, "extract", (FIRST_OCCURRENCES,), _first_occurrences, inputs=both),
+        Step(cohort, None, "extract", (CENTRES,), _centres, inputs=(people,)),
         *source.more_steps(study, cohort),
     ]
     accounts = Step(
@@ -89,7 +69,6 @@ def extract_steps(study: Study, cohort: str) -> list[Step]:
         (ATTRITION, QUALITY_PROFILE),
         _accounts,
         inputs=tuple(key for step in counted for key in step.keys),
-        code=_DERIVING_CODE,
         reads_manifests=True,
     )
     return [*counted, accounts]
@@ -112,9 +91,8 @@ def _files(study: Study, cohort: str) -> dict[str, Path]:
     return {**found, **side_files(study, cohort)}
 
 
-def _read(build: Build) -> None:
-    cohort = build.step.cohort or ""
-    source, delivery = source_of(build.study, cohort), delivery_of(build.study, cohort)
+def _read(source: Source, build: Build) -> None:
+    delivery = delivery_of(build.study, build.step.cohort or "")
     for gap in (*source.review(build.cohort, delivery), delivery.passed_over().strip()):
         if gap:
             build.note("people", gap)

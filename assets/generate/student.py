@@ -27,22 +27,29 @@ if TYPE_CHECKING:
 
 STUDENT = Folder("synthetic_delphi", "A Delphi trained on the synthetic cohort alone.", is_model=True)
 FEWEST_PEOPLE = 1000
+_SKIPPED = "SKIPPED.txt"
+_TOO_FEW = f"No student is trained on under {FEWEST_PEOPLE:,} synthetic people. Raise people under [generate]."
 
 
-def build_student(source: ModelSource, scored: str, build: "Build") -> None:
-    folder, table = build.path(build.step.key(COHORT.table)), SYNTHETIC_AUC.table
+def train_student(build: "Build") -> None:
+    folder = build.path(build.step.key(COHORT.table))
     mark = json.loads((folder / SYNTHETIC_MARK).read_bytes())
-    build.set(model=source.name, seed=source.seed, baseline=BASELINE)
-    if why_not := _why_not(build, mark["people"]):
-        (build.folder(STUDENT.table) / "SKIPPED.txt").write_bytes(f"{why_not}\n".encode())
-        write_empty(build, SYNTHETIC_AUC, why_not)
+    if mark["people"] < FEWEST_PEOPLE:
+        (build.folder(STUDENT.table) / _SKIPPED).write_bytes(f"{_TOO_FEW}\n".encode())
         return
-
     people = _read_extract(build, folder)
     origin = {"source": "events", "is_simulated": mark["is_simulated"], "is_synthetic": True}
     is_tuning = uniform_draws(0, people.draw_key) < TUNING_SHARE
     fit_bundle(build, STUDENT.table, build.study.delphi.variants[0], people, is_tuning, origin)
-    student = open_model(build.folder(STUDENT.table), build.study.delphi.device, build.threads)
+
+
+def score_student(source: ModelSource, scored: str, build: "Build") -> None:
+    bundle, table = build.path(build.step.key(STUDENT.table)), SYNTHETIC_AUC.table
+    build.set(model=source.name, seed=source.seed, baseline=BASELINE)
+    if why_not := _why_not(build, bundle):
+        write_empty(build, SYNTHETIC_AUC, why_not)
+        return
+    student = open_model(bundle, build.study.delphi.device, build.threads)
     result = band_auc(student, lambda: scored_batches(build, scored), band_design(build.study), build.scratch)
     build.db.register("student", result.means)
     build.write(table, query("generate/synthetic_auc"))
@@ -53,11 +60,11 @@ def build_student(source: ModelSource, scored: str, build: "Build") -> None:
     show_query(build, table, "generate/auc_summary")
 
 
-def _why_not(build: "Build", n_people: int) -> str | None:
-    if n_people < FEWEST_PEOPLE:
-        return f"No student is trained on under {FEWEST_PEOPLE:,} synthetic people. Raise people under [generate]."
+def _why_not(build: "Build", bundle: Path) -> str | None:
+    if (bundle / _SKIPPED).exists():
+        return _TOO_FEW
     if not build.value("SELECT count(*) FROM auc WHERE model = getvariable('model')"):
-        return "No student is trained, since the teacher has no AUC to compare it with."
+        return "The student is not tested, since the teacher has no AUC to compare it with."
     return None
 
 

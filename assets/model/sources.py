@@ -17,13 +17,6 @@ if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
 OWN_VALIDATION = "split = 'validation'"
-MODEL_CODE = (
-    "models/delphi",
-    "models/histories.py",
-    "models/knots.py",
-    "models/risk_sets.py",
-    "assets/model/sources.py",
-)
 _BUNDLE_FILES = ("model.json", "weights.safetensors", "WITHDRAWN")
 
 
@@ -37,7 +30,6 @@ class ModelSource:
     path: Path | None = None  # of a model from outside the store
     # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
     validation: str = OWN_VALIDATION
-    code: tuple[str, ...] = MODEL_CODE
 
     @property
     def files(self) -> Callable[[], Mapping[str, Path]]:

@@ -5,29 +5,10 @@ from functools import partial
 
 from lifecourse.assets.model.export import EXPORT, export_bin
 from lifecourse.assets.model.sources import validation_condition
-from lifecourse.assets.model.training import train_bundle
-from lifecourse.assets.split.histories import HISTORY_CODE
+from lifecourse.assets.model.training import TRAINING_VERSION, train_bundle, write_curve
 from lifecourse.assets.steps import Folder, Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.model import TRAINING_CURVE
-
-# What the weights depend on, so that a change to the sampler retrains nothing.
-TRAINING_CODE = (
-    "assets/model/training.py",
-    *HISTORY_CODE,
-    "models/histories.py",
-    "models/knots.py",
-    "models/risk_sets.py",
-    "models/generate/editing.py",
-    "models/generate/enrolment.py",
-    *(
-        f"models/delphi/{name}.py"
-        for name in (
-            *("age_rates", "batches", "bundle", "dropout", "job", "kernels", "losses"),
-            *("network", "plan", "steppers", "training", "vocabulary"),
-        )
-    ),
-)
 
 
 def model_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -43,15 +24,16 @@ def model_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 cohort,
                 cutoff,
                 "model",
-                (bundle, replace(TRAINING_CURVE, table=variant.curve)),
+                (bundle,),
                 partial(train_bundle, variant=variant, validation=validation),
                 inputs,
                 settings={**recipe, **asdict(variant), "validation": validation},
-                code=TRAINING_CODE,
+                training_version=TRAINING_VERSION,
                 heavy=True,
             )
         )
+        curve = replace(TRAINING_CURVE, table=variant.curve)
+        steps.append(Step(cohort, cutoff, "model", (curve,), write_curve, (Key(cohort, variant.bundle, cutoff),)))
     if settings.export_bin:
-        code = ("assets/model/export.py", "sql/model", "models/delphi/vocabulary.py")
-        steps.append(Step(cohort, cutoff, "model", (EXPORT,), export_bin, inputs, code=code))
+        steps.append(Step(cohort, cutoff, "model", (EXPORT,), export_bin, inputs))
     return steps

@@ -1,5 +1,6 @@
 """The body of a training step."""
 
+import json
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -17,13 +18,14 @@ if TYPE_CHECKING:
     from lifecourse.models.delphi.training import Progress
     from lifecourse.models.histories import Histories
 
+# Raise it when a change to training should retrain users' models: see docs/development.md.
+TRAINING_VERSION = "Delphi 1"
 TUNING_SHARE = 0.1
+_CURVE_NAME = "curve.json"
 _SUMMARY_ROWS = 12
 
 
 def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
-    import pyarrow as pa
-
     from lifecourse.assets.split.histories import read_histories
 
     settings = build.study.delphi
@@ -44,9 +46,8 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
     }
     progress = fit_bundle(build, variant.bundle, variant, people, is_tuning, provenance)
 
-    columns = {"step": pa.int32(), "train_loss": pa.float64(), "tuning_loss": pa.float64(), "is_best": pa.bool_()}
     rows = [{**check._asdict(), "is_best": check.step == progress.best_step} for check in progress.curve]
-    build.write(variant.curve, pa.Table.from_pylist(rows, pa.schema(columns)))
+    (build.folder(variant.bundle) / _CURVE_NAME).write_bytes(json.dumps(rows).encode())
     if progress.curve[0].tuning_loss is None:
         build.caution(
             variant.bundle,
@@ -69,6 +70,11 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
             "Disease rates before entry are those of people who lived to enter. "
             'To learn rates only from entry on, set outcomes_from = "entry" under [delphi].',
         )
+
+
+def write_curve(build: "Build") -> None:
+    (bundle,), (curve,) = build.step.inputs, build.step.outputs
+    build.write_rows(curve.table, json.loads((build.path(bundle) / _CURVE_NAME).read_bytes()))
 
 
 def fit_bundle(

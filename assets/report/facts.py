@@ -13,9 +13,10 @@ from lifecourse.assets.plan import study_cutoffs
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
 from lifecourse.assets.report.settings import data_kind, stated_settings
 from lifecourse.assets.steps import Key
-from lifecourse.assets.store.checksums import checksum, code_hash
+from lifecourse.assets.store.checksums import checksum
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.store.manifest import Manifest
+from lifecourse.assets.store.versions import stored_code
 from lifecourse.assets.study import Study
 
 _LIBRARIES = ("lifecourse", "torch", "numpy", "scipy", "scikit-learn", "statsmodels", "duckdb", "polars", "umap-learn")
@@ -45,7 +46,7 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
         )
         for cutoff in sorted({key.cutoff for key in manifests if key.cutoff})
     }
-    code = code_hash(("assets", "expectations", "models", "sql"))
+    code = stored_code(Store(study.output)).whole_version()
     return CohortFacts(
         source=cohort.source,
         data_kind=data_kind(study, name),

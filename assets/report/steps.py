@@ -24,7 +24,6 @@ def report_step(study: Study, steps: Sequence[Step]) -> Step:
         partial(_build, tuple(steps)),
         inputs=tuple(key for step in steps for key in step.keys),
         settings={"cohorts": cohorts},
-        code=("assets/report", "sql/report", "assets/disease_names.py", "assets/cautions.py"),
         reads_manifests=True,
     )
 

@@ -12,19 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from lifecourse.assets.behrt.plans import plan_of
 from lifecourse.assets.behrt.settings import BehrtSettings
-from lifecourse.assets.behrt.steps import MODEL_CODE
 from lifecourse.assets.behrt.vocabulary import Grouping, groups_of
 from lifecourse.assets.sites.settings import Terms
-from lifecourse.assets.store.checksums import code_hash
 from lifecourse.assets.store.manifest import digest
+from lifecourse.assets.store.versions import parsed_code
 from lifecourse.models.behrt.plan import Plan, Shape, Stage, choose_plan, choose_shape
 
 Count = Annotated[int, Field(ge=0, le=10**10)]
-
-_SHARED_CODE = (
-    *(*MODEL_CODE, "assets/behrt/plans.py", "assets/behrt/reading.py", "sql/behrt"),
-    *("assets/sites/agreement.py", "assets/sites/messages.py"),
-)
 
 
 class Exact(BaseModel):
@@ -35,7 +29,8 @@ class Exact(BaseModel):
 
 def own_version() -> str:
     """With a hash of the code that must agree, since two checkouts can have one version number."""
-    return f"{version('lifecourse')}+{code_hash(_SHARED_CODE)[:8]}"
+    code = parsed_code()
+    return f"{version('lifecourse')}+{code.version(code.named('Answers', 'read_records'))[:8]}"
 
 
 def vocabulary_of(grouping: Grouping) -> str:

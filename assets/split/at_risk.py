@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.split.histories import HISTORY_CODE, history_batches
+from lifecourse.assets.split.histories import history_batches
 from lifecourse.models.histories import OUTCOME_GROUPS
 from lifecourse.models.risk_sets import time_at_risk
 
-AT_RISK_CODE = ("assets/split/at_risk.py", *HISTORY_CODE, "models/histories.py", "models/risk_sets.py")
 _SCHEMA = pa.schema(
     {"person_id": pa.string(), "register": pa.string(), "from_age_days": pa.int32(), "to_age_days": pa.int32()}
 )

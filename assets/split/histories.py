@@ -10,9 +10,6 @@ from duckdb import DuckDBPyConnection
 from lifecourse.models.histories import OUTCOME_GROUPS, Histories
 from lifecourse.sql import query
 
-# For the `code` of every step that reads histories.
-HISTORY_CODE = ("assets/split/histories.py", "sql/split/history_people.sql", "sql/split/history_tokens.sql")
-
 
 def history_batches(
     db: DuckDBPyConnection, where: str = "true", batch_people: int = 50_000

@@ -7,22 +7,13 @@ import pyarrow as pa
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import ranges_table
-from lifecourse.assets.short_codes import SHORT_CODES_CODE, note_short_codes
-from lifecourse.assets.split.at_risk import AT_RISK_CODE, write_at_risk
+from lifecourse.assets.short_codes import note_short_codes
+from lifecourse.assets.split.at_risk import write_at_risk
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query
-
-_CODE = (
-    "assets/split",
-    "sql/split",
-    "assets/attrition.py",
-    "assets/code_lists.py",
-    "expectations/split.py",
-    *SHORT_CODES_CODE,
-)
 
 
 def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -40,7 +31,6 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 "split.validation_share": study.split.validation_share,
                 "evaluation.ages": evaluation.ages,
             },
-            code=_CODE,
         ),
         Step(
             cohort,
@@ -54,7 +44,6 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 "evaluation.longitudinal_gap_months": evaluation.longitudinal_gap_months,
                 "outcomes": named_outcomes(study),
             },
-            code=_CODE,
         ),
         Step(
             cohort,
@@ -63,7 +52,6 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             (AT_RISK,),
             write_at_risk,
             inputs=(Key(cohort, "follow_up", cutoff),),
-            code=(*AT_RISK_CODE, "expectations/split.py"),
         ),
     ]
 

@@ -4,8 +4,6 @@ import hashlib
 import json
 import time
 from contextlib import suppress
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from lifecourse.assets.store.layout import Store
@@ -42,16 +40,3 @@ def checksum(store: Store, path: Path) -> str:
         with suppress(OSError):  # `status` must work on a read-only or full disk
             store.write_text(record, json.dumps([seen, result]))
     return result
-
-
-@cache
-def code_hash(places: tuple[str, ...]) -> str:
-    """A hash of the source files at places such as `assets/split` or `models/knots.py`."""
-    texts = {}
-    for place in places:
-        layer, _, rest = place.partition("/")
-        root = Path(import_module(f"lifecourse.{layer}").__path__[0])
-        for path in (root / rest, *(root / rest).rglob("*")):
-            if path.suffix in (".py", ".sql", ".html", ".css", ".js", ".md", ".csv", ".txt") and path.is_file():
-                texts[f"{layer}/{path.relative_to(root).as_posix()}"] = path.read_text(encoding="utf-8")
-    return digest(texts)

@@ -8,9 +8,10 @@ from typing import Literal
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.checksums import checksum, code_hash
+from lifecourse.assets.store.checksums import checksum
 from lifecourse.assets.store.layout import WITHDRAWN_MARK, Store, files_in
 from lifecourse.assets.store.manifest import Manifest, Recipe, digest
+from lifecourse.assets.store.versions import stored_code
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,11 @@ def recipe_of(store: Store, step: Step) -> Recipe:
     for key in step.inputs:
         manifest = store.manifest(key)
         inputs[str(key)] = manifest and (manifest.account_hash() if step.reads_manifests else manifest.content_hash)
-    places = step.code or (f"assets/{step.stage}", f"sql/{step.stage}")
     return Recipe(
         inputs={name: value or "missing" for name, value in inputs.items()},
         files={name: checksum(store, path) for name, path in step.files().items()},
         settings={name: digest(value) for name, value in step.settings.items()},
-        code=code_hash((*places, "sql/macros.sql")),
+        code=stored_code(store).version_of(step),
     )
 
 
@@ -61,7 +61,7 @@ def what_changed(old: Recipe, new: Recipe) -> str | None:
             if before.get(name) != after.get(name):
                 how = "is new" if name not in before else "is gone" if name not in after else "has changed"
                 return f"the {kind} {name} {how}"
-    return None if old.code == new.code else "the code that builds it has changed"
+    return None if old.code == new.code else "the code that builds it has a new version"
 
 
 class Freshness:
@@ -71,8 +71,10 @@ class Freshness:
         self._store = store
         self._step_of = step_of
         self._verdicts: dict[Key, Verdict] = {}
+        self._recipes: dict[Key, Recipe | str] = {}
 
     def of(self, key: Key) -> Verdict:
+        """The state of a table, and the reason unless it is fresh."""
         if key not in self._verdicts:
             self._verdicts |= self._judge(self._step_of[key])
         return self._verdicts[key]
@@ -80,15 +82,25 @@ class Freshness:
     def is_fresh(self, step: Step) -> bool:
         return all(self.of(key) == FRESH for key in step.keys)
 
+    def version(self, step: Step) -> str:
+        """Changes with the step's code, settings and outside files, and not with its inputs or with any path."""
+        recipe = self._recipe(step)
+        return "unreadable" if isinstance(recipe, str) else digest([recipe.code, recipe.settings, recipe.files])[:16]
+
     def unready_input(self, step: Step) -> Key | None:
         return next((key for key in step.inputs if self.of(key) != FRESH), None)
 
+    def _recipe(self, step: Step) -> Recipe | str:
+        """Or why the step's outside files cannot be read."""
+        if step.keys[0] not in self._recipes:
+            try:
+                self._recipes[step.keys[0]] = recipe_of(self._store, step)
+            except (InputError, OSError) as error:
+                self._recipes[step.keys[0]] = str(error)
+        return self._recipes[step.keys[0]]
+
     def _judge(self, step: Step) -> dict[Key, Verdict]:
-        recipe: Recipe | str
-        try:
-            recipe = recipe_of(self._store, step)
-        except (InputError, OSError) as error:
-            recipe = str(error)
+        recipe = self._recipe(step)
         verdicts = {key: self._judge_stored(key, recipe) for key in step.keys}
         unready = self.unready_input(step)
         sibling = next((key for key, verdict in verdicts.items() if verdict != FRESH), None)

@@ -29,7 +29,7 @@ def test_every_source_loads_with_descriptions_columns_and_blocking_checks(tmp_pa
     dg.Definitions.validate_loadable(definitions)
     checks = {check.asset_key: check for asset in definitions.assets for check in asset.check_specs}
     specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
-    folders = {"delphi", "synthetic_cohort", "synthetic_delphi", "behrt", "report"}
+    folders = {"delphi", "synthetic_cohort", "synthetic_delphi", "behrt", "behrt_measures", "report"}
     for name, spec in specs.items():
         assert spec.description and checks[spec.key].blocking
         assert "dagster/column_schema" in spec.metadata or name.rpartition("/")[2] in folders

@@ -10,8 +10,6 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 from lifecourse.sql import query
 
-_CODE = ("assets/comparators/clinical", "sql/comparators/clinical", "models/scores", "models/imputation.py")
-
 
 def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
     scores = chosen_scores(study.comparators)
@@ -29,7 +27,6 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
         _score,
         inputs=(Key(cohort, "windows", cutoff), *(Key(cohort, table) for table in tables)),
         settings={**settings, "split.seed": study.split.seed},
-        code=_CODE,
     )
     return [Comparator(score.name, step, notice=score.notice) for score in scores]
 

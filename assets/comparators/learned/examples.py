@@ -18,15 +18,6 @@ from lifecourse.sql import query
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
-EXAMPLE_CODE = (
-    "assets/comparators/learned/examples.py",
-    "assets/code_lists.py",
-    "models/comparators/examples.py",
-    *(
-        f"sql/comparators/learned/{name}.sql"
-        for name in ("landmark_starts", "examples", "example_onsets", "example_labels")
-    ),
-)
 # Shmatko et al. take three excerpts. Delphi learns from all earlier years, so by default its rivals get more.
 _LANDMARKS = {"paper": 3, "auto": 6}
 

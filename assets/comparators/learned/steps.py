@@ -12,20 +12,11 @@ from lifecourse.assets.comparators.learned.from_recruitment import (
     skip_without_covariates,
 )
 from lifecourse.assets.model.sources import delphi_sources
-from lifecourse.assets.split.histories import HISTORY_CODE
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.learned import RECRUITMENT_AUC
 
-_CODE = (
-    "assets/comparators/learned",
-    "sql/comparators/learned",
-    "models/comparators",
-    "assets/code_lists.py",
-    *HISTORY_CODE,
-    "models/histories.py",
-)
 _FROM_HISTORY = {
     "boosting": "Log odds from gradient-boosted trees on the history at the cut-off.",
     "encoder": "Log odds from a transformer classifier of the history at the cut-off.",
@@ -54,7 +45,6 @@ def _from_history(study: Study, cohort: str, cutoff: str, names: list[str]) -> l
             "delphi.preset": study.delphi.preset,
             "delphi.steps": study.delphi.steps,
         },
-        code=_CODE,
         heavy=True,
     )
     return [Comparator(name, step) for name in names]
@@ -68,7 +58,7 @@ def _from_recruitment(study: Study, cohort: str, cutoff: str) -> list[Comparator
     predictions = (predictions_of(n, f"Log odds from age, sex and: {inputs}.") for n, inputs in described.items())
     step = partial(Step, cohort, cutoff, "evaluation", (*predictions, RECRUITMENT_AUC))
     if not has_covariates:
-        skipping = step(skip_without_covariates, inputs=(Key(cohort, "windows", cutoff),), code=_CODE)
+        skipping = step(skip_without_covariates, inputs=(Key(cohort, "windows", cutoff),))
         return [Comparator(LINEAR_ALL, skipping)]
     delphi = delphi_sources(study, cohort, cutoff)[0]
     fitting = step(
@@ -81,7 +71,6 @@ def _from_recruitment(study: Study, cohort: str, cutoff: str) -> list[Comparator
             "evaluation.min_band_cases": study.evaluation.min_band_cases,
         },
         files=delphi.files,
-        code=(*_CODE, *delphi.code, "models/imputation.py", "models/metrics/delong.py", "models/metrics/ranking.py"),
         heavy=True,
     )
     return [Comparator(name, fitting) for name in names]

@@ -15,8 +15,8 @@ from lifecourse.assets.comparators.outside.endpoint import Prompt, ask, request_
 from lifecourse.assets.comparators.outside.replies import probability_in
 from lifecourse.assets.comparators.outside.reply_cache import Answer, ReplyCache
 from lifecourse.assets.comparators.outside.settings import LanguageModel
-from lifecourse.assets.store.checksums import code_hash
 from lifecourse.assets.store.manifest import digest
+from lifecourse.assets.store.versions import stored_code
 from lifecourse.models.histories import DEATH
 from lifecourse.sql import query
 
@@ -71,7 +71,8 @@ def _answers(build: Build, settings: LanguageModel, prompts: Sequence[Prompt]) -
     # A hash can confirm a guessed history, so the cache lies where a withdrawal clears it.
     folder = build.store.work / f"{build.step.cohort}.replies"
     cache = ReplyCache(folder / f"{build.step.keys[0].table}.{build.step.cutoff}.jsonl")
-    reader = code_hash(("assets/comparators/outside/replies.py",))
+    code = stored_code(build.store)
+    reader = code.version(code.named("probability_in"))
     requests = [digest([settings.url, request_body(settings, prompt), reader]) for prompt in prompts]
     waiting = sorted(pair for pair in zip(requests, prompts, strict=True) if pair[0] not in cache.answers)
     build.progress(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lifecourse.assets.comparators.clinical.steps import clinical_comparators
 from lifecourse.assets.comparators.comparator import Comparator, compared_outcomes
-from lifecourse.assets.comparators.learned.examples import EXAMPLE_CODE, example_inputs, landmark_settings
+from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings
 from lifecourse.assets.comparators.learned.steps import learned_comparators
 from lifecourse.assets.comparators.outside.autoprognosis import (
     covariate_columns,
@@ -21,27 +21,6 @@ from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
-
-
-def _code(modules: str, queries: str) -> tuple[str, ...]:
-    """File by file, so that a change to one comparator does not cost another its hours."""
-    return (
-        *(f"assets/comparators/outside/{name}.py" for name in modules.split()),
-        *(f"sql/comparators/outside/{name}.sql" for name in queries.split()),
-    )
-
-
-_GIVEN_CODE = (
-    *_code("given", "given_rows given_predictions"),
-    "assets/extract/files",
-    "sql/cells.sql",
-    "sql/extract/meds/export_subjects.sql",
-)
-_LANGUAGE_CODE = _code("language_model endpoint replies", "prompt_people prompt_predictions")
-_AUTOPROGNOSIS_CODE = (
-    *_code("autoprognosis autoprognosis_script", "covariate_rows covariate_predictions"),
-    *EXAMPLE_CODE,
-)
 
 
 def outside_comparators(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
@@ -84,7 +63,6 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
             **own.model_dump(include={"encoding", "date_order", "day_numbers", "id_digits"}),
         },
         files=files,
-        code=_GIVEN_CODE,
     )
     return Comparator(name, step, is_window_risk=given.scores == "risk")
 
@@ -101,7 +79,6 @@ def _language_model(study: Study, cohort: str, cutoff: str, name: str, model: La
         partial(write_answers, model, events),
         inputs=(Key(cohort, "people"), Key(cohort, "sequences", cutoff), Key(cohort, "windows", cutoff)),
         settings={f"comparators.language_models.{name}": deciding, "outcomes": events},
-        code=_LANGUAGE_CODE,
     )
     return Comparator(name, step)
 
@@ -109,7 +86,7 @@ def _language_model(study: Study, cohort: str, cutoff: str, name: str, model: La
 def _autoprognosis(study: Study, cohort: str, cutoff: str, settings: AutoPrognosis) -> Comparator:
     outcomes, windows = _outcomes(study, "autoprognosis", settings.outcomes), Key(cohort, "windows", cutoff)
     suite = predictions_of("autoprognosis", "The probability from AutoPrognosis, on age, sex and the covariates.")
-    step = partial(Step, cohort, cutoff, "evaluation", (suite,), code=_AUTOPROGNOSIS_CODE)
+    step = partial(Step, cohort, cutoff, "evaluation", (suite,))
     if study.cohorts[cohort].source != "ukb":
         return Comparator("autoprognosis", step(skip_without_covariates, inputs=(windows,)))
     fitting = step(

@@ -26,7 +26,6 @@ TASKS = Folder("meds_labels", "A MEDS task for death and each named outcome, at 
 
 FORMAT_VERSION = "1"
 _EVENTS_A_SHARD = 1_000_000
-_CODE = ("assets/extract/meds/export_steps.py", "sql/extract/meds", "sql/split", "expectations/meds.py")
 
 
 def export_steps(study: Study, cohort: str) -> list[Step]:
@@ -34,7 +33,7 @@ def export_steps(study: Study, cohort: str) -> list[Step]:
         return []
     inputs = (Key(cohort, "people"), Key(cohort, "diagnoses"))
     settings = {"split.seed": study.split.seed, "split.validation_share": study.split.validation_share}
-    return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, settings, code=_CODE)]
+    return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, settings)]
 
 
 def export_cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -42,7 +41,7 @@ def export_cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         return []
     inputs = (Key(cohort, "people"), Key(cohort, "windows", cutoff), Key(cohort, "labels", cutoff))
     settings = {"outcomes": named_outcomes(study)}
-    return [Step(cohort, cutoff, "split", (TASKS,), _write_tasks, inputs, settings, code=_CODE)]
+    return [Step(cohort, cutoff, "split", (TASKS,), _write_tasks, inputs, settings)]
 
 
 def _number_subjects(build: Build, table: str, subjects_a_shard: int) -> None:

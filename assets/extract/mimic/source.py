@@ -165,10 +165,6 @@ def _more_steps(study: Study, name: str) -> list[Step]:
             _visits,
             inputs=tuple(Key(name, table) for table in ("people", "raw_admissions", "raw_diagnoses")),
             settings={"icd9": cohort.icd9, "groups": cohort.groups},
-            code=(
-                *("assets/extract/mimic", "assets/extract/code_tables.py", "expectations/mimic.py"),
-                *("sql/extract/mimic", "sql/cells.sql"),
-            ),
         )
     ]
 

@@ -116,8 +116,7 @@ def _covariates(build: Build) -> None:
 
 def _more_steps(study: Study, name: str) -> list[Step]:
     inputs = (Key(name, "people"), Key(name, "raw_covariates"))
-    code = ("assets/extract/ukb/source.py", "sql/extract/ukb/covariates.sql", "expectations/ukb.py")
-    return [Step(name, None, "extract", (COVARIATES,), _covariates, inputs=inputs, code=code)]
+    return [Step(name, None, "extract", (COVARIATES,), _covariates, inputs=inputs)]
 
 
 SOURCE = Source(
