@@ -61,7 +61,7 @@ class EvaluationSettings(Settings):
     longitudinal_gap_months: int = Field(12, ge=0, le=1200)
     subgroups: Several[GroupingName] = get_args(GroupingName)
     min_subgroup_band_cases: int = Field(6, ge=2)
-    calibration_step_months: int = Field(24, ge=1, le=60)
+    calibration_step_months: int = Field(12, ge=1, le=60)
     published_auc: dict[str, StudyPath] = Field(default_factory=dict)
 
     _ages = field_validator("ages")(check_age_range)

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
-from lifecourse.models.metrics.band_auc import BandDesign, band_auc
+from lifecourse.models.metrics.band_auc import band_auc
+from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.metrics.groupings import Grouping, by_earlier_diagnoses, by_sex
 
 DESIGN = BandDesign(ages=(50, 80), gap_months=(0, 6, 12, 60, 120), min_band_cases=3, seed=0)
@@ -34,9 +35,9 @@ class RandomScores:
         self.rng = np.random.default_rng(0)
         self.seconds = self.cpu_seconds = 0.0
 
-    def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
+    def log_hazards(self, histories: Histories, person: NDArray[np.int64], *ages: NDArray) -> NDArray[np.float32]:
         start, cpu_start = time.perf_counter(), time.process_time()
-        scores = self.rng.random((len(positions), len(OUTCOMES)), dtype=np.float32)
+        scores = self.rng.random((len(person), len(OUTCOMES)), dtype=np.float32)
         self.seconds += time.perf_counter() - start
         self.cpu_seconds += time.process_time() - cpu_start
         return scores
@@ -70,7 +71,7 @@ def made_up_histories(n_people: int) -> Histories:
 def five_groupings() -> list[Grouping]:
     def at_random(name: str, n_levels: int, of_cases_only: bool = False) -> Grouping:
         levels = tuple(map(str, range(n_levels)))
-        return Grouping(name, levels, lambda h: (h.draw_key[h.person] % n_levels).astype(np.int64), of_cases_only)
+        return Grouping(name, levels, lambda _, scored: scored.person % n_levels, of_cases_only)
 
     others = at_random("ethnicity", 6), at_random("deprivation", 5), at_random("source", 4, of_cases_only=True)
     return [by_sex(), by_earlier_diagnoses(), *others]

@@ -35,6 +35,8 @@ AUC_CHAPTERS = Suite(
         Column("n_diseases", "BIGINT", "Those diseases"),
         *doubles(
             mean_auc="The plain mean of their AUCs",
+            ci_low="Lower end of the mean's 95% interval, for these diseases in other people",
+            ci_high="Upper end of that interval",
             auc_q025="The 2.5% quantile",
             auc_q25="The lower quartile",
             median_auc="The median",
@@ -99,7 +101,7 @@ CALIBRATION_BANDS = Suite(
         Column("bin_high_per_year", "DOUBLE", "The lowest of the next bin; null for the last", nullable=True),
         _CASES,
         *doubles(
-            person_years="Time at risk with a modelled rate in the bin, estimated from sampled ages",
+            person_years="Time at risk with a modelled rate in the bin, going by the sampled days",
             expected_cases="The modelled rate summed over that time",
         ),
         *doubles(
@@ -125,15 +127,38 @@ INCIDENCE = Suite(
         *_of(AUC_BANDS, "model", "seed", "code", "sex"),
         _AGE,
         _CASES,
-        *doubles(person_years="Time at risk", observed_rate_per_year="n_cases over person_years"),
         *doubles(
-            modelled_rate_per_year="The mean modelled rate of those at risk; null if no sampled age falls here",
-            expected_cases="That rate times person_years",
-            nullable=True,
+            person_years="Time at risk",
+            observed_rate_per_year="n_cases over person_years",
+            modelled_rate_per_year="expected_cases over person_years",
+            expected_cases="The modelled rate summed over the time at risk",
         ),
     ),
     key=("model", "seed", "code", "sex", "age_years"),
     rules=(Rule("negative counts or no time at risk", "least(n_cases, expected_cases) < 0 OR person_years <= 0"),),
+)
+
+INCIDENCE_TOTALS = Suite(
+    "incidence_totals",
+    "Expected and observed cases of incidence, summed over both sexes, all ages and every disease that a model knows.",
+    (
+        *_of(AUC_BANDS, "model", "seed"),
+        Column("outcomes", "VARCHAR", "diseases or death", values=("diseases", "death")),
+        _CASES,
+        Column("expected_cases", "DOUBLE", "The modelled rates summed over the time at risk"),
+        *doubles(
+            ratio="expected_cases over n_cases; null without a case",
+            ratio_ci_low="Lower end of its 95% interval, which allows for one person having many diagnoses",
+            ratio_ci_high="Upper end of that interval",
+            nullable=True,
+        ),
+    ),
+    key=("model", "seed", "outcomes"),
+    rules=(
+        Rule(
+            "ratios outside their interval", "NOT (0 < ratio_ci_low AND ratio_ci_low < ratio AND ratio < ratio_ci_high)"
+        ),
+    ),
 )
 
 INCIDENCE_CROSS_ENTROPY = Suite(

@@ -58,6 +58,15 @@ AUC = Suite(
         *_INTERVAL,
         Column("n_cases_scored", "BIGINT", "Cases in the bands that the AUC rests on"),
         Column("n_bands", "INTEGER", "Bands of sex and age with enough cases and a control"),
+        Column(
+            "control_error", "DOUBLE", "The part of the standard error that is due to the controls, whom diseases share"
+        ),
+        Column(
+            "sampling",
+            "VARCHAR",
+            "The rule for cases and controls: at_risk, or the authors'",
+            values=("at_risk", "authors"),
+        ),
     ),
     key=("model", "seed", "code", "sex", "gap_months"),
     rules=(
@@ -78,9 +87,17 @@ AUC_BANDS = Suite(
         _CODE,
         _SEX,
         _GAP,
-        Column("band_start_years", "INTEGER", "The youngest age of the band, at the token that is scored"),
+        Column(
+            "band_start_years",
+            "INTEGER",
+            "The youngest age of the band: at the event, or under the authors' rule at the token scored",
+        ),
         Column("n_cases", "BIGINT", "Cases in the band"),
-        Column("n_controls", "BIGINT", "People in the band who never have the disease"),
+        Column(
+            "n_controls",
+            "BIGINT",
+            "People at risk on their random day of the band; under the authors' rule, who never get it",
+        ),
         Column("auc", "DOUBLE", "The chance that a case scores above a control; ties count half"),
         Column("auc_variance", "DOUBLE", "DeLong's variance of the AUC"),
     ),

@@ -28,3 +28,10 @@ CREATE MACRO left_before(absences, day) AS CASE WHEN next_leave(absences, day) <
 
 -- The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
 CREATE MACRO is_icd10(code) AS regexp_full_match(code, '[A-Z][0-9][0-9A-Z]{1,6}|CXX');
+
+-- Half the 95% interval of a mean of AUCs. The errors due to the cases are independent between diseases, and those due
+-- to the controls, whom all share, are taken to add up in full. An interval is cut at 0 or 1, so its longer half counts.
+CREATE MACRO mean_auc_margin(auc, low, high, control_error) AS sqrt(
+    list_sum(list_sort(list(greatest(greatest(high - auc, auc - low) ** 2 - (1.959964 * control_error) ** 2, 0))))
+    + (1.959964 * list_sum(list_sort(list(control_error)))) ** 2
+) / count(auc);

@@ -16,7 +16,8 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import AUC_CHAPTERS, AUC_SUBGROUPS, SUBGROUP_TESTS
 from lifecourse.expectations.evaluation import AUC, AUC_BANDS, of_one_model
 from lifecourse.models.histories import Histories
-from lifecourse.models.metrics.band_auc import BandDesign, band_auc
+from lifecourse.models.metrics.band_auc import band_auc
+from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.sql import identifier, query
 
 if TYPE_CHECKING:
@@ -34,10 +35,15 @@ def people_scored(study: Study, cohort: str, scorer: Scorer) -> str:
     return "true" if scores_everyone(study, cohort) else scorer.validation
 
 
-def band_design(study: Study) -> BandDesign:
+def band_design(study: Study, cohort: str) -> BandDesign:
     settings = study.evaluation
     return BandDesign(
-        settings.ages, settings.gap_months, settings.min_band_cases, study.split.seed, settings.min_subgroup_band_cases
+        settings.ages,
+        settings.gap_months,
+        settings.min_band_cases,
+        study.split.seed,
+        settings.min_subgroup_band_cases,
+        authors_rule=study.delphi.preset == "paper" or study.cohorts[cohort].source == "delphi-bin",
     )
 
 
@@ -52,7 +58,7 @@ def scored_batches(build: "Build", where: str) -> Iterator[Histories]:
 
 def build_auc(scorer: Scorer, build: "Build") -> None:
     model, where = scorer.open(build), people_scored(build.study, build.step.cohort or "", scorer)
-    design = band_design(build.study)
+    design = band_design(build.study, build.step.cohort or "")
     groupings = groupings_of(build, where, of_one_model(AUC_SUBGROUPS, scorer.table).table)
     result = band_auc(model, lambda: scored_batches(build, where), design, build.scratch, groupings)
     for suite, rows in zip(MODEL_SUITES, result, strict=True):
@@ -107,5 +113,11 @@ def explain_auc(build: "Build") -> None:
             AUC.table,
             "Delphi is borrowed, so everyone is scored. The baseline was fitted on this cohort's training people, who "
             "are among them, which favours the baseline.",
+        )
+    if band_design(build.study, build.step.cohort or "").authors_rule:
+        build.note(
+            AUC.table,
+            "Cases and controls follow the rule of Shmatko et al., so that these AUCs can be set beside theirs. "
+            "It counts years before entry, and its controls never get the disease and have a later token.",
         )
     show_query(build, AUC.table, SUMMARY)

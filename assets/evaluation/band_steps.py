@@ -11,7 +11,7 @@ from lifecourse.assets.evaluation.auc import (
     scores_everyone,
     unite_auc,
 )
-from lifecourse.assets.evaluation.incidence import INCIDENCE_SUITES, build_incidence
+from lifecourse.assets.evaluation.incidence import INCIDENCE_SUITES, build_incidence, samples_per_year
 from lifecourse.assets.evaluation.other_aucs import are_other_people, build_external, build_published, internal_auc
 from lifecourse.assets.evaluation.scorers import Scorer, scorers
 from lifecourse.assets.evaluation.subgroups import subgroup_tables
@@ -32,7 +32,7 @@ def band_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         (*MODEL_SUITES, AUC_CHAPTERS),
         partial(unite_auc, models),
         inputs=tuple(key for step in measured for key in step.keys),
-        settings={"bands": band_design(study), "everyone": scores_everyone(study, cohort)},
+        settings={"bands": band_design(study, cohort), "everyone": scores_everyone(study, cohort)},
         reads_manifests=True,
     )
     return [*measured, united, _incidence_step(study, cohort, cutoff, models), *_comparisons(study, cohort, cutoff)]
@@ -54,7 +54,7 @@ def _auc_step(study: Study, cohort: str, cutoff: str, scorer: Scorer) -> Step:
         settings={
             "model": scorer.name,
             "seed": scorer.seed,
-            "bands": band_design(study),
+            "bands": band_design(study, cohort),
             "people": people_scored(study, cohort, scorer),
             "subgroups": study.evaluation.subgroups,
         },
@@ -75,7 +75,7 @@ def _incidence_step(study: Study, cohort: str, cutoff: str, models: Sequence[Sco
             "models": [(scorer.name, scorer.seed, people_scored(study, cohort, scorer)) for scorer in models],
             "ages": study.evaluation.ages,
             "seed": study.split.seed,
-            "step_months": study.evaluation.calibration_step_months,
+            "samples_per_year": samples_per_year(study),
         },
         files=lambda: {name: path for scorer in models for name, path in scorer.files().items()},
         heavy=True,

@@ -1,30 +1,37 @@
-"""Calibration over the time up to the cut-off: rate bins, incidence by age, and their cross-entropy."""
+"""Calibration over the time up to the cut-off: rate bins, incidence by age, its totals and its cross-entropy."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lifecourse.assets.evaluation.auc import band_design, people_scored, scored_batches
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.expectations.bands import CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY
+from lifecourse.assets.study import Study
+from lifecourse.expectations.bands import CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY, INCIDENCE_TOTALS
 from lifecourse.models.metrics.band_calibration import Incidence
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
-INCIDENCE_SUITES = (CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY)
+INCIDENCE_SUITES = (CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY, INCIDENCE_TOTALS)
+
+
+def samples_per_year(study: Study) -> int:
+    return math.ceil(12 / study.evaluation.calibration_step_months)
 
 
 def build_incidence(models: Sequence[Scorer], build: "Build") -> None:
-    study = build.study
+    study, cohort = build.study, build.step.cohort or ""
     for place, scorer in enumerate(models):
-        incidence = Incidence(scorer.open(build), band_design(study), study.evaluation.calibration_step_months / 12)
-        for histories in scored_batches(build, people_scored(study, build.step.cohort or "", scorer)):
+        incidence = Incidence(scorer.open(build), band_design(study, cohort), samples_per_year(study))
+        for histories in scored_batches(build, people_scored(study, cohort, scorer)):
             incidence.add(histories)
         build.db.register(f"by_bin_{place}", incidence.by_bin())
         build.db.register(f"by_age_{place}", incidence.by_age())
-    for view in ("by_bin", "by_age"):
+        build.db.register(f"totals_{place}", incidence.totals())
+    for view in ("by_bin", "by_age", "totals"):
         parts = (f"SELECT {scorer.columns}, * FROM {view}_{place}" for place, scorer in enumerate(models))
         build.view(view, " UNION ALL ".join(parts))
     for suite in INCIDENCE_SUITES:
@@ -32,4 +39,4 @@ def build_incidence(models: Sequence[Scorer], build: "Build") -> None:
     if not build.rows(INCIDENCE.table):
         low, high = study.evaluation.ages
         build.note(INCIDENCE.table, f"There is no incidence: nobody scored is at risk from {low} to {high} years.")
-    show_query(build, INCIDENCE.table, "bands/incidence_summary")
+    show_query(build, INCIDENCE_TOTALS.table, "bands/incidence_summary")

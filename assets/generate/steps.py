@@ -56,7 +56,7 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             (SYNTHETIC_AUC,),
             partial(score_student, source, scored),
             inputs=keys(STUDENT.table, AUC.table),
-            settings={"bands": band_design(study), "people": scored},
+            settings={"bands": band_design(study, cohort), "people": scored},
         )
         steps += [training, testing]
     return steps

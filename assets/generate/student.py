@@ -50,7 +50,8 @@ def score_student(source: ModelSource, scored: str, build: "Build") -> None:
         write_empty(build, SYNTHETIC_AUC, why_not)
         return
     student = open_model(bundle, build.study.delphi.device, build.threads)
-    result = band_auc(student, lambda: scored_batches(build, scored), band_design(build.study), build.scratch)
+    design = band_design(build.study, build.step.cohort or "")
+    result = band_auc(student, lambda: scored_batches(build, scored), design, build.scratch)
     build.db.register("student", result.means)
     build.write(table, query("generate/synthetic_auc"))
     if unknown := build.value(f"SELECT count(DISTINCT code) FROM {table} WHERE student_auc IS NULL"):

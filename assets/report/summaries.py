@@ -1,6 +1,7 @@
 """Fair comparisons between the models of a result table."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import polars as pl
 
@@ -37,8 +38,17 @@ def common_aucs(view: View) -> tuple[pl.DataFrame, int]:
 
 
 def mean_aucs(common: pl.DataFrame) -> pl.DataFrame:
-    means = common.group_by("gap_months", "role", "label", maintain_order=True)
-    return means.agg(mean_auc=pl.col("auc").mean(), n_diseases=pl.len()).sort("gap_months", maintain_order=True)
+    """With the interval of `auc_chapters`, worked out here since a release holds only `auc`."""
+    auc, of_controls = pl.col("auc"), NormalDist().inv_cdf(0.975) * pl.col("control_error")
+    of_cases = pl.max_horizontal(pl.col("ci_high") - auc, auc - pl.col("ci_low")) ** 2 - of_controls**2
+    margin = pl.when(~of_cases.has_nulls()).then((of_cases.clip(0).sum() + of_controls.sum() ** 2).sqrt() / pl.len())
+    means = common.group_by("gap_months", "role", "label", maintain_order=True).agg(
+        mean_auc=auc.mean(),
+        ci_low=(auc.mean() - margin).clip(0),
+        ci_high=(auc.mean() + margin).clip(0, 1),
+        n_diseases=pl.len(),
+    )
+    return means.sort("gap_months", maintain_order=True)
 
 
 def window_results(view: View, table: str = "longitudinal") -> pl.DataFrame:

@@ -64,6 +64,10 @@ class Delphi:
     def device(self) -> torch.device:
         return self.network.frequencies.device
 
+    @property
+    def is_published(self) -> bool:
+        return self.network.shape.is_published
+
     @cached_property
     def indices(self) -> dict[str, int]:
         return token_indices(self.vocabulary)

@@ -1,15 +1,11 @@
-"""Delphi's AUC (Shmatko et al., Nature 2025): cases against controls of the same sex and five-year age band.
+"""The AUC of each disease within bands of sex and five years of age, and its mean over them.
 
-Every token is a target, scored at the person's last token more than the gap before it, and falls in that token's band.
-A disease's cases are its own targets. Its controls are the people who never get it, one random target each per band.
-Only targets at ages when the disease's register could see the person count, for cases and controls alike.
-Subgroups are measured at the first gap, from the same scores.
+`band_samples` chooses the cases and controls. Subgroups are measured at the first gap, from the same scores.
 """
 
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from io import BufferedRandom
 from pathlib import Path
 from typing import NamedTuple
@@ -18,20 +14,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
-from lifecourse.models.knots import uniform_draws, with_random_knots
-from lifecourse.models.metrics.groupings import Grouping
+from lifecourse.models.histories import OUTCOME_GROUPS, SEXES, Histories, outcome_group, ragged_rows
+from lifecourse.models.metrics.band_design import BandDesign
+from lifecourse.models.metrics.band_samples import band_sample
+from lifecourse.models.metrics.groupings import Grouping, Scored
 from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
 from lifecourse.models.metrics.subgroup_tests import SUBGROUPS_SCHEMA, TESTS_SCHEMA, SubgroupBands, subgroup_tests
-from lifecourse.models.risk_sets import at_risk_spans
 from lifecourse.models.scoring import RateModel
 
-BAND_YEARS = 5
-# "No gap" still keeps a token from being scored at another of the same day.
-SHORTEST_GAP_DAYS = 0.1
-# Bounds the (positions, outcomes) scores held at once.
-PEOPLE_PER_PART = 1024
-# Scores wait for the second reading in memory, then on disk, up to these sizes. The model is run again for the rest.
+# Bounds the (moments, outcomes) scores held at once.
+PEOPLE_PER_PART = 512
+# The controls' scores wait in memory, then on disk, up to these sizes. The model is run again for the rest.
 HELD_BYTES = 2**29
 SAVED_BYTES = 2**32
 # Scores are turned from rows of people to rows of outcomes this many people at a time.
@@ -48,6 +41,8 @@ AUC_SCHEMA = pa.schema(
         "ci_high": pa.float64(),
         "n_cases_scored": pa.int64(),
         "n_bands": pa.int32(),
+        "control_error": pa.float64(),
+        "sampling": pa.string(),
     }
 )
 BANDS_SCHEMA = pa.schema(
@@ -67,19 +62,6 @@ BANDS_SCHEMA = pa.schema(
 Cell = tuple[int, int, int, int]
 
 
-@dataclass(frozen=True)
-class BandDesign:
-    ages: tuple[int, int]
-    gap_months: Sequence[int]
-    min_band_cases: int
-    seed: int
-    min_subgroup_band_cases: int = 6
-
-    @property
-    def edges_years(self) -> NDArray[np.int64]:
-        return np.array([*range(*self.ages, BAND_YEARS), self.ages[1]])
-
-
 class BandAuc(NamedTuple):
     means: pa.Table  # AUC_SCHEMA; n_cases counts cases at any age, so that it picks the same diseases at every gap
     bands: pa.Table  # BANDS_SCHEMA
@@ -97,7 +79,7 @@ def band_auc(
     """Bands without a control or with too few cases are left out. Reads the batches twice: cases, then controls."""
     if model.outcomes:
         with tempfile.TemporaryFile(dir=scratch) as file:
-            scores = _Scores(model, file)
+            scores = _Scores(file, len(model.outcomes))
             rankings, n_cases = _rank_cases(scores, _parts(model, batches(), design, groupings), design)
             if rankings:
                 file.seek(0)
@@ -105,7 +87,7 @@ def band_auc(
                     _add_controls(scores.again(part), part, rankings)
                 n_gaps = len(design.gap_months)
                 n_views = n_gaps + sum(len(grouping.levels) for grouping in groupings)
-                cells = _measures(rankings, (len(model.outcomes), len(SEXES), n_views, len(design.edges_years) - 1))
+                cells = _measures(rankings, (len(model.outcomes), len(SEXES), n_views, design.n_bands))
                 return BandAuc(
                     *_tables(model.outcomes, cells[:, :, :, :n_gaps], n_cases, design),
                     *_subgroup_tables(model.outcomes, cells[:, :, :, n_gaps:], groupings),
@@ -114,111 +96,92 @@ def band_auc(
 
 
 class _Part:
-    """People of one sex with their `no_event` tokens, and for each gap where every position is scored as a target."""
+    """The sample of some people of one sex, and the row of each of its moments among the scores."""
 
     def __init__(
-        self, histories: Histories, outcomes: Sequence[str], design: BandDesign, groupings: Sequence[Grouping]
+        self, model: RateModel, histories: Histories, design: BandDesign, groupings: Sequence[Grouping]
     ) -> None:
-        self.histories = histories = with_random_knots(histories, design.seed)
-        self.design, self.groupings = design, groupings
+        self.sample = sample = band_sample(model, histories, design)
+        self._design, self._groupings, self._n_outcomes = design, groupings, len(model.outcomes)
         self.sex = int(histories.sex[0])
-        self.person = histories.person
-        self.outcome = histories.indices_in(outcomes)
-        self.group_of_outcome = np.array([outcome_group(outcome) for outcome in outcomes])
-        self.n_bands = len(design.edges_years) - 1
+        self.outcome = sample.histories.indices_in(model.outcomes)  # (positions,)
+        self.case_outcome = self.outcome[sample.case_position]
+        self.case_group = np.array([outcome_group(outcome) for outcome in model.outcomes])[self.case_outcome]
 
-        age = histories.age_days.astype(np.float64)
-        starts, ends = (ages[self.person] for ages in at_risk_spans(histories))
-        self.observed = (starts < age[:, None]) & (age[:, None] <= ends)  # (positions, groups)
-        self.is_case = (self.outcome >= 0) & self.observed[np.arange(len(age)), self.group_of_outcome[self.outcome]]
+        for_controls, for_cases = np.zeros((2, len(sample.person)), dtype=bool)
+        for_cases[sample.moment[:, sample.cases][sample.band[:, sample.cases] >= 0]] = True
+        for (gap, _, _), targets in sample.controls.items():
+            for_controls[sample.moment[gap, targets]] = True
+        # The controls' moments come first, as the second reading needs no others.
+        self.control_moments = np.flatnonzero(for_controls)
+        self.moments = np.concatenate([self.control_moments, np.flatnonzero(for_cases & ~for_controls)])
+        row = np.zeros(len(sample.person), dtype=np.int64)
+        row[self.moments] = np.arange(len(self.moments))
+        self.score_row = row[sample.moment]  # (gaps, targets)
 
-        timeline = self.person * (np.ceil(age.max()) + 1) + age
-        gap_days = np.maximum(np.array(design.gap_months) * DAYS_PER_YEAR / 12, SHORTEST_GAP_DAYS)
-        self.scored_at = np.searchsorted(timeline, timeline - gap_days[:, None]) - 1  # (gaps, positions)
-        band = (np.searchsorted(design.edges_years * DAYS_PER_YEAR, age, side="right") - 1)[self.scored_at]
-        has_band = (self.scored_at >= histories.offsets[self.person]) & (band < self.n_bands)
-        self.band = np.where(has_band, band, -1)
-
-        self.controls = dict(self._control_targets())
-        for_controls, for_cases = np.zeros((2, len(age)), dtype=bool)
-        for_cases[self.scored_at[self.is_case & (self.band >= 0)]] = True
-        for cell, targets in self.controls.items():
-            for_controls[self.scored_at[cell[0], targets]] = True
-        # The controls' positions come first, as the second reading needs no others.
-        self.scored_controls = np.flatnonzero(for_controls)
-        self.scored = np.concatenate([self.scored_controls, np.flatnonzero(for_cases & ~for_controls)])
-        row = np.zeros(len(age), dtype=np.int64)
-        row[self.scored] = np.arange(len(self.scored))
-        self.score_row = row[self.scored_at]  # (gaps, positions), among the scored positions
+    def scores(self, moments: NDArray[np.int64]) -> NDArray[np.float32]:
+        if not len(moments):
+            return np.empty((0, self._n_outcomes), dtype=np.float32)
+        return refuse_nan(np.asarray(self.sample.scores(moments), dtype=np.float32))
 
     def cases(self) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
-        """Each view, with its gap and its cases' targets."""
-        by_gap = [np.flatnonzero(self.is_case & (band >= 0)) for band in self.band]
-        for gap, targets in enumerate(by_gap):
-            yield gap, gap, targets
+        """Each view, with its gap and the places of its cases among the sample's."""
+        sample = self.sample
+        by_gap = [np.flatnonzero(band[sample.cases] >= 0) for band in sample.band]
+        for gap, places in enumerate(by_gap):
+            yield gap, gap, places
+        scored = self._scored(sample.cases[by_gap[0]], sample.case_position[by_gap[0]])
         for grouping, views in self._views():
-            level = grouping.level_at(self.histories)
-            level = level[by_gap[0] if grouping.of_cases_only else self.scored_at[0, by_gap[0]]]
+            level = grouping.level_of(sample.histories, scored)
             for place, view in enumerate(views):
                 yield view, 0, by_gap[0][level == place]
 
     def subgroups_of_controls(self) -> Iterator[tuple[int, NDArray[np.bool_]]]:
         """Each subgroup's view, and which targets of the first gap may be its controls."""
+        targets = np.arange(self.sample.band.shape[1])
         for grouping, views in self._views():
-            level = None if grouping.of_cases_only else grouping.level_at(self.histories)[self.scored_at[0]]
+            level = None if grouping.of_cases_only else grouping.level_of(self.sample.histories, self._scored(targets))
             for place, view in enumerate(views):
-                yield view, np.ones(len(self.person), dtype=bool) if level is None else level == place
+                yield view, np.ones(len(targets), dtype=bool) if level is None else level == place
+
+    def _scored(self, targets: NDArray[np.int64], case_position: NDArray[np.int64] | None = None) -> Scored:
+        moments = self.sample.moment[0, targets]
+        return Scored(self.sample.person[moments], self.sample.known_by_days[moments], case_position)
 
     def _views(self) -> Iterator[tuple[Grouping, range]]:
-        first = len(self.design.gap_months)
-        for grouping in self.groupings:
+        first = len(self._design.gap_months)
+        for grouping in self._groupings:
             yield grouping, range(first, first + len(grouping.levels))
             first += len(grouping.levels)
 
-    def _control_targets(self) -> Iterator[tuple[Cell, NDArray[np.int64]]]:
-        """Each cell's targets: one at random per person, among those at which the group's register saw them."""
-        histories = self.histories
-        place = np.arange(len(self.person)) - histories.offsets[self.person]
-        shuffled = np.argsort(self.person + uniform_draws(self.design.seed, place, histories.draw_key[self.person]))
-        for gap, band_of in enumerate(self.band):
-            for band in range(self.n_bands):
-                in_band = shuffled[band_of[shuffled] == band]
-                for group in range(len(OUTCOME_GROUPS)):
-                    targets = in_band[self.observed[in_band, group]]
-                    yield (gap, self.sex, band, group), targets[np.diff(self.person[targets], prepend=-1) > 0]
-
 
 class _Scores:
-    """The (scored positions, outcomes) log rates of each part, for two readings in the same order."""
+    """The (moments, outcomes) log hazards of each part, for two readings in the same order."""
 
-    def __init__(self, model: RateModel, file: BufferedRandom) -> None:
-        self.model, self._file, self._n_saved = model, file, 0
+    def __init__(self, file: BufferedRandom, n_outcomes: int) -> None:
+        self.n_outcomes, self._file, self._n_saved = n_outcomes, file, 0
         self._held: list[NDArray[np.float32]] = []
 
     def first(self, part: _Part) -> NDArray[np.float32]:
-        scores = self._run(part, part.scored)
+        scores = part.scores(part.moments)
+        of_controls = scores[: len(part.control_moments)]
         if sum(held.nbytes for held in self._held) < HELD_BYTES:
-            self._held.append(scores)
+            self._held.append(of_controls.copy())
         elif self._file.tell() < SAVED_BYTES:
-            self._file.write(scores[: len(part.scored_controls)].ravel().data)
+            self._file.write(of_controls.ravel().data)
             self._n_saved += 1
         return scores
 
     def again(self, part: _Part) -> NDArray[np.float32]:
-        """At least the rows of the controls."""
+        """The rows of the controls."""
         if self._held:
             return self._held.pop(0)
         self._n_saved -= 1
         if self._n_saved < 0:
-            return self._run(part, part.scored_controls)
-        scores = np.empty((len(part.scored_controls), len(self.model.outcomes)), dtype=np.float32)
+            return part.scores(part.control_moments)
+        scores = np.empty((len(part.control_moments), self.n_outcomes), dtype=np.float32)
         self._file.readinto(scores.ravel().data)
         return scores
-
-    def _run(self, part: _Part, positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        if not len(positions):
-            return np.empty((0, len(self.model.outcomes)), dtype=np.float32)
-        return refuse_nan(np.asarray(self.model.log_rates(part.histories, positions), dtype=np.float32))
 
 
 def _parts(
@@ -228,22 +191,22 @@ def _parts(
         for sex in range(len(SEXES)):
             people = np.flatnonzero(histories.sex == sex)
             for start in range(0, len(people), PEOPLE_PER_PART):
-                yield _Part(histories.take(people[start : start + PEOPLE_PER_PART]), model.outcomes, design, groupings)
+                yield _Part(model, histories.take(people[start : start + PEOPLE_PER_PART]), design, groupings)
 
 
 Rankings = dict[Cell, tuple[NDArray[np.integer], Ranking]]  # with the outcomes that have enough cases in the cell
 
 
 def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> tuple[Rankings, NDArray[np.int64]]:
-    n_cases_total = np.zeros((len(SEXES), len(scores.model.outcomes)), dtype=np.int64)
+    n_cases_total = np.zeros((len(SEXES), scores.n_outcomes), dtype=np.int64)
     found = defaultdict(list)
     for part in parts:
-        n_cases_total[part.sex] += np.bincount(part.outcome[part.is_case], minlength=n_cases_total.shape[1])
+        n_cases_total[part.sex] += np.bincount(part.case_outcome, minlength=scores.n_outcomes)
         part_scores = scores.first(part)
-        for view, gap, targets in part.cases():
-            outcome = part.outcome[targets].astype(np.uint16)
+        for view, gap, cases in part.cases():
+            targets, outcome = part.sample.cases[cases], part.case_outcome[cases].astype(np.uint16)
             score = part_scores[part.score_row[gap, targets], outcome]
-            place = part.band[gap, targets] * len(OUTCOME_GROUPS) + part.group_of_outcome[outcome]
+            place = part.sample.band[gap, targets] * len(OUTCOME_GROUPS) + part.case_group[cases]
             for number in np.flatnonzero(np.bincount(place)).tolist():
                 here = np.flatnonzero(place == number)
                 found[view, part.sex, *divmod(number, len(OUTCOME_GROUPS))].append((outcome[here], score[here]))
@@ -260,12 +223,13 @@ def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> 
 
 
 def _add_controls(scores: NDArray[np.float32], part: _Part, rankings: Rankings) -> None:
-    # Someone who ever has an outcome is no control for it.
-    known = part.outcome >= 0
-    n_rows = np.bincount(part.person[part.scored_controls], minlength=len(part.histories))
-    first_row, n_rows = (values[part.person[known]] for values in (n_rows.cumsum() - n_rows, n_rows))
-    rows = np.repeat(first_row - (n_rows.cumsum() - n_rows), n_rows) + np.arange(n_rows.sum())
-    scores[rows, np.repeat(part.outcome[known], n_rows)] = np.nan
+    sample, histories = part.sample, part.sample.histories
+    had = np.flatnonzero(part.outcome >= 0)
+    first_rows = np.searchsorted(sample.person[part.control_moments], np.arange(len(histories) + 1))
+    offsets, rows = ragged_rows(first_rows, histories.person[had])
+    had = np.repeat(had, np.diff(offsets))
+    is_barred = histories.age_days[had] <= sample.free_until_days[part.control_moments[rows]]
+    scores[rows[is_barred], part.outcome[had[is_barred]]] = np.nan
 
     def add(cell: Cell, gap: int, targets: NDArray[np.int64]) -> None:
         if cell in rankings and len(targets):
@@ -278,10 +242,10 @@ def _add_controls(scores: NDArray[np.float32], part: _Part, rankings: Rankings) 
             ranking.add_marked_controls(block)
 
     subgroups = list(part.subgroups_of_controls())
-    for (gap, sex, band, group), targets in part.controls.items():
-        add((gap, sex, band, group), gap, targets)
+    for (gap, band, group), targets in sample.controls.items():
+        add((gap, part.sex, band, group), gap, targets)
         for view, is_member in subgroups if gap == 0 else ():
-            add((view, sex, band, group), gap, targets[is_member[targets]])
+            add((view, part.sex, band, group), gap, targets[is_member[targets]])
 
 
 def _measures(rankings: Rankings, shape: tuple[int, int, int, int]) -> NDArray[np.float64]:
@@ -319,12 +283,16 @@ def _tables(
     def with_both_sexes(values: NDArray) -> NDArray:
         return np.concatenate([values, values.sum(axis=1, keepdims=True)], axis=1)
 
-    sums = np.stack([with_both_sexes(values.sum(axis=-1)) for values in (used, cells[0], cells[2], cells[3])])
+    # The controls' share of a band's variance, going by the counts. The same people are controls in every band.
+    from_controls = np.sqrt(cells[3] * cells[0] / np.maximum(cells[0] + cells[1], 1)).sum(axis=-1) ** 2
+    by_sex = (*(values.sum(axis=-1) for values in (used, cells[0], cells[2], cells[3])), from_controls)
+    sums = np.stack([with_both_sexes(values) for values in by_sex])
     outcome, sex_of, gap_of = np.nonzero(sums[0])
-    n_bands, n_scored, auc_sum, variance_sum = sums[:, outcome, sex_of, gap_of]
+    n_bands, n_scored, auc_sum, variance_sum, control_variance = sums[:, outcome, sex_of, gap_of]
     auc = auc_sum / n_bands
     means = [
         *(codes[outcome], sexes[sex_of], gaps[gap_of], with_both_sexes(n_cases_total.T)[outcome, sex_of]),
-        *(auc, *auc_interval(auc, variance_sum / n_bands**2), n_scored, n_bands),
+        *(auc, *auc_interval(auc, variance_sum / n_bands**2), n_scored, n_bands, np.sqrt(control_variance) / n_bands),
+        ["authors" if design.authors_rule else "at_risk"] * len(auc),
     ]
     return pa.table(means, schema=AUC_SCHEMA), pa.table(bands, schema=BANDS_SCHEMA)

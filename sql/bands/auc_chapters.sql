@@ -5,7 +5,7 @@ WITH shared AS (
 ),
 
 placed AS (
-    SELECT model, seed, sex, gap_months, auc, min_cases, unnest([chapter, 'All']) AS chapter
+    SELECT model, seed, sex, gap_months, auc, ci_low, ci_high, control_error, min_cases, unnest([chapter, 'All']) AS chapter
     FROM shared
     JOIN chapters USING (code)
     JOIN (VALUES (1), (25), (100)) AS floors (min_cases) ON n_cases >= min_cases
@@ -20,6 +20,8 @@ SELECT
     min_cases,
     count(*) AS n_diseases,
     avg(auc ORDER BY auc) AS mean_auc,
+    greatest(mean_auc - mean_auc_margin(auc, ci_low, ci_high, control_error), 0) AS ci_low,
+    least(mean_auc + mean_auc_margin(auc, ci_low, ci_high, control_error), 1) AS ci_high,
     quantile_cont(auc, 0.025) AS auc_q025,
     quantile_cont(auc, 0.25) AS auc_q25,
     quantile_cont(auc, 0.5) AS median_auc,

@@ -1,7 +1,6 @@
 -- The annual incidence of a rate r is 1 - exp(-r), so the log of its complement is -r.
 WITH shared AS (
     FROM incidence
-    WHERE modelled_rate_per_year IS NOT NULL
     QUALIFY count(*) OVER (PARTITION BY code, sex, age_years) = (SELECT count(DISTINCT (model, seed)) FROM incidence)
 ),
 

@@ -1,10 +1,10 @@
 SELECT
     model,
     seed,
-    CASE WHEN code = 'death' THEN 'death' ELSE 'diseases' END AS outcomes,
-    sum(n_cases) AS cases,
-    sum(expected_cases) / nullif(sum(n_cases), 0) AS "expected / observed"
+    outcomes,
+    n_cases AS cases,
+    ratio AS "expected / observed",
+    ratio_ci_low AS "95% from",
+    ratio_ci_high AS "to"
 FROM {table}
-WHERE expected_cases IS NOT NULL
-GROUP BY ALL
 ORDER BY ALL

@@ -6,7 +6,7 @@ from lifecourse.sql import query
 
 GOOD_ROWS = {
     "age_sex_rates": ("I10", "male", 60, 30, 1000.0, 0.2, 1, 0.03),
-    "auc": ("delphi", 0, "I10", "both", 0, 120, 0.7, 0.65, 0.75, 100, 12),
+    "auc": ("delphi", 0, "I10", "both", 0, 120, 0.7, 0.65, 0.75, 100, 12, 0.01, "at_risk"),
     "auc_bands": ("delphi", 0, "I10", "male", 0, 50, 10, 200, 0.7, 0.001),
     "longitudinal": (
         "delphi",

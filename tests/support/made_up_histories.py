@@ -59,3 +59,10 @@ def random_people(n, seed):
 
 def in_batches(histories, size):
     return [histories.take(np.arange(i, min(i + size, len(histories)))) for i in range(0, len(histories), size)]
+
+
+def known_age(histories, token):
+    """Each person's, or infinity."""
+    ages, found = np.full(len(histories), np.inf), histories.indices_in([token]) == 0
+    ages[histories.person[found]] = histories.known_age_days[found]
+    return ages

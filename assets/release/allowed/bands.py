@@ -5,6 +5,7 @@ from lifecourse.assets.release.rules import (
     COEFFICIENT,
     COUNT,
     FITTED,
+    HIGH,
     MODELLED,
     P_VALUE,
     SCORE,
@@ -28,10 +29,11 @@ _RATES = {
 SHEETS = (
     sheet(
         evaluation.AUC,
-        "model seed code sex gap_months",
+        "model seed code sex gap_months sampling",
         ("n_cases", "n_cases_scored", "n_controls"),
         each(COUNT, "n_cases n_cases_scored"),
         AUC_WITH_INTERVAL,
+        {"control_error": HIGH},
         withheld=("n_bands",),
         backing=("n_controls",),
         shaping="The rows of women and of men leave as a pair or not at all.",

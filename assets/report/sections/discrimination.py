@@ -6,7 +6,7 @@ from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.summaries import BAND_FLOORS, beside_baseline, common_aucs, first_row, mean_aucs
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import count, decimal, diseases_of, gap_words, having_cases
+from lifecourse.assets.report.wording import count, diseases_of, gap_words, having_cases, with_interval
 
 NEAR_CHANCE = 0.55
 GAP = {"gap_months": "Gap, months"}
@@ -16,11 +16,12 @@ AUC_AXIS = Axis("AUC", guide=0.5)
 def discrimination(view: View) -> Section:
     settings = view.settings("evaluation")
     ages = "from {} to {} years ".format(*settings["ages"]) if "ages" in settings else ""
+    controls = "is free of it then" if "at_risk" in view.table("auc")["sampling"] else "never does"
     section = Section(
         "auc",
         "AUC by disease",
         "The AUC is the chance that a person about to get a disease scores above one of the same sex and five-year age "
-        f"band who never does; 0.5 is a coin toss. It is taken in {view.people_scored}, and averaged over the bands "
+        f"band who {controls}; 0.5 is a coin toss. It is taken in {view.people_scored}, and averaged over the bands "
         f"{ages}that have enough cases. A gap hides the last months before the diagnosis from the model.",
         view.notes("auc", "age_sex_rates", "auc_published"),
     )
@@ -47,7 +48,7 @@ def discrimination(view: View) -> Section:
 def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.DataFrame, floor: int) -> None:
     def scores(gap: int) -> str:
         return " and ".join(
-            f"{row['mean_auc']:.3f} for {'age and sex alone' if row['role'] == AGE_SEX else row['label']}"
+            f"{_mean(row)} for {'age and sex alone' if row['role'] == AGE_SEX else row['label']}"
             for row in means.filter(IS_SHOWN, gap_months=gap).to_dicts()
         )
 
@@ -87,6 +88,10 @@ def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.Data
     section.headlines.append(Headline(f"{first['mean_auc']:.3f}", "mean AUC by age band", beside))
 
 
+def _mean(row: dict) -> str:
+    return with_interval(row["mean_auc"], row["ci_low"], row["ci_high"])
+
+
 def _overview(nearest: pl.DataFrame, gap: int) -> Figure:
     rows = beside_baseline(nearest, ["code"], "auc").select(
         "code", "n_cases", "auc", "ci_low", "ci_high", "age_sex_auc"
@@ -123,7 +128,7 @@ def _by_gap(means: pl.DataFrame, floor: int) -> Figure:
 def _means_table(means: pl.DataFrame, floor: int) -> Table:
     labels = means["label"].unique(maintain_order=True).to_list()
     rows = [
-        [gap_words(gap["gap_months"][0]).capitalize(), count(gap["n_diseases"][0]), *map(decimal, gap["mean_auc"])]
+        [gap_words(gap["gap_months"][0]).capitalize(), count(gap["n_diseases"][0]), *map(_mean, gap.to_dicts())]
         for gap in means.partition_by("gap_months")
     ]
     return Table(f"Mean AUC of the diseases {having_cases(floor)}", ["Gap", "Diseases", *labels], rows)

@@ -40,6 +40,8 @@ def test_chapters_summarise_their_diseases(study):
     assert heart["mean_auc"] == pytest.approx(auc.filter(pl.col("code").is_in(["I10", "I21"]))["auc"].mean())
     (common,) = chapters.filter(chapter="All", min_cases=100).to_dicts()
     assert common["median_auc"] == pytest.approx(auc.filter(pl.col("n_cases") >= 100)["auc"].median())
+    (death,) = chapters.filter(chapter="Death", min_cases=1).select("ci_low", "ci_high").rows()
+    assert death == pytest.approx(auc.filter(code="death").select("ci_low", "ci_high").row(0), abs=0.002)
 
 
 def test_subgroups_that_the_cohort_allows_are_measured_and_the_others_explained(study):
@@ -57,9 +59,11 @@ def test_incidence_sets_the_fitted_rates_beside_those_that_made_the_cohort(study
     incidence, bins = (table(study, name).filter(code="I10") for name in ("incidence", "calibration_bands"))
     assert incidence["n_cases"].sum() == bins["n_cases"].sum()
     fitted = incidence.join(table(study, "age_sex_rates").filter(outcome="I10"), on=["sex", "age_years"])
-    fitted = fitted.drop_nulls("modelled_rate_per_year")
     assert fitted["modelled_rate_per_year"].to_list() == pytest.approx(fitted["rate_per_year"].to_list(), rel=1e-4)
-    assert bins["expected_cases"].sum() == pytest.approx(incidence["expected_cases"].sum(), rel=0.02)
+    assert bins["expected_cases"].sum() == pytest.approx(incidence["expected_cases"].sum())
+    total = table(study, "incidence_totals").filter(outcomes="diseases").row(0, named=True)
+    diseases = table(study, "incidence").filter(pl.col("code") != "death")
+    assert total["ratio"] == pytest.approx(diseases["expected_cases"].sum() / diseases["n_cases"].sum())
     for rows in (incidence, bins):
         assert rows["n_cases"].sum() / rows["person_years"].sum() == pytest.approx(RATE_PER_YEAR["I10"], rel=0.15)
 

@@ -44,9 +44,14 @@ def test_the_findings_are_those_of_the_tables(study):
     common = table(study, "auc").filter(pl.col("n_cases") >= 100, sex="both", gap_months=0)
     assert "death" in common["code"]
     delphi, baseline = (common.filter(model=model)["auc"] for model in ("delphi", "age_sex"))
+    overall = table(study, "auc_chapters").filter(chapter="All", sex="both", gap_months=0, min_cases=100)
+    ours, theirs = (
+        "({:.3f} to {:.3f})".format(*overall.filter(model=model)["ci_low", "ci_high"].row(0))
+        for model in ("delphi", "age_sex")
+    )
     assert (
-        f"over {len(delphi) - 1} diseases and death, each with 100 cases or more, is {delphi.mean():.3f} for Delphi "
-        f"and {baseline.mean():.3f} for age and sex alone"
+        f"over {len(delphi) - 1} diseases and death, each with 100 cases or more, is {delphi.mean():.3f} {ours} for "
+        f"Delphi and {baseline.mean():.3f} {theirs} for age and sex alone"
     ) in text
     codes = table(study, "longitudinal").filter(
         pl.col("outcome").is_in(["C50", "E11", "I10", "I21", "J45"]), model="delphi", population="all"

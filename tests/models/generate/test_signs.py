@@ -84,9 +84,9 @@ def test_the_loss_is_the_censored_likelihood():
         entries=[5000, 0],
         ends=[[9000, 9000, 9000], [4000, 2000, 3000]],
     )
-    first = (0.01 * 2000 + 0.03 * 2000 + 0.12 * 4000 + 0.02 * 4000) / YEAR - np.log(0.01 * 0.12 * 0.02 / YEAR**3)
+    first = (0.12 * 2000 + 0.02 * 4000) / YEAR - np.log(0.12 * 0.02 / YEAR**2)
     second = (0.004 * 2000 + 0.04 * 4000 + 0.02 * 3000) / YEAR
-    np.testing.assert_allclose(losses_per_event(model, people, OUTCOMES, 0), [first / 3, second], rtol=1e-5)
+    np.testing.assert_allclose(losses_per_event(model, people, OUTCOMES, 0), [first / 2, second], rtol=1e-5)
 
 
 def test_telling_by_loss_is_mann_and_whitneys_test():

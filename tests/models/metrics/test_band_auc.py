@@ -1,4 +1,5 @@
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -7,9 +8,11 @@ from made_up_histories import CODES, Person, histories_of, in_batches, random_pe
 from sklearn.metrics import roc_auc_score
 
 from lifecourse.models.knots import with_random_knots
-from lifecourse.models.metrics.band_auc import BandDesign, band_auc
+from lifecourse.models.metrics.band_auc import band_auc
+from lifecourse.models.metrics.band_design import BandDesign
 
-DESIGN = BandDesign(ages=(40, 72), gap_months=(0, 60), min_band_cases=3, seed=5)
+DESIGN = BandDesign(ages=(40, 72), gap_months=(0, 60), min_band_cases=3, seed=5, authors_rule=True)
+AT_RISK = replace(DESIGN, authors_rule=False)
 OUTCOMES = (*CODES, "death")
 
 
@@ -21,12 +24,14 @@ class ByPerson:
     def __init__(self, scores):
         self.scores = scores.astype(np.float32)
 
-    def log_rates(self, histories, positions):
-        return self.scores[histories.draw_key[histories.person[positions]]]
+    def log_hazards(self, histories, person, age_days, known_by_days=None):
+        return self.scores[histories.draw_key[person]]
 
 
 class SeesOwnToken:
-    outcomes = OUTCOMES
+    """Of the published kind. It has no hazards, so the authors' rule must ask it by position."""
+
+    outcomes, is_published = OUTCOMES, True
 
     def log_rates(self, histories, positions):
         return (histories.indices_in(OUTCOMES)[positions, None] == np.arange(len(OUTCOMES))).astype(np.float32)
@@ -68,7 +73,7 @@ def model(people):
     return ByPerson(np.random.default_rng(0).integers(0, 20, (len(people), len(OUTCOMES))))
 
 
-def test_every_band_equals_a_plain_calculation(people, model):
+def test_under_the_authors_rule_every_band_equals_a_plain_calculation(people, model):
     _, bands = run(model, people)
     cells = plain_cells(people)
     assert len(bands) == len(cells) > 50
@@ -92,12 +97,49 @@ def test_a_disease_has_the_plain_mean_of_its_bands(people, model):
         assert row["n_cases"] == sum(seen)
 
 
-@pytest.mark.parametrize("saved_bytes", [0, 10_000, 2**32])
-def test_batching_and_saving_scores_change_nothing(people, model, monkeypatch, saved_bytes):
+class Recorder(ByPerson):
+    """Keeps the days on which each person is asked about, with the gap in months."""
+
+    def __init__(self, scores):
+        self.scores, self.asked = scores, set()
+
+    def log_hazards(self, histories, person, age_days, known_by_days):
+        assert np.isnan(histories.birth_day).all() and (known_by_days < age_days).all()
+        gaps = np.round((age_days - known_by_days) / 365.25 * 12)
+        self.asked |= set(zip(histories.draw_key[person].tolist(), age_days.tolist(), gaps.tolist(), strict=True))
+        return self.scores[histories.draw_key[person]]
+
+
+def test_by_default_every_band_holds_the_cases_and_the_drawn_days_that_are_at_risk(people, model):
+    recorder, histories = Recorder(model.scores), histories_of(people)
+    dated = replace(histories, birth_day=np.zeros(len(people), np.float32))
+    bands = pl.from_arrow(band_auc(recorder, lambda: [dated], AT_RISK).bands)
+    # With nobody ill, the same days are drawn, and no other is asked about.
+    well, drawn = [replace(person, events={}) for person in people], Recorder(model.scores)
+    band_auc(drawn, lambda: [histories_of(well)], AT_RISK)
+    assert drawn.asked <= recorder.asked
+    assert len(bands) > 50
+    for code, sex, gap, band, n_cases, n_controls, auc, _ in bands.iter_rows():
+        cases, controls = [], []
+        onsets = [(i, person.events[code], gap) for i, person in enumerate(people) if code in person.events]
+        for group, days in ((cases, onsets), (controls, drawn.asked)):
+            for i, age, its_gap in days:
+                person = people[i]
+                is_in_band = (person.sex, its_gap) == (sex, gap) and band <= age / 365.25 < min(band + 5, 72)
+                is_seen = max(person.entry, person.records_start + gap / 12 * 365.25 - 1) < age <= person.span(code)[1]
+                if is_in_band and is_seen and (group is cases or age < person.events.get(code, np.inf)):
+                    group.append(i)
+        scores = model.scores[[*cases, *controls], OUTCOMES.index(code)]
+        assert (n_cases, n_controls) == (len(cases), len(controls))
+        assert auc == pytest.approx(roc_auc_score([1] * n_cases + [0] * n_controls, scores))
+
+
+@pytest.mark.parametrize(("saved_bytes", "design"), [(0, AT_RISK), (10_000, AT_RISK), (2**32, DESIGN)])
+def test_batching_and_saving_scores_change_nothing(people, model, monkeypatch, saved_bytes, design):
     monkeypatch.setattr("lifecourse.models.metrics.band_auc.SAVED_BYTES", saved_bytes)
-    wholes = run(model, people)
+    wholes = run(model, people, design)
     monkeypatch.setattr("lifecourse.models.metrics.band_auc.HELD_BYTES", 5000)
-    for whole, batched in zip(wholes, run(model, people, batch_people=37), strict=True):
+    for whole, batched in zip(wholes, run(model, people, design, 37), strict=True):
         assert whole.equals(batched)
 
 
@@ -109,3 +151,8 @@ def test_a_case_is_never_scored_at_its_own_token(people):
 @pytest.mark.parametrize("people", [[Person("male", {})], [Person("male", {"E11": 20_000, "I10": 20_100})] * 5])
 def test_no_cases_or_no_controls_give_no_rows(people):
     assert [len(table) for table in run(SeesOwnToken(), people)] == [0, 0]
+
+
+def test_with_no_time_at_risk_there_are_no_rows(model):
+    people = [Person("male", {"E11": 20_000}, entry=30_000)] * 5
+    assert [len(table) for table in run(model, people, AT_RISK)] == [0, 0]

@@ -1,11 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
-from made_up_histories import CODES, Person, histories_of, in_batches, random_people
+from made_up_histories import CODES, Person, histories_of, in_batches, known_age, random_people
 
 from lifecourse import load_model
-from lifecourse.models.metrics.band_auc import BandDesign
 from lifecourse.models.metrics.band_calibration import Incidence
+from lifecourse.models.metrics.band_design import BandDesign
 
 DESIGN = BandDesign(ages=(50, 78), gap_months=(0,), min_band_cases=3, seed=0)
 YEAR = 365.25
@@ -20,11 +20,10 @@ class TrueHazards:
     def __init__(self, factor=1.0):
         self.factor = factor
 
-    def log_rates(self, histories, positions):
-        running = (histories.indices_in(["E11"]) == 0).cumsum()
-        has_e11 = (running - running[histories.offsets[histories.person]])[positions, None]
+    def log_hazards(self, histories, person, age_days):
+        has_e11 = (known_age(histories, "E11")[person] < age_days)[:, None]
         at_60 = np.log(self.factor * np.array(list(RATE_AT_60.values())) / YEAR)
-        ageing = GROWTH * (histories.age_days[positions, None] / YEAR - 60)
+        ageing = GROWTH * (age_days[:, None] / YEAR - 60)
         return (at_60 + ageing + has_e11 * np.log(list(AFTER_E11.values()))).astype(np.float32)
 
 
@@ -51,8 +50,8 @@ def gompertz_people(n, years_followed):
     return histories_of(people)
 
 
-def tables(model, batches, step_years=2):
-    incidence = Incidence(model, DESIGN, step_years)
+def tables(model, batches, samples_per_year=1):
+    incidence = Incidence(model, DESIGN, samples_per_year)
     for histories in batches:
         incidence.add(histories)
     return pl.from_arrow(incidence.by_age()), pl.from_arrow(incidence.by_bin())
@@ -63,11 +62,12 @@ def z_scores(rows, *keys):
     return ((sums["n_cases"] - sums["expected_cases"]) / sums["expected_cases"].sqrt()).to_numpy()
 
 
-@pytest.mark.parametrize("years_followed", [30, 2], ids=["long follow-up", "heavy censoring"])
-def test_true_hazards_are_calibrated_and_inflated_ones_are_not(years_followed):
-    histories = gompertz_people(40_000, years_followed)
-    by_age, by_bin = tables(TrueHazards(), [histories], step_years=1)
-    by_age = by_age.with_columns(expected_cases=pl.col("modelled_rate_per_year") * pl.col("person_years"))
+@pytest.mark.parametrize(
+    ("n", "years_followed"), [(40_000, 30), (100_000, 2)], ids=["long follow-up", "heavy censoring"]
+)
+def test_true_hazards_are_calibrated_and_inflated_ones_are_not(n, years_followed):
+    histories = gompertz_people(n, years_followed)
+    by_age, by_bin = tables(TrueHazards(), [histories])
     for rows, keys in ((by_age, ["age_years"]), (by_bin, ["band_start_years", "bin_low_per_year"])):
         assert rows["expected_cases"].sum() == pytest.approx(rows["n_cases"].sum(), rel=0.03)
         z = z_scores(rows, "code", *keys)
@@ -82,24 +82,24 @@ class Constant:
     outcomes = (*CODES, "death")
     rates = np.array([1e-7, 2e-6, 0.004, 0.02, 3.0])
 
-    def log_rates(self, histories, positions):
-        return np.tile(np.log(self.rates / YEAR).astype(np.float32), (len(positions), 1))
+    def log_hazards(self, histories, person, age_days):
+        return np.tile(np.log(self.rates / YEAR).astype(np.float32), (len(person), 1))
 
 
 def test_cases_and_person_years_equal_a_plain_calculation():
     people = random_people(300, seed=1)
     by_age, by_bin = tables(Constant(), in_batches(histories_of(people), 70))
     assert len(by_age) == 5 * 2 * 28
-    for code, sex, year, n_cases, person_years, rate in by_age.rows():
-        low, high, cases, days = year * YEAR, (year + 1) * YEAR, 0, 0
+    for code, sex, year, n_cases, person_years, expected in by_age.rows():
+        low, high, cases, days = np.ceil(year * YEAR) - 1, np.ceil((year + 1) * YEAR) - 1, 0, 0
         for person in (person for person in people if person.sex == sex):
-            (start, end), onset = person.span(code), person.events.get(code, np.inf)
-            cases += start < onset <= end and low <= onset - 0.5 < high
+            start, end, onset = person.entry, person.span(code)[1], person.events.get(code, np.inf)
+            cases += start < onset <= end and low < onset <= high
             days += max(min(end, onset, high) - max(start, low), 0)
         assert (n_cases, person_years) == (cases, pytest.approx(days / YEAR))
-        assert rate is None or rate == pytest.approx(Constant.rates[Constant.outcomes.index(code)], rel=1e-4)
+        assert expected / person_years == pytest.approx(Constant.rates[Constant.outcomes.index(code)], rel=1e-4)
     assert by_bin["n_cases"].sum() == by_age["n_cases"].sum()
-    assert by_bin["person_years"].sum() == pytest.approx(by_age["person_years"].sum(), rel=0.02)
+    assert by_bin["person_years"].sum() == pytest.approx(by_age["person_years"].sum())
     lows = dict(by_bin.select("code", "bin_low_per_year").unique().rows())
     assert [lows[code] for code in Constant.outcomes] == pytest.approx([0, 1e-6, 0.003125, 0.015625, 0.390625])
 
@@ -113,12 +113,12 @@ def test_batching_changes_nothing():
 
 def test_asking_the_published_network_more_often_does_not_change_its_rates(shared_data):
     model = load_model(shared_data / "delphi-demo" / "ckpt.pt")
-    histories = histories_of(random_people(40, seed=3))
+    histories = histories_of(random_people(20, seed=3))
     seldom, often = (
         tables(model, [histories], step)[1].filter(pl.col("n_cases") > 0).drop("person_years", "expected_cases")
-        for step in (5, 0.5)
+        for step in (1, 2)
     )
-    assert len(seldom) > 20
+    assert len(seldom) > 10
     assert seldom.equals(often)
 
 

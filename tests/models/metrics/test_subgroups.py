@@ -1,15 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from made_up_histories import CODES, histories_of, in_batches, random_people
 from scipy.stats import chi2, norm
 
-from lifecourse.models.metrics.band_auc import BandDesign, band_auc
-from lifecourse.models.metrics.groupings import by_diagnosis, by_earlier_diagnoses, by_person, by_sex
+from lifecourse.models.metrics.band_auc import band_auc
+from lifecourse.models.metrics.band_design import BandDesign
+from lifecourse.models.metrics.groupings import Scored, by_diagnosis, by_earlier_diagnoses, by_person, by_sex
 from lifecourse.models.metrics.ranking import Ranking
 from lifecourse.models.metrics.subgroup_tests import SubgroupBands, subgroup_tests
 
 DESIGN = BandDesign(ages=(40, 70), gap_months=(0, 12), min_band_cases=6, seed=1)
+# Under this rule no case is ever a control, so a score per person can set the AUC.
+AUTHORS = replace(DESIGN, authors_rule=True)
 N_PEOPLE = 1500
 KEYS = np.arange(N_PEOPLE, dtype=np.uint64)
 
@@ -20,8 +25,8 @@ class ByPerson:
     def __init__(self, scores):
         self.scores = scores.astype(np.float32)
 
-    def log_rates(self, histories, positions):
-        return self.scores[histories.draw_key[histories.person[positions]]]
+    def log_hazards(self, histories, person, age_days, known_by_days):
+        return self.scores[histories.draw_key[person]]
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +39,8 @@ def has(people):
     return np.array([[code in person.events for code in CODES] for person in people])
 
 
-def run(scores, histories, *groupings):
-    result = band_auc(ByPerson(scores), lambda: in_batches(histories, 900), DESIGN, groupings=groupings)
+def run(scores, histories, *groupings, design=DESIGN):
+    result = band_auc(ByPerson(scores), lambda: in_batches(histories, 900), design, groupings=groupings)
     return [pl.from_arrow(table) for table in result]
 
 
@@ -58,18 +63,21 @@ def test_sources_split_the_cases_and_share_the_controls(people, has):
     source = (np.arange(N_PEOPLE)[:, None] + np.arange(len(CODES))) % 2
     scores = np.where(has, 2 * source - 1, 0).astype(np.float32)  # one source above all controls, one below
     model = ByPerson(scores)
-    model.log_rates = lambda h, at: scores[np.argsort(keys)[np.searchsorted(np.sort(keys), h.draw_key[h.person[at]])]]
+    model.log_hazards = lambda h, at, *_: scores[np.argsort(keys)[np.searchsorted(np.sort(keys), h.draw_key[at])]]
     key = (keys[:, None] ^ np.arange(len(CODES), dtype=np.uint64))[has]
     grouping = by_diagnosis("source", ["low", "high"], CODES, np.sort(key), source[has][np.argsort(key)])
-    result = band_auc(model, lambda: [histories], DESIGN, groupings=[grouping])
+    result = band_auc(model, lambda: [histories], AUTHORS, groupings=[grouping])
     assert set(pl.from_arrow(result.subgroups).select("subgroup", "auc").rows()) == {("low", 0), ("high", 1)}
     assert result.subgroup_tests["subgroups_differ"].to_pylist() == [True] * len(CODES)
 
 
-def test_earlier_diagnoses_are_counted_up_to_the_position_and_per_person(people):
+def test_earlier_diagnoses_are_counted_per_person_once_they_are_known(people):
     person = type(people[0])("male", {"bmi_low": 5, **{f"A{i:02}": 10 + i for i in range(21)}})
-    levels = by_earlier_diagnoses().level_at(histories_of([person, person]))
-    assert levels.tolist() == ([0] * 6 + [1] * 5 + [2] * 10 + [3] * 2) * 2
+    histories = histories_of([person, person])
+    histories = replace(histories, known_age_days=histories.age_days + 100 * histories.person)
+    ages = np.array([0, 13, 14, 18, 19, 28, 29, 20_000])
+    levels = by_earlier_diagnoses().level_of(histories, Scored(np.repeat([0, 1], 8), np.r_[ages, ages + 100]))
+    assert levels.tolist() == [0, 0, 1, 1, 2, 2, 3, 3] * 2
 
 
 def test_a_gap_planted_in_one_disease_and_subgroup_is_found(people, has):
@@ -77,21 +85,22 @@ def test_a_gap_planted_in_one_disease_and_subgroup_is_found(people, has):
     signal = 1.2 * has
     signal[level == 2, CODES.index("I10")] = 0
     scores = np.random.default_rng(2).normal(signal)
-    *_, subgroups, tests = run(scores, histories_of(people), by_person("g", "abc", KEYS, level))
+    *_, subgroups, tests = run(scores, histories_of(people), by_person("g", "abc", KEYS, level), design=AUTHORS)
     assert tests.filter("subgroups_differ")["code"].to_list() == ["I10"]
     worst = subgroups.sort("z").row(0, named=True)
     assert (worst["code"], worst["subgroup"], worst["is_outlier"]) == ("I10", "c", True)
     assert worst["auc_difference"] == pytest.approx(0.5 - norm.cdf(1.2 / 2**0.5), abs=0.08)
 
 
-def test_without_a_gap_at_most_7_percent_of_repeats_alarm(people, has):
+@pytest.mark.parametrize("authors_rule", [False, True])
+def test_without_a_gap_at_most_7_percent_of_repeats_alarm(people, has, authors_rule):
     """People are controls in many bands, always with the same score."""
     repeats, rng = 100, np.random.default_rng(3)
     p_values = []
     histories = histories_of(people)
     for _ in range(repeats):
         grouping = by_person("g", "abc", KEYS, rng.choice(3, N_PEOPLE, p=[0.55, 0.3, 0.15]))
-        design = BandDesign((40, 70), (0,), 10**6, 1)
+        design = BandDesign((40, 70), (0,), 10**6, 1, authors_rule=authors_rule)
         result = band_auc(ByPerson(rng.normal(has)), lambda: [histories], design, groupings=[grouping])
         p_values += result.subgroup_tests["p_value"].to_pylist()
     assert len(p_values) == repeats * len(CODES)

@@ -1,0 +1,82 @@
+"""The sum of a hazard over time at risk, without bias, from a few seeded days of each person.
+
+Time is cut wherever a rate or a risk set can jump, and more finely just after a token becomes known, when a rate can be
+a hundred times higher. One random day stands for each piece. So person-time is exact, and so is any rate that is
+constant within a piece. Day d is the time from age d - 1 to age d, and has the hazard at age d, as an event on it has.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories, outcome_group
+from lifecourse.models.knots import uniform_draws
+from lifecourse.models.risk_sets import Spans, can_have
+
+CUTS_AFTER_TOKEN_DAYS = (7, 49)
+_LONGER_THAN_A_LIFE = 2**20
+
+
+def age_grid(youngest_years: int, oldest_years: int, pieces_per_year: int = 1) -> NDArray[np.int64]:
+    """The last day before each birthday, and before each equal part of a year of age."""
+    years = np.arange(youngest_years * pieces_per_year, oldest_years * pieces_per_year + 1) / pieces_per_year
+    return np.ceil(years * DAYS_PER_YEAR).astype(np.int64) - 1
+
+
+class SampledDays:
+    """Days of the spans between the ends of `grid_days`, in order of person and age.
+
+    An outcome's expected cases are the sum of `days_at_risk()` times its hazard at `person` and `age_days`.
+    """
+
+    def __init__(
+        self,
+        histories: Histories,
+        spans: Spans,
+        outcomes: Sequence[str],
+        grid_days: NDArray[np.int64],
+        seed: int,
+        cuts_after_token_days: Sequence[int] = CUTS_AFTER_TOKEN_DAYS,
+    ) -> None:
+        person, low, high = _pieces(histories, spans, grid_days, cuts_after_token_days)
+        is_seen = spans.hold(person, high.astype(np.float32))
+        kept = is_seen.any(axis=1)
+        self.person, low, days = person[kept], low[kept], (high - low)[kept]
+        draws = uniform_draws(seed, histories.draw_key[self.person], low)
+        self.age_days = (low + 1 + np.floor(draws * days)).astype(np.float32)
+        self._days_seen = (is_seen[kept] * days[:, None]).astype(np.float32)
+        self._group = np.array([outcome_group(outcome) for outcome in outcomes], dtype=np.int64)
+
+        self._at_risk_until = np.where(can_have(outcomes), np.float32("inf"), np.float32("-inf"))[histories.sex]
+        outcome = histories.indices_in(outcomes)
+        had = outcome >= 0
+        np.minimum.at(self._at_risk_until, (histories.person[had], outcome[had]), histories.age_days[had])
+
+    def days_at_risk(self, rows: NDArray[np.integer] | slice = slice(None)) -> NDArray[np.float32]:
+        """(rows, outcomes): the days that each of these sampled days stands for, or 0 where it is not at risk."""
+        days = self._days_seen[rows].take(self._group, axis=1)
+        days *= self.age_days[rows, None] <= self._at_risk_until[self.person[rows]]
+        return days
+
+
+def _pieces(
+    histories: Histories, spans: Spans, grid_days: NDArray[np.int64], cuts_after_token_days: Sequence[int]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """The person of each piece, the day before it, and its last day."""
+
+    def on_one_axis(person: NDArray[np.integer], age_days: NDArray) -> NDArray[np.int64]:
+        return (person * _LONGER_THAN_A_LIFE + np.clip(age_days, 0, _LONGER_THAN_A_LIFE // 2).astype(np.int64)).ravel()
+
+    known = np.unique(on_one_axis(histories.person, histories.known_age_days))
+    later = known[:, None] + np.array(cuts_after_token_days, dtype=np.int64)
+    parts = (
+        known,
+        later[later < np.append(known[1:], np.iinfo(np.int64).max)[:, None]],
+        on_one_axis(histories.person, histories.age_days),
+        on_one_axis(spans.person[:, None], np.hstack([spans.starts, spans.ends])),
+        on_one_axis(np.arange(len(histories))[:, None], grid_days),
+    )
+    person, day = np.divmod(np.unique(np.concatenate(parts)), _LONGER_THAN_A_LIFE)
+    is_piece = (person[:-1] == person[1:]) & (day[:-1] >= grid_days[0]) & (day[1:] <= grid_days[-1])
+    return person[1:][is_piece], day[:-1][is_piece], day[1:][is_piece]

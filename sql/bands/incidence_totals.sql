@@ -1,0 +1,2 @@
+FROM totals
+ORDER BY model, seed, outcomes
