@@ -108,7 +108,7 @@ def main() -> None:
     build(folder, ["labels", "sequences"])
     stored = folder / "out" / "made_up"
     for table in RESULTS:
-        for manifest in (stored / table).rglob("manifest.json"):
+        for manifest in (folder / "out" / "_manifests" / "made_up" / table).rglob("manifest.json"):
             manifest.unlink()
     cost = measure(sys.executable, __file__, folder, "--only-test")
 

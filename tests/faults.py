@@ -26,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parent / "support"))
 import duckdb
 import pyarrow.parquet as pq
 from commands import succeed
-from studies import content_hashes, events_study, random_population
+from studies import content_hashes, events_study, manifest_paths, random_population
 from traces import files_with
 
 from lifecourse.assets.plan import Plan
@@ -113,7 +113,7 @@ def traced(function, on_line):
 def published(output):
     """What a reader would see of each table or folder."""
     seen = {}
-    for path in output.glob("[!.]*/**/*"):
+    for path in output.glob("[!._]*/**/*"):
         if path.name == "data.parquet":
             seen[path.relative_to(output)] = sorted(map(str, pq.read_table(path, partitioning=None).to_pylist()))
         elif path.is_file() and path.name not in ("manifest.json", "WITHDRAWN"):
@@ -176,7 +176,7 @@ def kill_pipeline(root, points, draw):
     """Kills fall by the run's progress, so that a slow or busy machine sees the same spread."""
     before, after = prepare(root, run_pipeline)
     assert in_fork(partial(run_pipeline, after)) == 0
-    manifests = {name: Path("out", name, "manifest.json") for name in content_hashes(after / "out")}
+    manifests = {name: path.relative_to(after) for name, path in manifest_paths(after / "out").items()}
     rebuilt = (name for name, path in manifests.items() if (before / path).read_bytes() != (after / path).read_bytes())
     outputs = sorted(rebuilt, key=lambda name: (after / manifests[name]).stat().st_mtime)
     for point in range(points):

@@ -16,6 +16,7 @@ from lifecourse.assets.store.manifest import MANIFEST_NAME, Manifest, read_manif
 
 DATA_NAME = "data.parquet"
 WITHDRAWN_MARK = "WITHDRAWN"
+_MANIFESTS = "_manifests"
 
 
 def flat_name(key: Key) -> str:
@@ -63,17 +64,31 @@ class Store:
     def data(self, key: Key) -> Path:
         return self.folder(key) / DATA_NAME
 
+    def manifest_path(self, key: Key) -> Path:
+        """Inside a folder, and apart from a table: Polars opens no table's folder that holds another kind of file."""
+        inside = self.folder(key) / MANIFEST_NAME
+        return inside if inside.exists() else self.table_manifest_path(key)
+
+    def table_manifest_path(self, key: Key) -> Path:
+        return self.root / _MANIFESTS / str(key) / MANIFEST_NAME
+
     def manifest(self, key: Key) -> Manifest | None:
-        return read_manifest(self.folder(key))
+        return read_manifest(self.manifest_path(key)) if self.folder(key).is_dir() else None
 
     def write_manifest(self, key: Key, manifest: Manifest) -> None:
-        self.write_text(self.folder(key) / MANIFEST_NAME, manifest.model_dump_json(indent=1))
+        inside, text = self.folder(key) / MANIFEST_NAME, manifest.model_dump_json(indent=1)
+        if manifest.rows is None:
+            self.write_text(inside, text)
+        else:
+            self.write_text(self.table_manifest_path(key), text)
+            inside.unlink(missing_ok=True)
 
     def failure(self, key: Key) -> Path:
         return self.state / "failures" / f"{flat_name(key)}.json"
 
     def stored_cohorts(self) -> list[str]:
-        return sorted(path.parents[1].name for path in self.root.glob(f"[!.]*/people/{MANIFEST_NAME}"))
+        names = (path.parent.name for path in self.root.glob("[!._]*/people"))
+        return sorted(name for name in names if self.manifest_path(Key(name, "people")).exists())
 
     def stored_keys(self, cohort: str) -> list[Key]:
         """Every table and folder of a cohort that is on disk, whatever the study says today."""
@@ -81,7 +96,7 @@ class Store:
         for table in sorted(path for path in (self.root / cohort).glob("*") if path.is_dir()):
             cutoffs = sorted(path.name.removeprefix("cutoff=") for path in table.glob("cutoff=*"))
             keys += [Key(cohort, table.name, c) for c in cutoffs if re.fullmatch(r"none|\d{4}-\d\d-\d\d", c)]
-            if not cutoffs and ((table / MANIFEST_NAME).exists() or (table / DATA_NAME).exists()):
+            if not cutoffs and (self.manifest_path(Key(cohort, table.name)).exists() or (table / DATA_NAME).exists()):
                 keys.append(Key(cohort, table.name))
         return keys
 

@@ -1,4 +1,4 @@
-"""The record that lies beside every published table and folder."""
+"""The record of every published table and folder."""
 
 import hashlib
 import json
@@ -61,9 +61,8 @@ class Manifest(BaseModel):
         return digest([self.content_hash, self.checks, self.flows, self.notes, self.cautions])
 
 
-def read_manifest(folder: Path) -> Manifest | None:
+def read_manifest(path: Path) -> Manifest | None:
     """None where there is no manifest, or a damaged one."""
-    path = folder / MANIFEST_NAME
     try:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:

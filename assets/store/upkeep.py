@@ -1,15 +1,24 @@
-"""What every run does before it builds anything."""
+"""What commands do to the output folder before anything else."""
 
 from contextlib import suppress
 from functools import partial
 
+import duckdb
 from filelock import Timeout
 
 from lifecourse.assets.errors import without_values
 from lifecourse.assets.store.layout import Store, remove_folder
+from lifecourse.assets.store.manifest import MANIFEST_NAME
 from lifecourse.assets.store.warehouse import refresh_warehouse
 from lifecourse.assets.store.withdrawals import apply_withdrawals
 from lifecourse.assets.study import Study
+
+
+def repair_store(study: Study) -> None:
+    """For commands that only look, and must work on a disk that is full or read-only."""
+    for chore in (partial(_move_manifests, Store(study.output)), partial(refresh_warehouse, study)):
+        with suppress(OSError, duckdb.IOException):
+            chore()
 
 
 def tidy_store(study: Study) -> None:
@@ -17,6 +26,7 @@ def tidy_store(study: Study) -> None:
     chores = {
         "clearing staging": partial(_clear_staging, Store(study.output)),
         **{f"withdrawals of {cohort}": partial(apply_withdrawals, study, cohort) for cohort in study.cohorts},
+        "moving manifests": partial(_move_manifests, Store(study.output)),
         "warehouse.duckdb": partial(refresh_warehouse, study),
     }
     faults = []
@@ -28,6 +38,16 @@ def tidy_store(study: Study) -> None:
             faults.append(without_values(error, name))
     if faults:
         raise faults[0]
+
+
+def _move_manifests(store: Store) -> None:
+    """Release 0.1.0 kept a table's manifest in the table's folder."""
+    for key in (key for cohort in store.stored_cohorts() for key in store.stored_keys(cohort)):
+        inside = store.folder(key) / MANIFEST_NAME
+        if inside.exists() and store.data(key).exists():
+            with store.lock("publish"), suppress(FileNotFoundError):  # another command has moved it
+                store.table_manifest_path(key).parent.mkdir(parents=True, exist_ok=True)
+                inside.replace(store.table_manifest_path(key))
 
 
 def _clear_staging(store: Store) -> None:

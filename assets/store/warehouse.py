@@ -19,12 +19,6 @@ from lifecourse.sql import identifier
 _CUTOFF_OF_FILE = r"regexp_extract(filename, 'cutoff=([^=/\\]+).data.parquet$', 1).nullif('none')::DATE"
 
 
-def repair_warehouse(study: Study) -> None:
-    """For commands that only look, and must work on a disk that is full or read-only."""
-    with suppress(OSError, duckdb.IOException):
-        refresh_warehouse(study)
-
-
 def refresh_warehouse(study: Study) -> None:
     """Write the warehouse anew if a table has come or gone, the folder has moved, or the file was changed."""
     store = Store(study.output)

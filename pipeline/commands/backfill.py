@@ -71,6 +71,7 @@ def remove_cutoffs(path: Path, cohort: str, cutoffs: Sequence[str]) -> None:
         with store.lock("publish"), store.lock(bin_folder.name):
             for number, key in enumerate(keys):
                 store.folder(key).replace(bin_folder / str(number))
+                remove_folder(store.table_manifest_path(key).parent)
             remove_folder(bin_folder)
     tidy_store(study)
     print(f"Removed {len(keys)} tables and models of {cohort}.")

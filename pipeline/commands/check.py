@@ -8,7 +8,7 @@ from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.extract.withdrawal_list import read_withdrawals
 from lifecourse.assets.plan import Plan, study_cutoffs
-from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import Study, load_study
 
 _MOST_LISTED = 14
@@ -16,7 +16,7 @@ _MOST_LISTED = 14
 
 def check_study(path: Path) -> None:
     study = load_study(path)
-    repair_warehouse(study)
+    repair_store(study)
     faults = []
     for cohort in study.cohorts:
         try:

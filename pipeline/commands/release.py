@@ -8,13 +8,13 @@ from lifecourse.assets.release.checklist import CHECKLIST, MODEL_WARNING
 from lifecourse.assets.release.export import write_release
 from lifecourse.assets.release.rules import Rounding
 from lifecourse.assets.store.checksums import sha256
-from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 
 
 def release_study(path: Path, with_models: bool) -> None:
     study = load_study(path)
-    repair_warehouse(study)
+    repair_store(study)
     folder = study.output / "release"
     before = _table_checksums(folder)
     unbuilt = write_release(Plan(study), with_models)

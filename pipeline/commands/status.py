@@ -5,13 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 
 
 def print_status(path: Path, as_json: bool) -> None:
     study = load_study(path)
-    repair_warehouse(study)
+    repair_store(study)
     plan = Plan(study)
     freshness = plan.freshness()
     keys = sorted(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 from lifecourse.orchestration.executors import executor_of
 from lifecourse.orchestration.instance import STUDY_VARIABLE, open_instance, register_cutoffs
@@ -28,7 +28,7 @@ def serve_ui(path: Path, port: int) -> int:
     # Faults that Dagster would show only as a code location that failed to load.
     executor_of(study)
     automation(study)
-    repair_warehouse(study)
+    repair_store(study)
     with open_instance(study) as instance:
         register_cutoffs(instance, Plan(study).steps)
         home = instance.root_directory

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from behrt_models import visits_of
+from commands import succeed
 from studies import build, table
 
 import lifecourse
@@ -32,6 +34,15 @@ def test_a_stored_study_opens_whole_and_runs_again(folder, tmp_path):
     before = table(study, "people").sort("person_id")
     build(study, select=["people"])
     assert table(study, "people").select(before.columns).sort("person_id").equals(before)
+
+
+@FORMATS
+def test_after_any_command_a_stored_table_opens_as_a_folder(folder, tmp_path):
+    store = Store(shutil.copytree(folder, tmp_path / "study") / "out")
+    before = {key: store.manifest(key) for key in store.stored_keys("c")}
+    succeed("status", tmp_path / "study")
+    assert pl.read_parquet(store.root / "c" / "people").equals(table(folder, "people"))
+    assert {key: store.manifest(key) for key in store.stored_keys("c")} == before
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("behrt-*/*")), ids=lambda path: path.name)

@@ -59,13 +59,18 @@ def dropped(study_file, step, cohort=None):
     return dict(rows.select("reason", "count").iter_rows())
 
 
+def manifest_paths(output):
+    """By the name of their table or folder, such as `c/auc/cutoff=none`."""
+    roots = (output / "_manifests", output)
+    return {p.parent.relative_to(root).as_posix(): p for root in roots for p in root.glob("[!._]*/**/manifest.json")}
+
+
 def manifest(study_file, key):
-    return json.loads((load_study(study_file).output / key / "manifest.json").read_text())
+    return json.loads(manifest_paths(load_study(study_file).output)[key].read_text())
 
 
 def content_hashes(output):
-    paths = (path for path in output.rglob("manifest.json") if not path.relative_to(output).parts[0].startswith("."))
-    return {path.parent.relative_to(output).as_posix(): json.loads(path.read_text())["content_hash"] for path in paths}
+    return {name: json.loads(path.read_text())["content_hash"] for name, path in manifest_paths(output).items()}
 
 
 def write_csv(path, rows):

@@ -16,7 +16,7 @@ import polars as pl
 import pytest
 from commands import fail, succeed
 from manual import ROOT, blocks
-from studies import build, table
+from studies import build, content_hashes, table
 
 import lifecourse
 from lifecourse.assets.plan import Plan
@@ -161,7 +161,7 @@ def test_suppression_alone_would_give_the_planted_counts_back(unprotected, relea
 
 
 def test_no_file_has_an_id_a_rare_code_a_path_or_the_hash_of_a_table(built, release):
-    hashes = [json.loads(path.read_text())["content_hash"] for path in release.parent.glob("c/**/manifest.json")]
+    hashes = [found for name, found in content_hashes(release.parent).items() if name.startswith("c/")]
     files = [path for path in release.rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".csv", ".json", ".html", ".md"}
     for path in files:
@@ -327,7 +327,7 @@ def test_an_analysts_example_in_python(built, number, monkeypatch):
     monkeypatch.chdir(built.parent)
     names = {}
     exec(examples("python")[number], names)
-    assert_is_right(names["result"], built)
+    assert_is_right(pl.DataFrame(names["result"]), built)
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")

@@ -8,7 +8,9 @@ from datetime import date
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 import polars as pl
+import pyarrow.dataset
 import pytest
 from studies import build, content_hashes, events_study, random_population, table, write_csv
 
@@ -16,7 +18,7 @@ from lifecourse.assets.errors import InputError, UnexpectedError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.publish import bring_up_to_date
-from lifecourse.assets.store.warehouse import repair_warehouse
+from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 
 PEOPLE, EVENTS = random_population(60)
@@ -40,6 +42,10 @@ def verdict(study, *key):
     return Plan(load_study(study)).freshness().of(Key("c", *key))
 
 
+def manifest_of(folder):
+    return folder.parents[1] / "_manifests" / "c" / folder.name / "manifest.json"
+
+
 def written_at(study):
     return {path: path.stat().st_mtime_ns for path in (study.parent / "out").rglob("*.parquet")}
 
@@ -55,10 +61,24 @@ def build_changed(study, key, body):
 def test_a_moved_study_is_fresh_and_its_warehouse_is_repaired(study):
     assert build(study, "split") == set()
     moved = study.parent.rename(study.parent.with_name("moved")) / "study.toml"
-    repair_warehouse(load_study(moved))
+    repair_store(load_study(moved))
     with duckdb.connect(moved.parent / "out" / "warehouse.duckdb", read_only=True) as db:
         assert db.sql("SELECT count(*) FROM c.raw_people").fetchall() == [(60,)]
         assert db.sql("SELECT cutoff, count(*) FROM c.splits GROUP BY ALL").fetchall() == [(date(2018, 1, 1), 60)]
+
+
+def test_every_reader_opens_a_tables_folder(built):
+    for name, columns in (("people", []), ("splits", ["cutoff"])):
+        folder, rows = built / "out" / "c" / name, table(built, name)
+        opened = [
+            pl.read_parquet(folder),
+            pd.read_parquet(folder),
+            pyarrow.dataset.dataset(folder, partitioning="hive").to_table().to_pandas(),
+            duckdb.sql("FROM read_parquet(?)", params=[str(folder)]).pl(),
+        ]
+        for found in opened:
+            assert list(found.columns) == [*rows.columns, *columns]
+            assert sorted(found["person_id"]) == sorted(rows["person_id"])
 
 
 def test_reordered_rows_rewrite_no_table(study):
@@ -81,8 +101,8 @@ def test_a_setting_makes_stale_only_what_it_bears_on(study):
     [
         (lambda folder: (folder / "data.parquet").unlink(), "missing"),
         (shutil.rmtree, "missing"),
-        (lambda folder: (folder / "manifest.json").unlink(), "stale"),
-        (lambda folder: (folder / "manifest.json").write_text("{"), "stale"),
+        (lambda folder: manifest_of(folder).unlink(), "stale"),
+        (lambda folder: manifest_of(folder).write_text("{"), "stale"),
         (lambda folder: (folder / "data.parquet").write_bytes(b"PAR1"), "stale"),
         (lambda folder: pl.DataFrame({"person_id": ["1"]}).write_parquet(folder / "data.parquet"), "stale"),
     ],
@@ -180,7 +200,7 @@ def test_a_library_error_is_told_without_its_message_or_its_chain(study):
 
 
 def test_the_output_of_a_newer_release_is_left_alone(study):
-    path = study.parent / "out" / "c" / "people" / "manifest.json"
+    path = manifest_of(study.parent / "out" / "c" / "people")
     path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
     with pytest.raises(InputError, match="newer Lifecourse"):
         build(study, "split")
