@@ -44,16 +44,17 @@ def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("demo")) -> N
 
 @app.command()
 def simulate(
-    source: Annotated[str, Argument(help="ukb, denmark or mimic.")],
+    source: Annotated[str, Argument(help="ukb, denmark, mimic, or null for unrelated diseases.")],
     folder: Annotated[Path, Argument(metavar="DIR")],
     people: Annotated[int, Option(help="How many people.")] = 10_000,
     seed: Annotated[int, Option(help="Chooses the people.")] = 0,
     layout: Annotated[str | None, Option(help="One of the source's file layouts.")] = None,
+    effects: Annotated[bool, Option(help="Whether diseases and habits act on other diseases.")] = True,
 ) -> None:
     """Write a made-up extract, with its truth and a study file."""
     from lifecourse.commands.simulate import write_simulation
 
-    write_simulation(source.lower(), folder, people, seed, layout)
+    write_simulation(source.lower(), folder, people, seed, layout, effects)
     print(f"Simulated {people:,} people. To use them: lifecourse run {folder / 'study.toml'}")
 
 

@@ -30,6 +30,7 @@ LAYOUTS: dict[str, tuple[str, ...]] = {
         "date-spellings",
     ),
     "mimic": ("2.2", "1.0", "3.1", "unzipped", "zip"),
+    "null": ("csv", "parquet"),
 }
 
 
@@ -40,6 +41,7 @@ def simulate(
     seed: int,
     layout: str | None = None,
     *,
+    effects: bool = True,
     effects_seed: int = 0,
     columns: int | None = None,
     diagnoses_per_person: float | None = None,
@@ -48,9 +50,12 @@ def simulate(
 ) -> None:
     """Write an extract of `people` made-up people into `folder`, with `study.toml`, `SIMULATED.json` and `truth/`.
 
-    `seed` chooses the people and `effects_seed` the hazards. The other keywords size a benchmark: `columns` pads a UK
-    Biobank table with empty fields, `diagnoses_per_person` adds repeat Danish contacts, `never_admitted_share` is the
-    share of MIMIC-IV patients with no admission, and `diagnoses_per_admission` thins their codes.
+    `seed` chooses the people and `effects_seed` the hazards. With `effects=False` diseases are unrelated and depend on
+    age and sex alone, but are recorded in the source's way. The source `null` has neither effects nor such ways.
+
+    The other keywords size a benchmark: `columns` pads a UK Biobank table with empty fields, `diagnoses_per_person`
+    adds repeat Danish contacts, `never_admitted_share` is the share of MIMIC-IV patients with no admission, and
+    `diagnoses_per_admission` thins their codes.
     """
     if source not in LAYOUTS:
         raise ValueError(f"There is no simulator for the source {source!r}. Choose one of: {', '.join(LAYOUTS)}.")
@@ -78,4 +83,4 @@ def simulate(
 
     from lifecourse.simulator.writing import write_simulation
 
-    write_simulation(source, Path(folder), people, seed, layout, effects_seed, sizes)
+    write_simulation(source, Path(folder), people, seed, layout, effects, effects_seed, sizes)

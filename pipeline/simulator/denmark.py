@@ -1,22 +1,29 @@
 """A Danish cohort: births, migrations and deaths, and what a reader must find."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import NEVER, Chunk, dates, day, only, people_table, pick, truth_tables
-from lifecourse.simulator.denmark_contacts import Residence, draw_contacts
+from lifecourse.simulator.chunks import Chunk
+from lifecourse.simulator.columns import NEVER, dates, day, only, pick
+from lifecourse.simulator.denmark_contacts import OUTPATIENTS_FROM, Residence, draw_contacts
 from lifecourse.simulator.denmark_icd8 import ICD10_FROM, MAP_FILE, icd8_codes, made_up_map
 from lifecourse.simulator.denmark_layouts import Registers, write_layout
 from lifecourse.simulator.files import Output
 from lifecourse.simulator.hazards import Exposure, Hazards
-from lifecourse.simulator.lives import Lives, draw_lives, draw_traits, most_lethal_disease
-from lifecourse.simulator.outcomes import CONGENITAL_CODES, RECORDED_CODES, UNKNOWN_CAUSE
+from lifecourse.simulator.lives import Lives, coded_late, draw_lives, draw_traits, most_lethal_disease
+from lifecourse.simulator.outcomes import CONGENITAL_CODES, FATAL_STAY_CODES, RECORDED_CODES, UNKNOWN_CAUSE
+from lifecourse.simulator.recording import USUAL_REACH
+from lifecourse.simulator.truth_tables import people_table, truth_tables
 from lifecourse.simulator.who_codes import full_codes
 
+SOURCE = "denmark"
 FOLLOW_UP_END = "2022-12-31"
 _REGISTER_START = day("1977-01-01")
 _OVERRUN_DAYS = 15
+_SHARE_DYING_IN_HOSPITAL, _MEAN_FATAL_STAY_DAYS = 0.45, 9
 
 
 def study_settings(layout: str) -> str:
@@ -42,7 +49,17 @@ def write(
     # Nothing happens on the day of leaving or of return either, so no reader's rule for those two days matters.
     away_from, away_until = (np.where(leave < NEVER, days - birth, 0) for days in (leave - 1, back))
     male = rng.random(size) < 0.495
-    exposure = Exposure(male, draw_traits(rng, size), start - birth, start - birth, away_from, away_until)
+    exposure = Exposure.of(
+        male=male,
+        traits=draw_traits(rng, size),
+        birth_day=birth,
+        seen_from_age_days=start - birth,
+        death_from_age_days=start - birth,
+        away_from_age_days=away_from,
+        away_until_age_days=away_until,
+        reach_changes_age_days=OUTPATIENTS_FROM - 1 - birth,
+        reach_after=np.full(size, USUAL_REACH),
+    )
     last_day = np.minimum(emigration, end + _OVERRUN_DAYS)
     lives = draw_lives(rng, hazards, exposure, last_day - birth)
     death_at_home = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
@@ -52,23 +69,23 @@ def write(
     death = np.where(reported, rng.integers(np.minimum(emigration, end - 1) + 1, end + 1), death_at_home)
     last_day = np.minimum(last_day, death)
     exit_day = np.minimum(last_day, end)
+    lives = replace(lives, recorded_age_days=coded_late(rng, exposure, lives))
+    recorded = lives.as_recorded(last_day - birth)
 
     # Stays that began just before the register did. They count, though they precede the start of records.
     early = np.flatnonzero((birth < day("1976")) & (arrival == NEVER) & (rng.random(size) < 0.003))
     congenital = np.full(len(early), RECORDED_CODES.index(CONGENITAL_CODES[0]))
-    found = pl.DataFrame(
-        {
-            "person": np.concatenate([early, lives.person]),
-            "outcome": np.concatenate([congenital, lives.outcome]),
-            "day": np.concatenate(
-                [_REGISTER_START - rng.integers(1, 20, len(early)), birth[lives.person] + lives.age_days]
-            ),
-        }
-    ).sort("person", maintain_order=True)
+    rows = (
+        (early, congenital, _REGISTER_START - rng.integers(1, 20, len(early))),
+        (recorded.person, recorded.outcome, birth[recorded.person] + recorded.age_days),
+        _fatal_stays(rng, death_at_home, np.where(back < NEVER, back, start)),
+    )
+    found = pl.concat(pl.DataFrame(list(each), ["person", "outcome", "day"], orient="col") for each in rows)
+    found = found.sort("person", "day", maintain_order=True)
 
     pnr = pl.Series(chunk.numbers() * 124_999 + 1).cast(pl.String).str.zfill(12)
     has_sex = rng.random(size) > 0.0005
-    deaths, unexplained = _deaths(rng, hazards, lives, death, death_at_home < NEVER)
+    deaths, unexplained = _deaths(rng, hazards, recorded, death, death_at_home < NEVER)
     residence = Residence(pnr, birth, start, leave, back, last_day, np.minimum(death_at_home, emigration))
     contacts, diagnoses = draw_contacts(
         chunk.rng("contacts"), found, residence, end + _OVERRUN_DAYS, diagnoses_per_person
@@ -91,6 +108,13 @@ def write(
     found = found.filter(found["day"].to_numpy() <= exit_day[found["person"].to_numpy()])
     kept = found.select("person", code=pick(RECORDED_CODES, found["outcome"].to_numpy()), date=dates(found["day"]))
     return truth_tables(people, has_sex, kept, exposure, lives)
+
+
+def _fatal_stays(rng: np.random.Generator, death: NDArray, settled: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The person, code and day of admission of each stay that ends in death."""
+    person = np.flatnonzero((death < NEVER) & (rng.random(len(death)) < _SHARE_DYING_IN_HOSPITAL))
+    admitted = np.maximum(death[person] - rng.geometric(1 / _MEAN_FATAL_STAY_DAYS, len(person)), settled[person] + 1)
+    return person, rng.choice([RECORDED_CODES.index(code) for code in FATAL_STAY_CODES], len(person)), admitted
 
 
 def _deaths(

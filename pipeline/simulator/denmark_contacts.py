@@ -6,16 +6,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import NEVER, dates, day, only, pick, rank_within
+from lifecourse.simulator.columns import NEVER, dates, day, only, pick, rank_within
 from lifecourse.simulator.denmark_icd8 import CODE_WITH_NO_TARGET, ICD10_FROM, icd8_codes
-from lifecourse.simulator.outcomes import DISEASES, RECORDED_CODES
+from lifecourse.simulator.outcomes import DISEASES, EMERGENCIES, FATAL_STAY_CODES, RECORDED_CODES
 from lifecourse.simulator.who_codes import full_codes
 
+OUTPATIENTS_FROM = day("1995-01-01")
 LPR3_FROM = day("2019-03-01")
 
 _REPEATS_PER_ONSET = 0.5
 _ROWS_PER_REPEAT = 1.5  # measured, so that `diagnoses_per_person` is met within a few per cent
 _IS_PSYCHIATRIC = np.array([code.startswith("F") for code in RECORDED_CODES])
+_IS_FATAL, _IS_EMERGENCY = np.isin(RECORDED_CODES, FATAL_STAY_CODES), np.isin(RECORDED_CODES, EMERGENCIES)
 # Not diagnoses: E8400 is an accident in ICD-8, and must not be read as cystic fibrosis.
 _OTHER_CODES = ("E8400", "Y0099", "E8859", CODE_WITH_NO_TARGET, "KNGD11", "DUA19", "ZM88100", "D?")
 
@@ -51,6 +53,7 @@ def draw_contacts(
     # The second diagnosis of a contact is one that the person had before, so it is never a first occurrence.
     rank = rank_within(person)[row]
     second = np.where((rank > 0) & (rng.random(len(row)) < 0.5), outcome[row - rng.integers(rank > 0, rank + 1)], -1)
+    second[_IS_FATAL[second]] = -1  # or it would be known before the death
 
     stray_person, stray_day, is_known = _stray_contacts(rng, people, data_end)
     who = np.concatenate([person[row], stray_person])
@@ -60,9 +63,10 @@ def draw_contacts(
     pnr = people.pnr.gather(who)
     pnr = pnr.zip_with(pl.Series(np.concatenate([np.full(len(row), True), is_known])), "9" + pnr.str.tail(10) + "X")
 
-    outpatient = (start >= day("1995")) & (rng.random(len(who)) < 0.5)
+    outpatient = (start >= OUTPATIENTS_FROM) & ~(_IS_FATAL | _IS_EMERGENCY)[first] & (rng.random(len(who)) < 0.5)
     is_long = outpatient & (rng.random(len(who)) < 0.08)
     end = start + np.where(is_long, rng.integers(100, 900, len(who)), (rng.geometric(0.2, len(who)) - 1) * ~outpatient)
+    end[_IS_FATAL[first]] = NEVER
     end = np.maximum(np.minimum(end, people.gone[who]), np.maximum(start, day("1977")))
     end = np.where(start < LPR3_FROM, np.minimum(end, LPR3_FROM - 1), end)
     private = (start >= day("2002")) & (rng.random(len(who)) < 0.05)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import day, pick
+from lifecourse.simulator.columns import day, pick
 from lifecourse.simulator.outcomes import RECORDED_CODES
 from lifecourse.simulator.who_codes import VARIANTS, variants
 

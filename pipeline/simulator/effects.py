@@ -1,11 +1,14 @@
 """The parameters of the hazards: named effects that never change, and others drawn from `effects_seed`."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.simulator.hazards import DAYS_PER_YEAR, OLDEST_AGE_YEARS, Effect, Hazards
 from lifecourse.simulator.lives import draw_traits
 from lifecourse.simulator.outcomes import CODES, DEATH, DISEASES, FEMALE_ONLY, MALE_ONLY, OUTCOMES, is_cancer
+from lifecourse.simulator.recording import Recording, make_recording
 
 HALF_LIFE_DAYS = 2 * DAYS_PER_YEAR
 
@@ -62,6 +65,17 @@ _NAMED = (
     ("fading", "I21", 3.0, f"I22 I23 I50 {DEATH}"),
     ("fading", "G45", 4.0, "I63"),
     ("fading", "J18", 3.0, "A41 J96"),
+    # Set so that a tenth or so die within 30 days of a heart attack or a stroke, and a fifth of sepsis.
+    ("acute", "I21", 140.0, f"I22 I23 I48 I50 {DEATH}"),
+    ("acute", "I21", 30.0, "I63"),
+    ("acute", "G45", 100.0, "I63"),
+    ("acute", "I63", 400.0, DEATH),
+    ("acute", "I63", 50.0, "J18 I26"),
+    ("acute", "I64", 400.0, DEATH),
+    ("acute", "I26", 60.0, DEATH),
+    ("acute", "J18", 40.0, f"A41 J96 {DEATH}"),
+    ("acute", "A41", 200.0, "N17 J96"),
+    ("acute", "A41", 1000.0, DEATH),
     *(("lasting", cause, 5.0, outcome) for cause, outcome in FIVEFOLD_PAIRS),
     ("fading", FADING_PAIR[0], 8.0, FADING_PAIR[1]),
 )
@@ -84,15 +98,20 @@ def make_hazards(effects_seed: int = 0) -> Hazards:
             if is_cancer(disease.code):
                 effects.append(Effect("fading", disease.code, DEATH, disease.death_ratio))
     effects += _drawn_effects(np.random.default_rng(effects_seed), effects)
-    unscaled = Hazards(CODES, _population_rates_per_day(), tuple(effects), HALF_LIFE_DAYS)
-    return Hazards(CODES, unscaled.baseline_per_day / _mean_ratio(unscaled), unscaled.effects, HALF_LIFE_DAYS)
+    unscaled = replace(make_null_hazards(make_recording(effects_seed)), effects=tuple(effects))
+    return replace(unscaled, baseline_per_day=unscaled.baseline_per_day / _mean_ratio(unscaled))
+
+
+def make_null_hazards(recording: Recording) -> Hazards:
+    """Rates that depend on age and sex alone."""
+    return Hazards(CODES, _population_rates_per_day(), (), HALF_LIFE_DAYS, recording)
 
 
 def _drawn_effects(rng: np.random.Generator, named: list[Effect]) -> list[Effect]:
     """Causes are common diseases, so that a cohort of some tens of thousands is enough to learn them."""
     linked = [disease for disease in DISEASES if disease.system != "apart"]
     common = [disease for disease in linked if disease.rate_at_60 >= 3.5 and disease.system != "pelvis"]
-    taken = {(effect.cause, effect.outcome) for effect in named}
+    taken = {(effect.cause, effect.outcome) for effect in named if effect.kind != "acute"}
     effects = []
 
     def ratio(low: float, high: float) -> float:

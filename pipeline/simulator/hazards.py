@@ -8,7 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from lifecourse.simulator.recording import Recording
+
 DAYS_PER_YEAR = 365.25
+ACUTE_HALF_LIFE_DAYS = 14
 OLDEST_AGE_YEARS = 110  # rates stay as they are from here on
 
 # Fixed for life. Those up to `south_asian` are 0 or 1, and the rest standard normal.
@@ -23,7 +26,8 @@ class Effect(NamedTuple):
     """A rate ratio on an outcome.
 
     trait: per unit of a trait. lasting: from a disease's onset on. fading: at onset, after which its logarithm halves
-    every half-life. interaction: a further lasting ratio once the person has both `cause` and `partner`.
+    every half-life. acute: the same, but in weeks. interaction: a further lasting ratio once the person has both
+    `cause` and `partner`.
     """
 
     kind: str
@@ -35,14 +39,30 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True)
 class Exposure:
-    """Who people are and when they are at risk. Each span of ages leaves out its start and includes its end."""
+    """Who people are, when they are at risk and what records them. A span of ages has its end and not its start."""
 
     male: NDArray[np.bool_]
     traits: NDArray[np.float32]  # (people, TRAITS)
-    diseases_from_age_days: NDArray[np.int64]
+    birth_day: NDArray[np.int64]  # since 1970-01-01
+    seen_from_age_days: NDArray[np.int64]
     death_from_age_days: NDArray[np.int64]
     away_from_age_days: NDArray[np.int64]  # nothing happens to a person abroad
     away_until_age_days: NDArray[np.int64]
+    reach_before: NDArray[np.float64]  # see recording.py
+    reach_changes_age_days: NDArray[np.int64]
+    reach_after: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, **given: NDArray) -> Self:
+        """What is not given is 0: people are seen and may die from birth, never leave, and have no GP records."""
+        return cls(**{field.name: np.zeros(len(given["male"]), np.int64) for field in fields(cls)} | given)
+
+    def reach(self, person: NDArray, age_days: NDArray) -> NDArray[np.float64]:
+        is_before = age_days < self.reach_changes_age_days[person]
+        return np.where(is_before, self.reach_before[person], self.reach_after[person])
+
+    def is_away(self, person: NDArray, age_days: NDArray) -> NDArray[np.bool_]:
+        return (age_days >= self.away_from_age_days[person]) & (age_days < self.away_until_age_days[person])
 
     def columns(self) -> dict[str, NDArray]:
         named = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "traits"}
@@ -50,8 +70,8 @@ class Exposure:
 
     @classmethod
     def from_columns(cls, columns: dict[str, NDArray]) -> Self:
-        named = {field.name: columns[field.name] for field in fields(cls) if field.name != "traits"}
-        return cls(traits=np.stack([columns[trait] for trait in TRAITS], axis=1), **named)
+        named = {name: values for name, values in columns.items() if name not in TRAITS}
+        return cls.of(traits=np.stack([columns[trait] for trait in TRAITS], axis=1), **named)
 
 
 @dataclass(frozen=True)
@@ -60,6 +80,7 @@ class Hazards:
     baseline_per_day: NDArray[np.float64]  # (female and male, whole years of age, outcomes), with no effect acting
     effects: tuple[Effect, ...]
     half_life_days: float
+    recording: Recording
 
     def log_ratios(self, kind: str) -> NDArray[np.float32]:
         """(traits or outcomes, outcomes): what each cause adds to each log rate."""
@@ -80,20 +101,27 @@ class Hazards:
             if effect.partner is not None
         ]
 
+    def recording_factor(self, exposure: Exposure, person: NDArray, outcome: NDArray, age_days: NDArray) -> NDArray:
+        is_seen = age_days >= exposure.seen_from_age_days[person]
+        day = exposure.birth_day[person] + age_days
+        return self.recording.factor(outcome, day, exposure.reach(person, age_days), is_seen)
+
     def rates_per_day(self, exposure: Exposure, onset_age_days: NDArray, age_days: NDArray) -> NDArray[np.float64]:
-        """(people, outcomes): each rate just after an age. `onset_age_days` has the same shape, and inf for never."""
+        """(people, outcomes): each rate of onset just after an age. `onset_age_days` is alike, with inf for never."""
         since_days = age_days[:, None] - onset_age_days
         had = since_days >= 0
-        left = np.where(had, 0.5 ** (np.maximum(since_days, 0) / self.half_life_days), 0)
         log_ratio = exposure.traits @ self.log_ratios("trait") + had @ self.log_ratios("lasting")
-        log_ratio += left @ self.log_ratios("fading")
+        since_days = np.maximum(since_days, 0)
+        log_ratio += (had * np.exp2(-since_days / self.half_life_days)) @ self.log_ratios("fading")
+        log_ratio += (had * np.exp2(-np.floor(since_days) / ACUTE_HALF_LIFE_DAYS)) @ self.log_ratios("acute")
         for cause, partner, outcome, size in self.interactions:
             log_ratio[:, outcome] += size * (had[:, cause] & had[:, partner])
-        at_risk = ~had
-        at_risk[:, :-1] &= (age_days >= exposure.diseases_from_age_days)[:, None]
+        person = np.arange(len(age_days))
+        at_risk = ~had & ~exposure.is_away(person, age_days)[:, None]
         at_risk[:, -1] &= age_days >= exposure.death_from_age_days
-        at_risk[(age_days >= exposure.away_from_age_days) & (age_days < exposure.away_until_age_days)] = False
-        return self.baseline_per_day[exposure.male.astype(int), whole_years(age_days)] * np.exp(log_ratio) * at_risk
+        found = self.recording_factor(exposure, person[:, None], np.arange(len(self.outcomes)), age_days[:, None])
+        baseline = self.baseline_per_day[exposure.male.astype(int), whole_years(age_days)]
+        return baseline * np.exp(log_ratio) * found * at_risk
 
     def to_json(self) -> str:
         return json.dumps(
@@ -101,6 +129,7 @@ class Hazards:
                 "outcomes": self.outcomes,
                 "half_life_days": self.half_life_days,
                 "effects": [effect._asdict() for effect in self.effects],
+                "recording": {name: values.tolist() for name, values in vars(self.recording).items()},
                 "baseline_per_day": self.baseline_per_day.tolist(),
             }
         )
@@ -109,7 +138,11 @@ class Hazards:
     def from_json(cls, text: str) -> Self:
         saved: dict[str, Any] = json.loads(text)
         effects = tuple(Effect(**effect) for effect in saved["effects"])
-        return cls(tuple(saved["outcomes"]), np.array(saved["baseline_per_day"]), effects, saved["half_life_days"])
+        outcomes = tuple(saved["outcomes"])
+        recording = Recording.steady(len(outcomes))  # all that format 1 had
+        if "recording" in saved:
+            recording = Recording(**{name: np.array(values) for name, values in saved["recording"].items()})
+        return cls(outcomes, np.array(saved["baseline_per_day"]), effects, saved["half_life_days"], recording)
 
 
 def whole_years(age_days: NDArray) -> NDArray[np.int64]:

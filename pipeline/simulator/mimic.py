@@ -6,25 +6,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import (
-    NEVER,
-    Chunk,
-    dates,
-    day,
-    first_of_month,
-    only,
-    people_table,
-    pick,
-    rank_within,
-    truth_tables,
-)
+from lifecourse.simulator.chunks import Chunk
+from lifecourse.simulator.columns import NEVER, dates, day, first_of_month, only, pick, rank_within
 from lifecourse.simulator.files import Output
 from lifecourse.simulator.hazards import Exposure, Hazards
 from lifecourse.simulator.lives import draw_lives, draw_traits
 from lifecourse.simulator.mimic_codes import hospital_codes
 from lifecourse.simulator.mimic_coding import UNITS, coded_at_stays, home_units
 from lifecourse.simulator.mimic_layouts import write_layout
-from lifecourse.simulator.outcomes import DISEASES
+from lifecourse.simulator.outcomes import CODES, DISEASES, EMERGENCIES
+from lifecourse.simulator.recording import USUAL_REACH
+from lifecourse.simulator.truth_tables import people_table, truth_tables
+
+SOURCE = "mimic"
 
 _DAY, _HOUR = 86_400, 3_600  # times are seconds since 1970
 _MOST_STAYS = 60
@@ -61,14 +55,19 @@ def write(
     shift = first_of_month(anchor_year, 1) - first_of_month(real_year, 1)
     data_end = day("2022-12-31") + shift
 
-    zeros = np.zeros(size, dtype=np.int64)
-    exposure = Exposure(rng.random(size) < 0.48, draw_traits(rng, size), zeros, entry - birth, zeros, zeros)
+    exposure = Exposure.of(
+        male=rng.random(size) < 0.48,
+        traits=draw_traits(rng, size),
+        birth_day=birth - shift,
+        death_from_age_days=entry - birth,
+        reach_after=np.full(size, USUAL_REACH),
+    )
     lives = draw_lives(rng, hazards, exposure, data_end + 500 - birth)
     death = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
     onset_day = np.minimum(birth[:, None] + lives.onset_age_days(len(DISEASES)), NEVER).astype(np.int32)
     had_at_entry = onset_day <= entry[:, None]
     admitted = rng.random(size) >= never_admitted_share
-    stays = _draw_stays(rng, np.flatnonzero(admitted), entry, data_end, death, had_at_entry.sum(axis=1))
+    stays = _draw_stays(rng, np.flatnonzero(admitted), entry, data_end, death, onset_day)
     person, discharge_day = stays.person, stays.discharged // _DAY
     unit = home_units(rng, had_at_entry)[person]
     unit = np.where(rng.random(len(unit)) < 0.15, unit[rng.permutation(len(unit))], unit)
@@ -124,11 +123,12 @@ def write(
 
 
 def _draw_stays(
-    rng: np.random.Generator, patients: NDArray, entry: NDArray, data_end: NDArray, death: NDArray, diseases: NDArray
+    rng: np.random.Generator, patients: NDArray, entry: NDArray, data_end: NDArray, death: NDArray, onset_day: NDArray
 ) -> _Stays:
     # Most patients come once and a few very often, the sicker more so.
-    returns = rng.poisson(rng.gamma(0.4, 2.4 + 0.2 * diseases[patients]))
-    count = 1 + np.minimum(returns, _MOST_STAYS - 3)
+    diseases = (onset_day[patients] <= entry[patients, None]).sum(axis=1)
+    returns = rng.poisson(rng.gamma(0.4, 2.1 + 0.2 * diseases))
+    count = 1 + np.minimum(returns, _MOST_STAYS - 3 - len(EMERGENCIES))
     person, rank = np.repeat(patients, count), rank_within(np.repeat(patients, count))
     length = (4 * _HOUR + rng.gamma(1.2, 3.8 * _DAY, len(person))).astype(np.int64) // 60 * 60
     pause = (_DAY + rng.exponential(900 * _DAY / np.repeat(count, count) ** 0.7)).astype(np.int64) // 60 * 60
@@ -137,8 +137,14 @@ def _draw_stays(
     arrival = np.repeat(entry[patients] * _DAY + 60 * rng.integers(0, 1_440, len(patients)), count)
     admitted = arrival + elapsed - elapsed[np.arange(len(person)) - rank]
     happens = (rank == 0) | (admitted // _DAY < np.minimum(death, data_end)[person])
-    person, admitted = person[happens], admitted[happens]
-    discharged = np.minimum(admitted + length[happens], death[person] * _DAY + 20 * _HOUR)
+    person, admitted, length = person[happens], admitted[happens], length[happens]
+
+    struck = onset_day[patients][:, [CODES.index(code) for code in EMERGENCIES]].astype(np.int64)
+    row, place = np.nonzero((struck > entry[patients, None]) & (struck <= data_end[patients, None]))
+    person = np.concatenate([person, patients[row]])
+    admitted = np.concatenate([admitted, struck[row, place] * _DAY + 60 * rng.integers(0, 1_140, len(row))])
+    length = np.concatenate([length, _DAY + 60 * rng.gamma(2, 3 * 1_440, len(row)).astype(np.int64)])
+    discharged = np.minimum(admitted + length, death[person] * _DAY + 20 * _HOUR)
 
     # Some die in a last stay. A few have an organ donor's stay of negative length, or one dated after their death.
     dying = patients[(death[patients] <= data_end[patients]) & (rng.random(len(patients)) < 0.4)]

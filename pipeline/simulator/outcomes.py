@@ -93,10 +93,13 @@ DISEASES = (
 OUTCOMES = (*DISEASES, Outcome(DEATH, "death", 5, 2.6, 1.5, in_children=True))
 CODES = tuple(outcome.code for outcome in OUTCOMES)
 
-# Planted by the writers to exercise a reader's rules on dates and certificates. They have no hazard and no effect.
+# Planted by the writers to exercise rules on dates, stays and certificates. They have no hazard and no effect.
 CONGENITAL_CODES = ("Q21", "Q65")
 UNKNOWN_CAUSE = "R99"
-RECORDED_CODES = (*CODES[:-1], *CONGENITAL_CODES, UNKNOWN_CAUSE)
+FATAL_STAY_CODES = ("I46", "J69", "R57")
+RECORDED_CODES = (*CODES[:-1], *CONGENITAL_CODES, UNKNOWN_CAUSE, *FATAL_STAY_CODES)
+
+EMERGENCIES = ("I21", "I26", "I63", "I64", "A41", "J18")  # these bring a person into hospital on the day
 
 
 def is_cancer(code: str) -> bool:

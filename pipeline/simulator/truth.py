@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
 from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.recording import MEAN_WAIT_DAYS
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,10 @@ def true_rates(
     age_days: ArrayLike | None = None,
     person_ids: Sequence[str] | None = None,
 ) -> TrueRates:
-    """Each rate just after a date, or after an age (one for all, or one each), given all that has happened by then.
+    """Each rate of a first record just after a date or an age (one for all, or one each), given all before it.
 
     People come in the order of `person_ids`, or else of `truth/people.parquet`. A rate is 0 while the person is not at
-    risk: of a disease they have or their sex rules out, of death before entry, abroad, and from their exit on.
+    risk: of a disease that is on their record or that their sex rules out, before entry, abroad, and from exit on.
     """
     if (date is None) == (age_days is None):
         raise ValueError("Give either date or age_days.")
@@ -43,12 +44,17 @@ def true_rates(
     people, covariates, onsets = (
         pq.read_table(Path(folder) / "truth" / f"{name}.parquet") for name in ("people", "covariates", "onsets")
     )
-    onset_age_days = np.full((len(people), len(hazards.outcomes)), np.inf, dtype=np.float32)
+    if "recorded_age_days" not in onsets.column_names:  # format 1 recorded every onset on its day
+        onsets = onsets.append_column("recorded_age_days", onsets["age_days"])
+        covariates = covariates.drop_columns("diseases_from_age_days")
+    onset_age_days, recorded_age_days = np.full((2, len(people), len(hazards.outcomes)), np.inf, dtype=np.float32)
     where = _places(onsets["person_id"], people["person_id"]), _places(onsets["code"], hazards.outcomes)
     onset_age_days[where] = onsets["age_days"].to_numpy()
+    recorded_age_days[where] = onsets["recorded_age_days"].to_numpy()
     if person_ids is not None:
         rows = _places(pa.array(person_ids, people["person_id"].type), people["person_id"])
-        people, covariates, onset_age_days = people.take(rows), covariates.take(rows), onset_age_days[rows]
+        people, covariates = people.take(rows), covariates.take(rows)
+        onset_age_days, recorded_age_days = onset_age_days[rows], recorded_age_days[rows]
 
     birth = people["birth_date"].to_numpy()
     if date is not None:
@@ -56,7 +62,9 @@ def true_rates(
     ages = np.broadcast_to(np.asarray(age_days, dtype=np.float64), len(people))
     exposure = Exposure.from_columns({name: covariates[name].to_numpy() for name in covariates.column_names[1:]})
     rates = hazards.rates_per_day(exposure, onset_age_days, ages)
-    rates[ages >= (people["exit_date"].to_numpy() - birth).astype(np.int64)] = 0
+    rates[(onset_age_days <= ages[:, None]) & (recorded_age_days > ages[:, None])] = 1 / MEAN_WAIT_DAYS
+    entry, leaves = ((people[name].to_numpy() - birth).astype(np.int64) for name in ("entry_date", "exit_date"))
+    rates[(ages < entry) | (ages >= leaves) | exposure.is_away(np.arange(len(ages)), ages)] = 0
     return TrueRates(people["person_id"].to_numpy(), hazards.outcomes, rates)
 
 

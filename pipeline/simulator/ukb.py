@@ -1,36 +1,33 @@
 """A UK Biobank cohort: recruitment, the registries' fields with their quirks, and what a reader must find."""
 
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import (
-    NEVER,
-    Chunk,
-    dates,
-    day,
-    first_of_month,
-    only,
-    people_table,
-    pick,
-    rank_within,
-    truth_tables,
-)
+from lifecourse.simulator.chunks import Chunk
+from lifecourse.simulator.columns import NEVER, dates, day, first_of_month, only, pick, rank_within
 from lifecourse.simulator.files import Output
 from lifecourse.simulator.hazards import Exposure, Hazards
 from lifecourse.simulator.lives import Lives, draw_lives, draw_traits, most_lethal_disease
 from lifecourse.simulator.outcomes import CODES, CONGENITAL_CODES, RECORDED_CODES, UNKNOWN_CAUSE, is_cancer
+from lifecourse.simulator.truth_tables import people_table, truth_tables
 from lifecourse.simulator.ukb_answers import answers_at_recruitment
 from lifecourse.simulator.ukb_fields import CENTRES, ICD9_CANCERS, Columns, first_occurrence_fields
 from lifecourse.simulator.ukb_layouts import write_layout
+from lifecourse.simulator.ukb_sources import HOSPITAL, IS_CANCER, Sources, first_reports
 from lifecourse.simulator.who_codes import full_codes
 
+SOURCE = "ukb"
 FOLLOW_UP_END = "2022-12-31"
 
 _OVERRUN_DAYS = 15  # UK Biobank does not cut its records at the end of follow-up
 _UNUSABLE_DATES = ("1900-01-01", "1901-01-01", "1909-09-09", "2037-07-07", "1930-06-15")  # the last is before any birth
 _CANCER_INSTANCES, _ICD9_INSTANCES = 17, 15
-_IS_CANCER = np.array([is_cancer(code) for code in CODES])
+
+_People = TypeVar("_People", Exposure, Sources)
 
 
 def study_settings(layout: str) -> str:
@@ -39,22 +36,31 @@ def study_settings(layout: str) -> str:
 
 def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: int = 0) -> dict[str, pl.DataFrame]:
     rng, size, end = chunk.rng("people"), chunk.size, day(FOLLOW_UP_END)
-    entry = rng.integers(day("2006-03-13"), day("2010-10-01"), size)
+    born = 100 + size * 5 // 4  # under a tenth die before they can be recruited
+    entry = rng.integers(day("2006-03-13"), day("2010-10-01"), born)
     entry_month = entry.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    birth_month = entry_month - rng.triangular(40 * 12 + 1, 63 * 12, 70 * 12, size).astype(np.int64)
+    birth_month = entry_month - rng.triangular(40 * 12 + 1, 63 * 12, 70 * 12, born).astype(np.int64)
+    birth = first_of_month(1970 + birth_month // 12, birth_month % 12 + 1)
+    lost = np.where(rng.random(born) < 0.004, rng.integers(entry + 30, day("2017-05-01")), NEVER)
+    centre = rng.choice(list(CENTRES), born, p=(weight := np.linspace(1, 4, len(CENTRES))) / weight.sum())
+    sources = Sources.draw(rng, centre, entry)
+    exposure = sources.exposure(birth, male=rng.random(born) < 0.46, traits=draw_traits(rng, born))
+    last_age_days = np.minimum(lost, end + _OVERRUN_DAYS) - birth
+    lives = draw_lives(rng, hazards, exposure, last_age_days)
+
+    recruits = np.flatnonzero(birth + lives.death_age_days > entry)[:size]
+    lives, exposure, sources = lives.of_people(recruits), _only(exposure, recruits), _only(sources, recruits)
+    entry, entry_month, birth, birth_month, lost, centre, last_age_days = (
+        each[recruits] for each in (entry, entry_month, birth, birth_month, lost, centre, last_age_days)
+    )
     year, month = 1970 + birth_month // 12, birth_month % 12 + 1
-    birth = first_of_month(year, month)
-    lost = np.where(rng.random(size) < 0.004, rng.integers(entry + 30, day("2017-05-01")), NEVER)
-    zeros = np.zeros(size, dtype=np.int64)
-    exposure = Exposure(rng.random(size) < 0.46, draw_traits(rng, size), zeros, entry - birth, zeros, zeros)
-    lives = draw_lives(rng, hazards, exposure, np.minimum(lost, end + _OVERRUN_DAYS) - birth)
     death = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
     exit_day = np.minimum(np.minimum(death, lost), end)
-    centre = rng.choice(list(CENTRES), size, p=(weight := np.linspace(1, 4, len(CENTRES))) / weight.sum())
     has_sex, has_birth = rng.random((2, size)) > 0.001
 
-    onset_age_days = lives.onset_age_days(len(CODES))
-    onset = np.minimum(birth[:, None] + onset_age_days, NEVER).astype(np.int64)
+    lives, source = first_reports(chunk.rng("reports"), hazards, exposure, lives, sources, entry)
+    recorded = lives.as_recorded(np.minimum(last_age_days, death - birth))
+    had_at_entry = lives.onset_age_days(len(CODES)) <= (entry - birth)[:, None]
     congenital_fields, congenital = _congenital(rng, birth, year)
     unexplained = (death < NEVER) & (rng.random(size) < 0.02)
     table: Columns = {
@@ -68,11 +74,11 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
         (191, 0, 0): dates(lost),
         (21003, 0, 0): only((entry_month - birth_month) // 12, has_birth),
         (21022, 0, 0): only((entry_month - birth_month) // 12, has_birth),
-        **answers_at_recruitment(chunk.rng("answers"), exposure, onset <= entry[:, None], centre),
-        **_first_occurrences(rng, onset, entry),
+        **answers_at_recruitment(chunk.rng("answers"), exposure, entry - birth, had_at_entry, centre),
+        **_first_occurrences(rng, recorded, birth, lives, source),
         **congenital_fields,
-        **_cancers(rng, lives, birth, exit_day),
-        **_deaths(rng, hazards, lives, death, unexplained),
+        **_cancers(rng, recorded, birth, exit_day),
+        **_deaths(rng, hazards, recorded, death, unexplained),
     }
     eid = pl.Series(1_000_000 + chunk.numbers())
     write_layout(output, chunk.rng("layout"), layout, eid, table, columns)
@@ -87,14 +93,22 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
         exit=exit_day,
         death=np.where(death <= end, death, NEVER),
     )
-    date = birth[lives.person] + lives.age_days
-    diagnoses = pl.DataFrame({"person": lives.person, "code": pick(CODES, lives.outcome), "date": dates(date)})
+    date = birth[recorded.person] + recorded.age_days
+    diagnoses = pl.DataFrame({"person": recorded.person, "code": pick(CODES, recorded.outcome), "date": dates(date)})
     certified = pl.DataFrame({"person": np.arange(size), "code": UNKNOWN_CAUSE, "date": dates(death)})
     diagnoses = pl.concat(
-        [diagnoses.filter(date <= exit_day[lives.person]), certified.filter(unexplained & (death <= end)), *congenital]
+        [
+            diagnoses.filter(date <= exit_day[recorded.person]),
+            certified.filter(unexplained & (death <= end)),
+            *congenital,
+        ]
     )
     people = people.with_columns(**_lifestyle(exposure, table), lifestyle_date="entry_date")
     return truth_tables(people, has_sex & has_birth, diagnoses, exposure, lives)
+
+
+def _only(people: _People, rows: NDArray[np.int64]) -> _People:
+    return replace(people, **{name: values[rows] for name, values in vars(people).items()})
 
 
 def _lifestyle(exposure: Exposure, table: Columns) -> dict[str, pl.Series]:
@@ -111,7 +125,13 @@ def _lifestyle(exposure: Exposure, table: Columns) -> dict[str, pl.Series]:
     }
 
 
-def _first_occurrences(rng: np.random.Generator, onset: NDArray[np.int64], entry: NDArray[np.int64]) -> Columns:
+def _first_occurrences(
+    rng: np.random.Generator, recorded: Lives, birth: NDArray, lives: Lives, source: NDArray
+) -> Columns:
+    """`source` has a value for each onset of `lives`."""
+    onset = np.minimum(birth[:, None] + recorded.onset_age_days(len(CODES)), NEVER).astype(np.int64)
+    reporter = np.full(onset.shape, HOSPITAL)
+    reporter[lives.person, lives.outcome] = source
     table: Columns = {}
     unusable = np.array([day(date) for date in _UNUSABLE_DATES])
     for place, code in enumerate(CODES[:-1]):
@@ -121,11 +141,9 @@ def _first_occurrences(rng: np.random.Generator, onset: NDArray[np.int64], entry
         # Only an empty cell gets an unusable date, so no true onset is lost.
         spoilt = (date == NEVER) & (rng.random(len(date)) < 2e-4)
         date[spoilt] = rng.choice(unusable, spoilt.sum())
-        chance = rng.random(len(date))
-        source = np.where((date <= entry) & (chance < 0.4), 50, np.where(chance < 0.65, 30, 40))
         field = first_occurrence_fields()[code]
         table[field, 0, 0] = dates(date)
-        table[field + 1, 0, 0] = only(source + (rng.random(len(date)) < 0.3), date < NEVER)
+        table[field + 1, 0, 0] = only(reporter[:, place] + (rng.random(len(date)) < 0.3), date < NEVER)
     return table
 
 
@@ -148,7 +166,7 @@ def _congenital(rng: np.random.Generator, birth: NDArray, year: NDArray) -> tupl
 
 
 def _cancers(rng: np.random.Generator, lives: Lives, birth: NDArray, exit_day: NDArray) -> Columns:
-    rows = np.flatnonzero(_IS_CANCER[lives.outcome])
+    rows = np.flatnonzero(IS_CANCER[lives.outcome])
     # A person's first cancer may be registered twice: on the same day, on a later one, or with no date.
     again = rows[(rank_within(lives.person[rows]) == 0) & (rng.random(len(rows)) < 0.1)]
     date = birth[lives.person] + lives.age_days

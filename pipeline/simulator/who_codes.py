@@ -7,7 +7,7 @@ import polars as pl
 import simple_icd_10
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import pick
+from lifecourse.simulator.columns import pick
 from lifecourse.simulator.outcomes import RECORDED_CODES
 
 VARIANTS = 3

@@ -6,23 +6,34 @@ from pathlib import Path
 from tqdm import tqdm
 
 from lifecourse.simulator.chunks import CHUNK_PEOPLE, Chunk
-from lifecourse.simulator.effects import make_hazards
+from lifecourse.simulator.effects import make_hazards, make_null_hazards
 from lifecourse.simulator.files import Output
+from lifecourse.simulator.hazards import Hazards
+from lifecourse.simulator.outcomes import CODES
+from lifecourse.simulator.recording import Recording, make_recording
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_simulation(
-    source: str, folder: Path, people: int, seed: int, layout: str, effects_seed: int, sizes: dict[str, float]
+    source: str,
+    folder: Path,
+    people: int,
+    seed: int,
+    layout: str,
+    effects: bool,
+    effects_seed: int,
+    sizes: dict[str, float],
 ) -> None:
     extract = import_module(f"lifecourse.simulator.{source}")
-    hazards = make_hazards(effects_seed)
+    hazards = _hazards(source, effects, effects_seed)
     description = {
         "format_version": FORMAT_VERSION,
         "source": source,
         "people": people,
         "seed": seed,
         "layout": layout,
+        "effects": bool(hazards.effects),
         "effects_seed": effects_seed,
         **sizes,
     }
@@ -37,5 +48,12 @@ def write_simulation(
         output.write_text(
             "study.toml",
             "# Simulated data: nobody here exists.\n"
-            f'output = "out"\n\n[cohorts.{source}]\nsource = "{source}"\npath = "."\n{extract.study_settings(layout)}',
+            f'output = "out"\n\n[cohorts.{source}]\nsource = "{extract.SOURCE}"\npath = "."\n'
+            + extract.study_settings(layout),
         )
+
+
+def _hazards(source: str, effects: bool, effects_seed: int) -> Hazards:
+    if source == "null":
+        return make_null_hazards(Recording.steady(len(CODES)))
+    return make_hazards(effects_seed) if effects else make_null_hazards(make_recording(effects_seed))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import NEVER, dates, day, pick
+from lifecourse.simulator.columns import NEVER, dates, day, pick
 from lifecourse.simulator.hazards import DAYS_PER_YEAR
 from lifecourse.simulator.outcomes import DEATH
 from lifecourse.simulator.worlds.rates import GP_ENDS, SHARE_WITHOUT_GP, Rate, deaths_after, rate_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.simulator.chunks import NEVER, day
+from lifecourse.simulator.columns import NEVER, day
 from lifecourse.simulator.hazards import DAYS_PER_YEAR
 from lifecourse.simulator.outcomes import DEATH
 from lifecourse.simulator.worlds.settings import HEART_ATTACK, LETHAL_CANCER, MEN_ONLY_CANCER, World

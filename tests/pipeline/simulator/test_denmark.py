@@ -99,6 +99,25 @@ def test_people_arrive_leave_return_and_die_and_some_contacts_are_long(simulated
     assert len(contacts.filter(pl.col("d_inddto") < "2016", pl.col("d_uddto") > "2016-06")) > 20
 
 
+def test_old_diseases_pile_up_when_the_register_opens_and_outpatients_make_a_step(simulated):
+    first = pl.read_parquet(simulated("denmark", 5_000) / "truth/first_occurrences.parquet")
+    cases = dict(first["date"].dt.year().value_counts().rows())
+    assert cases[1977] > 2 * cases[1987]
+    assert cases[1995] > 1.3 * cases[1994]
+
+
+def test_a_fatal_stay_is_dated_at_admission_and_ends_with_the_death(simulated):
+    folder = simulated("denmark", 5_000)
+    contacts, codes, deaths = (
+        pl.read_csv(folder / f"{name}.csv", infer_schema=False) for name in ("lpr_adm", "lpr_diag", "dod")
+    )
+    stays = codes.filter(pl.col("c_diag").str.contains("^D(I46|J69|R57)")).join(contacts, "recnum").join(deaths, "pnr")
+    stays = stays.filter(~pl.col("doddato").str.starts_with("2019-03"))  # LPR2 closed its contacts
+    assert 0.38 < stays["pnr"].n_unique() / (deaths["doddato"] >= "1994").sum() < 0.5
+    assert (stays["d_uddto"] == stays["doddato"]).all()
+    assert (stays["d_inddto"] < stays["doddato"]).mean() > 0.8
+
+
 def test_the_map_has_the_published_columns_and_reuses_codes(simulated, shared_data):
     ours = rows(simulated("denmark", 300) / "maps/made_up_icd8_map.txt", "\t")
     assert list(ours[0]) == list(rows(shared_data / "icd8/10654_2023_1027_MOESM1_ESM.txt", "\t")[0])

@@ -85,6 +85,17 @@ def test_centres_differ_in_size_and_case_mix(simulated):
     assert chi2_contingency(mix).pvalue < 1e-6
 
 
+def test_a_heart_attack_brings_a_patient_in_on_the_day(simulated):
+    folder = simulated("mimic", PEOPLE)
+    people, onsets = (pl.read_parquet(folder / f"truth/{name}.parquet") for name in ("people", "onsets"))
+    attacks = onsets.filter(code="I21").join(people, "person_id")
+    attacks = attacks.with_columns(day=pl.col("birth_date") + pl.duration(days="age_days"))
+    attacks = attacks.filter(pl.col("day") > pl.col("entry_date")).select("person_id", pl.col("day").cast(pl.String))
+    admitted = set(read(folder, "admissions").select("subject_id", pl.col("admittime").str.head(10)).rows())
+    # The rest come in the year after the data end.
+    assert len(admitted & set(attacks.rows())) > 0.85 * len(attacks) > 100
+
+
 def test_the_quirks_of_the_full_data_are_there(simulated):
     folder = simulated("mimic", PEOPLE)
     stays = read(folder, "admissions").join(read(folder, "patients"), "subject_id").sort("admittime")

@@ -5,6 +5,7 @@ import sys
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from studies import build, table
 
 from lifecourse.assets.study import load_study
 from lifecourse.simulator import LAYOUTS, simulate, writing
@@ -17,12 +18,21 @@ def contents(folder):
 @pytest.mark.parametrize(("source", "layout"), [(source, layout) for source in LAYOUTS for layout in LAYOUTS[source]])
 def test_every_layout_holds_one_population_and_a_valid_study(simulated, source, layout):
     folder = simulated(source, 300, layout)
-    for table in ("people", "first_occurrences"):
-        found, default = (pl.read_parquet(f / f"truth/{table}.parquet") for f in (folder, simulated(source, 300)))
+    for name in ("people", "first_occurrences"):
+        found, default = (pl.read_parquet(f / f"truth/{name}.parquet") for f in (folder, simulated(source, 300)))
         assert_frame_equal(found, default)
     cohort = load_study(folder).cohorts[source]
-    assert (cohort.source, cohort.is_simulated) == (source, True)
+    assert (cohort.source, cohort.is_simulated) == ("events" if source == "null" else source, True)
     assert {*json.loads((folder / "SIMULATED.json").read_text())["files"], "SIMULATED.json"} == set(contents(folder))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS["null"])
+def test_the_null_world_is_read_as_its_truth(tmp_path, layout):
+    simulate("null", tmp_path, 500, 0, layout)
+    build(tmp_path / "study.toml", select=["first_occurrences"])
+    for name in ("people", "first_occurrences"):
+        truth = pl.read_parquet(tmp_path / f"truth/{name}.parquet")
+        assert_frame_equal(table(tmp_path / "study.toml", name).select(truth.columns), truth, check_row_order=False)
 
 
 @pytest.mark.parametrize(("source", "layout"), [("ukb", "baskets"), ("denmark", "lpr2"), ("mimic", "zip")])

@@ -1,11 +1,15 @@
 import csv
 import gzip
 import re
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
 import pytest
 
+from lifecourse.simulator import simulate, writing
+from lifecourse.simulator.effects import make_hazards
+from lifecourse.simulator.hazards import Effect
 from lifecourse.simulator.ukb_fields import ICD9_CANCERS, first_occurrence_fields, labels, titles
 
 END = date(2022, 12, 31)
@@ -63,6 +67,57 @@ def test_a_plain_reading_of_the_file_gives_the_truth(simulated):
     assert 0 < dropped < entries / 100
 
 
+def reports(folder):
+    """The code, date and source of each first occurrence in the file, with the day of recruitment."""
+    table, fields = read_tab(folder), first_occurrence_fields()
+    return pl.concat(
+        table.select(
+            eid="f.eid",
+            code=pl.lit(code),
+            entry=pl.col("f.53.0.0").str.to_date(),
+            date=pl.col(f"f.{fields[code]}.0.0").str.to_date(),
+            source=pl.col(f"f.{fields[code] + 1}.0.0").str.head(1).replace({"3": "gp", "4": "hospital", "5": "self"}),
+        ).filter(pl.col("date").is_between(date(1935, 1, 1), END))
+        for code in ("M54", "K21", "I10", "I21", "K57")
+    )
+
+
+def test_each_source_has_its_own_years(simulated):
+    rows = reports(simulated("ukb", 40_000))
+    gp, told, hospital = (rows.filter(source=source) for source in ("gp", "self", "hospital"))
+    assert date(2017, 3, 31) < gp["date"].max() <= date(2017, 8, 31)
+    assert (told["date"] <= told["entry"]).all()
+    assert (told["date"].dt.strftime("%m-%d") == "07-01").mean() > 0.8
+    assert hospital["date"].min().year == 1981
+
+    def cases(table, *years):
+        return table["date"].dt.year().is_in(years).sum()
+
+    assert cases(hospital, 1998) > 8 * cases(hospital, 1996)
+    assert cases(hospital, 1998) > 1.2 * cases(hospital, 2004)
+    back_pain = rows.filter(code="M54")
+    assert cases(back_pain, 2014, 2015) > 3 * cases(back_pain, 2018, 2019)
+
+
+def test_under_half_have_a_disease_from_a_gp(simulated):
+    sources = read_tab(simulated("ukb", 4_000)).select(r"^f\.13\d{3}[13579]\.0\.0$")
+    from_gp = sources.select(pl.any_horizontal(pl.all().str.starts_with("3").fill_null(False))).to_series()
+    assert 0.38 < from_gp.mean() < 0.47
+
+
+def test_only_survivors_are_recruited(tmp_path, monkeypatch):
+    """Where a heart attack kills within days, hardly a recruit has had one."""
+    hazards = make_hazards()
+    lethal = replace(hazards, effects=(*hazards.effects, Effect("lasting", "I21", "death", 1e5)))
+    monkeypatch.setattr(writing, "make_hazards", lambda seed: lethal)
+    simulate("ukb", tmp_path, 3_000, 0)
+    people, first = (pl.read_parquet(tmp_path / f"truth/{name}.parquet") for name in ("people", "first_occurrences"))
+    attacks = first.filter(code="I21").join(people, "person_id")
+    assert (attacks["date"] <= attacks["entry_date"]).sum() < 3
+    assert len(attacks) > 50
+    assert len(people) > 2_980
+
+
 def test_lifestyle_levels_follow_from_the_answers(simulated):
     folder = simulated("ukb", 4_000)
     people = pl.read_parquet(folder / "truth/people.parquet").join(
@@ -77,7 +132,7 @@ def test_lifestyle_levels_follow_from_the_answers(simulated):
 
 
 @pytest.mark.parametrize(
-    ("field", "code"), [(4080, "I10"), (30750, "E11"), (30690, "E78"), (26223, "I25"), (22189, "F32")]
+    ("field", "code"), [(4080, "I10"), (30750, "E11"), (30690, "E78"), (26223, "I25"), (22189, "I25")]
 )
 def test_measurements_at_recruitment_foretell_disease(simulated, field, code):
     folder = simulated("ukb", 40_000)
