@@ -55,7 +55,8 @@ class Exposure:
     @classmethod
     def of(cls, **given: NDArray) -> Self:
         """What is not given is 0: people are seen and may die from birth, never leave, and have no GP records."""
-        return cls(**{field.name: np.zeros(len(given["male"]), np.int64) for field in fields(cls)} | given)
+        zeros: NDArray = np.zeros(len(given["male"]), np.int64)
+        return cls(**{field.name: zeros for field in fields(cls)} | given)
 
     def reach(self, person: NDArray, age_days: NDArray) -> NDArray[np.float64]:
         is_before = age_days < self.reach_changes_age_days[person]

@@ -121,7 +121,7 @@ class Population:
         rng, opens = self._rng("backdating"), day(self.world.register_opens.isoformat())
         for code in (*self.world.common, *self.world.rare):
             share_ill = np.mean(self._onsets[code] <= np.minimum(self._death, self._end))
-            earlier = opens - rng.integers(1, 15 * DAYS_PER_YEAR, len(self._birth))
+            earlier = opens - rng.integers(1, int(15 * DAYS_PER_YEAR), len(self._birth))
             chosen = (rng.random(len(earlier)) < share_ill * self.world.backdated_share) & (earlier > self._birth)
             self._onsets[code] = np.where(chosen, earlier, self._onsets[code])
 
