@@ -4,7 +4,7 @@ SELECT
     covariates.*,
     follow_up.sex = 'male' AS is_male,
     split = 'train' AS is_train,
-    age_in_days(birth_date, assessment_date) AS recruited_age_days
+    age_in_days(people.birth_date, assessment_date) AS recruited_age_days
 FROM covariates
 JOIN follow_up USING (person_id)
 JOIN people USING (person_id)
