@@ -128,22 +128,36 @@ _RISKS = _measures(
     observed_risk="The share with the outcome by the end of the window, weighted for censoring",
 )
 
+EXPECTED_OVER_OBSERVED = _measures(
+    expected_over_observed="expected_cases over n_cases",
+    ratio_low="Lower end of that ratio's 95% interval",
+    ratio_high="Upper end of that ratio's 95% interval; null with no case",
+)
+VERDICT = Column(
+    "calibration",
+    "VARCHAR",
+    "too_high or too_low: the ratio is outside 0.8 to 1.25 and its interval excludes 1. "
+    "good: the interval is within 0.8 to 1.25. Otherwise uncertain",
+    values=("good", "uncertain", "too_high", "too_low"),
+)
+
 LONGITUDINAL = Suite(
     "longitudinal",
     "Each model's risks at the cut-off, against what happened in the outcome window.",
     (
         *_IN_WINDOW,
-        Column("n_people", "BIGINT", "People with a score who are followed, and free of it, when the window opens"),
+        Column("n_people", "BIGINT", "People with a score who are at risk when the window opens"),
         Column("n_cases", "BIGINT", "Those who first have it in the window"),
         Column("n_censored", "BIGINT", "Those seen for only part of the window, and so neither case nor control"),
-        *_measures(
-            expected_cases="The sum of the people's risks while they are seen",
-            auc="The chance that a case has a higher risk than a control",
-        ),
+        *_measures(expected_cases="The sum of the people's risks while they are seen"),
+        *EXPECTED_OVER_OBSERVED,
+        *_measures(auc="The chance that a case has a higher risk than a control, without the censored"),
         *(replace(column, nullable=True) for column in _INTERVAL),
         *_measures(
-            average_precision="The mean precision at the risks of the cases",
-            weighted_auc="The AUC, weighted for censoring",
+            average_precision="The mean precision at the risks of the cases, likewise",
+            weighted_auc="The AUC, weighted for censoring. The report shows this one",
+            weighted_ci_low="Lower end of the weighted AUC's 95% interval",
+            weighted_ci_high="Upper end of the weighted AUC's 95% interval",
             weighted_average_precision="The average precision, weighted for censoring",
         ),
         *_RISKS,
@@ -171,6 +185,30 @@ LONGITUDINAL = Suite(
             "NOT (isfinite(calibration_slope) AND isfinite(calibration_intercept))",
         ),
         Rule("AUCs with no case or no control", "auc IS NOT NULL AND n_cases IN (0, n_people - n_censored)"),
+    ),
+)
+
+LONGITUDINAL_TOTALS = Suite(
+    "longitudinal_totals",
+    "The sums of longitudinal over all diseases, however rare, without death and the named outcomes.",
+    (
+        *_MODEL,
+        _POPULATION,
+        HORIZON,
+        Column("n_cases", "BIGINT", "First diagnoses in the window, of the diseases that the model knows"),
+        Column("n_people_with_cases", "BIGINT", "People with one or more of them"),
+        *doubles(expected_cases="The sum of the risks of those diseases"),
+        *EXPECTED_OVER_OBSERVED,
+        *doubles(dispersion="The variance of n_cases over a Poisson count's. Above 1, cases cluster in people"),
+        VERDICT,
+        Column("diseases_judged", "INTEGER", "Diseases with 25 expected cases or more"),
+        Column("diseases_too_high", "INTEGER", "Those whose own ratio is too high, by the rule of calibration"),
+        Column("diseases_too_low", "INTEGER", "Those whose own ratio is too low"),
+    ),
+    key=("model", "seed", "population", "horizon_years"),
+    rules=(
+        Rule("counts that do not add up", "n_people_with_cases NOT BETWEEN 0 AND n_cases"),
+        Rule("ratios outside their interval", "expected_over_observed NOT BETWEEN ratio_low AND ratio_high"),
     ),
 )
 
@@ -207,7 +245,7 @@ NET_BENEFIT = Suite(
 
 PAIRED_AUC = Suite(
     "paired_auc",
-    "DeLong's test of two models' AUCs in the outcome window, on the cases and controls that both can score.",
+    "DeLong's test of two models' AUCs in the outcome window, on the people whom both score, weighted for censoring.",
     (
         *_IN_WINDOW,
         Column("other_model", "VARCHAR", "The model that it is compared with"),
@@ -224,6 +262,7 @@ PAIRED_AUC = Suite(
             difference_high="Upper end of the difference's 95% interval",
             z="The difference over its standard error; null with a lone case or control",
             p_value="Two-sided, and not corrected for the number of tests",
+            p_holm="After Holm's correction, over all horizons, outcomes and other models of this model and population",
         ),
         _NOTICE,
     ),

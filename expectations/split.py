@@ -99,6 +99,7 @@ WINDOWS = Suite(
     "How much of the outcome window each register could see, for each person in the longitudinal test.",
     (
         PERSON_ID,
+        Column("sex", "VARCHAR", "female or male", values=("female", "male")),
         SPLIT,
         HORIZON,
         Column("cutoff_age_days", "INTEGER", "Age at the cut-off"),
@@ -126,7 +127,8 @@ WINDOWS = Suite(
 
 LABELS = Suite(
     "labels",
-    "Who first has an outcome within the window, and who had it before. Everyone else in windows has no row.",
+    "Who first has an outcome within the window, and who had it before. "
+    "Nobody else has a row, nor has a sex that cannot have the code.",
     (
         PERSON_ID,
         HORIZON,

@@ -1,11 +1,16 @@
 """What a comparator declares, and the outcomes that comparators cover."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.assets.steps import Step
 from lifecourse.assets.study import Study
 from lifecourse.models.histories import DEATH
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.build import Build
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,7 @@ class Comparator:
     step: Step  # several comparators may share one
     is_window_risk: bool = False  # the score is the chance of the outcome in the window, and so can be calibrated
     notice: str | None = None  # to be shown wherever its results are
+    is_fitted_elsewhere: bool = False  # to none of these people, so that its risks can tell of none
 
     @property
     def table(self) -> str:
@@ -24,3 +30,11 @@ class Comparator:
 
 def compared_outcomes(study: Study) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*named_outcomes(study), DEATH, *study.comparators.outcomes]))
+
+
+def write_scores(build: "Build", table: str, scores: str) -> None:
+    """Write a table of predictions from a query, without the people whose sex cannot have the outcome."""
+    outcomes = compared_outcomes(build.study)
+    build.set(only_sex=[{"outcome": name, "sex": sex_of_outcome(build.study, name) or ""} for name in outcomes])
+    build.view("scores_of_both_sexes", scores)
+    build.write(table, query("comparators/of_possible_sex"))

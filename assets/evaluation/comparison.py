@@ -22,10 +22,10 @@ from lifecourse.assets.evaluation.window import (
     populations,
 )
 from lifecourse.assets.model.sources import OWN_VALIDATION
-from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.expectations.evaluation import COMPARATOR_COVERAGE, LONGITUDINAL, PAIRED_AUC, of_one_model
 from lifecourse.models.metrics.delong import paired_test
-from lifecourse.models.metrics.longitudinal import PREVALENT, Window, registers_of
+from lifecourse.models.metrics.longitudinal import PREVALENT, RiskSet, Window
 from lifecourse.models.metrics.weighted import Weighted, discrimination
 from lifecourse.models.metrics.window_measures import measure, risk_while_seen
 from lifecourse.sql import identifier, query
@@ -57,7 +57,7 @@ class _Outcome:
 
     about: Mapping[str, object]
     window: Window
-    registers: tuple[int, ...]
+    risk_set: RiskSet
     seen_days: NDArray[np.int32]
     onset_day: NDArray[np.int32]
 
@@ -98,7 +98,9 @@ def build_comparison(scorers: Sequence[Scorer], comparators: Sequence[Comparator
             row = {"model": model.name, "status": "skipped", "reason": _why_skipped(build, model, horizons)}
             results.add(COMPARATOR_COVERAGE, row)
 
-    for suite in (*WINDOW_SUITES, PAIRED_AUC, COMPARATOR_COVERAGE):
+    build.db.register("pairs", results.table(PAIRED_AUC))
+    build.write(PAIRED_AUC.table, query("evaluation/holm"))
+    for suite in (*WINDOW_SUITES, COMPARATOR_COVERAGE):
         build.db.register("new_rows", results.table(suite))
         parts = [of_one_model(suite, scorer.table).table for scorer in scorers if suite in WINDOW_SUITES]
         build.write(suite.table, " UNION ALL ".join(f"FROM {part}" for part in ("new_rows", *parts)) + " ORDER BY ALL")
@@ -129,12 +131,13 @@ def _why_skipped(build: "Build", model: _Model, horizons: Sequence[int]) -> str:
 def _read_outcome(build: "Build", window: Window, horizon: int, name: str) -> _Outcome:
     build.set(outcome=name)
     ranges = named_outcomes(build.study).get(name)
-    registers = registers_of(categories_of(ranges, (codes.low[:3] for codes in ranges)) if ranges else [name])
+    codes = categories_of(ranges, (codes.low[:3] for codes in ranges)) if ranges else [name]
+    risk_set = RiskSet.of(codes, sex_of_outcome(build.study, name))
     labelled = build.db.execute("FROM day_labels WHERE outcome = ?", [name]).fetchnumpy()
     onset_day = np.zeros_like(window.death_day)
     onset_day[labelled["place"]] = labelled["onset_day"]
     return _Outcome(
-        {"horizon_years": horizon, "outcome": name}, window, registers, window.seen_days(registers), onset_day
+        {"horizon_years": horizon, "outcome": name}, window, risk_set, window.seen_days(risk_set), onset_day
     )
 
 
@@ -150,11 +153,11 @@ def _add_comparator(results: Results, outcome: _Outcome, scores: _Scores) -> Non
         about = {**outcome.about, "model": model.name, "seed": 0, "population": population, "notice": model.notice}
         people = np.flatnonzero(is_member & (reason == 0))
         score, counts = scores.score[people], outcome.counts[people]
-        seen = outcome.window.observation(outcome.registers, people)
+        seen = outcome.window.observation(outcome.risk_set, people)
         measures = measure(score, counts, outcome.onset_day[people], seen, model.is_risk)
         if model.is_risk:
             share_seen = outcome.seen_days[people] / outcome.window.window_days
-            measures.summary["expected_cases"] = risk_while_seen(score, share_seen)[counts].sum()
+            measures.expect(risk_while_seen(score, share_seen)[counts].sum())
         results.add_measures(about, measures)
 
         at_risk = is_member & outcome.counts
@@ -177,16 +180,21 @@ def _pairs(scores: Sequence[_Scores]) -> Iterator[tuple[_Scores, _Scores]]:
 
 
 def _add_pair(results: Results, outcome: _Outcome, first: _Scores, second: _Scores) -> None:
-    is_settled = (outcome.onset_day > 0) | (outcome.seen_days >= outcome.window.window_days)
-    in_both = outcome.counts & is_settled & ~np.isnan(first.score) & ~np.isnan(second.score)
+    in_both = ~np.isnan(first.score) & ~np.isnan(second.score)
     for population, is_member in first.populations.items():
         # Models of different splits share only those validation people who are new to both.
         people = np.flatnonzero(in_both & is_member & second.populations[population])
+        seen = outcome.window.observation(outcome.risk_set, people)
+        weight = seen.weight(outcome.onset_day[people]) * outcome.counts[people]
+        people, weight = people[weight > 0], weight[weight > 0]
         is_case, both = outcome.onset_day[people] > 0, (first.score[people], second.score[people])
-        if is_case.all() or not is_case.any():
+        if is_case.all() or not is_case.any() or not seen.reaches_the_end:
             continue
-        test = paired_test(is_case, *both)
-        precisions = [discrimination(Weighted(score[is_case]), Weighted(score[~is_case]))[1] for score in both]
+        test = paired_test(is_case, *both, weight)
+        precisions = [
+            discrimination(Weighted(score[is_case], weight[is_case]), Weighted(score[~is_case], weight[~is_case]))[1]
+            for score in both
+        ]
         difference, margin = test.auc_a - test.auc_b, NormalDist().inv_cdf(0.975) * test.difference_variance**0.5
         row = {
             "model": first.model.name,

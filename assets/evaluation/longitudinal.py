@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import CodeRange
-from lifecourse.assets.comparators.comparator import compared_outcomes
+from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
 from lifecourse.assets.evaluation.coverage import note_possible_overlap, note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
@@ -21,8 +21,10 @@ from lifecourse.assets.evaluation.window import (
     populations,
 )
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.assets.split.outcomes import named_outcomes
-from lifecourse.expectations.evaluation import LONGITUDINAL, of_one_model
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.expectations.evaluation import LONGITUDINAL, LONGITUDINAL_TOTALS, of_one_model
+from lifecourse.models.histories import DEATH
+from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.longitudinal import WindowBatch, longitudinal_test
 from lifecourse.sql import query
 
@@ -33,7 +35,6 @@ SUMMARY = "evaluation/longitudinal_summary"
 # Bounds the (people, outcomes) arrays held at once.
 BATCH_PEOPLE = 4096
 BATCHES_BETWEEN_REPORTS = 5
-CENSORED_SHARE_WORTH_A_NOTE = 0.05
 
 
 def build_longitudinal(scorer: Scorer, build: "Build") -> None:
@@ -43,7 +44,7 @@ def build_longitudinal(scorer: Scorer, build: "Build") -> None:
         _measure(build, table, scorer, horizons, results)
     for suite in WINDOW_SUITES:
         build.write(of_one_model(suite, scorer.table).table, results.table(suite))
-    build.write(scorer.predictions.table, "FROM predicted")
+    write_scores(build, scorer.predictions.table, "FROM predicted")
     show_query(build, table, SUMMARY)
 
 
@@ -79,11 +80,15 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
             )
 
     compared = set(compared_outcomes(build.study)) - counted_only
+    only_sex = {target: sex_of_outcome(build.study, target) for target in targets}
     for horizon in horizons:
         window, people = open_window(build, horizon), populations(build, scorer.validation)
         batches = _window_batches(build, horizon, len(targets))
         about = {"model": scorer.name, "seed": scorer.seed, "horizon_years": horizon}
-        tests = longitudinal_test(model, window, batches, targets, people, build.scratch, ranked_only, counted_only)
+        totals = DiseaseTotals([target != DEATH and target not in named for target in targets], list(people.values()))
+        tests = longitudinal_test(
+            model, window, batches, targets, only_sex, people, totals, build.scratch, ranked_only, counted_only
+        )
         for test in tests:
             for population, measures in test.measures.items():
                 results.add_measures({**about, "population": population, "outcome": test.target}, measures)
@@ -91,6 +96,9 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
                 build.db.register("risks", pa.table({"place": np.arange(len(test.risk)), "score": test.risk}))
                 rows = "SELECT person_id, horizon_years, ?, score FROM window_people JOIN risks USING (place)"
                 build.db.execute(f"INSERT INTO predicted {rows}", [test.target])
+        for population, row in zip(people, totals.rows(), strict=True):
+            if row["n_cases"] or row["expected_cases"]:
+                results.add(LONGITUDINAL_TOTALS, {**about, "population": population, **row})
 
 
 def _is_whole_categories(ranges: Sequence[CodeRange]) -> bool:
@@ -136,16 +144,6 @@ def explain_longitudinal(build: "Build") -> None:
                 f'"{name}" has codes of four or more characters. Its cases follow those codes, but the models predict '
                 "three-character categories: it is ranked by the risk of those, and has no expected cases.",
             )
-    censored = build.value(
-        f"SELECT max(n_censored / n_people) FROM (FROM {table} WHERE population = 'all' "
-        "QUALIFY n_people = max(n_people) OVER (PARTITION BY horizon_years, outcome))"
-    )
-    if censored > CENSORED_SHARE_WORTH_A_NOTE:
-        build.note(
-            table,
-            f"For some outcomes, up to {censored:.0%} of the people are seen for only part of the window. They can be "
-            "cases but not controls, which raises the plain average precision; the weighted measures allow for them.",
-        )
     if build.value(f"SELECT bool_or(n_cases > 0 AND observed_risk IS NULL) FROM {table} WHERE population = 'all'"):
         build.note(
             table,

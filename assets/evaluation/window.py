@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.evaluation.baseline import codes_touched
 from lifecourse.assets.rows import rows_table
-from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, NET_BENEFIT
+from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, LONGITUDINAL_TOTALS, NET_BENEFIT
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
 from lifecourse.models.metrics.longitudinal import Window
@@ -22,7 +22,7 @@ from lifecourse.sql import query
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
-WINDOW_SUITES = (LONGITUDINAL, CALIBRATION_DECILES, NET_BENEFIT)
+WINDOW_SUITES = (LONGITUDINAL, LONGITUDINAL_TOTALS, CALIBRATION_DECILES, NET_BENEFIT)
 
 _CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
 
@@ -44,6 +44,7 @@ def open_window(build: "Build", horizon: int) -> Window:
         age_days=people["cutoff_age_days"].to_numpy().astype(np.float32),
         observed_days=np.stack([people[f"{group}_days"] for group in OUTCOME_GROUPS], axis=1, dtype=np.float32),
         death_day=people["dies_on_day"].to_numpy(),
+        sex=people["sex"].to_numpy(),
     )
 
 

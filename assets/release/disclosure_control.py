@@ -1,8 +1,5 @@
 """From a study's `Results` to those that may leave."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-
 import polars as pl
 
 from lifecourse.assets.release.allowed import SHEETS
@@ -11,13 +8,13 @@ from lifecourse.assets.release.external_auc import external_auc, loans, publishe
 from lifecourse.assets.release.facts import protected_facts
 from lifecourse.assets.release.rules import Rounding, protect
 from lifecourse.assets.release.small_cells import sexes_in_pairs, shaped
-from lifecourse.assets.report.results import Results
+from lifecourse.assets.report.results import CohortFacts, Results
 
 _WITH_BOTH_SEXES = ("auc", "recruitment_auc", "synthetic_auc")
 
 
 def protected_results(results: Results, rounding: Rounding) -> Results:
-    """The tables must have their backing counts. One of which no row leaves is kept, empty, as if it had had none."""
+    """The tables must have their supporting counts. One with no row to release is kept, empty."""
     tables: dict[str, pl.DataFrame] = {}
     for name, sheet in SHEETS.items():
         if name not in results.tables:
@@ -28,8 +25,9 @@ def protected_results(results: Results, rounding: Rounding) -> Results:
             rows = sexes_in_pairs(rows, sheet.suite.key)
         # By labels alone: an order by size would rank counts that are rounded alike.
         tables[name] = rows.sort(pl.all())
-    emptied = _emptied(results, tables)
-    cohorts = {name: protected_facts(facts, emptied[name], rounding) for name, facts in results.cohorts.items()}
+    cohorts = {
+        name: protected_facts(facts, _emptied(name, facts, tables), rounding) for name, facts in results.cohorts.items()
+    }
     return Results(tables, cohorts)
 
 
@@ -49,20 +47,13 @@ def _to_protect(name: str, results: Results, released: dict[str, pl.DataFrame], 
     return shaped(name, results.tables, rounding)
 
 
-def _emptied(results: Results, released: dict[str, pl.DataFrame]) -> dict[str, dict[str, set[str]]]:
-    """By cohort and cut-off, the tables with no row to show, whether they had a few or none."""
-    explained = {
-        (name, cohort, cutoff)
-        for cohort, facts in results.cohorts.items()
+def _emptied(cohort: str, facts: CohortFacts, released: dict[str, pl.DataFrame]) -> dict[str, list[str]]:
+    """By cut-off, the tables with no row to show, whether they had a few or none."""
+    return {
+        cutoff: [
+            name
+            for name in found.built
+            if name in released and released[name].filter(cohort=cohort, cutoff=cutoff).is_empty()
+        ]
         for cutoff, found in facts.cutoffs.items()
-        for name in found.not_run
-        if name in released
     }
-    emptied: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for name, cohort, cutoff in (explained | _places(results.tables, released)) - _places(released, released):
-        emptied[cohort][cutoff].add(name)
-    return emptied
-
-
-def _places(tables: Mapping[str, pl.DataFrame], names: Iterable[str]) -> set[tuple[str, ...]]:
-    return {(name, *place) for name in names for place in tables[name].select("cohort", "cutoff").unique().rows()}

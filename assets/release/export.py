@@ -19,7 +19,7 @@ from lifecourse.assets.release.facts import protected_description
 from lifecourse.assets.release.load import DESCRIPTION, Description, read_release
 from lifecourse.assets.release.overwrite_checks import check_old_release
 from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.release.supporting_counts import with_backing
+from lifecourse.assets.release.supporting_counts import with_supporting_counts
 from lifecourse.assets.report.load import gather
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.report.results import Results
@@ -94,7 +94,7 @@ def _gathered(plan: Plan, steps: Sequence[Step], spill: Path) -> Results:
     with closing(connect(spill, plan.study.run.machine_threads, plan.study.run.memory_gb)) as db:
         results = gather(plan.study, steps, db)
         built = {name: facts for name, facts in results.cohorts.items() if any(step.cohort == name for step in steps)}
-        return Results(with_backing(results.tables, plan.study, db), built)
+        return Results(with_supporting_counts(results.tables, plan.study, db), built)
 
 
 def _copy_models(plan: Plan, steps: Sequence[Step], folder: Path, rounding: Rounding) -> None:

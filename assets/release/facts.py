@@ -1,14 +1,12 @@
 """Which of the facts about a cohort leave. As with the tables, what is not named here stays."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.report.facts import is_count_free
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
 
-TOO_FEW = "It has no results that may be released. There were too few people, or its reason could tell a count."
+TOO_FEW = "It has no results that may be released: it did not run, or rests on too few people."
 
 OF_COHORT = {"source", "data_kind", "has_calendar", "scores_everyone", "settings", "versions"}
 OF_CUTOFF = {"is_backfilled", "is_evaluated", "cautions"}
@@ -18,13 +16,6 @@ OF_MODEL = {
 }
 # Not the hashes of a bundle's training data, nor its enrolment, which counts people by sex and lifestyle.
 OF_PROVENANCE = {"lifecourse", "source", "cutoff", "grouping", "is_simulated", "is_synthetic", "is_resplit"}
-
-# "The window holds no case" would tell none from a few.
-_ABOUT_PEOPLE = re.compile(r"case|control|death|people|person|nobody|patient", re.IGNORECASE)
-
-
-def reason_to_release(reason: str) -> str:
-    return reason if is_count_free(reason) and not _ABOUT_PEOPLE.search(reason) else TOO_FEW
 
 
 def protected_facts(facts: CohortFacts, emptied: Mapping[str, Collection[str]], rounding: Rounding) -> CohortFacts:
@@ -36,7 +27,7 @@ def protected_facts(facts: CohortFacts, emptied: Mapping[str, Collection[str]], 
         cutoff: CutoffFacts(
             **found.model_dump(include=OF_CUTOFF),
             models=[_model(model, rounding) for model in found.models],
-            not_run=_not_run(found, emptied.get(cutoff, ())),
+            not_run={table: [TOO_FEW] for table in sorted(emptied.get(cutoff, ()))},
         )
         for cutoff, found in facts.cutoffs.items()
     }
@@ -73,9 +64,3 @@ def _model(model: ModelFacts, rounding: Rounding) -> ModelFacts:
         n_weights=model.n_weights and int(float(f"{model.n_weights:.2g}")),
         n_tokens_known=model.n_tokens_known and rounding.shown_number(model.n_tokens_known),
     )
-
-
-def _not_run(facts: CutoffFacts, emptied: Collection[str]) -> dict[str, list[str]]:
-    reasons = {table: [reason_to_release(reason) for reason in found] for table, found in facts.not_run.items()}
-    stated = {table: [reason for reason in found if reason != TOO_FEW] for table, found in reasons.items()}
-    return {table: [TOO_FEW] for table in sorted(emptied)} | {table: found for table, found in stated.items() if found}

@@ -7,10 +7,12 @@ Such a subtraction can at worst pin a hidden count to an end of that range, and 
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from lifecourse.expectations.suite import Suite
+from lifecourse.models.metrics.expected_cases import ratio_interval
 
 _PRECISE_FROM = 25  # With fewer cases or controls, a third decimal of an AUC could show its denominator.
 
@@ -80,7 +82,7 @@ class Sheet:
     needs: tuple[str, ...]  # a row leaves only if these are met
     columns: Mapping[str, Treatment]
     withheld: tuple[str, ...] = ()
-    backing: tuple[str, ...] = ()  # counts that `small_cells.py` adds for the needs, and that do not leave
+    supporting: tuple[str, ...] = ()  # counts that `small_cells.py` adds for the needs, and that do not leave
     shaping: str = ""  # what else is done to it, for the output checker
 
 
@@ -89,7 +91,7 @@ def exact(name: str) -> pl.Expr:
 
 
 def protect(rows: pl.DataFrame, sheet: Sheet, rounding: Rounding) -> pl.DataFrame:
-    counts = [*sheet.backing, *(name for name, treatment in sheet.columns.items() if treatment.is_count)]
+    counts = [*sheet.supporting, *(name for name, treatment in sheet.columns.items() if treatment.is_count)]
     rows = rows.with_columns(pl.all().name.prefix("exact "), *(rounding.shown(pl.col(name)) for name in counts))
     rows = rows.filter(True, *map(rounding.is_met, sheet.needs))
     rows = rows.with_columns(smallest_count=pl.min_horizontal(_PRECISE_FROM, *map(_rest, sheet.needs)))
@@ -164,6 +166,27 @@ def expected(at_risk: str) -> Treatment:
     return Treatment(rule, lambda column, _: (column * pl.col(at_risk) / exact(at_risk)).round_sig_figs(3))
 
 
+def expected_over_observed(
+    expected: Callable[[Rounding], pl.Expr], dispersion: pl.Expr | None = None
+) -> dict[str, Treatment]:
+    """The ratio and its interval, from the figures as they are shown."""
+
+    def end(side: int, rounding: Rounding) -> pl.Expr:
+        def of_rows(rows: pl.Series) -> pl.Series:
+            return pl.Series(ratio_interval(*(column.to_numpy() for column in rows.struct.unnest()))[side])
+
+        figures = pl.struct(e=expected(rounding), o="n_cases", d=1.0 if dispersion is None else dispersion)
+        return figures.map_batches(of_rows, pl.Float64).fill_nan(None)
+
+    values: dict[str, Callable[[Rounding], pl.Expr]] = {
+        "expected_over_observed": lambda rounding: expected(rounding) / pl.col("n_cases"),
+        "ratio_low": partial(end, 0),
+        "ratio_high": partial(end, 1),
+    }
+    rule = "from expected_cases and n_cases, as shown"
+    return {name: recomputed(rule, value).needing(*FITTED) for name, value in values.items()}
+
+
 def rate_ratio(estimate: str, above: str, below: str | None = None) -> Treatment:
     """For a ratio of rates and the ends of its interval, whose width follows from the cases above and below."""
     cases = [above, below] if below else [above]
@@ -189,7 +212,10 @@ def precision(auc: str, *needs: str) -> Treatment:
 OBSERVED_RISK = recomputed("rounded cases over rounded people, times a rounded weight for censoring", _observed_risk)
 BRIER_SCORE = Treatment("Scaled to the recomputed observed_risk, to 3 significant digits", _brier_score)
 INTERCEPT = Treatment("Moved to fit the rounded counts, to 2 decimals", _intercept)
-P_VALUE = digits(2)
+P_VALUE = Treatment(
+    "Rounded to 2 significant digits, but never up to 0.05",
+    lambda p, _: pl.when(p < 0.05).then(p.round_sig_figs(2).clip(0, 0.049)).otherwise(p.round_sig_figs(2)),
+)
 LOSS = digits(5)
 AUC_WITH_INTERVAL = {"auc": SCORE, "ci_low": LOW, "ci_high": HIGH}
 BOTH_SIDES = ("n_cases", "n_people - n_cases")

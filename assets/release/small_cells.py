@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from lifecourse.assets.release.facts import reason_to_release
 from lifecourse.assets.release.rules import Rounding
+from lifecourse.assets.report.summaries import DISEASE_CODE
 from lifecourse.expectations.generate import ALL_DISEASES
 
 Tables = Mapping[str, pl.DataFrame]
 
 NO_REASON_SHOWN = "none, or too few to show"
+SKIPPED = "The reason is in the report that stays with the data."
 
 _PLACE = ("cohort", "cutoff")
 _MODEL = (*_PLACE, "model", "seed")
@@ -37,14 +38,18 @@ def _attrition(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFram
 
 
 def _quality_profile(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
+    """The names of the extract's files stay behind, so their unreadable values are summed."""
+    measure = pl.col("measure").str.replace("(?s)^(unreadable values of .*?) in .*", "$1")
+    rows = rows.group_by(*_PLACE, "section", "step", measure, "source", "year").agg(
+        pl.sum("count", "out_of"), pl.first("share", "n_people")
+    )
     return rows.with_columns(n_people=pl.when(section="rows").then("n_people").otherwise("count"))
 
 
 def _comparator_coverage(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
     is_skipped = pl.col("status") == "skipped"
-    reasons = {reason: reason_to_release(reason) for reason in rows.filter(is_skipped)["reason"]}
     rows = rows.filter(is_skipped | rounding.shown(pl.col("n_people")).is_not_null())
-    return rows.with_columns(pl.col("reason").replace(reasons))
+    return rows.with_columns(reason=pl.when(is_skipped).then(pl.lit(SKIPPED)).otherwise("reason"))
 
 
 def _auc_subgroups(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
@@ -76,6 +81,11 @@ def _calibration_bands(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.
     return _rates(pools, (*disease, "pool"), pl.min("bin_low_per_year"), high.last())
 
 
+def _calibration_bins(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    pools = _pooled(rows, _MODEL, "bin_low_per_year", rounding)
+    return _rates(pools, (*_MODEL, "pool"), pl.min("bin_low_per_year"))
+
+
 def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
     people = pl.col("n_people")
     means = (pl.col("predicted_risk", "observed_risk") * people).sum() / people.sum()
@@ -103,6 +113,14 @@ def _pooled(rows: pl.DataFrame, curve: Sequence[str], along: str, rounding: Roun
             if min(gathered, left) >= enough:
                 pool, gathered = pool + 1, 0
     return rows.with_columns(pool=pl.Series(pools, dtype=pl.Int64))
+
+
+def _longitudinal_totals(rows: pl.DataFrame, tables: Tables, rounding: Rounding) -> pl.DataFrame:
+    key = _WINDOW[:-1]
+    is_unreleased = rounding.shown(pl.min_horizontal("n_cases", "n_fitted")).is_null()
+    by_disease = tables["longitudinal"].filter(pl.col("outcome").str.contains(DISEASE_CODE))
+    unreleased = by_disease.group_by(key).agg(expected_unreleased=pl.col("expected_cases").filter(is_unreleased).sum())
+    return rows.join(unreleased, key, "left")
 
 
 def _net_benefit(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
@@ -153,7 +171,9 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "subgroup_tests": _subgroup_tests,
     "incidence": _incidence,
     "calibration_bands": _calibration_bands,
+    "calibration_bins": _calibration_bins,
     "calibration_deciles": _calibration_deciles,
+    "longitudinal_totals": _longitudinal_totals,
     "net_benefit": _net_benefit,
     "generated_burden": _generated_burden,
     "synthetic_privacy": _synthetic_privacy,

@@ -85,7 +85,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    names = ("count", "counted", "decimal", "share", "listed", "with_interval", "SOURCES")
+    names = ("count", "counted", "decimal", "share", "listed", "with_interval", "estimate", "ratio_of_cases", "SOURCES")
     templates.globals |= {name: getattr(wording, name) for name in names} | {"full_name": full_name}
     templates.globals["authors"] = lambda what: Markup(f"**[AUTHORS: {what}]**")
     return templates

@@ -2,7 +2,6 @@
 
 import json
 import platform
-import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
@@ -20,20 +19,15 @@ from lifecourse.assets.store.versions import stored_code
 from lifecourse.assets.study import Study
 
 _LIBRARIES = ("lifecourse", "torch", "numpy", "scipy", "scikit-learn", "statsmodels", "duckdb", "polars", "umap-learn")
-_DATE_OR_THRESHOLD = re.compile(
-    r"\d{4}-\d\d-\d\d|\b\d[\d,]*(?: or more|-year| years?\b| months?\b)|\b(?:at least|fewer than|under|needs?) \d[\d,]*"
-)
-_COUNT_OR_PATH = re.compile(r"(?<![\w-])\d|[/\\]")
-_SAYS_WHY = re.compile(r"^There (is|are) no |^No |skipped", re.IGNORECASE)
-UNSTATED = "It has no results; the reason holds a count, and is in the report that stays with the data."
 
 
-def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tables: Iterable[str]) -> CohortFacts:
-    """`manifests` are this cohort's, and `tables` those of which it matters why they are empty."""
-    cohort, tables = study.cohorts[name], tuple(tables)
+def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest]) -> CohortFacts:
+    """`manifests` are this cohort's."""
+    cohort = study.cohorts[name]
     cutoffs = {
         cutoff: CutoffFacts(
             is_backfilled=cutoff not in study_cutoffs(study, name),
+            built=[key.table for key in manifests if key.cutoff == cutoff],
             is_evaluated=Key(name, "auc", cutoff) in manifests,
             models=[
                 _model(Store(study.output), name, source)
@@ -42,7 +36,6 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
             ],
             hashes=_hashes(manifests, Key(name, "sequences", cutoff), Key(name, "follow_up", cutoff)),
             cautions=_cautions(found for key, found in manifests.items() if key.cutoff in (cutoff, None)),
-            not_run=_not_run({key.table: found for key, found in manifests.items() if key.cutoff == cutoff}, tables),
         )
         for cutoff in sorted({key.cutoff for key in manifests if key.cutoff})
     }
@@ -59,27 +52,8 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest], tab
     )
 
 
-def is_count_free(note: str) -> bool:
-    return not _COUNT_OR_PATH.search(_DATE_OR_THRESHOLD.sub("", note))
-
-
 def _cautions(manifests: Iterable[Manifest]) -> list[str]:
     return [caution.value for caution in cautions_named(name for m in manifests for name in m.cautions.values())]
-
-
-def _not_run(manifests: Mapping[str, Manifest], tables: Iterable[str]) -> dict[str, list[str]]:
-    reasons = {}
-    for table in tables:
-        if table not in manifests:
-            continue
-        # A table that unites the models leaves its reasons with the table of each.
-        own = (manifests[name] for name in (table, f"{table}_delphi") if name in manifests)
-        notes = list(dict.fromkeys(note for manifest in own for note in manifest.notes))
-        is_empty = manifests[table].rows == 0
-        kept = [note for note in notes if is_count_free(note) and (is_empty or _SAYS_WHY.search(note))]
-        if kept or (is_empty and notes):
-            reasons[table] = kept or [UNSTATED]
-    return reasons
 
 
 def _hashes(manifests: Mapping[Key, Manifest], *keys: Key) -> dict[str, str]:

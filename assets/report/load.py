@@ -17,16 +17,18 @@ from lifecourse.assets.store.database import scan_parquet, set_variables
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.store.manifest import Manifest
 from lifecourse.assets.study import Study
+from lifecourse.models.metrics.expected_cases import ratio_columns, verdict
 from lifecourse.sql import query
 
 STORED_TABLES = tuple(suite.table for suite in STORED)
+_PLACE = {"cohort": pl.String, "cutoff": pl.String}
 _DRAWN_IN_PART = ("shap_effects", "calibration_bands", "incidence")
 
 
 def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_drawn: bool = False) -> Results:
     """What these steps have published. The caller makes sure that it is fresh.
 
-    Beside `STORED_TABLES` there are `population`, and `notes` and `checks`, whose exact counts must stay with the data.
+    Beside `STORED_TABLES` there are those of `expectations/report.py`.
     `only_drawn` leaves out the millions of rows that no figure shows.
     """
     store = Store(study.output)
@@ -44,6 +46,8 @@ def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_dra
         parts[name].append(rows.with_columns(place).select("cohort", "cutoff", *rows.columns))
 
     for key in manifests:
+        if key.table == "calibration_bands":
+            add("calibration_bins", key, query("report/calibration_bins"))
         if key.table == "sequences":
             add("population", key, query("report/population"))
         elif only_drawn and key.table in _DRAWN_IN_PART:
@@ -52,11 +56,26 @@ def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_dra
             add(key.table, key, f"FROM {{{key.table}}} ORDER BY ALL")
 
     tables = {name: pl.concat(frames, how="diagonal_relaxed") for name, frames in parts.items()}
+    if "calibration_bins" in tables:
+        tables["calibration_totals"] = _calibration_totals(tables["calibration_bins"])
     cohorts = {
-        name: cohort_facts(study, name, {key: m for key, m in manifests.items() if key.cohort == name}, STORED_TABLES)
+        name: cohort_facts(study, name, {key: m for key, m in manifests.items() if key.cohort == name})
         for name in study.cohorts
     }
     return Results(tables | _accounts(manifests), cohorts)
+
+
+def _calibration_totals(bins: pl.DataFrame) -> pl.DataFrame:
+    sums = bins.group_by("cohort", "cutoff", "model", "seed", maintain_order=True).agg(
+        pl.sum("expected_cases", "n_cases")
+    )
+    rows = [
+        row
+        | ratio_columns(row["expected_cases"], row["n_cases"])
+        | {"calibration": verdict(row["expected_cases"], row["n_cases"])}
+        for row in sums.to_dicts()
+    ]
+    return pl.DataFrame(rows, _PLACE | schema_of("calibration_totals")).fill_nan(None)
 
 
 def _accounts(manifests: Mapping[Key, Manifest]) -> dict[str, pl.DataFrame]:
@@ -65,5 +84,4 @@ def _accounts(manifests: Mapping[Key, Manifest]) -> dict[str, pl.DataFrame]:
         place = (key.cohort, key.cutoff, key.table)
         rows["notes"] += [(*place, note) for note in manifest.notes]
         rows["checks"] += [(*place, check.name, check.count, check.allowed, check.out_of) for check in manifest.checks]
-    columns = {"cohort": pl.String, "cutoff": pl.String}
-    return {name: pl.DataFrame(found, columns | schema_of(name), orient="row") for name, found in rows.items()}
+    return {name: pl.DataFrame(found, _PLACE | schema_of(name), orient="row") for name, found in rows.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal, Self
 
 import polars as pl
 
@@ -104,6 +104,13 @@ class Headline:
     value: str
     label: str
     beside: str = ""
+    interval: str = ""
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any], name: str, label: str, beside: str) -> Self:
+        """Of an AUC, with the interval in `<name>_low` and `<name>_high`."""
+        ends = [row[f"{name}_{end}"] for end in ("low", "high")]
+        return cls(f"{row[name]:.3f}", label, beside, "" if None in ends else "{:.3f} to {:.3f}".format(*ends))
 
 
 @dataclass

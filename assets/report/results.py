@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from lifecourse.assets.report.settings import DataKind
 
@@ -34,11 +34,12 @@ class CutoffFacts(BaseModel):
     models: list[ModelFacts] = []
     hashes: dict[str, str] = {}  # content hashes of the models' input
     cautions: list[str] = []  # fixed sentences, in place of notes
-    not_run: dict[str, list[str]] = {}  # by table: why it is empty or lacks a part
+    built: list[str] = Field([], exclude=True)  # the tables that were
+    not_run: dict[str, list[str]] = {}  # in a release, by table: why it has no rows
 
 
 class CohortFacts(BaseModel):
-    """Nothing here is a count of people or a path, so all of it may leave an enclave."""
+    """Nothing here is a count of people or a path."""
 
     source: str
     data_kind: DataKind = "real"

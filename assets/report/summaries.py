@@ -9,8 +9,10 @@ from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, View
 
 BAND_FLOORS = (100, 25)
 WINDOW_FLOORS = (25,)
-WELL_CALIBRATED = (0.8, 1.25)  # of expected over observed cases
-IS_CODE = pl.col("code").str.contains("^([A-Z][0-9][0-9A-Z]|CXX)$")
+INTERVAL = ("ci_low", "ci_high")
+RATIO = ("expected_over_observed", "ratio_low", "ratio_high")
+DISEASE_CODE = "^([A-Z][0-9][0-9A-Z]|CXX)$"
+IS_CODE = pl.col("code").str.contains(DISEASE_CODE)
 
 
 def shared(results: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
@@ -37,37 +39,63 @@ def common_aucs(view: View) -> tuple[pl.DataFrame, int]:
     return paired.filter(cases.fill_null(1) >= floor), floor
 
 
+def mean_auc(name: str = "auc", prefix: str = "") -> list[pl.Expr]:
+    """Aggregates the column `<prefix>auc` to `name`, with the mean's 95% interval as `<name>_low` and `<name>_high`.
+
+    The interval is that of `auc_chapters`, worked out here since a release holds only the rows. The diseases share
+    their controls, so those errors add up. Their cases err independently, but for the factor in a column `dispersion`.
+    """
+    auc, low, high, control_error = (pl.col(f"{prefix}{column}") for column in ("auc", *INTERVAL, "control_error"))
+    of_controls = NormalDist().inv_cdf(0.975) * control_error
+    # An interval is cut at 0 and 1, so its longer side gives its margin.
+    of_cases = (pl.max_horizontal(auc - low, high - auc) ** 2 - of_controls**2).clip(0)
+    squares = (of_cases * pl.coalesce(pl.col("^dispersion$"), 1)).sum() + of_controls.sum() ** 2
+    margin = pl.when(~of_cases.has_nulls()).then(squares.sqrt() / pl.len())
+    ends = {"": auc.mean(), "_low": auc.mean() - margin, "_high": auc.mean() + margin}
+    return [value.clip(0, 1).alias(f"{name}{ending}") for ending, value in ends.items()]
+
+
 def mean_aucs(common: pl.DataFrame) -> pl.DataFrame:
-    """With the interval of `auc_chapters`, worked out here since a release holds only `auc`."""
-    auc, of_controls = pl.col("auc"), NormalDist().inv_cdf(0.975) * pl.col("control_error")
-    of_cases = pl.max_horizontal(pl.col("ci_high") - auc, auc - pl.col("ci_low")) ** 2 - of_controls**2
-    margin = pl.when(~of_cases.has_nulls()).then((of_cases.clip(0).sum() + of_controls.sum() ** 2).sqrt() / pl.len())
-    means = common.group_by("gap_months", "role", "label", maintain_order=True).agg(
-        mean_auc=auc.mean(),
-        ci_low=(auc.mean() - margin).clip(0),
-        ci_high=(auc.mean() + margin).clip(0, 1),
-        n_diseases=pl.len(),
-    )
-    return means.sort("gap_months", maintain_order=True)
+    means = common.group_by("gap_months", "role", "label", maintain_order=True)
+    return means.agg(*mean_auc("mean_auc"), n_diseases=pl.len()).sort("gap_months", maintain_order=True)
 
 
 def window_results(view: View, table: str = "longitudinal") -> pl.DataFrame:
-    return view.by_model(table).rename({"outcome": "code"})
+    """In `longitudinal`, the measures that are weighted for censoring take the place of the plain ones."""
+    rows = view.by_model(table).rename({"outcome": "code"})
+    if table != "longitudinal":
+        return rows
+    # The first releases have no weighted intervals. Where the weights change nothing, the plain one serves.
+    is_same = pl.col("auc") == pl.col("weighted_auc")
+    interval = {end: pl.coalesce(f"weighted_{end}", pl.when(is_same).then(end)) for end in INTERVAL}
+    return rows.with_columns(auc="weighted_auc", average_precision="weighted_average_precision", **interval)
 
 
-def window_summary(results: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
-    """For one horizon: totals and means by population and model, the rows behind the means, and their fewest cases."""
+def with_shared_errors(results: pl.DataFrame, view: View) -> pl.DataFrame:
+    """What `mean_auc` needs of the window's rows.
+
+    Diseases that strike the same people err together, by at most the dispersion of their total. A control's rank is
+    taken to vary as one drawn by chance.
+    """
+    n_controls = pl.col("n_people") - pl.col("n_cases") - pl.col("n_censored").fill_null(0)
+    results = results.with_columns(control_error=(12 * n_controls) ** -0.5)
+    keys = ["model", "seed", "population", "horizon_years"]
+    totals = view.by_model("longitudinal_totals").select(*keys, "dispersion")
+    return results.join(totals, keys, "left", maintain_order="left")
+
+
+def window_summary(view: View, horizon: int) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    """Totals and means by population and model, the rows behind the means, and their fewest cases."""
     # Comparators cover few outcomes and not everyone, so they stay out of the means over diseases.
-    codes = results.filter(IS_CODE, pl.col("role") != COMPARATOR)
-    by, each = ["population", "role", "label"], ["population", "code"]
-    ranked = shared(codes.drop_nulls("auc"), each)
+    codes = window_results(view).filter(IS_CODE, pl.col("role") != COMPARATOR, horizon_years=horizon)
+    by = ["population", "role", "label"]
+    ranked = shared(codes.drop_nulls("auc"), ["population", "code"])
     floor = case_floor(ranked.filter(population="all")["n_cases"], WINDOW_FLOORS)
     common = ranked.filter(pl.col("n_cases").max().over("code") >= floor)
-    means = common.group_by(by, maintain_order=True).agg(pl.col("auc", "average_precision").mean(), n_ranked=pl.len())
-    summed = shared(codes.drop_nulls(["n_cases", "expected_cases"]), each)
-    totals = summed.group_by(by, maintain_order=True).agg(pl.col("n_cases", "expected_cases").sum())
-    summary = totals.join(means, on=by, how="full", coalesce=True).sort(by)
-    return summary.with_columns(ratio=ratio("expected_cases", "n_cases")), common, floor
+    groups = with_shared_errors(common, view).group_by(by, maintain_order=True)
+    means = groups.agg(*mean_auc(), pl.col("average_precision").mean(), n_ranked=pl.len())
+    totals = view.by_model("longitudinal_totals").filter(horizon_years=horizon)
+    return totals.join(means, on=by, how="full", coalesce=True).sort(by), common, floor
 
 
 def ratio(part: str, whole: str) -> pl.Expr:

@@ -54,11 +54,6 @@ class View:
         return " aged {} to {}".format(*ages) if ages else ""
 
     @property
-    def of_what_is_left(self) -> str:
-        """To follow a ratio of totals."""
-        return ", without what is suppressed" if self.facts.release_rule else ""
-
-    @property
     def age_places(self) -> int:
         """A release has whole years."""
         return 0 if self.facts.release_rule else 1
@@ -99,6 +94,8 @@ class View:
     def why_empty(self, *tables: str, section: str = "") -> list[str]:
         if self.settings(section).get("enabled") is False:
             return [f"This part did not run, because the study has enabled = false under [{section}]."]
+        if self.facts.release_rule and not self.day and "longitudinal" in tables[:1]:
+            return ["There is no longitudinal test, because the cohort has no cut-off."]
         if notes := self.notes(*tables):
             return notes
         if self.facts.release_rule:

@@ -1,10 +1,13 @@
 """How numbers, models and sources are written."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from lifecourse.assets.evaluation.baseline import BASELINE
+from lifecourse.models.metrics.expected_cases import WELL_CALIBRATED
 
 MISSING = "\N{EN DASH}"
+FAULTS = {"too_high": "too high", "too_low": "too low"}  # of calibration
 BASELINE_LABEL = "Age and sex"
 SOURCES = {
     "ukb": "UK Biobank",
@@ -55,6 +58,27 @@ def with_interval(value: float | None, low: float | None, high: float | None, pl
     if value is None or low is None or high is None:
         return decimal(value, places)
     return f"{value:,.{places}f} ({low:,.{places}f} to {high:,.{places}f})"
+
+
+def estimate(row: Mapping[str, Any], name: str, places: int = 3) -> str:
+    """A row's value with its interval, which is in `<name>_low` and `<name>_high`."""
+    return with_interval(row.get(name), row.get(f"{name}_low"), row.get(f"{name}_high"), places)
+
+
+def ratio_of_cases(row: Mapping[str, Any]) -> str:
+    return with_interval(row.get("expected_over_observed"), row.get("ratio_low"), row.get("ratio_high"), 2)
+
+
+def calibration_words(row: Mapping[str, Any]) -> str:
+    """To end a sentence on the expected and observed cases of a row of totals."""
+    if row["expected_over_observed"] is None:
+        return "."
+    least, most = WELL_CALIBRATED
+    verdicts = {
+        "good": f" The whole interval is within {least} to {most}.",
+        "uncertain": f" Its interval neither keeps it within {least} to {most} nor shows it to be off.",
+    }
+    return f", a ratio of {ratio_of_cases(row)}.{verdicts.get(row['calibration'], '')}"
 
 
 def listed(words: Sequence[str]) -> str:

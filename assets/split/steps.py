@@ -9,7 +9,7 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import ranges_table
 from lifecourse.assets.short_codes import note_short_codes
 from lifecourse.assets.split.at_risk import write_at_risk
-from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.split.outcomes import named_outcomes, one_sex_ranges
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
@@ -78,6 +78,7 @@ def _label(build: Build) -> None:
     build.set(cutoff=build.cutoff or date(1900, 1, 1), gap_months=evaluation.longitudinal_gap_months)
     build.db.register("horizons", pa.table({"horizon_years": pa.array(evaluation.horizon_years, pa.int32())}))
     build.db.register("outcome_ranges", ranges_table(named_outcomes(build.study)))
+    build.db.register("one_sex_ranges", one_sex_ranges())
     build.view("spans", query("split/spans"))
     if build.cutoff is None:
         build.note("windows", "There is no longitudinal test, because the cohort has no cut-off.")

@@ -37,6 +37,10 @@ class Observation:
         weight = np.divide(1, chance, out=np.zeros_like(chance), where=chance > 0)
         return cls(is_complete, weight, np.where(is_lost, 0, weight[last_day]))
 
+    def weight(self, onset_day: NDArray[np.integer]) -> NDArray[np.float64]:
+        """(people,): 0 for those who are lost. Cases have an `onset_day` above 0."""
+        return np.where(onset_day > 0, self.weight_on_day[onset_day.clip(0)], self.control_weight)
+
     @property
     def reaches_the_end(self) -> bool:
         """If the last survivors are all lost, nobody can stand in for them."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lifecourse.models.metrics.weighted import Weighted
+
 
 @dataclass(frozen=True)
 class PairedTest:
@@ -21,19 +23,20 @@ class PairedTest:
     p_value: float = math.nan  # two-sided
 
 
-def paired_test(is_case: NDArray[np.bool_], score_a: NDArray[np.floating], score_b: NDArray[np.floating]) -> PairedTest:
-    """A higher score means a case. Needs a case and a control."""
-    cases, controls = ([score[chosen] for score in (score_a, score_b)] for chosen in (is_case, ~is_case))
-    n_cases, n_controls = len(cases[0]), len(controls[0])
-    # Whole numbers until the end, so that equal rankings differ by exactly nothing.
-    of_cases = np.stack([_twice_below(own, other) for own, other in zip(cases, controls, strict=True)])
-    auc_a, auc_b = (float(total) / (2 * n_cases * n_controls) for total in of_cases.sum(axis=1))
-    if min(n_cases, n_controls) < 2:
+def paired_test(
+    is_case: NDArray[np.bool_],
+    score_a: NDArray[np.floating],
+    score_b: NDArray[np.floating],
+    weight: NDArray[np.float64] | None = None,
+) -> PairedTest:
+    """A higher score means a case. Needs a case and a control. Weights, as for censoring, are taken as known."""
+    weight = np.ones(len(is_case)) if weight is None else weight
+    auc, of_cases = _placements(is_case, (score_a, score_b), weight)
+    auc_a, auc_b = map(float, auc.clip(0, 1))
+    if min(is_case.sum(), (~is_case).sum()) < 2:
         return PairedTest(auc_a, auc_b)
-    of_controls = np.stack([_twice_below(own, other) for own, other in zip(controls, cases, strict=True)])
-    classes = ((of_cases, n_cases * (2 * n_controls) ** 2), (of_controls, n_controls * (2 * n_cases) ** 2))
-    matrix = np.sum([np.cov(counts) / float(scale) for counts, scale in classes], axis=0)
-    variance = sum(float(np.var(counts[0] - counts[1], ddof=1)) / scale for counts, scale in classes)
+    influence = np.hstack([of_cases, _placements(~is_case, (score_a, score_b), weight)[1]])
+    matrix, variance = influence @ influence.T, float(np.square(influence[0] - influence[1]).sum())
     if variance:
         z = (auc_a - auc_b) / math.sqrt(variance)
     else:
@@ -42,7 +45,17 @@ def paired_test(is_case: NDArray[np.bool_], score_a: NDArray[np.floating], score
     return PairedTest(auc_a, auc_b, matrix[0, 0], matrix[1, 1], matrix[0, 1], variance, z, p_value)
 
 
-def _twice_below(scores: NDArray[np.floating], others: NDArray[np.floating]) -> NDArray[np.int64]:
-    """For each score, twice the number of others below it, with ties counting half."""
-    ordered = np.sort(others)
-    return ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")
+def _placements(
+    is_own: NDArray[np.bool_], scores: tuple[NDArray[np.floating], ...], weight: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A placement is the share of the other class that scores lower, with ties counting half.
+
+    Returns one class's mean placement (scores,), and each member's influence on that mean (scores, members).
+    """
+    own, placements = weight[is_own], []
+    for score in scores:
+        others = Weighted(score[~is_own], weight[~is_own])
+        placements.append((others.below(score[is_own]) + others.not_above(score[is_own])) / (2 * others.total))
+    # Row by row, so that equal rankings differ by exactly nothing.
+    mean = np.array([(own * row).sum() / own.sum() for row in placements])
+    return mean, (placements - mean[:, None]) * own / own.sum() * math.sqrt(len(own) / max(len(own) - 1, 1))

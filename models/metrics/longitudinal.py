@@ -1,8 +1,9 @@
 """The longitudinal test: risks predicted at a cut-off, against what happens in a window after it.
 
-People count for a target if they are followed and free of it when the window opens. Those who are seen for only part
-of the window, and are no case in that part, are censored: they add their risk while seen to the expected cases, and are
-never controls. Ranks use the risk over the whole window, since the length of follow-up is not known at the cut-off.
+People count for a target if their sex can have it, and they are followed and free of it when the window opens. Those
+who are seen for only part of the window, and are no case in that part, are censored: they add their risk while seen to
+the expected cases, and are never controls. Ranks use the risk over the whole window, since the length of follow-up is
+not known at the cut-off.
 
 A model gives all targets for a few people, and a measure needs all people for one target. A file turns one into the
 other, so memory holds neither people times targets nor a second run of the model.
@@ -12,13 +13,14 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import Histories, outcome_group
+from lifecourse.models.histories import SEXES, Histories, outcome_group
 from lifecourse.models.metrics.censoring import Observation
+from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.metrics.window_measures import Measures, measure
 from lifecourse.models.risk_sets import target_days
@@ -26,6 +28,22 @@ from lifecourse.models.scoring import RateModel
 
 PREVALENT = -1  # as an onset day
 RISKS_READ_AT_ONCE = 2**24
+
+
+@dataclass(frozen=True)
+class RiskSet:
+    """Who can be a case of a target."""
+
+    registers: tuple[int, ...]  # all must see the person
+    only_sex: str | None = None
+
+    @classmethod
+    def of(cls, outcomes: Iterable[str], only_sex: str | None = None) -> Self:
+        return cls(tuple(sorted({outcome_group(outcome) for outcome in outcomes})), only_sex)
+
+    @property
+    def sexes(self) -> NDArray[np.bool_]:
+        return np.array([self.only_sex in (None, sex) for sex in SEXES])
 
 
 @dataclass(frozen=True)
@@ -37,12 +55,14 @@ class Window:
     age_days: NDArray[np.float32]  # (people,): at the cut-off
     observed_days: NDArray[np.float32]  # (people, OUTCOME_GROUPS), death aside
     death_day: NDArray[np.int32]  # (people,): counted from 1, the first day of the window; 0 for those who live
+    sex: NDArray[np.integer]  # (people,): a place in SEXES
 
-    def seen_days(self, registers: Sequence[int]) -> NDArray[np.int32]:
-        return self.observed_days[:, registers].min(axis=1).astype(np.int32)
+    def seen_days(self, risk_set: RiskSet) -> NDArray[np.int32]:
+        """0 for the other sex."""
+        return (self.observed_days[:, risk_set.registers].min(axis=1) * risk_set.sexes[self.sex]).astype(np.int32)
 
-    def observation(self, registers: Sequence[int], people: NDArray[np.integer] | slice) -> Observation:
-        return Observation.of(self.seen_days(registers)[people], self.death_day[people], self.window_days)
+    def observation(self, risk_set: RiskSet, people: NDArray[np.integer] | slice) -> Observation:
+        return Observation.of(self.seen_days(risk_set)[people], self.death_day[people], self.window_days)
 
 
 @dataclass(frozen=True)
@@ -60,35 +80,41 @@ class TargetResult:
     measures: dict[str, Measures]  # by population
 
 
-def registers_of(outcomes: Iterable[str]) -> tuple[int, ...]:
-    return tuple(sorted({outcome_group(outcome) for outcome in outcomes}))
-
-
 def longitudinal_test(
     model: RateModel,
     window: Window,
     batches: Iterable[WindowBatch],
     targets: Mapping[str, Sequence[str]],
+    only_sex: Mapping[str, str | None],
     populations: Mapping[str, NDArray[np.bool_]],
+    totals: DiseaseTotals,
     scratch: Path,
     ranked_only: Collection[str] = (),
     counted_only: Collection[str] = (),
 ) -> Iterator[TargetResult]:
-    """The result of each target in turn. The model has no true risk for the targets of the last two arguments."""
+    """The result of each target in turn, after `totals` has been filled.
+
+    The model has no true risk for the targets of the last two arguments.
+    """
+    risk_sets = {target: RiskSet.of(outcomes, only_sex.get(target)) for target, outcomes in targets.items()}
+    can_have = np.stack([risk_set.sexes for risk_set in risk_sets.values()], axis=1)
     members = {name: slice(None) if mask.all() else np.flatnonzero(mask) for name, mask in populations.items()}
-    observations: dict[tuple[str, tuple[int, ...]], Observation] = {}
+    observations: dict[tuple[str, RiskSet], Observation] = {}
     with tempfile.TemporaryFile(dir=scratch) as file:
         spool = _Spool(file, len(targets))
-        expected = _predict(model, window, batches, list(targets.values()), list(populations.values()), spool)
+        expected = _predict(
+            model, window, batches, list(targets.values()), can_have, list(populations.values()), totals, spool
+        )
         for place, (target, (risk, counts, onset_day)) in enumerate(zip(targets, spool.by_target(), strict=True)):
-            is_risk, registers = target not in ranked_only and target not in counted_only, registers_of(targets[target])
+            is_risk, risk_set = target not in ranked_only and target not in counted_only, risk_sets[target]
             result = TargetResult(target, risk, {})
             for (name, people), expected_cases in zip(members.items(), expected[:, place], strict=True):
-                if (name, registers) not in observations:
-                    observations[name, registers] = window.observation(registers, people)
+                if (name, risk_set) not in observations:
+                    observations[name, risk_set] = window.observation(risk_set, people)
                 score = None if target in counted_only else risk[people]
-                measures = measure(score, counts[people], onset_day[people], observations[name, registers], is_risk)
-                measures.summary["expected_cases"] = expected_cases if is_risk else np.nan
+                measures = measure(score, counts[people], onset_day[people], observations[name, risk_set], is_risk)
+                if is_risk:
+                    measures.expect(expected_cases)
                 result.measures[name] = measures
             yield result
 
@@ -134,16 +160,20 @@ def _predict(
     window: Window,
     batches: Iterable[WindowBatch],
     targets: Sequence[Sequence[str]],
+    can_have: NDArray[np.bool_],
     populations: Sequence[NDArray[np.bool_]],
+    totals: DiseaseTotals,
     spool: _Spool,
 ) -> NDArray[np.float64]:
-    """Fill the spool, and return the expected cases as (populations, targets)."""
+    """Fill the totals and the spool, and return the expected cases as (populations, targets)."""
     expected, people = np.zeros((len(populations), len(targets))), slice(0, 0)
     for batch in batches:
         people = slice(people.stop, people.stop + len(batch.histories))
         risk, risk_while_seen = _risks(model, window, people, batch.histories, targets)
         counts = (target_days(window.observed_days[people], targets) > 0) & (batch.onset_day != PREVALENT)
+        counts &= can_have[window.sex[people]]
         counted_risk = risk_while_seen * counts
+        totals.add(people, counts & (batch.onset_day > 0), counted_risk)
         for sums, is_member in zip(expected, populations, strict=True):
             sums += counted_risk[is_member[people]].sum(axis=0, dtype=np.float64)
         spool.add(risk, counts, batch.onset_day)

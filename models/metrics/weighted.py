@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lifecourse.models.metrics.ranking import LONE_PLACEMENT_VARIANCE
+
 
 class Weighted:
     """The scores of some people in rising order, each with its weight; 1 by default."""
@@ -43,3 +45,19 @@ def discrimination(cases: Weighted, controls: Weighted) -> tuple[float, float]:
     found = cases.total - cases.below(cases.score)
     average_precision = cases.weight @ (found / (found + controls.total - below)) / cases.total
     return min(float(auc), 1.0), min(float(average_precision), 1.0)
+
+
+def auc_variance(cases: Weighted, controls: Weighted, auc: float) -> float:
+    """DeLong's variance, with the weights taken as known. Needs a case and a control."""
+    of_cases = (controls.below(cases.score) + controls.not_above(cases.score)) / (2 * controls.total)
+    # The controls between two cases share a placement, and so do those who tie with one: sum their weights by run.
+    steps = np.unique(cases.score)
+    ends = np.stack([controls.score.searchsorted(steps, "left"), controls.score.searchsorted(steps, "right")]).T.ravel()
+    squares = np.diff(np.append(0, np.cumsum(controls.weight**2))[np.concatenate([[0], ends, [len(controls.score)]])])
+    passed = np.stack([(cases.below(steps) + cases.not_above(steps)) / 2, cases.not_above(steps)]).T.ravel()
+    of_controls = 1 - np.append(0, passed) / cases.total
+    sums = ((cases, cases.weight**2 @ (of_cases - auc) ** 2), (controls, squares @ (of_controls - auc) ** 2))
+    return sum(
+        float(total / group.total**2 * n / (n - 1)) if (n := len(group.score)) > 1 else LONE_PLACEMENT_VARIANCE
+        for group, total in sums
+    )

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from lifecourse.models.metrics.calibration import brier_score, deciles, net_benefit, slope_and_intercept
 from lifecourse.models.metrics.censoring import Observation
+from lifecourse.models.metrics.expected_cases import ratio_columns
 from lifecourse.models.metrics.ranking import Ranking, auc_interval
-from lifecourse.models.metrics.weighted import Weighted, discrimination
+from lifecourse.models.metrics.weighted import Weighted, auc_variance, discrimination
 
 MIN_CALIBRATION_CASES = 25  # as in Shmatko et al. (Nature, 2025)
 THRESHOLDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.2, 0.3)
@@ -21,6 +22,9 @@ class Measures:
     summary: dict[str, float]
     deciles: dict[str, NDArray] = field(default_factory=dict)
     net_benefit: dict[str, NDArray] = field(default_factory=dict)
+
+    def expect(self, cases: float) -> None:
+        self.summary |= {"expected_cases": cases, **ratio_columns(cases, self.summary["n_cases"])}
 
 
 def measure(
@@ -57,7 +61,9 @@ def measure(
     if not can_be_weighted:
         return result
     cases, controls = Weighted(score[is_case], case_weight), Weighted(score[is_weighted_control], control_weight)
-    summary["weighted_auc"], summary["weighted_average_precision"] = discrimination(cases, controls)
+    auc, summary["weighted_average_precision"] = discrimination(cases, controls)
+    low, high = auc_interval(np.array(auc), np.array(auc_variance(cases, controls, auc)))
+    summary |= {"weighted_auc": auc, "weighted_ci_low": float(low), "weighted_ci_high": float(high)}
     if is_risk and n_cases >= MIN_CALIBRATION_CASES:
         summary |= {"brier_score": brier_score(cases, controls), **slope_and_intercept(cases, controls)}
         result.deciles, result.net_benefit = deciles(risks, cases, controls), net_benefit(cases, controls, THRESHOLDS)

@@ -6,8 +6,8 @@ SELECT
     horizon_years AS "horizon, years",
     sum(n_cases) AS cases,
     sum(expected_cases) / nullif(sum(n_cases), 0) AS "expected / observed",
-    count(auc) FILTER (n_cases >= 25) AS "diseases with 25 cases or more",
-    avg(auc) FILTER (n_cases >= 25) AS "their mean AUC"
+    count(weighted_auc) FILTER (n_cases >= 25) AS "diseases with 25 cases or more",
+    avg(weighted_auc) FILTER (n_cases >= 25) AS "their mean AUC"
 FROM {table}
 WHERE regexp_full_match(outcome, '[A-Z][0-9][0-9A-Z]|CXX')
 GROUP BY model, seed, population, horizon_years

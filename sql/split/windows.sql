@@ -13,6 +13,7 @@ WITH tested AS (
 
 SELECT
     person_id,
+    sex,
     split,
     horizon_years,
     age_in_days(birth_date, getvariable('cutoff')) AS cutoff_age_days,

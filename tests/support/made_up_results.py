@@ -41,10 +41,13 @@ def _keys(codes, named):
             **{**MODELS, "code": codes, "sex": SEXES, "band_start_years": range(50, 80, 5)},
             "bin_low_per_year": [1e-6 * 5**power for power in range(5)],
         },
+        "calibration_bins": {**MODELS, "bin_low_per_year": [1e-6 * 5**power for power in range(5)]},
+        "calibration_totals": {**MODELS, "calibration": ["good"]},
         "longitudinal": [
             {**MODELS, **WINDOW, "outcome": outcomes},
             {"model": ["qrisk3"], "seed": [0], **WINDOW, "outcome": compared},
         ],
+        "longitudinal_totals": {**MODELS, **WINDOW, "calibration": ["good"]},
         "calibration_deciles": {**MODELS, **WINDOW, "outcome": outcomes, "decile": range(1, 11)},
         "net_benefit": {**MODELS, **WINDOW, "outcome": outcomes, "threshold": np.geomspace(0.001, 0.3, 10)},
         "paired_auc": {**MODELS, **WINDOW, "outcome": compared, "other_model": ["qrisk3"], "other_seed": [0]},

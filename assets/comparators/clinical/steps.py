@@ -28,7 +28,9 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
         inputs=(Key(cohort, "windows", cutoff), *(Key(cohort, table) for table in tables)),
         settings={**settings, "split.seed": study.split.seed},
     )
-    return [Comparator(score.name, step, notice=score.notice) for score in scores]
+    return [
+        Comparator(score.name, step, notice=score.notice, is_fitted_elsewhere=bool(score.answers)) for score in scores
+    ]
 
 
 def _score(build: Build) -> None:

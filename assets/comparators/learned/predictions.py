@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lifecourse.assets.comparators.comparator import write_scores
 from lifecourse.assets.errors import listed
 from lifecourse.models.comparators.examples import CASE, CONTROL, Examples
 from lifecourse.sql import query
@@ -43,7 +44,7 @@ def score_rows(ids: pa.Array, scores: Mapping[str, NDArray[np.floating]]) -> lis
 
 def write_predictions(build: "Build", name: str, rows: Iterable[pa.Table] = ()) -> None:
     build.db.register("learned_scores", pa.concat_tables([_SCORES.empty_table(), *rows]))
-    build.write(f"predictions_{name}", query("comparators/learned/predictions"))
+    write_scores(build, f"predictions_{name}", query("comparators/learned/predictions"))
 
 
 def skip(build: "Build", name: str, reason: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.comparators.comparator import write_scores
 from lifecourse.assets.comparators.learned.examples import landmark_examples
 from lifecourse.assets.comparators.outside.empty import NO_ROWS
 from lifecourse.assets.comparators.outside.piping import run_piped
@@ -84,7 +85,7 @@ def write_autoprognosis(settings: AutoPrognosis, outcomes: Sequence[str], build:
         build.note(TABLE, f"For {outcome}, AutoPrognosis chose {model}.")
         parts.append(pa.table({"person_id": ids, "outcome": pa.repeat(outcome, len(ids)), "score": scores}))
     build.db.register("scores", pa.concat_tables(parts))
-    build.write(TABLE, query("comparators/outside/covariate_predictions"))
+    write_scores(build, TABLE, query("comparators/outside/covariate_predictions"))
 
 
 def _rows(build: Build, aged: str, columns: Sequence[Column]) -> tuple[pa.ChunkedArray, np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.cautions import Caution
+from lifecourse.assets.comparators.comparator import write_scores
 from lifecourse.assets.comparators.outside.empty import NO_ROWS
 from lifecourse.assets.comparators.outside.settings import GivenPredictions
 from lifecourse.assets.errors import InputError
@@ -82,7 +83,7 @@ def write_given(given: GivenPredictions, outcomes: Sequence[str], default_time: 
 
     _refuse_wrong_scores(build, given)
     _account_for_rows(build, given, outcomes, n_rows)
-    build.write(table, query("comparators/outside/given_predictions"))
+    write_scores(build, table, query("comparators/outside/given_predictions"))
 
 
 def _recognised(build: Build, file: TableFile) -> Found:

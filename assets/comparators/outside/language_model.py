@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.comparators.comparator import write_scores
 from lifecourse.assets.comparators.outside.empty import NO_ROWS
 from lifecourse.assets.comparators.outside.endpoint import Prompt, ask, request_body
 from lifecourse.assets.comparators.outside.replies import probability_in
@@ -63,7 +64,7 @@ def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Bui
     ]
     types = {"description": pa.string(), "outcome": pa.string(), "score": pa.float64(), "why_missing": pa.string()}
     build.db.register("answers", pa.table(list(map(list, zip(*rows, strict=True))), pa.schema(types)))
-    build.write(table, query("comparators/outside/prompt_predictions"))
+    write_scores(build, table, query("comparators/outside/prompt_predictions"))
     _account_for_replies(build, settings, table, len(events))
 
 

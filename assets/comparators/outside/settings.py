@@ -40,6 +40,7 @@ class GivenPredictions(Settings):
     path: StudyPath
     cohort: str | None = None
     scores: Literal["risk", "rank"] = "risk"
+    fitted_elsewhere: bool = False  # on none of this study's people
     # For a file that has no such column.
     outcome: str | None = None
     horizon_years: int | None = Field(None, ge=1, le=100)

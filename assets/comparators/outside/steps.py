@@ -55,7 +55,7 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
         partial(write_given, given, outcomes, default_time),
         inputs=(Key(cohort, "raw_people"), Key(cohort, "windows", cutoff)),
         settings={
-            f"comparators.predictions.{name}": given.model_dump(exclude={"path", "cohort"}),
+            f"comparators.predictions.{name}": given.model_dump(exclude={"path", "cohort", "fitted_elsewhere"}),
             "outcomes": outcomes,
             "default prediction time": None if given.prediction_time else default_time,
             "evaluation.horizon_years": study.evaluation.horizon_years,
@@ -64,7 +64,7 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
         },
         files=files,
     )
-    return Comparator(name, step, is_window_risk=given.scores == "risk")
+    return Comparator(name, step, is_window_risk=given.scores == "risk", is_fitted_elsewhere=given.fitted_elsewhere)
 
 
 def _language_model(study: Study, cohort: str, cutoff: str, name: str, model: LanguageModel) -> Comparator:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import CodeRange, ranges_table
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.assets.steps import Folder, Key, Step
 from lifecourse.assets.store.database import path_literal
 from lifecourse.assets.study import Study
@@ -106,6 +106,7 @@ def _write_tasks(build: Build) -> None:
             if task in tasks:
                 raise InputError(f"{build.study.file}: two outcomes would both be the MEDS task {task}. Rename one.")
             build.set(cutoff=build.cutoff, outcome=outcome, horizon_years=years, registers=needed)
+            build.set(only_sex=sex_of_outcome(build.study, outcome))
             build.view("task", query("extract/meds/export_labels"))
             kept = "SELECT * EXCLUDE (drop_reason) FROM task WHERE drop_reason IS NULL ORDER BY subject_id"
             n_labels = _write(build, meds.LabelSchema, kept, root / task / "0.parquet")

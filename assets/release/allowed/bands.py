@@ -12,11 +12,13 @@ from lifecourse.assets.release.rules import (
     Treatment,
     digits,
     each,
+    exact,
     expected,
+    expected_over_observed,
     ratio,
     sheet,
 )
-from lifecourse.expectations import bands, evaluation
+from lifecourse.expectations import bands, evaluation, report
 
 _COPIED = Treatment("Taken or worked out from the released auc.csv", lambda column, _: column.round(3))
 _RATES = {
@@ -35,7 +37,7 @@ SHEETS = (
         AUC_WITH_INTERVAL,
         {"control_error": HIGH},
         withheld=("n_bands",),
-        backing=("n_controls",),
+        supporting=("n_controls",),
         shaping="The rows of women and of men leave as a pair or not at all.",
     ),
     sheet(
@@ -70,7 +72,7 @@ SHEETS = (
         each(digits(3), "chi_squared paper_chi_squared"),
         each(P_VALUE, "p_value p_bonferroni paper_p_bonferroni"),
         withheld=("n_subgroups", "degrees_of_freedom"),
-        backing=("n_cases", "n_controls"),
+        supporting=("n_cases", "n_controls"),
         shaping="The counts are those of the smallest subgroup.",
     ),
     sheet(
@@ -78,7 +80,7 @@ SHEETS = (
         "model seed code sex age_years",
         ("n_cases", "person_years"),
         _RATES,
-        backing=FITTED,
+        supporting=FITTED,
         shaping="Years of age are pooled in fives; age_years is the middle one, so 52 is 50 to 54.",
     ),
     sheet(
@@ -94,8 +96,26 @@ SHEETS = (
         "model seed code bin_low_per_year bin_high_per_year",
         ("n_cases", "person_years"),
         _RATES,
-        backing=FITTED,
+        supporting=FITTED,
         withheld=("sex", "band_start_years"),
         shaping="Sexes and ages are pooled, and a bin with too few cases is pooled with its neighbours.",
+    ),
+    sheet(
+        report.CALIBRATION_BINS,
+        "model seed bin_low_per_year",
+        ("n_cases", "person_years"),
+        each(COUNT, "n_cases person_years"),
+        {"expected_cases": MODELLED},
+        supporting=FITTED,
+        shaping="Summed before suppression. A bin with too few cases is pooled with its neighbours.",
+    ),
+    sheet(
+        report.CALIBRATION_TOTALS,
+        "model seed calibration",
+        ("n_cases",),
+        {"n_cases": COUNT, "expected_cases": MODELLED},
+        expected_over_observed(lambda _: exact("expected_cases").round_sig_figs(3)),
+        supporting=FITTED,
+        shaping="Summed before suppression. The verdict in calibration is that of the exact counts.",
     ),
 )

@@ -29,7 +29,7 @@ SHEETS = (
         "section step measure source year",
         ("count", "out_of - count", "n_people"),
         {"count": COUNT, "out_of": COUNT, "share": ratio("count", "out_of")},
-        backing=("n_people",),
+        supporting=("n_people",),
     ),
     sheet(
         POPULATION,
@@ -47,6 +47,6 @@ SHEETS = (
         "step is_best",
         ("n_train",),
         {"train_loss": LOSS, "tuning_loss": LOSS.needing("n_tuning")},
-        backing=("n_train", "n_tuning"),
+        supporting=("n_train", "n_tuning"),
     ),
 )

@@ -59,7 +59,7 @@ SHEETS = (
         "token outcome",
         ("n_people", "n_outcome_cases"),
         {"n_people": COUNT, "rate_ratio": digits(3), "shap_sd": digits(2)},
-        backing=("n_outcome_cases",),
+        supporting=("n_outcome_cases",),
     ),
     sheet(
         explain.EFFECT_CHECKS,

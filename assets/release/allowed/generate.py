@@ -42,7 +42,7 @@ SHEETS = (
         _GENERATED_COUNTS,
         _GENERATED_RATES,
         {"expected_per_person": digits(2).needing("n_generated")},
-        backing=("n_with_it",),
+        supporting=("n_with_it",),
     ),
     sheet(
         generate.SYNTHETIC_PRIVACY,
@@ -61,7 +61,7 @@ SHEETS = (
         each(COUNT, "n_cases n_cases_scored"),
         each(SCORE, "teacher_auc student_auc age_sex_auc"),
         {"student_ci_low": LOW, "student_ci_high": HIGH},
-        backing=("n_controls",),
+        supporting=("n_controls",),
         shaping="The rows of women and of men leave as a pair or not at all.",
     ),
 )

@@ -26,7 +26,7 @@ def comparators(view: View) -> Section:
         "Against other models",
         "Each model is judged in the longitudinal test, on the people whom it can score. Models that score different "
         "people cannot be compared by their own AUCs: use the difference from Delphi on the same people. Its p is from "
-        "DeLong's paired test, and is not corrected for the number of tests.",
+        "DeLong's paired test, weighted for censoring. Holm's correction is over all of Delphi's tests.",
         [note for note in view.notes("predictions_.*", "recruitment_auc") if note not in notices.values()],
     )
     section.add(_forest(results))
@@ -55,6 +55,7 @@ def _with_pairs(view: View) -> pl.DataFrame:
     pairs = pairs.select(
         *keys,
         "p_value",
+        "p_holm",
         model="other_model",
         seed=pl.col("other_seed").fill_null(0),
         delphi_auc="auc",
@@ -67,20 +68,21 @@ def _with_pairs(view: View) -> pl.DataFrame:
 
 
 def _finding(section: Section, results: pl.DataFrame) -> None:
-    tests = results.filter(horizon_years=results["horizon_years"].min()) if results.height else results
     # A model that reads Delphi's own output is no rival to it.
-    tests = tests.drop_nulls(["p_value", "difference"]).filter(~pl.col("model").str.contains("^linear_(delphi|all)"))
+    tests = results.drop_nulls(["p_holm", "difference"]).filter(~pl.col("model").str.contains("^linear_(delphi|all)"))
     if tests.is_empty():
         return
-    clear = tests.filter(pl.col("p_value") < LEVEL)
+    clear = tests.filter(pl.col("p_holm") < LEVEL)
     behind = clear.filter(pl.col("difference") > 0).sort("difference", "label", descending=[True, False])
+    horizons = [f"{years}-year" for years in tests["horizon_years"].unique().sort()]
     text = (
-        f"In {counted(tests.height, 'comparison')} in the {tests['horizon_years'][0]}-year window with other models "
-        f"that do not read its output, Delphi is ahead in {clear.height - behind.height}, behind in {behind.height}, "
-        f"and not clearly different in {tests.height - clear.height} (same people, p under {LEVEL}, uncorrected)."
+        f"In {counted(tests.height, 'comparison')} in the {listed(horizons)} window{'s' * (len(horizons) > 1)} with "
+        f"other models that do not read its output, Delphi is ahead in {clear.height - behind.height}, behind in "
+        f"{behind.height}, and not clearly different in {tests.height - clear.height} (same people, p under {LEVEL} "
+        "after Holm's correction)."
     )
     if behind.height:
-        rivals = [f"{label} for {full_name(code)}" for label, code in behind["label", "code"].rows()]
+        rivals = list(dict.fromkeys(f"{label} for {full_name(code)}" for label, code in behind["label", "code"].rows()))
         text += f" It is {'furthest ' if len(rivals) > NAMED_AT_MOST else ''}behind {listed(rivals[:NAMED_AT_MOST])}."
     section.find(Topic.HOW_GOOD, text)
 
@@ -88,7 +90,7 @@ def _finding(section: Section, results: pl.DataFrame) -> None:
 def _forest(results: pl.DataFrame) -> Figure:
     difference = ("difference", "difference_low", "difference_high")
     rows = results.drop_nulls("auc").select(
-        *WINDOW, "code", _MODEL, _KIND, *_MEASURES, *difference, "p_value", "notice"
+        *WINDOW, "code", _MODEL, _KIND, *_MEASURES, *difference, "p_value", "p_holm", "notice"
     )
     panels = [
         Panel(Axis("AUC"), _MODELS, [Layer("points", "auc", "model", "kind", interval=("ci_low", "ci_high"))]),
@@ -107,13 +109,14 @@ def _side_by_side(results: pl.DataFrame) -> Table:
         [
             *(full_name(row["code"]), row["label"], count(row["n_people"]), count(row["n_cases"])),
             *(with_interval(row["auc"], row["ci_low"], row["ci_high"]), decimal(row["average_precision"])),
-            *(decimal(row["calibration_slope"], 2), decimal(row["delphi_auc"]), p_value(row["p_value"])),
+            *(decimal(row["calibration_slope"], 2), decimal(row["delphi_auc"])),
+            *(p_value(row["p_value"]), p_value(row["p_holm"])),
         ]
         for row in results.to_dicts()
     ]
     header = ["Outcome", "Model", "People", "Cases", "AUC (95% CI)", "Average precision", "Calibration slope"]
     caption = f"Models side by side in the {first_row(results)['horizon_years']}-year window, all people"
-    return Table(caption, [*header, "Delphi's AUC, same people", "p"], rows, 2, folded=True)
+    return Table(caption, [*header, "Delphi's AUC, same people", "p", "p, Holm"], rows, 2, folded=True)
 
 
 def _at_recruitment(results: pl.DataFrame) -> Figure:

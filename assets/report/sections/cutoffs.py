@@ -9,20 +9,22 @@ from lifecourse.assets.report.results import Results
 from lifecourse.assets.report.summaries import (
     BAND_FLOORS,
     IS_CODE,
+    RATIO,
     WINDOW_FLOORS,
     case_floor,
     first_row,
-    ratio,
-    shared,
+    mean_auc,
     window_results,
+    with_shared_errors,
 )
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import count, counted, decimal, having_cases
+from lifecourse.assets.report.wording import count, counted, estimate, having_cases, ratio_of_cases
 
+# By the columns of a value and its interval.
 _MEASURES = {
-    "band_auc": ("Mean AUC within age and sex", None),
-    "window_auc": ("Mean AUC in the window", None),
-    "expected_over_observed": ("Expected / observed cases", 1),
+    ("band_auc", "band_auc_low", "band_auc_high"): ("Mean AUC within age and sex", None),
+    ("window_auc", "window_auc_low", "window_auc_high"): ("Mean AUC in the window", None),
+    RATIO: ("Expected / observed cases", 1),
 }
 _BY = ["cutoff", "role"]
 
@@ -39,13 +41,14 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
         )
         return section
     bands = _stacked([view.by_model("auc").filter(IS_SHOWN, sex="both") for view in views], views, "gap_months")
-    windows = [window_results(view).filter(IS_SHOWN, IS_CODE, population="all") for view in views]
+    windows = [
+        with_shared_errors(window_results(view), view).filter(IS_SHOWN, IS_CODE, population="all") for view in views
+    ]
     window = _stacked(windows, views, "horizon_years")
     band_aucs, band_words = _steady_means(bands, BAND_FLOORS, "band_auc")
     window_aucs, window_words = _steady_means(window, WINDOW_FLOORS, "window_auc")
-    summed = shared(window.drop_nulls(["n_cases", "expected_cases"]), ["cutoff", "code"])
-    totals = summed.group_by(_BY, maintain_order=True).agg(pl.col("n_cases", "expected_cases").sum())
-    rows = totals.select(*_BY, expected_over_observed=ratio("expected_cases", "n_cases"))
+    totals = [view.by_model("longitudinal_totals").filter(IS_SHOWN, population="all") for view in views]
+    rows = _stacked(totals, views, "horizon_years").select(*_BY, *RATIO)
     for means in (band_aucs, window_aucs):
         rows = rows.join(means, on=_BY, how="full", coalesce=True)
     rows = rows.sort(_BY)
@@ -55,7 +58,7 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
         + (f", and {window_words} in the {horizon}-year window, among all people." if horizon else ".")
     )
     if horizon:
-        section.method += " Cases are summed over the diseases that both models have at that cut-off."
+        section.method += " Cases are summed over all the diseases that a model knows at that cut-off."
     section.add(_figure(rows), _table(views, rows))
     return section
 
@@ -72,18 +75,23 @@ def _steady_means(rows: pl.DataFrame, floors: Sequence[int], name: str) -> tuple
     fewest = rows.select(pl.col("n_cases").min().over("code")).to_series()
     floor = case_floor(fewest, floors)
     rows = rows.filter(fewest.fill_null(1) >= floor)
-    means = rows.group_by(_BY, maintain_order=True).agg(pl.col("auc").mean().alias(name))
+    means = rows.group_by(_BY, maintain_order=True).agg(mean_auc(name))
     return means, f"{counted(rows['code'].n_unique(), 'disease')} {having_cases(floor)}"
 
 
 def _figure(rows: pl.DataFrame) -> Figure:
     model = pl.when(pl.col("role") == MAIN).then(pl.lit("Delphi")).otherwise(pl.lit("Age and sex"))
     panels = [
-        Panel(Axis("Cut-off", "date"), Axis(guide=guide), [Layer("line+points", "cutoff", column, by="model")], title)
-        for column, (title, guide) in _MEASURES.items()
+        Panel(
+            Axis("Cut-off", "date"),
+            Axis(guide=guide),
+            [Layer("line+points", "cutoff", value, by="model", interval=(low, high))],
+            title,
+        )
+        for (value, low, high), (title, guide) in _MEASURES.items()
     ]
-    caption = "The cut-offs share their people, so their results are not independent."
-    shown = rows.select("cutoff", model.alias("model"), *_MEASURES)
+    caption = "With 95% intervals. The cut-offs share their people, so their results are not independent."
+    shown = rows.select("cutoff", model.alias("model"), *(name for names in _MEASURES for name in names))
     return Figure("across-cutoffs", "Results at each cut-off", caption, shown, panels, height=320)
 
 
@@ -92,9 +100,9 @@ def _table(views: Sequence[View], rows: pl.DataFrame) -> Table:
     for view in views:
         delphi, baseline = (first_row(rows, cutoff=view.cutoff, role=role) for role in (MAIN, AGE_SEX))
         people = first_row(view.table("population"), split="all")
-        aucs = [decimal(model.get(name)) for name in ("band_auc", "window_auc") for model in (delphi, baseline)]
+        aucs = [estimate(model, name) for name in ("band_auc", "window_auc") for model in (delphi, baseline)]
         counts = (count(people.get("n_people")), count(people.get("n_diagnoses")))
-        lines.append([view.day or "", *counts, *aucs, decimal(delphi.get("expected_over_observed"), 2)])
+        lines.append([view.day or "", *counts, *aucs, ratio_of_cases(delphi)])
     header = ["Cut-off", "People", "First diagnoses"]
     header += [f"AUC {where}: {model}" for where in ("by band", "in the window") for model in ("Delphi", "age and sex")]
     return Table("Each cut-off", [*header, "Expected / observed"], lines, text_columns=0)

@@ -6,9 +6,10 @@ from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.summaries import BAND_FLOORS, beside_baseline, common_aucs, first_row, mean_aucs
 from lifecourse.assets.report.view import AGE_SEX, IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import count, diseases_of, gap_words, having_cases, with_interval
+from lifecourse.assets.report.wording import count, diseases_of, estimate, gap_words, having_cases
 
 NEAR_CHANCE = 0.55
+_MEAN_INTERVAL = ("mean_auc_low", "mean_auc_high")
 GAP = {"gap_months": "Gap, months"}
 AUC_AXIS = Axis("AUC", guide=0.5)
 
@@ -48,7 +49,7 @@ def discrimination(view: View) -> Section:
 def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.DataFrame, floor: int) -> None:
     def scores(gap: int) -> str:
         return " and ".join(
-            f"{_mean(row)} for {'age and sex alone' if row['role'] == AGE_SEX else row['label']}"
+            f"{estimate(row, 'mean_auc')} for {'age and sex alone' if row['role'] == AGE_SEX else row['label']}"
             for row in means.filter(IS_SHOWN, gap_months=gap).to_dicts()
         )
 
@@ -85,11 +86,7 @@ def _findings(section: Section, view: View, common: pl.DataFrame, means: pl.Data
     elif first["mean_auc"] < NEAR_CHANCE:
         section.find(Topic.CAUTION, "On average, Delphi ranks people of one age and sex little better than chance.")
     beside = f"age and sex alone: {baseline['mean_auc']:.3f}" if baseline else ""
-    section.headlines.append(Headline(f"{first['mean_auc']:.3f}", "mean AUC by age band", beside))
-
-
-def _mean(row: dict) -> str:
-    return with_interval(row["mean_auc"], row["ci_low"], row["ci_high"])
+    section.headlines.append(Headline.of(first, "mean_auc", "mean AUC by age band", beside))
 
 
 def _overview(nearest: pl.DataFrame, gap: int) -> Figure:
@@ -115,10 +112,10 @@ def _overview(nearest: pl.DataFrame, gap: int) -> Figure:
 
 
 def _by_gap(means: pl.DataFrame, floor: int) -> Figure:
-    rows = means.select("gap_months", "n_diseases", "mean_auc", model="label")
-    layer = Layer("line+points", "gap_months", "mean_auc", by="model")
+    rows = means.select("gap_months", "n_diseases", "mean_auc", *_MEAN_INTERVAL, model="label")
+    layer = Layer("line+points", "gap_months", "mean_auc", by="model", interval=_MEAN_INTERVAL)
     panel = Panel(Axis("Months hidden before the diagnosis"), Axis("Mean AUC", guide=0.5), [layer])
-    caption = f"The mean over the diseases {having_cases(floor)} that have an AUC at that gap."
+    caption = f"The mean over the diseases {having_cases(floor)} that have an AUC at that gap, with 95% intervals."
     if means["n_diseases"].n_unique() > 1:
         fewest, most = means["n_diseases"].sort().gather([0, -1])
         caption += f" That is from {fewest:,} to {most:,} of them, so the line's course is partly a change of diseases."
@@ -128,10 +125,14 @@ def _by_gap(means: pl.DataFrame, floor: int) -> Figure:
 def _means_table(means: pl.DataFrame, floor: int) -> Table:
     labels = means["label"].unique(maintain_order=True).to_list()
     rows = [
-        [gap_words(gap["gap_months"][0]).capitalize(), count(gap["n_diseases"][0]), *map(_mean, gap.to_dicts())]
+        [
+            gap_words(gap["gap_months"][0]).capitalize(),
+            count(gap["n_diseases"][0]),
+            *(estimate(row, "mean_auc") for row in gap.to_dicts()),
+        ]
         for gap in means.partition_by("gap_months")
     ]
-    return Table(f"Mean AUC of the diseases {having_cases(floor)}", ["Gap", "Diseases", *labels], rows)
+    return Table(f"Mean AUC (95% CI) of the diseases {having_cases(floor)}", ["Gap", "Diseases", *labels], rows)
 
 
 def _by_chapter(common: pl.DataFrame, floor: int) -> Figure:

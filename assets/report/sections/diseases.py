@@ -92,7 +92,7 @@ def _rates(view: View) -> Figure:
 def _calibration(view: View) -> Figure:
     deciles = decile_rows(window_results(view, "calibration_deciles").filter(IS_SHOWN, population="all"))
     deciles = deciles.filter(horizon_years=first_row(deciles).get("horizon_years", 0)).drop("population", "decile")
-    rows = pl.concat([rate_bins(view, "code"), deciles], how="diagonal")
+    rows = pl.concat([rate_bins(view.by_model("calibration_bands"), "code"), deciles], how="diagonal")
     years = first_row(deciles).get("horizon_years")
     panels = [
         replace(RATE_CALIBRATION, title="Current rate, in bins"),

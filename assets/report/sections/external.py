@@ -5,9 +5,9 @@ import polars as pl
 from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.discrimination import GAP
-from lifecourse.assets.report.summaries import BAND_FLOORS, case_floor, first_row
+from lifecourse.assets.report.summaries import BAND_FLOORS, INTERVAL, case_floor, first_row, mean_auc
 from lifecourse.assets.report.view import MAIN, View
-from lifecourse.assets.report.wording import count, decimal, diseases_of, gap_words, having_cases
+from lifecourse.assets.report.wording import count, decimal, diseases_of, estimate, gap_words, having_cases
 
 
 def external(view: View) -> Section | None:
@@ -23,7 +23,10 @@ def external(view: View) -> Section | None:
     if not view.facts.scores_everyone:
         section.notes.append("Both cohorts may hold the same people, so this is no external validation.")
     results = view.by_model("auc_external").filter(role=MAIN, sex="both").drop_nulls(["auc", "internal_auc"])
-    pairs = results.select("gap_months", "code", "internal_n_cases", "internal_auc", "n_cases", "auc")
+    measures = (
+        f"{prefix}{name}" for prefix in ("internal_", "") for name in ("n_cases", "auc", *INTERVAL, "control_error")
+    )
+    pairs = results.select("gap_months", "code", *measures)
     pairs = pairs.sort("gap_months", "code")
     fewest = pairs.select(pl.min_horizontal("n_cases", "internal_n_cases")).to_series()
     floor = case_floor(fewest, BAND_FLOORS)
@@ -39,15 +42,18 @@ def external(view: View) -> Section | None:
         return section
     name = results["internal_cohort"][0] or "the lender"
     means = pairs.group_by("gap_months", maintain_order=True).agg(
-        pl.col("internal_auc", "auc").mean(), n=pl.len(), correlation=pl.corr("auc", "internal_auc").fill_nan(None)
+        *mean_auc(),
+        *mean_auc("internal_auc", "internal_"),
+        n=pl.len(),
+        correlation=pl.corr("auc", "internal_auc").fill_nan(None),
     )
     first = first_row(means)
     gap = first["gap_months"]
     diseases = diseases_of(pairs.filter(gap_months=gap)["code"], floor, " in both cohorts")
     section.find(
         Topic.HOW_GOOD,
-        f"{f'With {gap_words(gap)}, ' if gap else ''}Delphi's mean AUC over {diseases} is {first['auc']:.3f} here "
-        f"and {first['internal_auc']:.3f} in {name}, where it was trained.",
+        f"{f'With {gap_words(gap)}, ' if gap else ''}Delphi's mean AUC over {diseases} is "
+        f"{estimate(first, 'auc')} here and {estimate(first, 'internal_auc')} in {name}, where it was trained.",
     )
     section.add(_figure(view, name, pairs, floor), _table(view, name, means, floor))
     return section
@@ -66,8 +72,12 @@ def _figure(view: View, lender: str, pairs: pl.DataFrame, floor: int) -> Figure:
 
 def _table(view: View, lender: str, means: pl.DataFrame, floor: int) -> Table:
     rows = [
-        [gap_words(gap).capitalize(), count(n), *map(decimal, (there, here, here - there)), decimal(correlation, 2)]
-        for gap, there, here, n, correlation in means.rows()
+        [
+            *(gap_words(row["gap_months"]).capitalize(), count(row["n"])),
+            *(estimate(row, "internal_auc"), estimate(row, "auc")),
+            *(decimal(row["auc"] - row["internal_auc"]), decimal(row["correlation"], 2)),
+        ]
+        for row in means.to_dicts()
     ]
     header = ["Gap", "Diseases", f"Internal: {lender}", f"External: {view.cohort}", "Difference", "Correlation"]
     return Table(f"Mean AUC of the diseases {having_cases(floor)} in both", header, rows)

@@ -4,9 +4,9 @@ import polars as pl
 
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Topic
-from lifecourse.assets.report.summaries import IS_CODE, WELL_CALIBRATED, beside_baseline, commonest, ratio
+from lifecourse.assets.report.summaries import IS_CODE, beside_baseline, commonest, first_row, ratio
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import count
+from lifecourse.assets.report.wording import FAULTS, calibration_words, count
 
 DISEASES_DRAWN = 6
 AGE = Axis("Age, years")
@@ -32,19 +32,16 @@ def incidence(view: View) -> Section:
     section.add(_commonest(rates), _calibration(view), _cross_entropy(view.by_model("incidence_cross_entropy")))
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("incidence", "auc")
-    # Not from incidence: a release drops its thin cells, which would bias the ratio, and pools those of the bins.
-    summed = view.by_model("calibration_bands").filter(IS_CODE, role=MAIN).drop_nulls(["n_cases", "expected_cases"])
-    seen, expected = summed["n_cases", "expected_cases"].sum().row(0)
-    if seen:
+    totals = first_row(view.by_model("calibration_totals").drop_nulls(["n_cases", "expected_cases"]), role=MAIN)
+    if totals:
         section.find(
             Topic.CALIBRATION,
             f"Over the time at risk of {view.people_scored}{view.ages}, Delphi's current rates add up to "
-            f"{count(expected)} diagnoses where {count(seen)} were made, a ratio of "
-            f"{expected / seen:.2f}{view.of_what_is_left}.",
+            f"{count(totals['expected_cases'])} diagnoses where {count(totals['n_cases'])} were made"
+            f"{calibration_words(totals)}",
         )
-        if not WELL_CALIBRATED[0] <= expected / seen <= WELL_CALIBRATED[1]:
-            how = "high" if expected > seen else "low"
-            section.find(Topic.CAUTION, f"Delphi's current rates are too {how} on the whole.")
+        if fault := FAULTS.get(totals["calibration"]):
+            section.find(Topic.CAUTION, f"Delphi's current rates are {fault} on the whole.")
     return section
 
 
@@ -53,11 +50,10 @@ def rates_by_age(rates: pl.DataFrame) -> pl.DataFrame:
     return rates.select(columns).sort("code", "sex", "age_years")
 
 
-def rate_bins(view: View, *by: str) -> pl.DataFrame:
+def rate_bins(bins: pl.DataFrame, *by: str) -> pl.DataFrame:
     """Counts are summed before the rates are taken, as a thin bin can have a case and no time."""
     counts = ["n_cases", "person_years", "expected_cases"]
-    bins = view.by_model("calibration_bands").filter(IS_SHOWN).drop_nulls(counts)
-    bins = bins if by else bins.filter(IS_CODE)
+    bins = bins.filter(IS_SHOWN).drop_nulls(counts)
     keys = [*by, "role", "label", "bin_low_per_year"]
     bins = bins.group_by(keys, maintain_order=True).agg(pl.col(counts).sum())
     # A release pools thin bins, which can then lie out of order.
@@ -92,8 +88,12 @@ def _calibration(view: View) -> Figure:
         "Time at risk is put into bins of the modelled rate, each five times the last, and summed over all diseases. "
         "On the diagonal, rates are right. The outer bins rest on few cases, and one with none has no point."
     )
+    bins = view.by_model("calibration_bins")
+    if bins.is_empty():  # as in the first releases
+        bins = view.by_model("calibration_bands").filter(IS_CODE)
+        caption += " This release lacks the diseases with few cases, which raises the observed rates of the low bins."
     return Figure(
-        "rate-calibration", "Calibration in bins of the rate", caption, rate_bins(view), [RATE_CALIBRATION], height=440
+        "rate-calibration", "Calibration in bins of the rate", caption, rate_bins(bins), [RATE_CALIBRATION], height=440
     )
 
 

@@ -6,7 +6,7 @@ from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.summaries import (
     IS_CODE,
-    WELL_CALIBRATED,
+    RATIO,
     WINDOW_FLOORS,
     beside_baseline,
     first_row,
@@ -15,7 +15,19 @@ from lifecourse.assets.report.summaries import (
     window_summary,
 )
 from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import count, counted, decimal, having_cases, share, with_interval
+from lifecourse.assets.report.wording import (
+    FAULTS,
+    calibration_words,
+    count,
+    counted,
+    decimal,
+    estimate,
+    having_cases,
+    ratio_of_cases,
+    share,
+    with_interval,
+)
+from lifecourse.models.metrics.expected_cases import JUDGED_FROM_EXPECTED
 
 HORIZON = {"horizon_years": "Horizon, years"}
 WINDOW = {"population": "People", **HORIZON}
@@ -26,6 +38,7 @@ DECILES = Panel(
     has_diagonal=True,
 )
 _HEAVY_CENSORING = 0.05
+_RATIO_LABEL = "expected / observed cases"
 
 
 def longitudinal(view: View) -> Section:
@@ -34,9 +47,10 @@ def longitudinal(view: View) -> Section:
         "longitudinal",
         "Longitudinal test",
         f"For people{view.ages} and followed at the cut-off, each model predicts from what was known then. The outcome "
-        f"window opens {'' if gap is None else counted(gap, 'month') + ' '}later. People who have the disease by then "
-        "are left out, and people who are lost during the window are never controls. Ages and sexes are pooled, so "
-        "these AUCs are not comparable with those by band.",
+        f"window opens {'' if gap is None else counted(gap, 'month') + ' '}later. People who have the disease by then, "
+        "or whose sex cannot have it, are left out. Measures are weighted for those who are lost during the window, "
+        "and brackets hold 95% intervals. Ages and sexes are pooled, so these AUCs are not comparable with those by "
+        "band.",
         view.notes("longitudinal"),
     )
     results = window_results(view).filter(pl.col("role") != COMPARATOR)
@@ -44,12 +58,20 @@ def longitudinal(view: View) -> Section:
         section.method, section.notes = "", view.why_empty("longitudinal")
         section.find(Topic.CAUTION, f"Nothing here shows how well the model forecasts. {section.notes[0]}")
         return section
-    horizons = results.sort("horizon_years", maintain_order=True).partition_by("horizon_years")
-    summaries = {here["horizon_years"][0]: window_summary(here) for here in horizons}
-    for horizon, (summary, common, floor) in summaries.items():
-        _findings(section, view, f"{horizon}-year window", summary.filter(population="all"), common, floor)
+    summaries = {horizon: window_summary(view, horizon) for horizon in results["horizon_years"].unique().sort()}
+    for horizon, (summary, _, floor) in summaries.items():
+        _ranking(section, view, f"{horizon}-year window", summary.filter(population="all"), floor)
+        _calibration(section, f"{horizon}-year window", first_row(summary, population="all", role=MAIN))
+    if view.facts.release_rule and view.table("longitudinal_totals").is_empty():
+        section.notes.append(
+            "This release has no totals over all diseases. A sum of its rows would lack the diseases with few cases, "
+            "so no overall ratio of expected to observed cases is given."
+        )
     _censoring(section, results.filter(role=MAIN, population="all"))
-    drawn = pl.concat(common for _, common, _ in summaries.values())
+    # Diseases that are expected and do not come are drawn too, or the points would be those that are high by chance.
+    is_expected = pl.col("expected_cases").max().over("horizon_years", "code") >= JUDGED_FROM_EXPECTED
+    drawn = pl.concat([results.filter(IS_CODE, is_expected), *(common for _, common, _ in summaries.values())])
+    drawn = drawn.unique(maintain_order=True)
     section.add(
         _diseases(drawn if view.is_detailed else drawn.filter(population="all")),
         *(_summary_table(horizon, summary, floor) for horizon, (summary, _, floor) in summaries.items()),
@@ -60,50 +82,49 @@ def longitudinal(view: View) -> Section:
     return section
 
 
-def _findings(
-    section: Section, view: View, window: str, summary: pl.DataFrame, common: pl.DataFrame, floor: int
-) -> None:
+def _ranking(section: Section, view: View, window: str, summary: pl.DataFrame, floor: int) -> None:
     delphi, baseline = first_row(summary, role=MAIN), first_row(summary, role=AGE_SEX)
-    is_first = not section.headlines
-    if delphi.get("auc") is not None:
-        against = f", against {baseline['auc']:.3f} for age and sex alone" if baseline.get("auc") else ""
+    if delphi.get("auc") is None:
+        return
+    against = f", against {estimate(baseline, 'auc')} for age and sex alone" if baseline.get("auc") else ""
+    section.find(
+        Topic.HOW_GOOD,
+        f"Forecasting a {window} after the cut-off, in all people{view.ages} with ages and sexes pooled, "
+        f"its mean AUC over {counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is "
+        f"{estimate(delphi, 'auc')}{against}.",
+    )
+    if delphi["auc"] <= (baseline.get("auc") or 0):
+        section.find(Topic.CAUTION, f"In the {window}, Delphi ranks people no better than age and sex alone.")
+    if floor < WINDOW_FLOORS[0]:
         section.find(
-            Topic.HOW_GOOD,
-            f"Forecasting a {window} after the cut-off, in all people{view.ages} with ages and sexes pooled, "
-            f"its mean AUC over {counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is "
-            f"{delphi['auc']:.3f}{against}.",
+            Topic.CAUTION,
+            f"No single disease has {WINDOW_FLOORS[0]} cases in the {window}, so the mean AUC there is uncertain.",
         )
-        if delphi["auc"] <= (baseline.get("auc") or 0):
-            section.find(Topic.CAUTION, f"In the {window}, Delphi ranks people no better than age and sex alone.")
-        if floor < WINDOW_FLOORS[0]:
-            section.find(
-                Topic.CAUTION,
-                f"No single disease has {WINDOW_FLOORS[0]} cases in the {window}, so the mean AUC there is uncertain.",
-            )
-        if is_first:
-            beside = f"age and sex alone: {baseline['auc']:.3f}" if baseline.get("auc") else ""
-            section.headlines.append(Headline(f"{delphi['auc']:.3f}", f"mean AUC, {window}", beside))
-    if delphi.get("ratio") is None:
+    if not section.headlines:
+        beside = f"age and sex alone: {baseline['auc']:.3f}" if baseline.get("auc") else ""
+        section.headlines.append(Headline.of(delphi, "auc", f"mean AUC, {window}", beside))
+
+
+def _calibration(section: Section, window: str, totals: dict) -> None:
+    if totals.get("n_cases") is None or totals.get("expected_cases") is None:
         return
     text = (
-        f"In the {window}, Delphi expected {count(delphi['expected_cases'])} new diagnoses and "
-        f"{count(delphi['n_cases'])} were seen, a ratio of {delphi['ratio']:.2f}{view.of_what_is_left}."
+        f"In the {window}, Delphi expected {count(totals['expected_cases'])} new diagnoses and "
+        f"{count(totals['n_cases'])} were seen{calibration_words(totals)}"
     )
-    low, high = WELL_CALIBRATED
-    each = (
-        common.filter(role=MAIN, population="all").select(ratio("expected_cases", "n_cases")).to_series().drop_nulls()
-    )
-    if len(each):
+    if totals["diseases_judged"]:
         text += (
-            f" The ratio is between {low} and {high} for {each.is_between(low, high).sum():,} of "
-            f"{counted(len(each), 'disease')} {having_cases(floor)}."
+            f" Of {counted(totals['diseases_judged'], 'disease')} with {JUDGED_FROM_EXPECTED} expected cases or more, "
+            f"risks are clearly too high for {count(totals['diseases_too_high'])} and too low for "
+            f"{count(totals['diseases_too_low'])}."
         )
     section.find(Topic.CALIBRATION, text)
-    if not low <= delphi["ratio"] <= high:
-        how = "high" if delphi["ratio"] > 1 else "low"
-        section.find(Topic.CAUTION, f"Risks in the {window} are too {how} on the whole, and need recalibrating.")
-    if is_first:
-        section.headlines.append(Headline(f"{delphi['ratio']:.2f}", "expected / observed cases", "1 is right"))
+    if fault := FAULTS.get(totals["calibration"]):
+        section.find(Topic.CAUTION, f"Risks in the {window} are {fault} on the whole, and need recalibrating.")
+    is_first = all(headline.label != _RATIO_LABEL for headline in section.headlines)
+    if is_first and totals["expected_over_observed"] is not None:
+        value, *interval = (decimal(totals[name], 2) for name in RATIO)
+        section.headlines.append(Headline(value, _RATIO_LABEL, "1 is right", " to ".join(interval)))
 
 
 def _censoring(section: Section, results: pl.DataFrame) -> None:
@@ -113,7 +134,7 @@ def _censoring(section: Section, results: pl.DataFrame) -> None:
             section.find(
                 Topic.CAUTION,
                 f"For a typical disease, {share(censored, places=0)} of people are lost during the {horizon}-year "
-                "window. AUC and average precision leave them out; the table longitudinal also has weighted ones.",
+                "window. The weights that make up for them assume that being lost is unrelated to risk.",
             )
 
 
@@ -135,21 +156,22 @@ def _diseases(common: pl.DataFrame) -> Figure:
         against_baseline("auc", "AUC", Axis()),
         against_baseline("average_precision", "Average precision", Axis(scale="log")),
     ]
-    caption = "Each point is one of the diseases that the means below are taken over. Dashed lines mark equality."
+    caption = "Each point is a disease of the means below, or one with many expected cases. Dashed lines mark equality."
     return Figure("longitudinal", "Forecasts of each disease", caption, rows, panels, WINDOW, height=340)
 
 
 def _summary_table(horizon: int, summary: pl.DataFrame, floor: int) -> Table:
     rows = [
         [
-            *(row["population"].capitalize(), row["label"], count(row["n_cases"]), decimal(row["ratio"], 2)),
-            *(count(row["n_ranked"]), decimal(row["auc"]), decimal(row["average_precision"])),
+            *(row["population"].capitalize(), row["label"], count(row["n_cases"]), ratio_of_cases(row)),
+            *(count(row["n_ranked"]), estimate(row, "auc"), decimal(row["average_precision"])),
         ]
         for row in summary.to_dicts()
     ]
     header = ["People", "Model", "Cases", "Expected / observed", "Diseases", "Mean AUC", "Mean average precision"]
     footnote = (
-        f"Cases are summed over the diseases that every model has. Means are over those {having_cases(floor)} in all."
+        "Cases are summed over all the diseases that a model knows, however rare. Means are over those that every "
+        f"model has, {having_cases(floor)} in all."
     )
     return Table(f"The {horizon}-year window", header, rows, text_columns=2, footnotes=[footnote])
 
@@ -159,12 +181,23 @@ def _named_table(results: pl.DataFrame) -> Table:
         [
             *(full_name(row["code"]), row["label"], str(row["horizon_years"])),
             *(count(row["n_people"]), count(row["n_cases"]), decimal(row["expected_cases"], 1)),
+            ratio_of_cases(row),
             with_interval(row["auc"], row["ci_low"], row["ci_high"]),
-            with_interval(row["calibration_slope"], row["calibration_slope_low"], row["calibration_slope_high"], 2),
+            estimate(row, "calibration_slope", 2),
         ]
         for row in results.sort("horizon_years", "code", maintain_order=True).to_dicts()
     ]
-    header = ["Outcome", "Model", "Years", "People", "Cases", "Expected", "AUC (95% CI)", "Calibration slope"]
+    header = [
+        "Outcome",
+        "Model",
+        "Years",
+        "People",
+        "Cases",
+        "Expected",
+        "Expected / observed",
+        "AUC",
+        "Calibration slope",
+    ]
     return Table("Death and named outcomes, in all people", header, rows, text_columns=2)
 
 

@@ -4,6 +4,7 @@ SELECT
     getvariable('cutoff')::TIMESTAMP AS prediction_time,
     label IS NOT NULL AS boolean_value,
     CASE
+        WHEN windows.sex <> getvariable('only_sex') THEN 'of a sex that cannot have the outcome'
         WHEN label = 'prevalent' THEN 'had the outcome before the window'
         WHEN label IS NULL AND window_days > least(
             CASE WHEN 'hospital' IN getvariable('registers') THEN hospital_days END,

@@ -63,7 +63,7 @@ def study(tmp_path_factory, cohort):
     return study
 
 
-def fates(study, cohort, outcome, *models, population="all"):
+def fates(study, cohort, outcome, *models, population="all", scored_by=None):
     """The people at risk, with their fate and its day, the day on which they were last seen, and each model's score."""
     prefix = {"cvd": "I21"}.get(outcome, outcome)
     onsets = {}
@@ -80,6 +80,8 @@ def fates(study, cohort, outcome, *models, population="all"):
         if last_day > 0:
             rows.append({"person_id": person["person_id"], "fate": fate, "day": day, "end": end, "last_day": last_day})
     tested = table(study, "splits").filter("longitudinal", (pl.col("split") == population) | (population == "all"))
+    if scored_by:
+        tested = table(study, f"predictions_{scored_by}").filter(outcome=outcome).drop_nulls("score")
     people = pl.DataFrame(rows).join(tested, on="person_id", how="semi")
     lost = KaplanMeierFitter().fit(people["last_day"] - (people["end"] != "lost") / 2, people["end"] == "lost")
     chance = lost.survival_function_at_times(people["day"].to_numpy() - 0.75).to_numpy()
@@ -127,17 +129,19 @@ def test_observed_risk_is_close_to_that_of_aalen_and_johansen(study, cohort):
     assert observed == pytest.approx(fit.cumulative_density_.iloc[-1, 0], rel=0.01)
 
 
-def test_pairs_are_on_the_people_whom_both_score(study, cohort):
-    people = fates(study, cohort, "cvd", "delphi", "points").filter(pl.col("fate") != "lost").drop_nulls()
+def test_pairs_are_on_the_people_whom_both_score_and_weighted_for_censoring(study, cohort):
+    people = fates(study, cohort, "cvd", "delphi", "points", scored_by="points").filter(pl.col("fate") != "lost")
     row = row_of(study, "paired_auc", model="delphi", other_model="points", outcome="cvd", population="all")
-    is_case, *scores = (people[column].to_numpy() for column in ("is_case", "delphi", "points"))
+    is_case, weight, *scores = (people[column].to_numpy() for column in ("is_case", "weight", "delphi", "points"))
     assert (row["n_cases"], row["n_controls"]) == (is_case.sum(), (~is_case).sum())
-    assert [row["auc"], row["other_auc"]] == pytest.approx([roc_auc_score(is_case, score) for score in scores])
-    precisions = [average_precision_score(is_case, score) for score in scores]
+    aucs = [roc_auc_score(is_case, score, sample_weight=weight) for score in scores]
+    assert [row["auc"], row["other_auc"]] == pytest.approx(aucs)
+    assert row["auc"] != pytest.approx(roc_auc_score(is_case, scores[0]))
+    precisions = [average_precision_score(is_case, score, sample_weight=weight) for score in scores]
     assert [row["average_precision"], row["other_average_precision"]] == pytest.approx(precisions)
-    assert row["z"] == pytest.approx(paired_test(is_case, *scores).z)
+    assert row["z"] == pytest.approx(paired_test(is_case, *scores, weight).z)
     assert row["other_auc"] == pytest.approx(
-        row_of(study, "longitudinal", model="points", outcome="cvd", population="all")["auc"]
+        row_of(study, "longitudinal", model="points", outcome="cvd", population="all")["weighted_auc"]
     )
     pairs = set(table(study, "paired_auc").filter(outcome="cvd").select("model", "other_model").rows())
     assert pairs == {("delphi", "age_sex"), ("delphi", "points"), ("points", "age_sex")}

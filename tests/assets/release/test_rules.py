@@ -39,7 +39,7 @@ def test_every_table_and_column_is_allowed_or_withheld():
 
 def test_every_count_is_rounded_and_every_need_is_of_counts():
     for name, sheet in SHEETS.items():
-        counts = {*sheet.backing, *(column for column, treatment in sheet.columns.items() if treatment.is_count)}
+        counts = {*sheet.supporting, *(column for column, treatment in sheet.columns.items() if treatment.is_count)}
         needs = [*sheet.needs, *(need for treatment in sheet.columns.values() for need in treatment.needs)]
         assert {term for need in needs for term in need.split(" / ")[0].split(" - ")} <= counts, name
         if name not in ("auc_external", "auc_published"):  # copied from the released auc
@@ -53,7 +53,7 @@ def test_every_count_is_rounded_and_every_need_is_of_counts():
 
 def test_every_fact_is_allowed_or_treated():
     assert set(CohortFacts.model_fields) == facts.OF_COHORT | {"hashes", "cutoffs", "release_rule"}
-    assert set(CutoffFacts.model_fields) == facts.OF_CUTOFF | {"hashes", "models", "not_run"}
+    assert set(CutoffFacts.model_fields) == facts.OF_CUTOFF | {"hashes", "models", "built", "not_run"}
     assert set(ModelFacts.model_fields) == facts.OF_MODEL | {"recipe", "n_weights", "n_tokens_known"}
 
 
@@ -63,8 +63,10 @@ def test_counts_at_the_default():
     assert [Rounding(1).shown_number(n) for n in (0, 1, 2)] == [None, 1, 2]
 
 
+@pytest.mark.parametrize("is_exact", [False, True])
 @pytest.mark.parametrize("min_count", [2, 3, 4, 5, 10, 11])
-def test_no_total_less_its_parts_pins_a_small_count(min_count):
+def test_no_total_less_its_parts_pins_a_small_count(min_count, is_exact):
+    """Not even if the exact total were guessed, as from the scaled expected cases of longitudinal_totals."""
     rounding = Rounding(min_count)
     counts = pl.DataFrame({"n": range(40 * min_count)}).with_columns(shown=rounding.shown(pl.col("n")))
     shown = counts["shown"].to_list()
@@ -77,7 +79,7 @@ def test_no_total_less_its_parts_pins_a_small_count(min_count):
     for n_parts in range(1, 8):
         for in_parts in range(n_parts * low, n_parts * high + 1):
             for small in range(1, min_count):
-                total_low, total_high = spans[shown[in_parts + small]]
+                total_low, total_high = [in_parts + small] * 2 if is_exact else spans[shown[in_parts + small]]
                 possible = range(
                     max(0, total_low - n_parts * high), min(spans[None][1], total_high - n_parts * low) + 1
                 )
@@ -117,6 +119,7 @@ def test_no_measure_tells_apart_counts_that_are_rounded_alike():
             **{"n_people": 300, "n_cases": 30, "n_censored": None, "expected_cases": 30, "auc": 0.5},
             **{"average_precision": None, "predicted_risk": 0.1, "observed_risk": 0.1},
             **{"calibration_intercept": 0, "calibration_intercept_high": 0.38},
+            **{"expected_over_observed": 1, "ratio_low": 0.7, "ratio_high": 1.48},
         }
     ]
     assert set(rows["brier_score"]) <= {0.09, 0.0901}
@@ -156,14 +159,20 @@ def test_thin_tenths_are_pooled_and_their_sizes_do_not_spell_out_the_total():
     ]
 
 
-@pytest.mark.parametrize(("cohort", "risks"), [("lender", [None] * 3), ("borrower", [0.1] * 3)])
-def test_pooled_tenths_of_a_borrowed_model_keep_their_risks(tmp_path, cohort, risks):
+@pytest.mark.parametrize(("cohort", "risk"), [("lender", None), ("borrower", None), ("importer", 0.1)])
+def test_a_borrowed_model_rests_on_its_lenders_cases_unless_it_is_from_a_file(tmp_path, cohort, risk):
     own = {"source": "events", "path": "."}
-    study = load_study(write_study(tmp_path, {"lender": own, "borrower": {**own, "model": "lender"}}))
+    cohorts = {"lender": own, "borrower": {**own, "model": "lender"}, "importer": {**own, "model": "ckpt.pt"}}
+    study = load_study(write_study(tmp_path, cohorts))
+    (tmp_path / "ckpt.pt").touch()
+
+    def training_cases(cohort, *_):
+        return pl.DataFrame({"code": ["I21"], "n_fitted": [99 if cohort == "borrower" else 2]})
+
     tenth = WINDOW | {"cohort": cohort, "n_people": 100, "n_cases": 3, "predicted_risk": 0.1, "observed_risk": 0.03}
     rows = frame("calibration_deciles", *(tenth | {"decile": place} for place in range(1, 11)))
-    rows = _with_fitted_cases(rows, "outcome", study, pl.DataFrame({"code": ["I21"], "n_fitted": [2]}))
-    assert released("calibration_deciles", *rows.to_dicts())["predicted_risk"].to_list() == risks
+    rows = _with_fitted_cases(rows, pl.col("outcome"), study, training_cases)
+    assert released("calibration_deciles", *rows.to_dicts())["predicted_risk"].to_list() == [risk] * 3
 
 
 def test_net_benefit_is_that_of_the_rounded_positives():
@@ -233,11 +242,34 @@ def test_each_estimate_of_an_effect_leaves_on_its_own_counts():
     assert ratios(n_control_cases=2) == ratios(n_matched=32) == (2.35, 2, None)
 
 
-def test_reasons_that_tell_of_people_are_replaced():
-    stated = "There is no longitudinal test, as the cohort has no cut-off."
-    reasons = {"longitudinal": [stated], "paired_auc": ["The window holds no case."], "auc": ["Only 3 were scored."]}
-    cohort = CohortFacts(source="events", hashes={"people": "ab"}, cutoffs={"none": CutoffFacts(not_run=reasons)})
-    left = facts.protected_facts(cohort, {"none": [*reasons, "incidence"]}, FIVE)
-    too_few = {name: [facts.TOO_FEW] for name in ("paired_auc", "auc", "incidence")}
-    assert left.cutoffs["none"].not_run == {"longitudinal": [stated], **too_few}
-    assert not left.hashes
+def test_no_name_of_a_file_leaves_with_its_unreadable_values():
+    row = {"section": "missing", "step": "raw_people", "count": 20, "out_of": 500, "n_people": None}
+    rows = (row | {"measure": f"unreadable values of bmi in ukb{basket}.csv"} for basket in (41234, 41235))
+    assert released("quality_profile", *rows).select("measure", "count", "out_of").rows() == [
+        ("unreadable values of bmi", 40, 1000)
+    ]
+
+
+def totals(n_cases, *diseases):
+    """Each disease has its cases and its expected cases."""
+    rows = [WINDOW | {"n_cases": cases, "expected_cases": expected, "n_fitted": 99} for cases, expected in diseases]
+    row = WINDOW | {"n_cases": n_cases, "n_people_with_cases": n_cases, "dispersion": 1.0, "n_fitted": 99}
+    row["expected_cases"] = sum(expected for _, expected in diseases)
+    return released("longitudinal_totals", row, longitudinal=frame("longitudinal", *rows))
+
+
+def test_a_total_whose_expected_cases_can_be_added_up_tells_nothing_of_its_exact_count():
+    shown = pl.concat(totals(40 + hidden, (40, 39.9), (hidden, 0.4)) for hidden in range(3, 8))
+    assert shown.unique().select("n_cases", "expected_cases", "expected_over_observed").rows() == [(45, 40, 0.889)]
+
+
+def test_a_small_total_of_many_rare_diseases_keeps_its_ratio():
+    for n_cases in range(8, 30):
+        row = totals(n_cases, *[(1, 20 / n_cases)] * n_cases)
+        assert row["expected_cases"].item() / row["n_cases"].item() == pytest.approx(20 / n_cases, rel=0.005)
+    assert totals(7, *[(1, 3.0)] * 7).is_empty()
+
+
+def test_a_p_value_is_not_rounded_across_five_percent():
+    rows = [{"n_cases": 50, "n_controls": 50, "p_holm": p} for p in (0.0496, 0.0504)]
+    assert released("paired_auc", *rows)["p_holm"].to_list() == [0.049, 0.05]

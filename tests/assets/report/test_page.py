@@ -10,7 +10,6 @@ from made_up_extract import CUTOFF, made_up_cohort
 from report_pages import Page
 from studies import build, events_study, manifest, table
 
-from lifecourse.assets.report.facts import is_count_free
 from lifecourse.assets.report.page import outside_references
 
 MARKUP = "<img src='x' onerror=alert(1)> $a_$"
@@ -157,17 +156,3 @@ def test_five_people_get_a_page_that_says_what_is_missing(tmp_path, cutoffs):
 def test_the_gate_counts_a_reference_to_the_outside():
     page = '<a href="#top"><img alt="" src="figure.png"> src="text" <script src="x.js">"<a href="y">"</script>'
     assert outside_references(page).count == 2
-
-
-@pytest.mark.parametrize(
-    ("note", "may_leave"),
-    [
-        ("There is no AUC: no disease has 3 or more cases in a 5-year band by 2020-06-30.", True),
-        ("There is no map: it needs at least 2,000 people. QRISK3 and E11 are fine.", True),
-        ("There is no map: the cohort has 3 people.", False),
-        ("There is no model (n=4).", False),
-        ("There is no file /home/someone/scores.csv.", False),
-    ],
-)
-def test_a_reason_is_a_fact_only_without_counts_and_paths(note, may_leave):
-    assert is_count_free(note) == may_leave

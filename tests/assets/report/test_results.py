@@ -59,26 +59,43 @@ def test_a_disease_that_joins_later_does_not_move_the_mean_across_cutoffs(tmp_pa
     assert page.rows("Results at each cut-off")["cutoff", "band_auc"].rows() == [(DAY, 0.6), (LATER, 0.62)]
 
 
-def test_a_suppressed_count_takes_its_expected_cases_out_of_the_ratio(tmp_path):
-    rows = [(DAY, "I10", 100, 150.0), (DAY, "J45", None, 3.0), (DAY, "E11", 50, None), (DAY, "cvd", 100, 100.0)]
+def test_rows_of_a_release_give_no_overall_ratio_and_no_verdict(tmp_path):
+    rows = [(DAY, "I10", 100, 150.0), (DAY, "J45", None, 3.0)]
     constants = {"model": "delphi", "population": "all", "horizon_years": 1}
     results = results_of("longitudinal", ("cutoff", "outcome", "n_cases", "expected_cases"), rows, **constants)
-    text = page_of(tmp_path, results).text
-    assert "expected 150 new diagnoses and 100 were seen, a ratio of 1.50" in text
-    assert "too high on the whole" in text
+    text = page_of(tmp_path, released(results, results.tables)).text
+    assert "no totals over all diseases" in text
+    assert "a ratio of" not in text and "on the whole" not in text
 
 
-def test_a_rival_that_beats_delphi_is_named(tmp_path):
-    same = {"population": "all", "horizon_years": 1, "outcome": "cvd", "seed": 0}
-    rows = [(DAY, "delphi", 0.7), (DAY, "qrisk3", 0.75), (DAY, "score2", 0.6), (DAY, "prevent", 0.71)]
-    results = results_of("longitudinal", ("cutoff", "model", "auc"), rows, **same)
+@pytest.mark.parametrize(("verdict", "is_warned"), [("too_high", True), ("uncertain", False)])
+def test_headlines_are_weighted_and_have_intervals(tmp_path, verdict, is_warned):
+    same = {"model": "delphi", "population": "all", "horizon_years": 1, "n_cases": 100, "n_people": 10**7}
+    columns = ("cutoff", "outcome", "auc", "weighted_auc", "weighted_ci_low", "weighted_ci_high")
+    rows = [(DAY, "I10", 0.9, 0.7, 0.67, 0.73), (DAY, "J45", 0.9, 0.6, 0.56, 0.64)]
+    results = results_of("longitudinal", columns, rows, **same)
+    columns = ("cutoff", "expected_cases", "expected_over_observed", "ratio_low", "ratio_high", "dispersion")
+    totals = results_of("longitudinal_totals", columns, [(DAY, 150, 1.5, 1.1, 2.0, 4)], calibration=verdict, **same)
+    page = page_of(tmp_path, replace(results, tables={**results.tables, **totals.tables}))
+    for text in (page.text, (tmp_path / "c/model-card.md").read_text("utf-8")):
+        assert "is 0.650 (0.600 to 0.700)" in text
+        assert "expected 150 new diagnoses and 100 were seen, a ratio of 1.50 (1.10 to 2.00)" in text
+        assert ("too high on the whole" in text) == is_warned
+    assert "95% CI 0.600 to 0.700" in page.text and "95% CI 1.10 to 2.00" in page.text
+
+
+def test_rivals_are_counted_at_every_horizon_after_correction(tmp_path):
+    same = {"population": "all", "outcome": "cvd", "seed": 0}
+    models = [(1, "delphi"), (5, "delphi"), (5, "qrisk3"), (1, "score2"), (1, "prevent")]
+    columns = ("cutoff", "horizon_years", "model")
+    results = results_of("longitudinal", columns, [(DAY, *row) for row in models], weighted_auc=0.7, **same)
     pairs = [
-        (DAY, "qrisk3", -0.05, -0.08, -0.02, 0.01),
-        (DAY, "score2", 0.1, 0, 0.2, 0.04),
-        (DAY, "prevent", -0.01, -0.1, 0.1, 0.8),
+        (DAY, 5, "qrisk3", -0.05, -0.08, -0.02, 0.01, 0.02),
+        (DAY, 1, "score2", 0.1, 0.05, 0.15, 0.001, 0.003),
+        (DAY, 1, "prevent", 0.1, 0.01, 0.2, 0.04, 0.08),
     ]
-    columns = ("cutoff", "other_model", "auc_difference", "difference_low", "difference_high", "p_value")
-    paired = results_of("paired_auc", columns, pairs, model="delphi", other_seed=0, **same)
+    columns = ("cutoff", "horizon_years", "other_model", "auc_difference", "difference_low", "difference_high")
+    paired = results_of("paired_auc", (*columns, "p_value", "p_holm"), pairs, model="delphi", other_seed=0, **same)
     page = page_of(tmp_path, replace(results, tables={**results.tables, **paired.tables}))
     assert "ahead in 1, behind in 1, and not clearly different in 1" in page.text
     assert "It is behind QRISK3 for Cardiovascular disease." in page.text

@@ -11,7 +11,6 @@ from lifecourse.assets.cautions import Caution
 from lifecourse.assets.release.facts import protected_facts
 from lifecourse.assets.release.rules import Rounding
 from lifecourse.assets.report.documents import documents
-from lifecourse.assets.report.facts import is_count_free
 from lifecourse.assets.report.outline import outline
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
 
@@ -98,4 +97,4 @@ def test_a_caution_reaches_the_methods_text_of_a_release():
 def test_each_caution_is_raised_by_some_step_and_holds_no_number():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "assets").rglob("*.py"))
     assert set(re.findall(r"\bCaution\.([A-Z_]+)", source)) == set(Caution.__members__)
-    assert all(is_count_free(caution.value) for caution in Caution)
+    assert not any(re.search(r"\b\d", caution.value) for caution in Caution)

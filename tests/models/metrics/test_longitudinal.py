@@ -4,6 +4,7 @@ from made_up_histories import Person, histories_of
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from lifecourse.models.metrics import longitudinal
+from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.longitudinal import PREVALENT, Window, WindowBatch, longitudinal_test
 from lifecourse.models.risk_sets import target_days
 
@@ -20,14 +21,15 @@ class DailyRisks:
         return self.per_day[histories.draw_key] * target_days(observed_days, targets)
 
 
-def run(model, observed, labels, members, folder, size):
+def run(model, observed, labels, members, folder, size, only_sex=None):
     histories = histories_of([Person("female", {})] * N)
-    window = Window(365, 365, np.zeros(N, np.float32), observed, np.zeros(N, np.int32))
+    window = Window(365, 365, np.zeros(N, np.float32), observed, np.zeros(N, np.int32), np.arange(N) % 2)
     batches = [WindowBatch(histories.take(i), labels[i]) for i in np.array_split(np.arange(N), N // size)]
     populations = dict(zip(["all", "validation"], members.T, strict=True))
+    totals = DiseaseTotals([True, True, False, False], list(populations.values()))
     return [
         {"outcome": test.target, "population": population, "risk": test.risk, **measures.summary}
-        for test in longitudinal_test(model, window, batches, TARGETS, populations, folder)
+        for test in longitudinal_test(model, window, batches, TARGETS, only_sex or {}, populations, totals, folder)
         for population, measures in test.measures.items()
         if measures.summary["n_people"]
     ]
@@ -42,13 +44,14 @@ def test_every_column_equals_a_plain_calculation(tmp_path, monkeypatch, size):
     labels = rng.choice(np.int32([NO_LABEL, CASE, PREVALENT]), (N, 4), p=[0.7, 0.2, 0.1])
     members = np.stack([np.ones(N, bool), rng.random(N) < 0.3], axis=1)
 
-    rows = run(model, observed, labels, members, tmp_path, size)
+    rows = run(model, observed, labels, members, tmp_path, size, {"C50": "female"})
     assert len(rows) == 8
     for row in rows:
         target, days = list(TARGETS).index(row["outcome"]), observed[:, GROUPS[row["outcome"]]].min(axis=1)
         label, rate = labels[:, target], model.per_day[:, target]
         people = [i for i in range(N) if days[i] and label[i] != PREVALENT]
         people = [i for i in people if row["population"] == "all" or members[i, 1]]
+        people = [i for i in people if row["outcome"] != "C50" or i % 2 == 0]
         ranked = [i for i in people if label[i] == CASE or days[i] == 365]
         assert (row["n_people"], row["n_censored"]) == (len(people), len(people) - len(ranked))
         assert row["risk"] == pytest.approx(rate * 365)

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from lifecourse.models.metrics.calibration import brier_score, deciles, net_benefit, slope_and_intercept
 from lifecourse.models.metrics.censoring import Observation, chance_still_seen
 from lifecourse.models.metrics.delong import paired_test
-from lifecourse.models.metrics.weighted import Weighted, discrimination
+from lifecourse.models.metrics.weighted import Weighted, auc_variance, discrimination
 from lifecourse.models.metrics.window_measures import measure
 
 DAYS = 1826
@@ -161,3 +161,37 @@ def test_intervals_cover_the_truth_in_95_percent_of_repeats_with_200_cases():
             ]
         )
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.02)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_weighted_variance_with_ties_is_that_of_the_paired_test(is_weighted):
+    is_case, risk, weight = random_sample(0, places=1)
+    weight = weight if is_weighted else np.ones_like(weight)
+    test = paired_test(is_case, risk, -risk, weight if is_weighted else None)
+    assert auc_variance(*classes(is_case, risk, weight), test.auc_a) == pytest.approx(test.variance_a)
+
+
+def test_weighted_intervals_cover_the_truth_when_over_half_are_censored():
+    rng, n, days, covered = np.random.default_rng(0), 3000, 50, []
+
+    def lives(n):
+        marker = rng.normal(size=n)
+        return marker, marker + rng.normal(size=n), np.ceil(days * rng.exponential(10 / np.exp(marker))).astype(int)
+
+    *scores, onset = lives(500_000)
+    auc, weaker_auc = (roc_auc_score(onset <= days, score) for score in scores)
+    for _ in range(1000):
+        marker, weaker, onset = lives(n)
+        seen_days = np.ceil(days * rng.exponential(1, n)).clip(max=days).astype(int)
+        seen, onset = Observation.of(seen_days, 0 * onset, days), onset * (onset <= seen_days)
+        found = measure(marker, seen_days > 0, onset, seen, False).summary
+        kept = seen.weight(onset) > 0
+        test = paired_test(onset[kept] > 0, marker[kept], weaker[kept], seen.weight(onset)[kept])
+        covered.append(
+            [
+                found["weighted_ci_low"] <= auc <= found["weighted_ci_high"],
+                abs(test.auc_a - test.auc_b - (auc - weaker_auc)) <= 1.96 * test.difference_variance**0.5,
+            ]
+        )
+    assert found["n_censored"] > n / 2
+    assert np.mean(covered, axis=0) == pytest.approx([0.95] * 2, abs=0.02)

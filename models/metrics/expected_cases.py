@@ -1,0 +1,86 @@
+"""Expected over observed cases: its 95% interval, and what that says of a model's calibration."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+WELL_CALIBRATED = (0.8, 1.25)
+# Diseases are judged one by one from this many expected cases. Choosing them by their observed cases would keep those
+# that are high by chance.
+JUDGED_FROM_EXPECTED = 25
+
+
+def ratio_interval(expected: ArrayLike, observed: ArrayLike, dispersion: ArrayLike = 1) -> tuple[NDArray, NDArray]:
+    """Garwood's exact Poisson interval, for a count whose variance is `dispersion` times its mean.
+
+    The upper end is NaN where nothing was observed.
+    """
+    from scipy.special import gammaincinv
+
+    expected, observed = np.divide(expected, dispersion), np.divide(observed, dispersion)
+    return expected / gammaincinv(observed + 1, 0.975), expected / gammaincinv(observed, 0.025)
+
+
+def ratio_columns(expected: float, observed: float, dispersion: float = 1) -> dict[str, float]:
+    low, high = ratio_interval(expected, observed, dispersion)
+    ratio = expected / observed if observed else np.nan
+    return {"expected_over_observed": ratio, "ratio_low": float(low), "ratio_high": float(high)}
+
+
+def verdict(expected: float, observed: float, dispersion: float = 1) -> str:
+    """A ratio outside `WELL_CALIBRATED` is a fault only if chance cannot explain it: its interval must exclude 1."""
+    (least, most), (low, high) = WELL_CALIBRATED, ratio_interval(expected, observed, dispersion)
+    if expected > most * observed and low > 1:
+        return "too_high"
+    if expected < least * observed and high < 1:
+        return "too_low"
+    return "good" if least <= low and high <= most else "uncertain"
+
+
+class DiseaseTotals:
+    """Cases and expected cases, summed over the diseases for each person and over the people for each disease."""
+
+    def __init__(self, is_disease: Sequence[bool], populations: Sequence[NDArray[np.bool_]]) -> None:
+        self._diseases, self._populations = np.flatnonzero(is_disease), populations
+        self._by_person = np.zeros((2, len(populations[0])))
+        self._by_disease = np.zeros((len(populations), 2, len(self._diseases)))
+
+    def add(self, people: slice, is_case: NDArray[np.bool_], risk: NDArray[np.float32]) -> None:
+        """Both are (people, targets), and 0 for anyone who is not at risk."""
+        for side, values in enumerate((is_case.take(self._diseases, axis=1), risk.take(self._diseases, axis=1))):
+            self._by_person[side, people] = values.sum(axis=1, dtype=np.float64)
+            for sums, is_member in zip(self._by_disease, self._populations, strict=True):
+                sums[side] += values[is_member[people]].sum(axis=0, dtype=np.float64)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each population."""
+        return [
+            _totals(*self._by_person[:, is_member]) | _judged(*sums)
+            for is_member, sums in zip(self._populations, self._by_disease, strict=True)
+        ]
+
+
+def _totals(cases: NDArray, risks: NDArray) -> dict[str, Any]:
+    observed, expected = cases.sum(), risks.sum()
+    # One stay can bring a person ten diagnoses, so the variance is taken between people.
+    residuals = cases - risks * observed / (expected or 1)
+    dispersion = max(1.0, residuals @ residuals / (observed or 1))
+    return {
+        "n_cases": int(observed),
+        "n_people_with_cases": np.count_nonzero(cases),
+        "expected_cases": expected,
+        "dispersion": dispersion,
+        **ratio_columns(expected, observed, dispersion),
+        "calibration": verdict(expected, observed, dispersion),
+    }
+
+
+def _judged(cases: NDArray, expected: NDArray) -> dict[str, int]:
+    is_judged = expected >= JUDGED_FROM_EXPECTED
+    verdicts = list(map(verdict, expected[is_judged], cases[is_judged]))
+    return {
+        "diseases_judged": len(verdicts),
+        **{f"diseases_{fault}": verdicts.count(fault) for fault in ("too_high", "too_low")},
+    }
