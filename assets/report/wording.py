@@ -76,7 +76,7 @@ def calibration_words(row: Mapping[str, Any]) -> str:
     least, most = WELL_CALIBRATED
     verdicts = {
         "good": f" The whole interval is within {least} to {most}.",
-        "uncertain": f" Its interval neither keeps it within {least} to {most} nor shows it to be off.",
+        "uncertain": f" More cases are needed to tell whether it is within {least} to {most}.",
     }
     return f", a ratio of {ratio_of_cases(row)}.{verdicts.get(row['calibration'], '')}"
 

@@ -1,9 +1,6 @@
--- The cases that a rate is fitted to: those of the training people while at risk.
+-- The cases that a rate is fitted to. A history from before entry, or from the wash-out, is not among them.
 SELECT token AS code, count(*) AS n_fitted
-FROM {sequences} AS tokens
-SEMI JOIN (FROM {follow_up} WHERE split = 'train') USING (person_id)
-SEMI JOIN {at_risk} AS spans
-    ON spans.person_id = tokens.person_id
-    AND register = if(token = 'death', 'death', register_of(token))
-    AND age_days > from_age_days AND age_days <= to_age_days
+FROM {sequences}
+JOIN {follow_up} USING (person_id)
+WHERE split = 'train' AND age_days > entry_age_days AND (token = 'death' OR age_days > washout_end_age_days)
 GROUP BY ALL

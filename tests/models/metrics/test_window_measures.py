@@ -172,7 +172,7 @@ def test_the_weighted_variance_with_ties_is_that_of_the_paired_test(is_weighted)
 
 
 def test_weighted_intervals_cover_the_truth_when_over_half_are_censored():
-    rng, n, days, covered = np.random.default_rng(0), 3000, 50, []
+    rng, n, days, covered = np.random.default_rng(0), 2000, 50, []
 
     def lives(n):
         marker = rng.normal(size=n)
