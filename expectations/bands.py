@@ -194,6 +194,8 @@ AUC_EXTERNAL = Suite(
         *doubles(
             difference_ci_low="Lower end of its 95% interval; null where the cohorts share an extract",
             difference_ci_high="Upper end of that interval",
+            control_error="As in auc",
+            internal_control_error="control_error there",
             nullable=True,
         ),
     ),

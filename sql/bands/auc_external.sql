@@ -7,6 +7,7 @@ WITH paired AS (
         there.auc AS internal_auc,
         there.ci_low AS internal_ci_low,
         there.ci_high AS internal_ci_high,
+        there.control_error AS internal_control_error,
         here.auc - there.auc AS auc_difference,
         -- An interval is cut at 0 or 1, so its longer half is the margin.
         CASE WHEN getvariable('are_other_people') THEN sqrt(

@@ -45,7 +45,7 @@ SHEETS = (
         "model seed code sex gap_months internal_cohort",
         (),
         each(_COPIED, "n_cases auc ci_low ci_high internal_n_cases internal_auc internal_ci_low internal_ci_high"),
-        each(_COPIED, "auc_difference difference_ci_low difference_ci_high"),
+        each(_COPIED, "auc_difference difference_ci_low difference_ci_high control_error internal_control_error"),
     ),
     sheet(
         bands.AUC_PUBLISHED,
