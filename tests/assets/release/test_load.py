@@ -25,6 +25,7 @@ CUTOFF = "2016-07-01"
 def results_of(cohort, aucs, is_borrowed=False, weights="ab12", margin=0.03):
     """A cohort with these AUCs by code, each on 201 cases."""
     shared = {"cohort": cohort, "cutoff": CUTOFF, "model": "delphi", "seed": 0, "sex": "both", "gap_months": 0}
+    shared |= {"sampling": "at_risk", "control_error": 0.004}
     counts = dict.fromkeys(("n_cases", "n_cases_scored", "n_controls"), 201)
     rows = [
         shared | counts | {"code": code, "auc": auc, "ci_low": auc - margin, "ci_high": auc + margin}

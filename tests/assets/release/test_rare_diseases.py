@@ -16,7 +16,7 @@ from lifecourse.assets.report.page import write_report
 from lifecourse.assets.study import load_study
 
 CUTOFF, LAST_DAY = date(2018, 12, 31), date(2023, 1, 17)
-WORLD = World(people=900, born=(1940, 1946), diseases=4, rare_diseases=300, men_only=True)
+WORLD = World(people=700, born=(1940, 1944), diseases=4, rare_diseases=300, men_only=True)
 NEW_DISEASE = "A20"  # two people before the cut-off, and many after
 OUTCOMES = {"of_men": ["C61", "N40-N42"], "of_both": ["C61", "I21"]}
 TOTALS = ["model", "population", "horizon_years"]
@@ -29,8 +29,8 @@ def population():
     women = living.filter(sex="female")["person_id"]
     added = [
         *((person, NEW_DISEASE, date(2015, 1, 1)) for person in women[:2]),
-        *((person, NEW_DISEASE, date(2020, 6, 1)) for person in women[2:30]),
-        *((person, "C61", date(2020, 7, 1)) for person in women[60:70]),
+        *((person, NEW_DISEASE, date(2019, 6, 1)) for person in women[2:30]),
+        *((person, "C61", date(2019, 7, 1)) for person in women[60:70]),
         (women[70], "R51", LAST_DAY),
     ]
     added = pl.DataFrame(added, ["person_id", "code", "date"], orient="row")
@@ -52,7 +52,7 @@ def study(tmp_path_factory, population):
         {"cutoffs": [CUTOFF], "follow_up_end": None},
         outcomes=OUTCOMES,
         delphi={"steps": 2},
-        evaluation={"horizon_years": [1, 2, 5], "gap_months": [0]},
+        evaluation={"horizon_years": [1, 2, 5], "gap_months": [0], "longitudinal_gap_months": 0},
         comparators={
             "learned": [],
             "outcomes": [NEW_DISEASE],
