@@ -155,7 +155,7 @@ EFFECT_CHECKS = Suite(
         Column("shap_rank", "INTEGER", "1 for the strongest pair; null beyond the 20 strongest", nullable=True),
         Column("is_named", "BOOLEAN", "Whether the study names the pair under [explain]"),
         *_THREE_ESTIMATES,
-        Column("cox_adjusted_for", "VARCHAR", "The other tokens in the Cox model, beside age and sex"),
+        Column("cox_adjusted_for", "VARCHAR", "The other tokens in the Cox model, beside age and the strata"),
     ),
     key=("token", "outcome"),
     rules=_ESTIMATE_RULES,

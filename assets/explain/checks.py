@@ -42,7 +42,7 @@ def build_checks(build: Build) -> None:
     pairs = list(dict.fromkeys([*ranks, *build.study.explain.pairs]))
     histories, checked = read_histories(build.db) if pairs else None, []
     if histories:
-        onsets = Onsets(histories, build.study.delphi.outcomes_from == "entry")
+        onsets = Onsets(histories)
         checked = [_check(build, onsets, *pair, ranks.get(pair)) for pair in pairs]
 
     for place, suite in enumerate(_SUITES):

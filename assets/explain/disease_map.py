@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from lifecourse.assets.build import Build
 from lifecourse.expectations.explain import DISEASE_MAP, DISEASE_NEIGHBOURS
+from lifecourse.models.risk_sets import only_sex
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -34,8 +35,9 @@ def write_map(model: "Delphi", build: Build) -> None:
         )
     names = [disease_name(code).removeprefix(f"{code} ") for code in model.outcomes]
     chapters = list(map(chapter_name, model.outcomes))
-    build.db.register("placed", pa.table({"code": codes, "name": names, "chapter": chapters, "x": x, "y": y}))
-    build.set(from_entry=build.study.delphi.outcomes_from == "entry")
+    sexes = pa.array(map(only_sex, model.outcomes), pa.string())
+    placed = {"code": codes, "name": names, "chapter": chapters, "x": x, "y": y, "only_sex": sexes}
+    build.db.register("placed", pa.table(placed))
     build.write(DISEASE_MAP.table, query("explain/disease_map"))
 
     neighbours = nearest(similarity, NEIGHBOURS)

@@ -26,11 +26,11 @@ def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         return []
     source, step = delphi_sources(study, cohort, cutoff)[0], partial(Step, cohort, cutoff, "evaluation")
     histories = (Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff))
-    shared = {"seed": study.split.seed, "outcomes_from": study.delphi.outcomes_from}
+    shared = {"seed": study.split.seed}
     learned = step(
         (SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES, DISEASE_MAP, DISEASE_NEIGHBOURS),
         partial(_build_explanations, source),
-        inputs=(*source.inputs, *histories),
+        inputs=(*source.inputs, *histories, Key(cohort, "at_risk", cutoff)),
         settings={**shared, "people": study.explain.people, "among": people_to_explain(source)},
         files=source.files,
         heavy=True,

@@ -1,22 +1,20 @@
-"""A ridge-penalised Cox model with time-dependent covariates, on the scale of age and stratified by sex.
+"""A stratified, ridge-penalised Cox model with time-dependent covariates, on the scale of age.
 
-The baseline is constant within a year of age. So a year's risk set is its person-days, and lifelines gets one weighted
-row for each sex, year and pattern of covariates: everybody counts, and a fit takes no longer for millions of people.
+The baseline is constant within a stratum and year of age. So a risk set is its person-days, tallied by pattern of
+covariates: everybody counts, and a fit takes little longer for millions of people. lifelines would take seconds a fit
+over the thousands of risk sets.
 """
 
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from lifelines import CoxTimeVaryingFitter
-from lifelines.exceptions import ConvergenceError, ConvergenceWarning
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 
 from lifecourse.models.explain.bands import BAND_START_DAYS
 from lifecourse.models.explain.exposure import NEVER, Days, Exposure, Ratio
-from lifecourse.models.histories import DAYS_PER_YEAR, SEXES
+from lifecourse.models.histories import DAYS_PER_YEAR
 
 # The penalty is that of a normal prior on each log hazard ratio, with this standard deviation.
 PRIOR_SD = 2.0
@@ -31,23 +29,36 @@ class CoxResult(NamedTuple):
     estimate: Ratio
 
 
+class _Cells(NamedTuple):
+    """Days at risk and cases, in the risk sets that have a case, and in order of those."""
+
+    risk_set: NDArray[np.int64]
+    level: NDArray[np.int64]  # of exposure
+    others: NDArray[np.int64]  # (cells, other tokens): 1 where it is known
+    days: NDArray[np.float64]
+    cases: NDArray[np.float64]
+
+
 def cox_ratios(exposure: Exposure, other_onsets: Sequence[Days] = ()) -> list[CoxResult]:
     """The token's hazard ratio over all times since it, and then in each band, adjusted for some other tokens."""
-    days, cases = _tally(exposure, [onsets[exposure.people] for onsets in other_onsets])
-    ever = [np.stack([counts[0], counts[1:].sum(axis=0)]) for counts in (days, cases)]
-    estimates = [*_fit(*ever), *_fit(days, cases)]
+    cells = _tally(exposure, [onsets[exposure.people] for onsets in other_onsets])
+    estimates = [*_fit(cells._replace(level=np.minimum(cells.level, 1)), 2), *_fit(cells, _LEVELS)]
     spans = [(0, NEVER), *zip(BAND_START_DAYS, [*BAND_START_DAYS[1:], NEVER], strict=True)]
+
+    def n_people(is_counted: NDArray[np.bool_] | slice) -> int:
+        return int(np.count_nonzero(np.bincount(exposure.people[is_counted])))
+
     results = []
     for (low, high), estimate in zip(spans, estimates, strict=True):
         is_exposed = (exposure.onset + low < exposure.stop) & (exposure.onset + high > exposure.start)
         is_exposed_case = is_exposed & exposure.is_case & (exposure.stop <= exposure.onset + high)
-        n_cases, n_exposed, n_exposed_cases = (int(n.sum()) for n in (exposure.is_case, is_exposed, is_exposed_case))
-        results.append(CoxResult(len(is_exposed), n_cases, n_exposed, n_exposed_cases, estimate))
+        results.append(
+            CoxResult(*map(n_people, (slice(None), exposure.is_case, is_exposed, is_exposed_case)), estimate)
+        )
     return results
 
 
-def _tally(exposure: Exposure, others: Sequence[Days]) -> tuple[NDArray, NDArray]:
-    """Days at risk and cases, each (levels of exposure, patterns of the other tokens, sexes x years of age)."""
+def _tally(exposure: Exposure, others: Sequence[Days]) -> _Cells:
     n_patterns = 2 ** len(others)
     # A person's state is their level and pattern as one number, and each change adds to it.
     changes = [
@@ -68,60 +79,66 @@ def _tally(exposure: Exposure, others: Sequence[Days]) -> tuple[NDArray, NDArray
 
     n_years = int(stop.max(initial=0) / DAYS_PER_YEAR) + 1
     birthdays = np.round(np.arange(n_years + 1) * DAYS_PER_YEAR)
-    shape = (_LEVELS * n_patterns * len(SEXES), n_years)
+    first, last = (np.maximum(np.searchsorted(birthdays, ages) - 1, 0) for ages in (start, stop))
 
-    def year_of(ages: Days) -> NDArray[np.int64]:
-        return np.maximum(np.searchsorted(birthdays, ages) - 1, 0)
+    # Each stratum and state gets a run of cells, for the years of age in which it occurs.
+    runs, run = np.unique(exposure.stratum[person] * (_LEVELS * n_patterns) + state, return_inverse=True)
+    youngest, oldest = np.full(len(runs), n_years), np.zeros(len(runs), dtype=np.int64)
+    np.minimum.at(youngest, run, first)
+    np.maximum.at(oldest, run, last)
+    lengths = oldest - youngest + 1
+    shift = lengths.cumsum() - lengths - youngest
+    year = np.arange(lengths.sum()) - np.repeat(shift, lengths)
 
-    def total(year: NDArray[np.int64], weights: NDArray | None) -> NDArray:
-        cell = (state * len(SEXES) + exposure.sex[person]) * n_years + year
-        return np.bincount(cell, weights, shape[0] * n_years).reshape(shape)
+    def total(years: NDArray[np.int64], weights: NDArray | None = None) -> NDArray:
+        return np.bincount(shift[run] + years, weights, len(year))
 
-    def days_up_to(ages: Days) -> NDArray:
-        year = year_of(ages)
-        counts = total(year, None)
-        older = counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)
-        return older * np.diff(birthdays) + total(year, ages - birthdays[year])
+    days = (total(first) - total(last)).cumsum() * np.diff(birthdays)[year]
+    days += total(last, stop - birthdays[last]) - total(first, start - birthdays[first])
+    cases = total(last, is_last & exposure.is_case[person])
 
-    days, cases = days_up_to(stop) - days_up_to(start), total(year_of(stop), is_last & exposure.is_case[person])
-    return days.reshape(_LEVELS, n_patterns, -1), cases.reshape(_LEVELS, n_patterns, -1)
+    stratum, state = np.divmod(np.repeat(runs, lengths), _LEVELS * n_patterns)
+    risk_set = stratum * n_years + year
+    kept = np.flatnonzero((days > 0) & np.isin(risk_set, risk_set[cases > 0]))
+    kept = kept[np.argsort(risk_set[kept], kind="stable")]
+    level, pattern = np.divmod(state[kept], n_patterns)
+    bits = pattern[:, None] >> np.arange(len(others)) & 1
+    return _Cells(np.unique(risk_set[kept], return_inverse=True)[1], level, bits, days[kept], cases[kept])
 
 
-def _fit(days: NDArray, cases: NDArray) -> list[Ratio]:
-    """The ratio of each level after the first, where it and the first have cases at ages that both were seen at."""
-    level_days, level_cases = days.sum(axis=1), cases.sum(axis=1)
-    is_shared = (level_days[1:] > 0) & (level_days[0] > 0)
-    observed, unexposed = (level_cases[1:] * is_shared).sum(axis=1), (level_cases[0] * is_shared).sum(axis=1)
-    is_known, ratios = (observed > 0) & (unexposed > 0), [Ratio()] * len(observed)
-    if not is_known.any():
-        return ratios
-
-    # A day that ends in the outcome is a row of its own. Years with no case add nothing to the likelihood.
-    weights = np.stack([days - cases, cases]) * (level_cases.sum(axis=0) > 0)
-    is_case, level, pattern, time = np.nonzero(weights)
-    covariates = pd.DataFrame(
-        {f"level{each}": level == each for each in range(1, len(days))}
-        | {f"other{bit}": pattern >> bit & 1 for bit in range(days.shape[1].bit_length() - 1)},
-        dtype=float,
+def _fit(cells: _Cells, n_levels: int) -> list[Ratio]:
+    """The ratio of each level after the first, where it and the first have cases in risk sets that hold both."""
+    firsts = np.flatnonzero(np.diff(cells.risk_set, prepend=-1))
+    level_days, level_cases = (
+        np.bincount(cells.level * len(firsts) + cells.risk_set, values, n_levels * len(firsts)).reshape(n_levels, -1)
+        for values in (cells.days, cells.cases)
     )
-    covariates = covariates.loc[:, covariates.std() > 0]
-    # From zero, Newton's method overshoots a large ratio.
-    expected = (level_days[1:] * level_cases[0] / np.maximum(level_days[0], 1)).sum(axis=1)
-    guesses = {f"level{each}": guess for each, guess in enumerate(np.log((observed + 1) / (expected + 1)), 1)}
-    # lifelines standardises the covariates, and multiplies the penalty by the number of rows.
-    scale = covariates.std().to_numpy()
-    fitter = CoxTimeVaryingFitter(penalizer=1 / (len(covariates) * (scale * PRIOR_SD) ** 2))
-    rows = covariates.assign(start=time, stop=time + 1, is_case=is_case, days=weights[is_case, level, pattern, time])
-    with warnings.catch_warnings():
-        # Its advice on rare covariates takes weighted rows for people.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("error", "Newton-Raphson", ConvergenceWarning)
-        try:
-            first_guess = np.array([guesses.get(name, 0.0) for name in covariates]) * scale
-            fitter.fit(rows, "is_case", weights_col="days", initial_point=first_guess)
-        except (ConvergenceError, ConvergenceWarning):
-            return ratios
-    for place in np.flatnonzero(is_known):
-        name = f"level{place + 1}"
-        ratios[place] = Ratio.from_log(fitter.params_[name], fitter.standard_errors_[name] ** 2)
-    return ratios
+    is_shared = (level_days[1:] > 0) & (level_days[0] > 0)
+    is_known = (level_cases[1:] * is_shared).any(axis=1) & (level_cases[0] * is_shared).any(axis=1)
+    if not is_known.any():
+        return [Ratio()] * len(is_known)
+
+    covariates = np.hstack([cells.level[:, None] == np.arange(1, n_levels), cells.others]).astype(np.float64)
+    set_cases, observed = level_cases.sum(axis=0), cells.cases @ covariates
+
+    def expected_cases(log_ratios: NDArray) -> tuple[NDArray, NDArray]:
+        """Of each cell, given those of its risk set; and each risk set's weighted days."""
+        weighted = cells.days * np.exp(covariates @ log_ratios)
+        totals = np.add.reduceat(weighted, firsts)
+        return weighted * (set_cases / totals)[cells.risk_set], totals
+
+    def loss(log_ratios: NDArray) -> tuple[float, NDArray]:
+        """Minus the log of Breslow's partial likelihood and of the prior, and its gradient."""
+        expected, totals = expected_cases(log_ratios)
+        value = set_cases @ np.log(totals) - observed @ log_ratios + log_ratios @ log_ratios / (2 * PRIOR_SD**2)
+        return value, expected @ covariates - observed + log_ratios / PRIOR_SD**2
+
+    def information(log_ratios: NDArray) -> NDArray:
+        weighted = covariates * expected_cases(log_ratios)[0][:, None]
+        sums = np.add.reduceat(weighted, firsts)
+        return covariates.T @ weighted - sums.T @ (sums / set_cases[:, None]) + np.eye(len(observed)) / PRIOR_SD**2
+
+    # The prior makes the loss strictly convex, so there is always one finite solution.
+    log_ratios = minimize(loss, np.zeros(len(observed)), jac=True, hess=information, method="trust-exact").x
+    variances = np.linalg.inv(information(log_ratios)).diagonal()
+    return [Ratio.from_log(log_ratios[at], variances[at]) if known else Ratio() for at, known in enumerate(is_known)]

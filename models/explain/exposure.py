@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import LIFESTYLE, Histories, outcome_group
-from lifecourse.models.risk_sets import at_risk_spans
+from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories
+from lifecourse.models.risk_sets import outcome_spans, time_at_risk
 
 NEVER = 10**6
+STRATUM_YEARS = 2
 _Z_95 = NormalDist().inv_cdf(0.975)
 
 Days = NDArray[np.int64]
@@ -30,14 +31,14 @@ class Ratio(NamedTuple):
 
 @dataclass(frozen=True)
 class Exposure:
-    """People who are at risk on the days in (start, stop], and exposed on those after `onset`. Ages are whole days."""
+    """Spells at risk on the days in (start, stop], and exposed on those after `onset`. Ages are whole days."""
 
-    people: NDArray[np.int64]  # their places in the cohort
-    sex: NDArray[np.int64]
+    people: NDArray[np.int64]  # their places in the cohort; one who was absent for a time has several spells
+    stratum: NDArray[np.int64]  # only spells of one stratum are compared
     start: Days
     stop: Days
     is_case: NDArray[np.bool_]  # on the day of `stop`
-    onset: Days  # of the token, or NEVER
+    onset: Days  # when the token became known, or NEVER
 
 
 def levels_of_habit(token: str) -> tuple[str, ...]:
@@ -45,29 +46,37 @@ def levels_of_habit(token: str) -> tuple[str, ...]:
     return tuple(level for level in LIFESTYLE if level.split("_")[0] == token.split("_")[0])
 
 
+def strata(histories: Histories) -> NDArray[np.int64]:
+    """At a given age, people of one stratum share their sex, the calendar period and the length of their records.
+
+    Where recording grows with either of the last two, any two diseases would otherwise seem to go together.
+    """
+    days = (np.nan_to_num(histories.birth_day), histories.records_start_age_days)
+    born, recorded_from = (np.unique(each // (STRATUM_YEARS * DAYS_PER_YEAR), return_inverse=True)[1] for each in days)
+    together = (born * len(histories) + recorded_from) * 2 + histories.sex
+    return np.unique(together, return_inverse=True)[1]
+
+
 class Onsets:
     """A cohort's histories, by token."""
 
-    def __init__(self, histories: Histories, from_entry: bool = False) -> None:
-        self._histories, self._sex = histories, histories.sex
-        self._starts, self._ends = at_risk_spans(histories)
-        if from_entry:
-            self._starts = np.maximum(self._starts, histories.entry_age_days[:, None])
+    def __init__(self, histories: Histories) -> None:
+        self._histories, self._strata, self._spans = histories, strata(histories), time_at_risk(histories)
 
     def of(self, token: str) -> Days:
+        """The age at which each person's token became known."""
         histories, ages = self._histories, np.full(len(self._histories), NEVER)
         if token in histories.names:
             positions = np.flatnonzero(histories.token == histories.names.index(token))
-            ages[np.searchsorted(histories.offsets, positions, "right") - 1] = histories.age_days[positions]
+            ages[np.searchsorted(histories.offsets, positions, "right") - 1] = histories.known_age_days[positions]
         return ages
 
     def exposure(self, token: str, outcome: str) -> Exposure:
-        start, end = (ages[:, outcome_group(outcome)].astype(np.int64) for ages in (self._starts, self._ends))
+        people, start_age_days, end_age_days, is_case = outcome_spans(self._histories, self._spans, outcome)
+        start, stop = start_age_days.astype(np.int64), end_age_days.astype(np.int64)
         if levels := levels_of_habit(token):
             # Before the question is asked, a smoker would count as someone who does not smoke.
-            start = np.maximum(start, np.min([self.of(level) for level in levels], axis=0))
-        event = self.of(outcome)
-        stop = np.minimum(end, event)
-        people = np.flatnonzero(stop > start)
-        is_case, onset = event <= end, self.of(token)
-        return Exposure(people, self._sex[people], start[people], stop[people], is_case[people], onset[people])
+            start = np.maximum(start, np.min([self.of(level) for level in levels], axis=0)[people])
+        kept = stop > start
+        people = people[kept]
+        return Exposure(people, self._strata[people], start[kept], stop[kept], is_case[kept], self.of(token)[people])

@@ -1,4 +1,4 @@
-"""The hazard after a token against that of five people of the same age and sex, from the Nelson-Aalen estimator."""
+"""The hazard after a token against that of five people of the same age and stratum, from the Nelson-Aalen estimator."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lifecourse.models.explain.bands import BAND_START_DAYS
 from lifecourse.models.explain.exposure import NEVER, Days, Exposure, Ratio
-from lifecourse.models.histories import DAYS_PER_YEAR, SEXES
+from lifecourse.models.histories import DAYS_PER_YEAR
 
 CONTROLS = 5
 KERNEL_SD_YEARS = 1.0
@@ -34,7 +34,7 @@ class CurvePoint(NamedTuple):
 
 
 class _Group:
-    """Spells at risk, on the days in (start, stop] since the token. A control may have several."""
+    """Spells at risk, on the days in (start, stop] since the token. A person may have several."""
 
     def __init__(self, person: NDArray[np.int64], start: Days, stop: Days, is_case: NDArray[np.bool_]) -> None:
         self.person, self.start, self.stop = person, start, stop
@@ -59,23 +59,35 @@ class _Group:
 
 
 class MatchedCohort:
-    """Each person is matched on the first day that they are both exposed and at risk.
+    """Each spell is matched on its first exposed day.
 
-    Controls are at risk and without the token at that very age, and are censored if they get it later.
+    Controls are at risk and without the token at that very age. One who gets it later is replaced by another from then
+    on. Merely to censor them would take out the old and the well-recorded first, and lower the controls' hazard.
     """
 
     def __init__(self, exposure: Exposure, seed: int) -> None:
-        exposed = np.flatnonzero(exposure.onset < exposure.stop)
-        matched_at = np.maximum(exposure.onset, exposure.start)
-        controls = draw_controls(exposure, exposure.sex[exposed], matched_at[exposed], seed)
-        is_matched = (controls >= 0).all(axis=1)
-        exposed, controls = exposed[is_matched], controls[is_matched].ravel()
-        onset, entry = exposure.onset[exposed], (matched_at - exposure.onset)[exposed]
-        self._exposed = _Group(exposed, entry, exposure.stop[exposed] - onset, exposure.is_case[exposed])
+        rng, matched_at = np.random.default_rng(seed), np.maximum(exposure.onset, exposure.start)
+        exposed = np.flatnonzero(exposure.onset < exposure.stop).repeat(CONTROLS)
+        drawn = draw_controls(exposure, exposure.stratum[exposed], matched_at[exposed], rng)
+        is_matched = (drawn >= 0).reshape(-1, CONTROLS).all(axis=1).repeat(CONTROLS)
+        exposed, drawn = exposed[is_matched], drawn[is_matched]
+        own = exposed[::CONTROLS]
+        entry, stop = (ages[own] - exposure.onset[own] for ages in (matched_at, exposure.stop))
+        self._exposed = _Group(exposure.people[own], entry, stop, exposure.is_case[own])
+
+        origin = exposure.onset[exposed]
+        rounds = [(drawn, matched_at[exposed], origin)]
+        while len(drawn):
+            gets_it = exposure.onset[drawn] < exposure.stop[drawn]
+            age, origin = exposure.onset[drawn[gets_it]], origin[gets_it]
+            drawn = draw_controls(exposure, exposure.stratum[drawn[gets_it]], age, rng)
+            drawn, age, origin = (values[drawn >= 0] for values in (drawn, age, origin))
+            rounds.append((drawn, age, origin))
+        controls, since, origin = map(np.concatenate, zip(*rounds, strict=True))
         self._controls = _Group(
-            controls,
-            entry.repeat(CONTROLS),
-            np.minimum(exposure.stop, exposure.onset)[controls] - onset.repeat(CONTROLS),
+            exposure.people[controls],
+            since - origin,
+            np.minimum(exposure.stop, exposure.onset)[controls] - origin,
             (exposure.is_case & (exposure.stop <= exposure.onset))[controls],
         )
         self._days = np.arange(max(group.stop.max(initial=0) for group in (self._exposed, self._controls)) + 1)
@@ -116,23 +128,26 @@ class MatchedCohort:
         return rate, control_rate, MatchedResult(n_matched, n_cases, n_controls, n_control_cases, ratio)
 
 
-def draw_controls(exposure: Exposure, sex: NDArray[np.int64], age_days: Days, seed: int) -> NDArray[np.int64]:
-    """(people, CONTROLS): drawn evenly and with replacement among those who qualify, or -1 where none was found."""
-    rng, unexposed_until = np.random.default_rng(seed), np.minimum(exposure.stop, exposure.onset)
-    controls, age_days = np.full(len(sex) * CONTROLS, -1), age_days.repeat(CONTROLS)
-    for each_sex in range(len(SEXES)):
-        pool = np.flatnonzero((exposure.sex == each_sex) & (unexposed_until > exposure.start))
-        pool = pool[np.argsort(unexposed_until[pool], kind="stable")]
-        wanted = np.flatnonzero(sex.repeat(CONTROLS) == each_sex)
-        n_gone = np.searchsorted(unexposed_until[pool], age_days[wanted], "right")
-        has_any = np.searchsorted(np.sort(exposure.start[pool]), age_days[wanted], "right") > n_gone
-        wanted, n_gone = wanted[has_any], n_gone[has_any]
-        # Draw among those who have not left, until one has also entered.
-        for _ in range(_MOST_DRAWS):
-            if not len(wanted):
-                break
-            drawn = pool[rng.integers(n_gone, len(pool))]
-            fits = exposure.start[drawn] <= age_days[wanted]
-            controls[wanted[fits]] = drawn[fits]
-            wanted, n_gone = wanted[~fits], n_gone[~fits]
-    return controls.reshape(-1, CONTROLS)
+def draw_controls(
+    exposure: Exposure, stratum: NDArray[np.int64], age_days: Days, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """A spell for each age, drawn evenly and with replacement among those that qualify, or -1 where none was found."""
+    # The strata lie end to end on one axis of age.
+    start = exposure.stratum * NEVER + exposure.start
+    unexposed_until = exposure.stratum * NEVER + np.minimum(exposure.stop, exposure.onset)
+    pool = np.flatnonzero(unexposed_until > start)
+    pool = pool[np.argsort(unexposed_until[pool], kind="stable")]
+    age, stratum_end = stratum * NEVER + age_days, (stratum + 1) * NEVER
+    n_gone, n_by_end = (np.searchsorted(unexposed_until[pool], ages, "right") for ages in (age, stratum_end))
+    wanted = np.flatnonzero(np.searchsorted(np.sort(start[pool]), age, "right") > n_gone)
+
+    controls = np.full(len(age), -1)
+    # Draw among those who have not left, until one has also entered.
+    for _ in range(_MOST_DRAWS):
+        if not len(wanted):
+            break
+        drawn = pool[rng.integers(n_gone[wanted], n_by_end[wanted])]
+        fits = start[drawn] <= age[wanted]
+        controls[wanted[fits]] = drawn[fits]
+        wanted = wanted[~fits]
+    return controls

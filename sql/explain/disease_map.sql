@@ -1,49 +1,47 @@
--- The model's outcomes, `placed`, with their crude incidence. A person is at risk in (start, stop] until a first occurrence.
+-- The model's outcomes, `placed`, with their crude incidence over the time at risk, up to each first occurrence.
 WITH spans AS NOT MATERIALIZED (
-    SELECT
-        person_id,
-        register,
-        CASE
-            WHEN register = 'death' THEN entry_age_days
-            WHEN getvariable('from_entry') THEN greatest(records_start_age_days, entry_age_days)
-            ELSE records_start_age_days
-        END AS start,
-        stop
-    FROM follow_up
-    UNPIVOT (
-        stop FOR register IN (hospital_end_age_days AS hospital, cancer_end_age_days AS cancer, death_end_age_days AS death)
-    )
-    WHERE stop > start
+    SELECT *, from_age_days = min(from_age_days) OVER (PARTITION BY person_id, register) AS is_first
+    FROM at_risk
+    JOIN (SELECT person_id, sex FROM follow_up) USING (person_id)
 ),
 
 codes AS (
-    SELECT *, CASE WHEN code = 'death' THEN 'death' ELSE register_of(code) END AS register FROM placed
+    SELECT code, sex, CASE WHEN code = 'death' THEN 'death' ELSE register_of(code) END AS register
+    FROM placed
+    JOIN (VALUES ('female'), ('male')) AS sexes (sex) ON sex = coalesce(only_sex, sex)
 ),
 
 followed AS (
-    SELECT register, count(*) AS n_followed, sum(stop - start) AS followed_days FROM spans GROUP BY register
+    SELECT code, sum(n_followed) AS n_followed, sum(followed_days) AS followed_days
+    FROM (
+        SELECT register, sex, count_if(is_first) AS n_followed, sum(to_age_days - from_age_days) AS followed_days
+        FROM spans
+        GROUP BY ALL
+    )
+    JOIN codes USING (register, sex)
+    GROUP BY code
 ),
 
 affected AS (
     SELECT
         code,
-        count(*) FILTER (age_days <= start) AS n_prevalent,
-        count(*) FILTER (age_days > start) AS n_new,
-        sum(stop - greatest(age_days, start)) AS affected_days
+        count(*) FILTER (is_first AND age_days <= from_age_days) AS n_prevalent,
+        count(*) FILTER (age_days > from_age_days) AS n_new,
+        sum(to_age_days - greatest(age_days, from_age_days)) AS affected_days
     FROM sequences
     JOIN codes ON token = code
-    JOIN spans USING (person_id, register)
-    WHERE age_days <= stop
+    JOIN spans USING (person_id, register, sex)
+    WHERE age_days <= to_age_days
     GROUP BY code
 )
 
 SELECT
-    codes.*,
-    coalesce(n_followed, 0) - coalesce(n_prevalent, 0) AS n_people,
+    placed.*,
+    (coalesce(n_followed, 0) - coalesce(n_prevalent, 0))::BIGINT AS n_people,
     coalesce(n_new, 0) AS n_cases,
     (coalesce(followed_days, 0) - coalesce(affected_days, 0))::DOUBLE / 365.25 AS person_years,
     n_cases / nullif(person_years, 0) AS rate_per_year
-FROM codes
-LEFT JOIN followed USING (register)
+FROM placed
+LEFT JOIN followed USING (code)
 LEFT JOIN affected USING (code)
 ORDER BY code

@@ -112,13 +112,13 @@ def test_a_model_from_a_file_in_a_small_cohort(tmp_path):
     placed = table(study, "disease_map")
     assert placed["x"].null_count() == len(OUTCOMES) and "no coordinates" in notes(study, "disease_map")
 
-    for code, starts in (("I10", "records_start_date"), ("death", "entry_date")):
+    for code in ("I10", "death"):
         days, n_cases = [], 0
         for person in people:
             dates = [e["date"] for e in events if (e["person_id"], e["code"]) == (person["person_id"], code)]
             first = person["death_date"] if code == "death" else min(dates, default=None)
-            days.append(((first or person["death_date"] or date(2022, 12, 31)) - person[starts]) / timedelta(1))
-            n_cases += bool(first and first > person[starts])
+            days.append(((first or person["death_date"] or date(2022, 12, 31)) - person["entry_date"]) / timedelta(1))
+            n_cases += bool(first and first > person["entry_date"])
         expected = (np.greater(days, 0).sum(), n_cases, np.maximum(days, 0).sum() / 365.25)
         assert placed.filter(code=code).select("n_people", "n_cases", "person_years").row(0) == pytest.approx(expected)
 

@@ -1,6 +1,8 @@
 """The Cox model and the matched Nelson-Aalen ratio, against known hazards and lifelines on one row a spell."""
 
-from itertools import pairwise
+from dataclasses import replace
+from datetime import date
+from itertools import pairwise, permutations
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,8 @@ import pytest
 from delphi_models import YEAR, cohort_with_late_entry, histories_of
 from lifelines import CoxTimeVaryingFitter, NelsonAalenFitter
 from scipy.optimize import brentq
+from world_histories import histories_of_world
+from worlds import Population, World
 
 from lifecourse.models.explain.cox import cox_ratios
 from lifecourse.models.explain.exposure import NEVER, Exposure, Onsets, Ratio
@@ -74,7 +78,7 @@ def test_person_days_give_the_fit_of_one_row_a_spell():
         edges = sorted({start, stop, *(age for age in (onset, other[person]) if start < age < stop)})
         for low, high in pairwise(edges):
             is_case = exposure.is_case[i] and high == stop
-            rows.append((low, high, is_case, exposure.sex[i], float(onset <= low), float(other[person] <= low)))
+            rows.append((low, high, is_case, exposure.stratum[i], float(onset <= low), float(other[person] <= low)))
     spells = pd.DataFrame(rows, columns=["start", "stop", "is_case", "sex", "token", "other"])
     plain = CoxTimeVaryingFitter().fit(spells, "is_case", strata="sex").summary.loc["token"]
     result = cox_ratios(exposure, [other])[0]
@@ -117,20 +121,52 @@ def test_the_matched_interval_covers_the_truth_though_controls_are_drawn_many_ti
 def test_controls_are_of_the_same_sex_and_at_risk_without_the_token_at_that_age():
     exposure, _ = cohort(3000)
     sex, age = np.tile([0, 1], 500), np.linspace(20 * 365, 90 * 365, 1000).astype(np.int64)
-    fits = (exposure.sex == sex[:, None]) & (exposure.start <= age[:, None])
+    fits = (exposure.stratum == sex[:, None]) & (exposure.start <= age[:, None])
     fits &= np.minimum(exposure.stop, exposure.onset) > age[:, None]
-    controls, has_any = draw_controls(exposure, sex, age, 0), fits.any(axis=1)
-    assert controls.shape == (1000, 5) and 500 < has_any.sum() < 1000
+    controls, has_any = draw_controls(exposure, sex, age, np.random.default_rng(0))[:, None], fits.any(axis=1)
+    assert 500 < has_any.sum() < 1000
     assert (np.take_along_axis(fits, controls, axis=1) | (controls < 0)).all()
     assert (controls[fits.sum(axis=1) > 20] >= 0).all() and (controls[~has_any] < 0).all()
 
 
 def test_years_before_entry_are_not_taken_for_survival():
     """Counted from birth, those with an early token would seem to be protected from death."""
-    onsets = Onsets(cohort_with_late_entry(10_000))
+    onsets = Onsets(cohort_with_late_entry(100_000))
     for outcome, truth in (("death", 1), ("I10", 4), ("C50", 1)):
         for overall, *_ in both(onsets.exposure("E11", outcome)):
             assert overall.ratio == pytest.approx(truth, rel=0.15)
+
+
+NULL_WORLDS = {
+    "plain, but for coding at discharge": {"fatal_stay_share": 0.7},
+    "a lethal cancer before entry": {"recruited": (2006, 2010), "lethal_cancer": True},
+    "a register from 2005": {"register_opens": date(2005, 1, 1), "backdated_share": 0.02},
+    "a pile-up": {"pile_up_days": 180},
+    "drift": {"drift": 0.1},
+}
+
+
+@pytest.mark.parametrize("twist", NULL_WORLDS.values(), ids=NULL_WORLDS)
+def test_few_intervals_exclude_one_in_a_null_world(twist):
+    population = Population(World(people=10_000, diseases=12, **twist))
+    onsets = Onsets(histories_of_world(population, twist.get("pile_up_days", 0)))
+    results = [both(onsets.exposure(*pair)) for pair in permutations(population.world.common, 2)]
+    for method in (0, 1):
+        overall = [result[method][0] for result in results]
+        assert np.mean([not low < 1 < high for _, low, high in overall]) <= 0.1
+        assert np.mean([np.log(each.ratio) for each in overall]) == pytest.approx(0, abs=0.025)
+    if "fatal_stay_share" in twist:
+        assert "J96" in population.events["code"] and not cox_ratios(onsets.exposure("J96", "death"))[0].n_exposed
+
+
+def test_longer_records_that_hold_more_of_everything_make_no_effect():
+    """Records start at any age, and old diseases come to light over ten years."""
+    histories = histories_of_world(Population(World(people=30_000, diseases=2, rate=0.03, pile_up_days=3650)))
+    exposure = Onsets(histories.undated()).exposure("I21", "C18")
+    by_sex_alone = replace(exposure, stratum=histories.sex[exposure.people])
+    assert cox_ratios(by_sex_alone)[0].estimate.ci_high < 1
+    for overall, *_ in both(exposure):
+        assert overall.ci_low < 1 < overall.ci_high
 
 
 def test_who_is_at_risk_and_exposed():
@@ -146,7 +182,13 @@ def test_who_is_at_risk_and_exposed():
     exposure = Onsets(people).exposure("E11", "I10")
     assert exposure.people.tolist() == [1, 2, 3] and exposure.stop.tolist() == [500, 700, 900]
     assert cox_ratios(exposure)[0][:4] == (3, 2, 2, 1)  # a token of the same day is not yet an exposure
-    assert Onsets(people, from_entry=True).exposure("E11", "I10").start.tolist() == [350] * 3
+    assert exposure.start.tolist() == [350] * 3
+    coded_late = Onsets(replace(people, known_age_days=people.age_days + 400)).exposure("E11", "I10")
+    assert cox_ratios(coded_late)[0][:4] == (3, 2, 1, 1)
+    away = np.float32([[400, 520, 520]] * 4)  # the second person's I10 falls in the absence
+    absent = Onsets(replace(people, absence_offsets=np.arange(5), absence_age_days=away)).exposure("E11", "I10")
+    assert absent.start.tolist() == [350, 350, 520, 350, 520] and cox_ratios(absent)[0][:4] == (3, 1, 2, 1)
+    assert not len(Onsets(people).exposure("E11", "C56").people)  # of women
     assert Onsets(people).exposure("smoking_high", "I10").start.tolist() == [400, 400]
 
 
