@@ -3,8 +3,10 @@
 from lifecourse.expectations.split import HORIZON
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
+POINTS = Column("points", "INTEGER", "The index itself")
 
-def predictions_of(model: str, description: str) -> Suite:
+
+def predictions_of(model: str, description: str, *more: Column) -> Suite:
     return Suite(
         f"predictions_{model}",
         description,
@@ -14,6 +16,7 @@ def predictions_of(model: str, description: str) -> Suite:
             Column("outcome", "VARCHAR", "A three-character code, death or a named outcome"),
             Column("score", "DOUBLE", "Higher means more at risk. Null where the model cannot score the person", True),
             Column("why_missing", "VARCHAR", "The reason for a null score, such as an input out of range", True),
+            *more,
         ),
         key=("person_id", "horizon_years", "outcome"),
         rules=(

@@ -113,7 +113,7 @@ _POPULATION = Column("population", "VARCHAR", "validation or all", values=("vali
 _OUTCOME = Column("outcome", "VARCHAR", "A three-character code, death or a named outcome")
 _IN_WINDOW = (*_MODEL, _POPULATION, HORIZON, _OUTCOME)
 _WINDOW_KEY = tuple(column.name for column in _IN_WINDOW)
-_NOTICE = Column("notice", "VARCHAR", "What a model's owners require to be shown with its results", nullable=True)
+NOTICE = Column("notice", "VARCHAR", "What a model's owners require to be shown with its results", nullable=True)
 
 
 _measures = partial(doubles, nullable=True)
@@ -170,7 +170,7 @@ LONGITUDINAL = Suite(
             calibration_intercept_low="Lower end of the intercept's 95% interval",
             calibration_intercept_high="Upper end of the intercept's 95% interval",
         ),
-        _NOTICE,
+        NOTICE,
     ),
     key=_WINDOW_KEY,
     rules=(
@@ -264,7 +264,7 @@ PAIRED_AUC = Suite(
             p_value="Two-sided, and not corrected for the number of tests",
             p_holm="After Holm's correction, over all horizons, outcomes and other models of this model and population",
         ),
-        _NOTICE,
+        NOTICE,
     ),
     key=(*_WINDOW_KEY, "other_model", "other_seed"),
     rules=(

@@ -5,6 +5,7 @@ from datetime import date
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.eligibility import prepare_eligibility
+from lifecourse.assets.split.outcomes import one_sex_ranges
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
@@ -97,6 +98,7 @@ def _check_id_spelling(build: Build) -> None:
 
 
 def _check_sexes(build: Build) -> None:
+    build.db.register("one_sex_ranges", one_sex_ranges())
     wrong, judged = build.db.execute(query("extract/wrong_sex")).fetchall()[0]
     share = build.study.quality.max_wrong_sex_share
     # By default only what looks like swapped sexes is refused.

@@ -29,8 +29,8 @@ class Examples:
 
 
 def cut_at(histories: Histories, age_days: NDArray[np.float32]) -> Histories:
-    """The tokens up to and with each person's age."""
-    return keep_tokens(histories, histories.age_days <= age_days[histories.person])
+    """The tokens that were known by each person's age."""
+    return keep_tokens(histories, histories.known_age_days <= age_days[histories.person])
 
 
 def can_tune(is_case: NDArray[np.bool_], is_tuning: NDArray[np.bool_]) -> bool:

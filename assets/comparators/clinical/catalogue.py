@@ -48,6 +48,7 @@ class Score:
     answers: tuple[str, ...] = ()  # of FIELDS; none for a score of the history alone
     conditions: tuple[str, ...] = ()  # taken as absent unless recorded or reported
     notice: str | None = None
+    horizon_years: int = 10  # of a risk
 
     @property
     def table(self) -> str:
@@ -63,6 +64,7 @@ _QRISK3_CONDITIONS = ("atrial_fibrillation", "migraine", "rheumatoid_arthritis",
 # Read as a file, since importing the scores would load Polars for every command.
 _QRISK3_DISCLAIMER = files("lifecourse.models") / "scores" / "tables" / "qrisk3_disclaimer.txt"
 _QRISK3_NOTICE = " ".join(_QRISK3_DISCLAIMER.read_text(encoding="utf-8").split())
+_WITH_AGE = "log odds from age, sex and the comorbidity"
 
 
 def chosen_scores(settings: ClinicalSettings) -> list[Score]:
@@ -114,8 +116,9 @@ def chosen_scores(settings: ClinicalSettings) -> list[Score]:
             "fourteen-year risk of dementia",
             ("education_years", "parental_dementia", "townsend", "lives_alone", "bp_treated", "statin"),
             ("diabetes", "depression", "stroke_tia", "hypertension", "high_cholesterol"),
+            horizon_years=14,
         ),
-        Score("charlson", "Charlson", DEATH, f"comorbidity index, with the {settings.charlson_weights} weights"),
-        Score("elixhauser", "Elixhauser", DEATH, "comorbidity index, with van Walraven's weights"),
+        Score("charlson", "Charlson", DEATH, f"{_WITH_AGE} index, with the {settings.charlson_weights} weights"),
+        Score("elixhauser", "Elixhauser", DEATH, f"{_WITH_AGE} index, with van Walraven's weights"),
     )
     return [score for score in scores if score.name in settings.clinical_scores]

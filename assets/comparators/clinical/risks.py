@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.comparators.clinical.asking import AT_CUTOFF, ask_about
 from lifecourse.assets.comparators.clinical.catalogue import FIELDS, PREVENT_OPTIONS, Score
 from lifecourse.assets.comparators.clinical.completing import NOT_IMPUTED, answers_of, completed_copies, is_absent
 from lifecourse.assets.comparators.clinical.settings import ClinicalSettings
@@ -20,24 +22,40 @@ from lifecourse.sql import query
 
 
 def write_risks(build: Build, scores: Sequence[Score]) -> None:
-    settings = build.study.comparators
-    known = build.db.sql(query("comparators/clinical/inputs")).pl()
-    known = known.drop(set(PREVENT_OPTIONS["full"]) - set(PREVENT_OPTIONS[settings.prevent_model]))
-    copies: dict[Score, list[Scored]] = {}
+    known = _known(build, AT_CUTOFF)
+    risks = _risks(build, scores, known)
     for score in scores:
-        if absent := [name for name in score.answers if is_absent(known, name)]:
-            listed = ", ".join(f"{name} (from {FIELDS[name]})" for name in absent)
-            skip(build, [score], f"{score.title} is skipped, because the extract does not give {listed}.")
+        if score in risks:
+            write_score(build, score, risks[score].with_columns(known["person_id"]))
+            _note_assumptions(build, score, known)
         else:
-            copies[score] = []
-    if not copies:
-        return
-    for inputs in completed_copies(known, settings.imputations, build.study.split.seed):
+            listed = ", ".join(f"{name} (from {FIELDS[name]})" for name in _absent(score, known))
+            skip(build, [score], f"{score.title} is skipped, because the extract does not give {listed}.")
+
+
+def risks_at_recruitment(build: Build, scores: Sequence[Score]) -> dict[Score, NDArray[np.float64]]:
+    """For each row of the table `recruits`, with NaN for no score. A score that lacks an input is left out."""
+    recruits = "SELECT person_id, if(is_train, 'train', 'validation') AS split, assessment_date AS day FROM recruits"
+    return {score: rows["score"].to_numpy() for score, rows in _risks(build, scores, _known(build, recruits)).items()}
+
+
+def _known(build: Build, people: str) -> pl.DataFrame:
+    ask_about(build, people)
+    unused = set(PREVENT_OPTIONS["full"]) - set(PREVENT_OPTIONS[build.study.comparators.prevent_model])
+    return build.db.sql(query("comparators/clinical/inputs")).pl().drop(unused)
+
+
+def _absent(score: Score, known: pl.DataFrame) -> list[str]:
+    return [name for name in score.answers if is_absent(known, name)]
+
+
+def _risks(build: Build, scores: Sequence[Score], known: pl.DataFrame) -> dict[Score, pl.DataFrame]:
+    settings = build.study.comparators
+    copies: dict[Score, list[Scored]] = {score: [] for score in scores if not _absent(score, known)}
+    for inputs in completed_copies(known, settings.imputations, build.study.split.seed) if copies else ():
         for score, results in copies.items():
             results.append(_apply(score, inputs, settings))
-    for score, results in copies.items():
-        write_score(build, score, pooled(results).with_columns(known["person_id"]))
-        _note_assumptions(build, score, known)
+    return {score: pooled(results) for score, results in copies.items()}
 
 
 def pooled(copies: Sequence[Scored]) -> pl.DataFrame:

@@ -1,36 +1,50 @@
 """The step that gives the clinical scores to the people of the longitudinal test."""
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.comparators.clinical.catalogue import chosen_scores
+from lifecourse.assets.comparators.clinical.catalogue import Score, chosen_scores
 from lifecourse.assets.comparators.clinical.settings import ClinicalSettings
 from lifecourse.assets.comparators.clinical.writing import skip
 from lifecourse.assets.comparators.comparator import Comparator
+from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
-from lifecourse.expectations.comparators import predictions_of
-from lifecourse.sql import query
+from lifecourse.expectations.comparators import POINTS, predictions_of
+from lifecourse.expectations.suite import Suite
 
 
 def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
     scores = chosen_scores(study.comparators)
     if not scores:
         return []
-    tables = ["diagnoses"]
+    inputs = [Key(cohort, "windows", cutoff), *example_inputs(cohort, cutoff)]
     if study.cohorts[cohort].source == "ukb" and any(score.answers for score in scores):
-        tables += ["people", "covariates"]
-    settings = {f"comparators.{name}": getattr(study.comparators, name) for name in ClinicalSettings.model_fields}
+        inputs.append(Key(cohort, "covariates"))
     step = Step(
         cohort,
         cutoff,
         "evaluation",
-        tuple(predictions_of(s.name, f"{s.title}: {s.meaning}. {s.notice or ''}".strip()) for s in scores),
+        tuple(map(_suite, scores)),
         _score,
-        inputs=(Key(cohort, "windows", cutoff), *(Key(cohort, table) for table in tables)),
-        settings={**settings, "split.seed": study.split.seed},
+        inputs=tuple(inputs),
+        settings={
+            **clinical_settings(study),
+            **landmark_settings(study),
+            "comparators.min_training_cases": study.comparators.min_training_cases,
+        },
     )
     return [
         Comparator(score.name, step, notice=score.notice, is_fitted_elsewhere=bool(score.answers)) for score in scores
     ]
+
+
+def clinical_settings(study: Study) -> dict[str, object]:
+    settings = {f"comparators.{name}": getattr(study.comparators, name) for name in ClinicalSettings.model_fields}
+    return {**settings, "split.seed": study.split.seed}
+
+
+def _suite(score: Score) -> Suite:
+    description = f"{score.title}: {score.meaning}. {score.notice or ''}".strip()
+    return predictions_of(score.name, description, *(() if score.answers else [POINTS]))
 
 
 def _score(build: Build) -> None:
@@ -39,7 +53,6 @@ def _score(build: Build) -> None:
         skip(build, scores, "The clinical scores are skipped, because nobody is in the longitudinal test.")
         return
     build.set(cutoff=build.cutoff)
-    build.view("known_diagnoses", query("comparators/clinical/known_diagnoses"))
 
     if indices := [score for score in scores if not score.answers]:
         from lifecourse.assets.comparators.clinical.comorbidity import write_indices

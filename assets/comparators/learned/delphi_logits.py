@@ -1,4 +1,4 @@
-"""Delphi's log rate of each outcome, from people's histories up to a given age."""
+"""Delphi's log rate of each outcome, from what was known of people at a given age."""
 
 from typing import TYPE_CHECKING
 
@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.comparators.learned.examples import Definitions
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.models.comparators.examples import cut_at
-from lifecourse.models.histories import DEATH, keep_tokens
+from lifecourse.models.histories import DEATH, Histories, keep_tokens
 from lifecourse.models.scoring import RateModel
 
 if TYPE_CHECKING:
@@ -37,13 +36,17 @@ def delphi_logits(
     batches = history_batches(build.db, f"person_id IN (SELECT person_id FROM {people})", BATCH_PEOPLE)
     for number, (_, histories) in enumerate(batches):
         rows = slice(number * BATCH_PEOPLE, (number + 1) * BATCH_PEOPLE)
-        known = cut_at(histories, age_days[rows])
-        rates = model.rates_at(known, age_days[rows])
+        rates = _next_days_rates(model, histories, age_days[rows])
         for outcome, values in logits.items():
             own = rates
             if outcome in HIDDEN_FOR:
-                own = model.rates_at(keep_tokens(known, known.indices_in(HIDDEN_FOR[outcome]) < 0), age_days[rows])
+                without = keep_tokens(histories, histories.indices_in(HIDDEN_FOR[outcome]) < 0)
+                own = _next_days_rates(model, without, age_days[rows])
             values[rows] = np.log(np.maximum(own[:, columns[outcome]].sum(axis=1), _LOWEST_RATE_PER_DAY))
         if (number + 1) % BATCHES_BETWEEN_REPORTS == 0:
             build.progress(f"Delphi's logits: {min(rows.stop, len(age_days)):,} of {len(age_days):,} people")
     return logits
+
+
+def _next_days_rates(model: RateModel, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.exp(model.log_hazards(histories.undated(), np.arange(len(histories)), age_days + 1, age_days))

@@ -5,14 +5,15 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from lifecourse.assets.code_lists import CodeRange, ranges_table
 from lifecourse.assets.comparators.comparator import compared_outcomes
-from lifecourse.assets.split.outcomes import named_outcomes
+from lifecourse.assets.split.outcomes import named_outcomes, one_sex_ranges, sex_of_outcome
 from lifecourse.assets.steps import Key
 from lifecourse.assets.study import Study
 from lifecourse.models.comparators.examples import NEITHER, Examples
-from lifecourse.models.histories import DEATH
+from lifecourse.models.histories import DEATH, SEXES
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ Definitions = Mapping[str, Sequence[CodeRange]]
 
 
 def example_inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
-    return Key(cohort, "people"), Key(cohort, "diagnoses"), Key(cohort, "follow_up", cutoff)
+    of_cutoff = (Key(cohort, table, cutoff) for table in ("follow_up", "at_risk"))
+    return Key(cohort, "people"), Key(cohort, "diagnoses"), *of_cutoff
 
 
 def landmark_settings(study: Study) -> dict[str, object]:
@@ -43,12 +45,12 @@ def outcome_definitions(study: Study) -> dict[str, tuple[CodeRange, ...]]:
     return {outcome: named.get(outcome, (CodeRange(outcome, outcome),)) for outcome in compared_outcomes(study)}
 
 
-def landmark_examples(build: "Build", landmarks: int | None = None) -> Examples:
+def landmark_examples(build: "Build", landmarks: int | None = None, outcomes: Definitions | None = None) -> Examples:
     """The `train` people at dates before the cut-off, which the step must have. See `examples_from` for the tables."""
     study = build.study
     build.set(landmarks=landmarks or _landmarks(study), landmark_years=study.comparators.landmark_years)
     build.set(ages=list(study.evaluation.ages))
-    return examples_from(build, query("comparators/learned/landmark_starts"), outcome_definitions(study))
+    return examples_from(build, query("comparators/learned/landmark_starts"), outcomes or outcome_definitions(study))
 
 
 def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Examples:
@@ -60,6 +62,8 @@ def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Example
     build.set(cutoff=build.cutoff or date.max)
     build.view("starts", starts)
     db.register("example_ranges", ranges_table(outcomes))
+    db.register("one_sex_ranges", one_sex_ranges())
+    db.register("impossible_outcomes", _impossible_outcomes(build.study, outcomes))
     db.execute(f"CREATE OR REPLACE TABLE examples AS {query('comparators/learned/examples')}")
     db.execute(f"CREATE OR REPLACE TABLE example_onsets AS {query('comparators/learned/example_onsets')}")
     build.view("example_labels", query("comparators/learned/example_labels"))
@@ -71,6 +75,16 @@ def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Example
         labels[labelled["example"], column] = labelled["is_case"]
     person, age_days = np.asarray(rows["person"]), np.asarray(rows["age_days"], dtype=np.float32)
     return Examples(tuple(outcomes), person, age_days, np.asarray(rows["tuning"]), labels)
+
+
+def _impossible_outcomes(study: Study, outcomes: Definitions) -> pa.Table:
+    rows = [
+        {"outcome": outcome, "sex": sex}
+        for outcome in outcomes
+        for sex in SEXES
+        if sex_of_outcome(study, outcome) not in (None, sex)
+    ]
+    return pa.Table.from_pylist(rows, pa.schema({"outcome": pa.string(), "sex": pa.string()}))
 
 
 def _landmarks(study: Study) -> int:

@@ -18,6 +18,7 @@ from lifecourse.assets.comparators.learned.measurements import (
     list_recruits,
     read_measurements,
 )
+from lifecourse.assets.comparators.learned.own_horizon import risk_score_rows
 from lifecourse.assets.comparators.learned.predictions import (
     NO_WINDOW,
     learnable_outcomes,
@@ -99,7 +100,11 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
         **{key: recruits.scores(model, *key) for key, model in models.items()},
         **recruitment_auc.marker_scores(build, measured, examples, is_train),
     }
-    recruitment_auc.write_recruitment_auc(build, scores, examples, ~is_train, measurements.is_male[recruit])
+    is_male = measurements.is_male
+    judged = list(
+        recruitment_auc.judged(build, scores, examples, ~is_train, is_male[recruit], settings.recruitment_years)
+    )
+    recruitment_auc.write_recruitment_auc(build, [*judged, *risk_score_rows(build, delphi, is_male)], outcomes)
     note_too_few(build, TABLE, "Fitting", [outcome for outcome in outcomes if outcome not in learnable], windows)
     del recruits, measured, scores
 

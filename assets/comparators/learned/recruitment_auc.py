@@ -1,6 +1,6 @@
 """The comparison at recruitment: single markers and fitted scores of the validation people, each beside Delphi."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,7 @@ WOMEN_ONLY = ("C50",)
 BAND_YEARS = 5
 
 Scores = dict[tuple[str, str], Floats]  # by model and outcome
+Row = dict[str, object]
 
 
 def marker_scores(
@@ -47,20 +48,24 @@ def marker_scores(
     return scores
 
 
-def write_recruitment_auc(
-    build: "Build", scores: Scores, examples: Examples, is_validation: NDArray[np.bool_], is_male: NDArray[np.bool_]
-) -> None:
-    rows = list(_rows(build, scores, examples, is_validation, is_male))
-    build.write_rows(TABLE, rows)
-    if lacking := [outcome for outcome in examples.outcomes if all(row["outcome"] != outcome for row in rows)]:
+def write_recruitment_auc(build: "Build", rows: Iterable[Row], outcomes: Iterable[str]) -> None:
+    # Delphi is judged at each horizon, and two of those can be the same.
+    distinct = {tuple(row[name] for name in RECRUITMENT_AUC.key): row for row in rows}.values()
+    build.write_rows(TABLE, list(distinct))
+    if lacking := [outcome for outcome in outcomes if all(row["outcome"] != outcome for row in distinct)]:
         build.note(
             TABLE, f"No band of sex and age has enough validation cases after recruitment for {listed(lacking)}."
         )
 
 
-def _rows(
-    build: "Build", scores: Scores, examples: Examples, is_validation: NDArray[np.bool_], is_male: NDArray[np.bool_]
-) -> Iterator[dict[str, object]]:
+def judged(
+    build: "Build",
+    scores: Scores,
+    examples: Examples,
+    is_validation: NDArray[np.bool_],
+    is_male: NDArray[np.bool_],
+    horizon_years: int,
+) -> Iterator[Row]:
     evaluation, age_years = build.study.evaluation, examples.age_days / DAYS_PER_YEAR
     youngest, oldest = evaluation.ages
     stratum = ((age_years - youngest) // BAND_YEARS).astype(np.int64) * 2 + is_male
@@ -82,7 +87,7 @@ def _rows(
                 "model": model,
                 "outcome": outcome,
                 "sex": sex,
-                "horizon_years": build.study.comparators.recruitment_years,
+                "horizon_years": horizon_years,
                 "n_missing": int((can_count & is_of_sex).sum() - counts.sum()),
                 "ci_low": float(low),
                 "ci_high": float(high),

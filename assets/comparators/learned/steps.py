@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from lifecourse.assets.comparators.clinical.steps import clinical_settings
 from lifecourse.assets.comparators.comparator import Comparator
 from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings, outcome_definitions
 from lifecourse.assets.comparators.learned.from_history import build_from_history
@@ -66,6 +67,7 @@ def _from_recruitment(study: Study, cohort: str, cutoff: str) -> list[Comparator
         inputs=(*_inputs(cohort, cutoff), Key(cohort, "covariates"), *delphi.inputs),
         settings={
             **_shared_settings(study),
+            **clinical_settings(study),
             "comparators.recruitment_years": study.comparators.recruitment_years,
             "evaluation.ages": study.evaluation.ages,
             "evaluation.min_band_cases": study.evaluation.min_band_cases,

@@ -124,7 +124,7 @@ SHEETS = (
     ),
     sheet(
         learned.RECRUITMENT_AUC,
-        "model outcome sex horizon_years",
+        "model outcome sex horizon_years notice",
         BOTH_SIDES,
         each(COUNT, "n_people n_cases n_missing"),
         AUC_WITH_INTERVAL,

@@ -1,4 +1,4 @@
--- What the risk scores need of each tested person, as it was known at the cut-off. Null is still to be imputed.
+-- What the risk scores need of each person, as it was known on their one day in `asked`. Null is still to be imputed.
 WITH conditions AS (
     SELECT
         person_id,
@@ -28,7 +28,7 @@ SELECT
     person_id,
     split = 'train' AS is_train,
     sex,
-    date_sub('year', birth_date, getvariable('cutoff')::DATE) AS age,
+    date_sub('year', birth_date, day) AS age,
     ethnicity,
     townsend,
     -- Graduates were not asked when they left school, so without the qualifications they would be imputed too low.
@@ -69,7 +69,7 @@ SELECT
     (has_stroke OR stroke) IS TRUE AS stroke_tia,
     (has_hypertension OR known.hypertension) IS TRUE AS hypertension,
     has_lipid_disorder IS TRUE AS high_cholesterol
-FROM (SELECT DISTINCT person_id, split FROM windows)
+FROM asked
 JOIN (SELECT person_id, sex, birth_date FROM people) USING (person_id)
 LEFT JOIN known USING (person_id)
 LEFT JOIN conditions USING (person_id)

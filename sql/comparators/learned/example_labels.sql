@@ -1,5 +1,5 @@
--- Cases and controls, by the rules of the longitudinal test. Someone who has had the outcome, or whom its register
--- does not see to the end of the window, has no row.
+-- Cases and controls, by the rules of the longitudinal test. Someone who has had the outcome, whose sex cannot have
+-- it, or whom its register does not see to the end of the window, has no row.
 WITH registers AS (
     SELECT
         name AS outcome,
@@ -22,6 +22,7 @@ seen AS (
         ) AS seen_date
     FROM examples
     CROSS JOIN registers
+    ANTI JOIN impossible_outcomes USING (outcome, sex)
 )
 
 SELECT example, outcome, coalesce(onset_date <= seen_date, false) AS is_case

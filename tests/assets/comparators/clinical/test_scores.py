@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from studies import build, events_study, manifest, table, write_csv, write_study
+from worlds import Population, World, world_study
 
 from lifecourse.assets.comparators.clinical.completing import is_absent
 from lifecourse.assets.comparators.clinical.risks import pooled
@@ -220,9 +221,27 @@ def test_any_registry_gets_the_comorbidity_indices(tmp_path, settings, charlson,
     build(study, select=["predictions_charlson"])
     for name, points in {"charlson": charlson, "elixhauser": elixhauser}.items():
         for years in (1, 2):
-            assert results(study, name).filter(horizon_years=years, outcome="death")["score"].to_list() == points
+            assert results(study, name).filter(horizon_years=years, outcome="death")["points"].to_list() == points
+        assert "5 with too few training deaths" in notes(study, name, "2019-06-30")
     assert results(study, "qrisk3").is_empty()
     assert "only a UK Biobank cohort has the covariates" in notes(study, "qrisk3", "2019-06-30")
+
+
+def test_an_index_is_weighed_with_age_and_sex_on_what_was_known_of_the_training_people(tmp_path):
+    """Deaths are at random but for age. Most end a stay coded as metastases, which is known only then."""
+    population = Population(World(people=6000, diseases=4, death_rate=0.02, fatal_stay_share=0.9))
+    is_stay = pl.col("code") == "J96"
+    population.events = population.events.with_columns(
+        code=pl.when(is_stay).then(pl.lit("C780")).otherwise("code"),
+        date=pl.when(is_stay).then(pl.col("date").dt.offset_by("-1y")).otherwise("date"),
+    )
+    study = world_study(tmp_path, population, {"cutoffs": [date(2018, 12, 31)]})
+    build(study, select=["predictions_charlson"])
+    rows = results(study, "charlson").join(table(study, "windows").select("person_id", "cutoff_age_days"), "person_id")
+    rows = rows.join(table(study, "people").select("person_id", "sex"), "person_id")
+    terms = rows.select(pl.lit(1), "points", pl.col("cutoff_age_days") / 3652.5, pl.col("sex") == "male").to_numpy()
+    _, of_point, of_decade, of_sex = np.linalg.lstsq(terms.astype(float), rows["score"].to_numpy())[0]
+    assert np.exp([of_point, of_decade, of_sex]) == pytest.approx([1, 2.5, 1], rel=0.15)
 
 
 def test_with_no_cutoff_the_tables_are_empty(tmp_path):
@@ -244,7 +263,7 @@ def test_a_full_code_outranks_its_own_first_occurrence(tmp_path):
     events = [{"person_id": name, "code": code, "date": "2010-01-01"} for name, code in codes]
     study = events_study(tmp_path, people, events, {"cutoffs": [date(2020, 6, 30)]})
     build(study, select=["predictions_charlson"])
-    assert results(study, "charlson")["score"].to_list() == [1, 1, 3]
+    assert results(study, "charlson")["points"].to_list() == [1, 1, 3]
 
 
 def test_a_flag_that_only_diagnoses_can_set_is_absent_and_not_true_for_all():

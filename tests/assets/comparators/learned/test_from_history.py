@@ -126,6 +126,7 @@ def test_who_is_a_case_and_who_a_control(tmp_path):
         "ill_and_leaves": ({"exit_date": date(2018, 1, 1)}, ("I210", date(2017, 6, 1)), [case, neither]),
         "dead_already": ({"death_date": date(2016, 12, 31)}, None, None),
         "enters_later": ({"entry_date": date(2017, 1, 1)}, None, None),
+        "woman": ({"sex": "female"}, ("C61", date(2017, 6, 1)), [control, control]),
         "too_young": ({"birth_date": date(1967, 1, 1)}, None, None),
     }
     people = [
@@ -133,13 +134,27 @@ def test_who_is_a_case_and_who_a_control(tmp_path):
     ]
     events = [{"person_id": p, "code": seen[0], "date": seen[1]} for p, (_, seen, _) in lives.items() if seen]
     file = events_study(
-        tmp_path, people, events, COHORT, outcomes={"stemi": ["I21.0"]}, split={"validation_share": 1e-9}
+        tmp_path,
+        people,
+        events,
+        COHORT,
+        outcomes={"stemi": ["I21.0", "C61"], "prostate": ["C61"]},
+        split={"validation_share": 1e-9},
     )
     build(file, until="split")
     study = load_study(file)
     step = Plan(study).step_of[Key("c", TABLES[0], str(CUTOFF))]
     work = Build(study, step, tmp_path / "staging", tmp_path / "work")
-    labels = landmark_examples(work, landmarks=1).of(["stemi", "death"]).labels.tolist()
+    examples = landmark_examples(work, landmarks=1)
+    labels = examples.of(["stemi", "death"]).labels.tolist()
     ids = [person for (person,) in work.db.sql("SELECT person_id FROM examples ORDER BY example").fetchall()]
+    work.db.execute("CREATE TABLE spans AS FROM at_risk")
+    later = "from_age_days + if(register = 'death', 0, 24_500) AS from_age_days"
+    work.view("at_risk", f"SELECT * REPLACE ({later}) FROM spans")
+    in_washout = landmark_examples(work, landmarks=1)
     work.close()
+    assert (in_washout.of(["stemi"]).labels == neither).all()
+    assert (in_washout.of(["death"]).labels == examples.of(["death"]).labels).all()
+    prostate = dict(zip(ids, examples.of(["prostate"]).labels[:, 0], strict=True))
+    assert (prostate["woman"], prostate["healthy"]) == (neither, control)
     assert dict(zip(ids, labels, strict=True)) == {p: wanted for p, (_, _, wanted) in lives.items() if wanted}

@@ -77,8 +77,30 @@ def test_a_marker_against_a_plain_calculation(study):
     assert row["auc"] == pytest.approx(np.mean([roc_auc_score(*band.T) for band in kept]))
 
 
+def test_a_ten_year_score_is_judged_from_recruitment_over_ten_years(study):
+    diagnoses, people = table(study, "diagnoses"), table(study, "people")
+    onsets = diagnoses.filter(pl.col("code").str.contains("^(G45|I2[0-5]|I6[34])"), pl.col("known_date") <= CUTOFF)
+    start, onset = pl.col("assessment_date"), pl.col("onset").fill_null(date.max)
+    close = start.dt.offset_by("10y")
+    people = (
+        people.join(table(study, "splits").filter(split="validation"), on="person_id")
+        .join(table(study, "covariates"), on="person_id")
+        .join(onsets.group_by("person_id").agg(onset=pl.min("date")), on="person_id", how="left")
+        .with_columns(age=(start - pl.col("birth_date")).dt.total_days() / 365.25, is_case=onset <= close)
+        .filter(close <= CUTOFF, onset > start, pl.col("age") >= 50)
+        .filter(pl.col("is_case") | (pl.col("exit_date") >= close) | (pl.col("death_date") == pl.col("exit_date")))
+    )
+    rows = table(study, "recruitment_auc").filter(sex="both", horizon_years=10)
+    assert set(rows["model"]) == {"delphi", "qrisk3", "score2", "prevent", "framingham"}
+    row = rows.filter(model="score2").row(0, named=True)
+    bands = people.filter(pl.sum("is_case").over("sex", pl.col("age") // 5) >= 2)
+    assert (row["n_people"], row["n_cases"]) == (len(bands), bands["is_case"].sum())
+    assert row["auc"] > 0.5 and row["delphi_auc"] == rows.filter(model="delphi")["auc"].item()
+    assert rows.drop_nulls("notice")["model"].to_list() == ["qrisk3"]
+
+
 def test_delphi_stands_beside_each_model_on_the_same_people(study):
-    rows = table(study, "recruitment_auc").filter(sex="both", outcome="cvd")
+    rows = table(study, "recruitment_auc").filter(sex="both", outcome="cvd", horizon_years=5)
     assert set(rows["model"]) == {"delphi", "health_rating", *LINEAR_MODELS}
     delphi = rows.filter(model="delphi").row(0, named=True)
     fitted = rows.filter(pl.col("model").is_in(list(LINEAR_MODELS)))
@@ -129,13 +151,14 @@ def test_neither_validation_people_nor_later_records_reach_a_model(study, work):
 
 
 def test_delphi_sees_no_later_token_and_for_e10_no_other_diabetes(study, work):
-    def rates_at(histories, age_days):
-        return np.repeat(np.diff(histories.offsets)[:, None], 2, axis=1)
+    def log_hazards(histories, person, age_days, known_by_days):
+        known = np.bincount(histories.person, histories.known_age_days <= known_by_days[histories.person])
+        return np.log(np.repeat(known[person, None], 2, axis=1))
 
-    counter = SimpleNamespace(outcomes=("E10", "I10"), rates_at=rates_at)
+    counter = SimpleNamespace(outcomes=("E10", "I10"), log_hazards=log_hazards)
     outcomes = {code: [CodeRange(code, code)] for code in ("E10", "I10", "A00")}
     logits = delphi_logits(work, counter, "follow_up", np.full(work.rows("follow_up"), 22_000, np.float32), outcomes)
-    known = table(study, "sequences").filter(pl.col("age_days") <= 22_000)
+    known = table(study, "sequences").filter(pl.col("known_age_days") <= 22_000)
     counts = known.group_by("person_id").agg(I10=pl.len(), E10=(~pl.col("token").str.contains("E1[1-4]")).sum())
     assert counts["E10"].sum() < counts["I10"].sum()
     assert set(logits) == {"E10", "I10"}
