@@ -19,6 +19,10 @@ class Caution(Enum):
         "The borrowed model was trained on the same source. If it has seen any of these people, its figures are too "
         "good."
     )
+    SMALL_COHORT_WITH_SILENCE = (
+        "Some years or people of this small cohort have next to no records. If the register did not see them, rates "
+        "are too low."
+    )
     NO_EARLY_STOPPING = "Delphi had too few people to stop its training early, and may overfit."
     UNKNOWN_CODES = "Some codes here are unknown to a model, and are left out of its results."
     OUTCOME_WITH_UNKNOWN_CODES = "A named outcome has codes that a model does not know, so it expects too few cases."

@@ -75,6 +75,8 @@ class EvaluationSettings(Settings):
 class QualitySettings(Settings):
     max_unusable_share: float | None = Field(None, ge=0, le=1)
     max_wrong_sex_share: float | None = Field(None, ge=0, le=1)
+    max_late_death_share: float = Field(0.1, ge=0, le=1)
+    min_recording_share: float = Field(0.15, ge=0, le=0.3)
     max_drift_share: float = Field(0.01, ge=0, le=1)
 
     def allowed_unusable(self, rows: int) -> int:

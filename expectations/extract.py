@@ -5,6 +5,7 @@ from dataclasses import replace
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
 LEVELS = ("low", "mid", "high")
+REGISTERS = ("hospital", "cancer", "death")
 
 CODE = Column("code", "VARCHAR", "Three-character ICD-10 code")
 AGE_DAYS = Column("age_days", "INTEGER", "Days since birth")
@@ -19,11 +20,12 @@ PEOPLE = Suite(
         Column("records_start_date", "DATE", "Diagnoses are seen from this day"),
         Column("entry_date", "DATE", "The person had to be alive on this day to be in the cohort"),
         Column("exit_date", "DATE", "Death, final emigration, loss to follow-up or the end of the data"),
-        Column("death_date", "DATE", "Date of death; later than exit_date for a death abroad", nullable=True),
+        Column("struck_off_date", "DATE", "The exit as given, where a death soon after it counts", nullable=True),
+        Column("death_date", "DATE", "Date of death; later than exit_date if it was not seen", nullable=True),
         Column("hospital_end_date", "DATE", "End of the hospital register, where it has its own", nullable=True),
         Column("cancer_end_date", "DATE", "End of the cancer register, where it has its own", nullable=True),
         Column("death_end_date", "DATE", "End of the death register, where it has its own", nullable=True),
-        Column("absences", "STRUCT(leave_date DATE, return_date DATE)[]", "Stays abroad before exit", nullable=True),
+        Column("absences", "STRUCT(leave_date DATE, return_date DATE)[]", "Unseen time before exit", nullable=True),
         Column("centre", "VARCHAR", "Assessment centre, care unit or site", nullable=True),
         Column("bmi", "VARCHAR", "Body mass index level", nullable=True, values=LEVELS),
         Column("smoking", "VARCHAR", "Smoking level", nullable=True, values=LEVELS),
@@ -53,7 +55,7 @@ PEOPLE = Suite(
 RAW_PEOPLE = Suite(
     "raw_people",
     "People as the source gives them, in the columns of people, before the rules that all sources share.",
-    tuple(replace(column, nullable=True) for column in PEOPLE.columns),
+    tuple(replace(column, nullable=True) for column in PEOPLE.columns if column.name != "struck_off_date"),
     if_empty="Check that the extract's file of people is whole.",
 )
 
@@ -104,6 +106,23 @@ FIRST_OCCURRENCES = Suite(
         Rule("invalid codes", "length(code) <> 3 OR NOT is_icd10(code)", per_value_of="code"),
         Rule("dates before birth", "age_days < 0"),
     ),
+)
+
+COVERAGE = Suite(
+    "coverage",
+    "The rate at which each register records, by month. Of one person in n, in an extract of over 8 million diagnoses.",
+    (
+        Column("register", "VARCHAR", "cancer for C00 to D48, hospital for other codes, or death", values=REGISTERS),
+        Column("source", "VARCHAR", "One of the 8 largest, others, or all, which is all but the causes of death"),
+        Column("nation", "VARCHAR", "In UK Biobank, the nation of the assessment centre", nullable=True),
+        Column("month", "VARCHAR", "YYYY-MM"),
+        Column("n_records", "BIGINT", "Diagnoses or deaths of people who were followed"),
+        Column("person_years", "DOUBLE", "Time followed by this register, from entry"),
+        Column("expected_records", "DOUBLE", "At this source's usual rates for the ages of those people"),
+        Column("relative_rate", "DOUBLE", "n_records / expected_records", nullable=True),
+    ),
+    key=("register", "source", "nation", "month"),
+    rules=(Rule("negative amounts", "least(n_records, person_years, expected_records) < 0"),),
 )
 
 ATTRITION = Suite(

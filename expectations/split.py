@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from lifecourse.expectations.extract import AGE_DAYS, ATTRITION
+from lifecourse.expectations.extract import AGE_DAYS, ATTRITION, REGISTERS
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
 SPLIT = Column("split", "VARCHAR", "train or validation", values=("train", "validation"))
 HORIZON = Column("horizon_years", "INTEGER", "Length of the outcome window")
-REGISTERS = ("hospital", "cancer", "death")
 
 SPLITS = Suite(
     "splits",
@@ -47,6 +46,7 @@ FOLLOW_UP = Suite(
     rules=(
         known_people("splits"),
         Rule("negative ages", "least(records_start_age_days, entry_age_days) < 0"),
+        Rule("wash-outs that end before the records start", "washout_end_age_days < records_start_age_days"),
         Rule("exit before entry", "exit_age_days < greatest(records_start_age_days, entry_age_days)"),
         Rule(
             "registers that end after exit",

@@ -26,6 +26,29 @@ CREATE MACRO uniform_hash(text) AS ('0x' || left(md5(text), 8))::UBIGINT / 42949
 CREATE MACRO next_leave(absences, day) AS list_min([a.leave_date FOR a IN absences IF a.return_date > day]);
 CREATE MACRO left_before(absences, day) AS CASE WHEN next_leave(absences, day) < day THEN next_leave(absences, day) END;
 
+-- The stretches that a study says were not recorded, as absences of everybody.
+CREATE MACRO records_gaps() AS getvariable('records_gaps')::STRUCT(leave_date DATE, return_date DATE)[];
+
+-- What was recorded in such a stretch after all is history, unlike a diagnosis from a stay abroad.
+CREATE MACRO is_abroad(absences, day) AS
+    absences IS NOT NULL AND left_before(absences, day) IS NOT NULL AND left_before(records_gaps(), day) IS NULL;
+
+-- The same absences in order, with those that overlap or touch made one.
+CREATE MACRO joined_absences(absences) AS list_sort(list_distinct([
+    {
+        leave_date: a.leave_date,
+        return_date: list_min([
+            b.return_date FOR b IN absences IF b.return_date >= a.return_date AND NOT list_bool_or([
+                c.leave_date <= b.return_date AND c.return_date > b.return_date FOR c IN absences
+            ])
+        ])
+    }
+    FOR a IN absences
+    IF NOT list_bool_or([b.leave_date < a.leave_date AND b.return_date >= a.leave_date FOR b IN absences])
+]));
+
+CREATE MACRO month_number(day) AS (12 * year(day) + month(day) - 1)::INTEGER;
+
 -- The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
 CREATE MACRO is_icd10(code) AS regexp_full_match(code, '[A-Z][0-9][0-9A-Z]{1,6}|CXX');
 

@@ -23,7 +23,10 @@ def subgroup_tables(study: Study, cohort: str) -> list[str]:
 
 def groupings_of(build: "Build", where: str, table: str) -> list[Grouping]:
     """Those of the study that the people who meet `where` allow. `table` gets a note for each of the others."""
-    build.view("scored_people", query("split/history_people").format(chosen=f"(FROM follow_up WHERE {where})"))
+    build.view(
+        "scored_people",
+        query("split/history_people").format(chosen=f"(FROM follow_up WHERE {where})", sequences="sequences"),
+    )
     groupings = []
     for name in dict.fromkeys(build.study.evaluation.subgroups):
         grouping = _grouping(build, name)

@@ -1,25 +1,22 @@
 """The rules that every source shares, from the raw tables to `people` and `diagnoses`."""
 
-from datetime import date
+from datetime import date, timedelta
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.eligibility import prepare_eligibility
 from lifecourse.assets.split.outcomes import one_sex_ranges
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
 WRONG_SEX = "diagnoses of the wrong sex, among those that only one sex can have"
-# A silence at the end of the records is told if it is this long, and this many records would be expected in it.
-_MOST_SILENT_DAYS, _RECORDS_MISSED = 90, 20
-# Childhood has few diagnoses too, so a silence at the start is told only if it is this much of all the time followed.
-_MOST_SILENT_SHARE, _DIAGNOSES_TO_TELL = 1 / 3, 1000
+# Fewer deaths than this after an exit are never refused.
+_FEW_DEATHS = 20
 
 
 def write_people_and_diagnoses(build: Build) -> None:
     build.db.execute(f"CREATE VIEW IF NOT EXISTS coded_diagnoses AS {query('extract/coded_diagnoses')}")
     build.set(today=date.today())
-    build.set(follow_up_end=_follow_up_end(build))
+    _set_limits(build)
     build.db.execute(f"CREATE TABLE candidates AS {query('extract/candidates')}")
     rules = prepare_eligibility(build)
     build.sift("people", query("extract/people"), n_in=build.rows("raw_people"), unit="people", rules=rules)
@@ -27,52 +24,47 @@ def write_people_and_diagnoses(build: Build) -> None:
     _check_id_spelling(build)
     _check_sexes(build)
     _note_undated_lifestyle(build)
-    _note_silent_start(build)
 
 
 def _follow_up_end(build: Build) -> date | None:
     """The setting; else None if everyone has an exit of their own; else the last date in the extract."""
     if not build.cohort.has_calendar:
         return None
-    last, nearly_last, rows, rows_in_last_year = build.db.execute(query("extract/last_dates")).fetchall()[0]
-    end = build.cohort.follow_up_end
+    if build.cohort.follow_up_end:
+        return build.cohort.follow_up_end
+    last: date | None = build.value(query("extract/last_date"))
     last_exit = build.value("SELECT max(coalesce(least(exit_date, death_date), DATE '9999-12-31')) FROM raw_people")
-    if last is None:
-        return end
     # An exit in the future, such as 2099-12-31, stands for none, unless the whole extract is shifted there.
-    if end is None and last_exit > (date.today() if last <= date.today() else date(9998, 12, 31)):
-        # A few stray dates would add years in which everybody seems well.
-        if rows >= 1000 and (last - nearly_last).days > 365:
-            raise InputError(
-                f"{build.cohort.path}: its records thin out after {nearly_last.year}, but a few go on to {last.year}, "
-                "so the end of follow-up is not clear. Give the cohort the setting follow_up_end."
-            )
-        build.note("people", f"Follow-up is taken to end on {last}, the last date in the extract. Set follow_up_end.")
-        return last
-    followed_to = min(end or date.max, last_exit)
-    silent_days = (followed_to - nearly_last).days
-    if silent_days > _MOST_SILENT_DAYS and rows_in_last_year * silent_days / 365 >= _RECORDS_MISSED:
-        build.note(
-            "people",
-            f"People are followed to {followed_to}, but the records all but stop in {nearly_last:%B %Y}. The time "
-            "between counts as free of disease, which lowers rates and makes controls of people who were not seen. "
-            "Set follow_up_end to the last day on which the registers are complete.",
-        )
-    return end
+    if last is None or last_exit <= (date.today() if last <= date.today() else date(9998, 12, 31)):
+        return None
+    build.note("people", f"Follow-up is taken to end on {last}, the last date in the extract. Set follow_up_end.")
+    return last
 
 
-def _note_silent_start(build: Build) -> None:
-    """In the sources whose records are taken to start at birth unless the extract says otherwise."""
-    if build.cohort.source not in ("events", "meds") or build.rows("diagnoses") < _DIAGNOSES_TO_TELL:
-        return
-    nearly_first, share = build.db.execute(query("extract/silent_start")).fetchall()[0]
-    if share and share > _MOST_SILENT_SHARE:
-        build.note(
-            "people",
-            f"The diagnoses all but begin in {nearly_first.year}, yet {share:.0%} of the time followed comes earlier. "
-            "That time counts as free of disease, which lowers rates. If the register did not see it, give the day on "
-            "which each person's records start: in an events extract, the column records_start_date.",
-        )
+def _set_limits(build: Build) -> None:
+    """What the study says of the time that the registers saw. A reader with nations has applied each one's own ends."""
+    cohort = build.cohort
+    gaps = [{"leave_date": first - timedelta(1), "return_date": last} for first, last in cohort.records_gaps]
+    build.set(follow_up_end=_follow_up_end(build), register_start=cohort.records_start, records_gaps=gaps or None)
+    build.set(**{f"{name}_end": ends and max(day for _, day in ends) for name, ends in cohort.register_ends})
+    build.set(death_after_exit_days=cohort.death_after_exit_days)
+
+
+def check_late_deaths(build: Build) -> None:
+    """People who leave die later too. Far more deaths than among those who stay mean that dying is why they left."""
+    late, deaths = build.db.execute(
+        "SELECT count(*) FILTER (may_die_unseen AND death_date > exit_date), count(death_date) "
+        "FROM candidates WHERE fault IS NULL"
+    ).fetchall()[0]
+    allowed = max(_FEW_DEATHS, int(deaths * build.study.quality.max_late_death_share))
+    if late > allowed:
+        allowed += int(2 * build.value(query("extract/late_deaths")))
+    remedy = (
+        "They would be lost, and the risk of death too low. If people were struck off because they were dying, raise "
+        "the cohort's death_after_exit_days to count them. If not, raise max_late_death_share under [quality]."
+    )
+    name = f"deaths over {build.cohort.death_after_exit_days} days after the person's exit"
+    build.expect("people", Measure(name, late, allowed, deaths, remedy))
 
 
 def _note_undated_lifestyle(build: Build) -> None:

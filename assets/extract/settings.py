@@ -3,12 +3,12 @@
 import codecs
 import json
 from datetime import date
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from lifecourse.assets.code_lists import CodeList
-from lifecourse.assets.settings import Day, Settings, Several, StudyPath
+from lifecourse.assets.settings import Day, Settings, Several, StudyPath, parse_day
 
 SIMULATED_MARK = "SIMULATED.json"
 SYNTHETIC_MARK = "SYNTHETIC.json"
@@ -33,16 +33,45 @@ class Eligibility(Settings):
     _ages = field_validator("ages")(check_age_range)
 
 
+class ByNation(Settings):
+    england: Day
+    scotland: Day
+    wales: Day
+
+
+class RegisterEnds(Settings):
+    """The last day on which each register is complete. A single date stands for all nations."""
+
+    hospital: ByNation | None = None
+    cancer: ByNation | None = None
+    death: ByNation | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _one_for_all(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | None) else dict.fromkeys(ByNation.model_fields, parse_day(given))
+
+    @property
+    def differ_by_nation(self) -> bool:
+        return any(ends and len({day for _, day in ends}) > 1 for _, ends in self)
+
+
 class Cohort(Settings):
     # Where dates are shifted or nominal, a calendar cut-off means nothing.
     has_calendar: ClassVar[bool] = True
+    has_nations: ClassVar[bool] = False
     # Settings that later steps apply, so that changing one does not read the extract again.
-    after_reading: ClassVar[frozenset[str]] = frozenset({"cutoffs", "model", "export_meds"})
+    after_reading: ClassVar[frozenset[str]] = frozenset({"cutoffs", "model", "export_meds", "washout_days"})
 
     source: str
     path: StudyPath
     cutoffs: Several[Day] = ()
+    records_start: Day | None = None
+    records_gaps: tuple[tuple[Day, Day], ...] = ()
     follow_up_end: Day | None = None
+    register_ends: RegisterEnds = RegisterEnds()
+    washout_days: int | None = Field(None, ge=0, le=36_500)
+    death_after_exit_days: int = Field(30, ge=0, le=36_500)
     withdrawals: Several[StudyPath] = ()
     model: str | None = None
     eligibility: Eligibility = Eligibility()
@@ -59,6 +88,14 @@ class Cohort(Settings):
     def _each_once(cls, cutoffs: tuple[date, ...]) -> tuple[date, ...]:
         return tuple(sorted(set(cutoffs)))
 
+    @field_validator("records_gaps", mode="before")
+    @classmethod
+    def _first_and_last_days(cls, given: Any) -> Any:
+        are_pairs = isinstance(given, list | tuple) and all(isinstance(g, list | tuple) and len(g) == 2 for g in given)
+        if not are_pairs or any(parse_day(first) > parse_day(last) for first, last in given):
+            raise ValueError("give each gap's first and last day, as in [[2010-01-01, 2010-12-31]]")
+        return given
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str) -> str:
@@ -70,11 +107,13 @@ class Cohort(Settings):
 
     @model_validator(mode="after")
     def _dates_need_a_calendar(self) -> Self:
-        if not self.has_calendar and (self.cutoffs or self.follow_up_end or self.eligibility.on):
-            raise ValueError(
-                f"the dates of a {self.source} extract are not calendar dates; "
-                "remove cutoffs, follow_up_end and eligibility.on"
-            )
+        dated = [name for name in ("cutoffs", "records_start", "records_gaps", "follow_up_end") if getattr(self, name)]
+        dated += ["register_ends"] * any(ends for _, ends in self.register_ends)
+        dated += ["eligibility.on"] * bool(self.eligibility.on)
+        if dated and not self.has_calendar:
+            raise ValueError(f"the dates of a {self.source} extract are not calendar dates; remove {', '.join(dated)}")
+        if self.register_ends.differ_by_nation and not self.has_nations:
+            raise ValueError("only UK Biobank has nations; give each of register_ends one date")
         return self
 
     @property

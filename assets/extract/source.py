@@ -31,5 +31,7 @@ class Source:
     unusable: Mapping[str, str] = field(default_factory=dict)
     # Files that are read though not recognised by their columns, by a name that survives a move.
     other_files: Callable[[Any], Mapping[str, Path]] = lambda cohort: {}
+    # Where registers differ by nation: that of a row of `people`, in SQL.
+    nation: str = "NULL"
     # Steps after `people` and `diagnoses`.
     more_steps: Callable[[Study, str], list[Step]] = lambda study, cohort: []

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
-from lifecourse.assets.extract.cohort import write_people_and_diagnoses
+from lifecourse.assets.extract.cohort import check_late_deaths, write_people_and_diagnoses
+from lifecourse.assets.extract.coverage import check_coverage
 from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.profile import write_quality_profile
@@ -15,7 +16,15 @@ from lifecourse.assets.extract.source import Source
 from lifecourse.assets.extract.withdrawal_list import check_withdrawals, create_withdrawn, read_withdrawals
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
-from lifecourse.expectations.extract import ATTRITION, CENTRES, DIAGNOSES, FIRST_OCCURRENCES, PEOPLE, QUALITY_PROFILE
+from lifecourse.expectations.extract import (
+    ATTRITION,
+    CENTRES,
+    COVERAGE,
+    DIAGNOSES,
+    FIRST_OCCURRENCES,
+    PEOPLE,
+    QUALITY_PROFILE,
+)
 from lifecourse.sql import query
 
 
@@ -36,7 +45,8 @@ def delivery_of(study: Study, cohort: str) -> Delivery:
     return survey(study.cohorts[cohort], source_of(study, cohort).kinds, skip)
 
 
-def extract_steps(study: Study, cohort: str) -> list[Step]:
+def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> list[Step]:
+    """A prediction estimates no rate, so it does not matter to it what the registers missed."""
     source, settings = source_of(study, cohort), study.cohorts[cohort]
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
     # One step, so that no raw table of a refused extract replaces one of the last good extract.
@@ -44,12 +54,14 @@ def extract_steps(study: Study, cohort: str) -> list[Step]:
         cohort,
         None,
         "extract",
-        (*source.raw, PEOPLE, diagnoses),
-        partial(_read, source),
+        (*source.raw, PEOPLE, diagnoses, *(() if for_prediction else (COVERAGE,))),
+        partial(_read if for_prediction else _read_for_rates, source),
         settings={
             **{name: value for name, value in settings if name not in settings.after_reading and not _is_path(value)},
             "quality.max_unusable_share": study.quality.max_unusable_share,
             "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
+            "quality.max_late_death_share": study.quality.max_late_death_share,
+            "quality.min_recording_share": study.quality.min_recording_share,
         },
         files=partial(_files, study, cohort),
     )
@@ -109,6 +121,13 @@ def _read(source: Source, build: Build) -> None:
     check_withdrawals(build, withdrawn)
     write_people_and_diagnoses(build)
     check_drift(build)
+
+
+def _read_for_rates(source: Source, build: Build) -> None:
+    _read(source, build)
+    check_late_deaths(build)
+    build.check("people", "diagnoses")
+    check_coverage(build, source.nation)
 
 
 def _first_occurrences(build: Build) -> None:

@@ -69,7 +69,10 @@ def read_people(study: Study, db: DuckDBPyConnection) -> list[str]:
     """Make the views `sequences`, `follow_up` and `askable`, and return the readers' notes and what they dropped."""
     store, cutoffs = Store(study.output), study.cohorts[_COHORT].cutoffs
     cutoff = cutoffs[0].isoformat() if cutoffs else NO_CUTOFF
-    steps = (extract_steps(study, _COHORT)[0], split_steps(study, _COHORT, cutoff)[0])
+    steps = (
+        extract_steps(study, _COHORT, for_prediction=True)[0],
+        split_steps(study, _COHORT, cutoff, for_prediction=True)[0],
+    )
     step_of, notes = {key: step for step in steps for key in step.keys}, []
     for step in steps:
         bring_up_to_date(study, step, step_of)

@@ -3,14 +3,14 @@
 import polars as pl
 
 from lifecourse.expectations import bands, behrt, evaluation, explain, generate
-from lifecourse.expectations.extract import ATTRITION, QUALITY_PROFILE
+from lifecourse.expectations.extract import ATTRITION, COVERAGE, QUALITY_PROFILE
 from lifecourse.expectations.learned import RECRUITMENT_AUC
 from lifecourse.expectations.model import TRAINING_CURVE
 from lifecourse.expectations.report import CALIBRATION_BINS, CALIBRATION_TOTALS, CHECKS, NOTES, POPULATION
 from lifecourse.expectations.split import CUTOFF_ATTRITION
 
 STORED = (
-    *(ATTRITION, QUALITY_PROFILE, CUTOFF_ATTRITION, TRAINING_CURVE),
+    *(ATTRITION, QUALITY_PROFILE, COVERAGE, CUTOFF_ATTRITION, TRAINING_CURVE),
     *(evaluation.AUC, bands.AUC_CHAPTERS, bands.AUC_SUBGROUPS, bands.SUBGROUP_TESTS),
     *(bands.AUC_EXTERNAL, bands.AUC_PUBLISHED),
     *(bands.INCIDENCE, bands.INCIDENCE_CROSS_ENTROPY, bands.CALIBRATION_BANDS),

@@ -12,7 +12,7 @@ from lifecourse.sql import query
 
 
 def history_batches(
-    db: DuckDBPyConnection, where: str = "true", batch_people: int = 50_000
+    db: DuckDBPyConnection, where: str = "true", batch_people: int = 50_000, sequences: str = "sequences"
 ) -> Iterator[tuple[pa.Array, Histories]]:
     """The ids and histories of the people of `follow_up` who meet `where`, in order of id.
 
@@ -20,13 +20,14 @@ def history_batches(
     Every batch has the same names: the sorted tokens of these people.
     """
     chosen = f"(FROM follow_up WHERE {where})"
-    tokens = f"SELECT DISTINCT token FROM sequences SEMI JOIN {chosen} USING (person_id) ORDER BY token"
+    tokens = f"SELECT DISTINCT token FROM {sequences} SEMI JOIN {chosen} USING (person_id) ORDER BY token"
     names = tuple(token for (token,) in db.execute(tokens).fetchall())
     index = pa.array(names, pa.string())
     with db.cursor() as cursor:
         # Not `execute`: its Arrow results lose their ORDER BY when insertion order is not preserved.
-        people = cursor.sql(query("split/history_people").format(chosen=chosen)).to_arrow_table()
-        rows = iter(cursor.sql(query("split/history_tokens").format(chosen=chosen)).to_arrow_reader(200_000))
+        people = cursor.sql(query("split/history_people").format(chosen=chosen, sequences=sequences)).to_arrow_table()
+        in_order = query("split/history_tokens").format(chosen=chosen, sequences=sequences)
+        rows = iter(cursor.sql(in_order).to_arrow_reader(200_000))
         held: list[pa.RecordBatch] = []
         for start in range(0, len(people), batch_people):
             batch = people.slice(start, batch_people)

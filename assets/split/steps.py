@@ -1,6 +1,7 @@
 """The steps that cut a cohort at a cut-off."""
 
 from datetime import date
+from functools import partial
 
 import pyarrow as pa
 
@@ -8,28 +9,34 @@ from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import ranges_table
 from lifecourse.assets.short_codes import note_short_codes
-from lifecourse.assets.split.at_risk import write_at_risk
+from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
 from lifecourse.assets.split.outcomes import named_outcomes, one_sex_ranges
+from lifecourse.assets.split.washout import write_follow_up
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query
 
 
-def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
+def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = False) -> list[Step]:
+    """A prediction estimates no rate, so it needs neither a wash-out nor time at risk."""
+    washout_days = 0 if for_prediction else study.cohorts[cohort].washout_days
+    trains = not for_prediction and study.cohorts[cohort].model is None
     people, diagnoses, evaluation = Key(cohort, "people"), Key(cohort, "diagnoses"), study.evaluation
     return [
         Step(
             cohort,
             cutoff,
             "split",
-            (SPLITS, FOLLOW_UP, SEQUENCES, CUTOFF_ATTRITION),
-            _cut,
+            (SPLITS, FOLLOW_UP, SEQUENCES, AT_RISK, CUTOFF_ATTRITION),
+            partial(_cut, washout_days=washout_days, trains=trains),
             inputs=(people, diagnoses),
             settings={
                 "split.seed": study.split.seed,
                 "split.validation_share": study.split.validation_share,
                 "evaluation.ages": evaluation.ages,
+                "washout_days": washout_days,
+                "trains": trains,
             },
         ),
         Step(
@@ -38,33 +45,34 @@ def split_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
             "split",
             (WINDOWS, LABELS),
             _label,
-            inputs=(people, diagnoses, Key(cohort, "first_occurrences"), Key(cohort, "splits", cutoff)),
+            inputs=(
+                people,
+                diagnoses,
+                Key(cohort, "first_occurrences"),
+                *(Key(cohort, table, cutoff) for table in ("splits", "follow_up")),
+            ),
             settings={
                 "evaluation.horizon_years": evaluation.horizon_years,
                 "evaluation.longitudinal_gap_months": evaluation.longitudinal_gap_months,
                 "outcomes": named_outcomes(study),
             },
         ),
-        Step(
-            cohort,
-            cutoff,
-            "split",
-            (AT_RISK,),
-            write_at_risk,
-            inputs=(Key(cohort, "follow_up", cutoff),),
-        ),
     ]
 
 
-def _cut(build: Build) -> None:
+def _cut(build: Build, washout_days: int | None, trains: bool) -> None:
     split = build.study.split
     build.set(cutoff=build.cutoff or date.max, seed=split.seed, validation_share=split.validation_share)
     build.set(ages=list(build.study.evaluation.ages), has_calendar=build.cohort.has_calendar)
     build.view("followed", query("split/followed"))
     build.sift("splits", query("split/splits"), n_in=build.rows("people"), unit="people")
-    build.write("follow_up", query("split/follow_up"))
     build.view("seen_diagnoses", query("split/seen_diagnoses"))
     build.write("sequences", query("split/sequences"))
+    build.view("observed", query("split/observed"))
+    write_follow_up(build, washout_days)
+    write_at_risk(build)
+    if trains:
+        expect_time_to_train_on(build)
 
     fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM seen_diagnoses GROUP BY ALL").fetchall())
     n_diseases = build.value("SELECT count(*) FROM sequences WHERE length(token) = 3")

@@ -65,8 +65,9 @@ def write(
     death_at_home = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
     leave, back = (np.where(death_at_home < leave, NEVER, days) for days in (leave, back))
     emigration[death_at_home < NEVER] = NEVER
-    reported = (emigration < NEVER) & (rng.random(size) < 0.1)
-    death = np.where(reported, rng.integers(np.minimum(emigration, end - 1) + 1, end + 1), death_at_home)
+    # A death abroad comes over a month after leaving, too late to count as one at home.
+    reported = (emigration < end - 31) & (rng.random(size) < 0.1)
+    death = np.where(reported, rng.integers(np.minimum(emigration + 31, end), end + 1), death_at_home)
     last_day = np.minimum(last_day, death)
     exit_day = np.minimum(last_day, end)
     lives = replace(lives, recorded_age_days=coded_late(rng, exposure, lives))

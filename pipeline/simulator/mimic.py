@@ -79,9 +79,12 @@ def write(
     # A patient under observation can leave the emergency department after their discharge.
     left_emergency = np.where(rng.random(len(person)) < 0.01, stays.discharged + 9 * _HOUR, stays.admitted + _HOUR)
     last_seen = entry.copy()
-    np.maximum.at(last_seen, person, np.maximum(discharge_day, via_emergency * (left_emergency // _DAY)))
+    left = np.maximum(discharge_day, via_emergency * (left_emergency // _DAY))
+    last_seen_alive, is_alive = entry.copy(), stays.admitted // _DAY <= death[person]
+    np.maximum.at(last_seen, person, left)
+    np.maximum.at(last_seen_alive, person[is_alive], left[is_alive])
     death[(death > last_seen + 365) | ~admitted] = NEVER
-    exit_day = np.minimum(death, last_seen + 365)
+    exit_day = np.minimum(death, last_seen_alive + 365)
 
     patients = pl.DataFrame(
         {

@@ -1,4 +1,4 @@
--- One row for each of raw_people, with defaults filled in and follow-up cut at its end.
+-- One row for each of raw_people, with defaults filled in and follow-up cut to what the registers saw.
 WITH distinct_rows AS (
     SELECT *, count(*) OVER (PARTITION BY person_id) AS versions
     FROM (
@@ -13,29 +13,59 @@ WITH distinct_rows AS (
 ),
 
 numbered AS (
-    SELECT * EXCLUDE (copies), unnest(range(copies)) AS copy, getvariable('follow_up_end')::DATE AS end_date
+    SELECT
+        * EXCLUDE (copies),
+        unnest(range(copies)) AS copy,
+        getvariable('follow_up_end')::DATE AS end_date,
+        greatest(birth_date, records_start_date, getvariable('register_start')::DATE) AS first_date,
+        CASE WHEN getvariable('records_gaps') IS NULL THEN absences
+            ELSE joined_absences(list_concat(absences, records_gaps())) END AS all_absences,
+        -- An exit on the last day that any survivor is seen is the end of the data, and no striking off.
+        coalesce(exit_date < least(end_date, (
+            SELECT coalesce(max(coalesce(exit_date, DATE '9999-12-31')), DATE '9999-12-31')
+            FROM raw_people
+            WHERE death_date IS NULL
+        )), false) AS may_die_unseen
     FROM distinct_rows
+),
+
+ended AS (
+    SELECT
+        *,
+        -- Whoever dies before their records start is dropped, so everybody else had to live until then.
+        greatest(entry_date, first_date) AS start_date,
+        may_die_unseen AND death_date <= least(death_date, end_date)
+            AND death_date - exit_date BETWEEN 1 AND getvariable('death_after_exit_days') AS is_struck_off,
+        CASE WHEN is_struck_off THEN death_date ELSE least(exit_date, death_date, end_date) END AS own_exit_date,
+        -- Someone who never came back from an absence left for good.
+        coalesce(left_before(all_absences, own_exit_date), own_exit_date) AS last_date
+    FROM numbered
 )
 
 SELECT
-    * EXCLUDE (copy, versions, end_date) REPLACE (
-        greatest(records_start_date, birth_date) AS records_start_date,
-        coalesce(entry_date, greatest(records_start_date, birth_date)) AS entry_date,
-        least(exit_date, death_date, end_date) AS exit_date,
-        CASE WHEN death_date <= least(death_date, end_date) THEN death_date END AS death_date,
-        CASE WHEN coalesce(bmi, smoking, alcohol) IS NOT NULL THEN coalesce(lifestyle_date, entry_date) END
-            AS lifestyle_date
-    ),
+    person_id, sex, birth_date, centre, bmi, smoking, alcohol, given_split, may_die_unseen,
+    first_date AS records_start_date,
+    start_date AS entry_date,
+    last_date AS exit_date,
+    CASE WHEN is_struck_off THEN ended.exit_date END AS struck_off_date,
+    CASE WHEN death_date <= least(death_date, end_date) THEN death_date END AS death_date,
+    least(hospital_end_date, getvariable('hospital_end')::DATE) AS hospital_end_date,
+    least(cancer_end_date, getvariable('cancer_end')::DATE) AS cancer_end_date,
+    least(death_end_date, getvariable('death_end')::DATE) AS death_end_date,
+    nullif([a FOR a IN all_absences IF a.return_date > first_date AND a.return_date <= last_date], []) AS absences,
+    CASE WHEN coalesce(bmi, smoking, alcohol) IS NOT NULL THEN coalesce(lifestyle_date, ended.entry_date) END
+        AS lifestyle_date,
     CASE
         WHEN person_id IS NULL THEN 'no person id'
         WHEN copy > 0 THEN 'repeat of another row'
         WHEN versions > 1 THEN 'conflicting rows for one id'
         WHEN sex IS NULL THEN 'no sex'
         WHEN birth_date IS NULL THEN 'no birth date'
-        WHEN least(death_date, entry_date) < birth_date THEN 'death or entry before birth'
-        WHEN end_date < greatest(birth_date, records_start_date, entry_date) THEN 'entry after the end of follow-up'
-        WHEN least(exit_date, death_date) < greatest(birth_date, records_start_date, entry_date)
+        WHEN least(ended.death_date, ended.entry_date) < birth_date THEN 'death or entry before birth'
+        WHEN end_date < start_date THEN 'entry after the end of follow-up'
+        WHEN own_exit_date < greatest(birth_date, ended.records_start_date, ended.entry_date)
             THEN 'death or exit before entry'
-        WHEN coalesce(exit_date, death_date, end_date) IS NULL THEN 'no end of follow-up'
+        WHEN own_exit_date IS NULL THEN 'no end of follow-up'
+        WHEN last_date < start_date THEN 'followed only while nothing was recorded'
     END AS fault
-FROM numbered
+FROM ended

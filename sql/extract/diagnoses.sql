@@ -24,7 +24,7 @@ SELECT
         WHEN date > exit_date AND date > getvariable('today') AND exit_date <= getvariable('today')
             THEN 'date in the future'
         WHEN date > exit_date THEN 'after death or the end of follow-up'
-        WHEN absences IS NOT NULL AND left_before(absences, date) IS NOT NULL THEN 'during a stay abroad'
+        WHEN is_abroad(absences, date) THEN 'during a stay abroad'
     END AS drop_reason
 FROM coded_diagnoses
 LEFT JOIN everyone USING (person_id)

@@ -6,5 +6,5 @@ JOIN (FROM candidates WHERE fault IS NULL) USING (person_id)
 WHERE drop_reason IS NULL
     AND date >= birth_date
     AND greatest(date, known_date) <= coalesce(getvariable('day')::DATE, entry_date)
-    AND left_before(absences, date) IS NULL
+    AND NOT is_abroad(absences, date)
 GROUP BY person_id

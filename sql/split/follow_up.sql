@@ -1,23 +1,21 @@
+-- A short absence hides few diseases, so a return borrows no more of the start's wash-out than its own length.
+WITH washouts AS (
+    SELECT
+        person_id,
+        max(age_days + contact_day + getvariable('start_days')::INTEGER) FILTER (NOT is_return) AS start_washout_end,
+        list_sort(list({
+            leave_age_days: leave_age_days,
+            return_age_days: age_days,
+            washout_end_age_days: age_days + contact_day + greatest(
+                getvariable('return_days'), least(getvariable('start_days'), age_days - leave_age_days)
+            )::INTEGER
+        }) FILTER (is_return)) AS returns
+    FROM contacts
+    GROUP BY person_id
+)
+
 SELECT
-    person_id,
-    sex,
-    split,
-    tuning,
-    CASE WHEN getvariable('has_calendar') THEN birth_date END AS birth_date,
-    age_in_days(birth_date, records_start_date) AS records_start_age_days,
-    age_in_days(birth_date, records_start_date) AS washout_end_age_days,
-    age_in_days(birth_date, entry_date) AS entry_age_days,
-    age_in_days(birth_date, seen_date) AS exit_age_days,
-    age_in_days(birth_date, least(seen_date, hospital_end_date)) AS hospital_end_age_days,
-    age_in_days(birth_date, least(seen_date, cancer_end_date)) AS cancer_end_age_days,
-    age_in_days(birth_date, least(seen_date, death_end_date)) AS death_end_age_days,
-    list_sort([
-        {
-            leave_age_days: age_in_days(birth_date, a.leave_date),
-            return_age_days: age_in_days(birth_date, a.return_date),
-            washout_end_age_days: age_in_days(birth_date, a.return_date)
-        }
-        FOR a IN coalesce(absences, []) IF a.return_date <= seen_date
-    ]) AS absences
-FROM followed
-JOIN splits USING (person_id)
+    observed.* REPLACE (coalesce(returns, []) AS absences),
+    coalesce(start_washout_end, records_start_age_days) AS washout_end_age_days
+FROM observed
+LEFT JOIN washouts USING (person_id)

@@ -1,6 +1,6 @@
 -- Within a day: sex, then lifestyle, then diseases by code, then death. No tie is left, so the order is fixed.
 SELECT token, age_days, known_age_days, draw_key
-FROM sequences
+FROM {sequences}
 JOIN (SELECT person_id, md5_number_lower('draw:' || person_id) AS draw_key FROM {chosen}) USING (person_id)
 ORDER BY
     person_id,

@@ -1,12 +1,21 @@
 -- Death within the window is an outcome and no loss to follow-up, so it does not shorten the days seen.
+-- Nobody is at risk of a disease who is in a wash-out when the window opens, or has been absent since the cut-off.
 WITH tested AS (
     SELECT
         *,
         least(exit_date, close_date, next_leave(absences, open_date)) AS last_seen_date,
         coalesce(death_date > open_date AND death_date <= last_seen_date, false) AS dies,
-        CASE WHEN dies THEN close_date ELSE last_seen_date END AS end_date
+        CASE WHEN dies THEN close_date ELSE last_seen_date END AS end_date,
+        age_in_days(birth_date, open_date) >= settled_age_days
+            AND coalesce(next_leave(absences, getvariable('cutoff')) >= open_date, true) AS is_settled
     FROM people
     JOIN splits USING (person_id)
+    JOIN (
+        SELECT
+            person_id,
+            greatest(washout_end_age_days, list_max([a.washout_end_age_days FOR a IN absences])) AS settled_age_days
+        FROM follow_up
+    ) USING (person_id)
     CROSS JOIN spans
     WHERE longitudinal AND close_date <= data_end_date
 )
@@ -19,8 +28,8 @@ SELECT
     age_in_days(birth_date, getvariable('cutoff')) AS cutoff_age_days,
     (open_date - getvariable('cutoff'))::INTEGER AS gap_days,
     (close_date - open_date)::INTEGER AS window_days,
-    greatest(0, least(end_date, hospital_end_date) - open_date)::INTEGER AS hospital_days,
-    greatest(0, least(end_date, cancer_end_date) - open_date)::INTEGER AS cancer_days,
+    if(is_settled, greatest(0, least(end_date, hospital_end_date) - open_date), 0)::INTEGER AS hospital_days,
+    if(is_settled, greatest(0, least(end_date, cancer_end_date) - open_date), 0)::INTEGER AS cancer_days,
     greatest(0, least(end_date, death_end_date) - open_date)::INTEGER AS death_days,
     dies AND death_date <= least(close_date, death_end_date) AS died_in_window,
     CASE WHEN death_date > open_date THEN death_date - open_date END::INTEGER AS dies_on_day

@@ -14,6 +14,7 @@ def clinic_population(n_people, seed=0):
     draw, people, events = random.Random(seed), [], []
     for number in range(n_people):
         person = {"person_id": str(7_100_000 + number), "sex": "female", "centre": draw.choices(CENTRES, (5, 3, 1))[0]}
+        person |= {"records_start_date": date(2010, 1, 1), "exit_date": date(2020, 12, 31)}
         people.append({**person, "birth_date": date(1940, 1, 1) + timedelta(draw.randrange(11_000))})
         own = draw.sample(sorted(BLOCKS), 2)
         for offset in draw.sample(range(4000), draw.randrange(1, 8)):

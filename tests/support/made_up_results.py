@@ -13,6 +13,10 @@ GAPS = [0, 6, 12, 60, 120]
 WINDOW = {"population": ["all", "validation"], "horizon_years": [1]}
 EXTRACT = {
     "attrition": {"step": ["people"], "unit": ["people"], "reason": ["no sex", "no birth date"]},
+    "coverage": {
+        **{"register": ["hospital", "death"], "source": ["all"], "nation": ["england", "wales"]},
+        **{"month": ["2019-11", "2019-12", "2020-01"], "expected_records": [500.0]},
+    },
     "quality_profile": {"section": ["rows", "missing"], "source": ["hospital", "cancer"], "year": range(2000, 2005)},
 }
 

@@ -58,6 +58,7 @@ def planted_study(folder, n_people=900):
     people += [{"person_id": str(7_200_000 + number), "birth_date": date(1950, 1, 1)} for number in range(NO_SEX)]
     settings = {
         "outcomes": {f"'{FORMULA}'": ["I21"]},
+        "quality": {"min_recording_share": 0},  # the years between the planted ones are empty
         "split": {"validation_share": 0.5},
         "delphi": {"steps": 5},
         "evaluation": {"gap_months": [0, 12], "min_band_cases": 1, "min_subgroup_band_cases": 2},

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
@@ -48,8 +47,7 @@ def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pai
     generations = [pair.generation for pair in pairs]
     if LPR2 in generations and LPR_A in generations:
         _check_systems(build, [found for _, found in (*contacts, *joined) if found.has("system")])
-    first, last = build.db.execute(query("extract/denmark/contact_dates")).fetchall()[0]
-    _note_coverage(build, cohort, first, last)
+    last = build.value(query("extract/denmark/last_contact"))
     build.set(
         kept_types=list(cohort.diagnosis_types),
         known_types=list(DIAGNOSIS_TYPES),
@@ -130,23 +128,6 @@ def _check_systems(build: Build, files: Sequence[Found]) -> None:
     if unnamed:
         text = f"{unnamed:,} contacts have no lprindberetningssystem; any that LPR2 has too are twice in diagnoses."
         build.note("diagnoses", text)
-
-
-def _note_coverage(build: Build, cohort: DenmarkCohort, first: date | None, last: date | None) -> None:
-    start = build.value("SELECT getvariable('records_start')")
-    if first and first.year > start.year + 1:
-        build.note(
-            "people",
-            f"Records are taken to start on {start}, but the first hospital contact is in {first.year}. "
-            "If earlier years were not delivered, give the setting records_start.",
-        )
-    end = cohort.follow_up_end or build.value("SELECT max(date) FROM deaths")
-    if last and end and (end - last).days > 365:
-        build.note(
-            "people",
-            f"Follow-up goes on to {end.year}, but the last hospital contact is in {last.year}, so everybody seems "
-            "well from then. Add the later files, or set follow_up_end to the end of those that are there.",
-        )
 
 
 def _check_keys(build: Build, n_rows: int) -> None:

@@ -58,7 +58,7 @@ def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str
         yield "There is no psychiatric pair of LPR2, so mental disorders (chapter F) may be too few and too late."
     years = {year for pair in lpr2 if not pair.sisters and len(pair.years) == 1 for year in pair.years}
     if len(years) > 1 and (skipped := sorted(set(range(min(years), max(years))) - years)):
-        yield f"LPR2 has no files for {', '.join(map(str, skipped))}, so everybody seems well in those years."
+        yield f"LPR2 has no files for {', '.join(map(str, skipped))}. Add them, or name them under records_gaps."
 
     dated = [found for pair in pairs if "open" not in pair.sisters for found in pair.contacts or pair.diagnoses]
     if names := _lacking(dated, "end_date"):

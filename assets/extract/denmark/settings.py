@@ -20,7 +20,6 @@ class DenmarkCohort(Cohort):
     icd8_map: StudyPath | None = None
     short_icd8: Literal["pad", "drop"] | None = None
     diagnosis_types: tuple[DiagnosisType, ...] = Field(("A", "B", "G"), min_length=1)
-    records_start: Day | None = None
 
     @field_validator("diagnosis_types", mode="before")
     @classmethod

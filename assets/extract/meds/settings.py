@@ -10,4 +10,4 @@ class MedsCohort(Cohort):
     icd9: Literal["drop", "map"] = "drop"
     icd10_prefixes: Several[str] = ()
     held_out: Several[str] = ()
-    follow_up: Literal["between-events", "from-birth"] | None = None
+    follow_up: Literal["after-events", "between-events", "from-birth"] | None = None

@@ -36,6 +36,11 @@ SPLITS = FileKind("MEDS splits", (_SUBJECT, Field("split")), unless=("code",), m
 CODES = FileKind("MEDS codes", (Field("code"), Field("parent_codes")), unless=("time",), may_be_empty=True)
 
 _USUAL_SPLITS = ("train", "tuning", "held_out")
+_FOLLOWED = {
+    "after-events": "from their first event, for a year after each",
+    "between-events": "from their first event to their last",
+    "from-birth": "from birth to death or the end of follow-up",
+}
 
 
 def _shards(delivery: Delivery) -> list[Found]:
@@ -66,10 +71,12 @@ def _read(build: Build, delivery: Delivery) -> None:
     n_events = _read_shards(build, _shards(delivery))
     _read_splits(build, cohort, delivery.of(SPLITS))
 
-    is_from_birth = cohort.follow_up == "from-birth" if cohort.follow_up else cohort.follow_up_end is not None
-    build.set(is_from_birth=is_from_birth, id_digits=cohort.id_digits or 0)
+    follow_up = cohort.follow_up or ("from-birth" if cohort.follow_up_end else "after-events")
+    build.set(follow_up=follow_up, follow_up_end=cohort.follow_up_end, id_digits=cohort.id_digits or 0)
     build.db.execute(f"CREATE TABLE subjects AS {query('extract/meds/subjects')}")
-    _review_content(build, cohort, is_from_birth)
+    build.view("contacts", query("extract/meds/contacts"))
+    build.view("lapses", query("extract/lapses"))
+    _review_content(build, cohort, follow_up)
     build.sift("raw_people", query("extract/meds/raw_people"), n_in=build.rows("subjects"), unit="people")
     build.sift("raw_diagnoses", query("extract/meds/raw_diagnoses"), n_in=n_events - _count_others(build, n_events))
     build.db.register("icd9_map", icd9_map())
@@ -132,7 +139,7 @@ def _read_splits(build: Build, cohort: MedsCohort, files: Sequence[Found]) -> No
     build.expect("raw_people", Measure("subjects in several splits", build.value(twice), remedy=remedy))
 
 
-def _review_content(build: Build, cohort: MedsCohort, is_from_birth: bool) -> None:
+def _review_content(build: Build, cohort: MedsCohort, follow_up: str) -> None:
     people, born, sexed, undated, unsplit = build.db.execute(query("extract/meds/gaps")).fetchall()[0]
     if not people:
         raise InputError(f"{cohort.path}: its files of events have no rows. Export them again.")
@@ -145,15 +152,8 @@ def _review_content(build: Build, cohort: MedsCohort, is_from_birth: bool) -> No
             'Give what stands before the ICD-10 codes in the setting icd10_prefixes, such as "DX//", or "" for nothing.'
         )
     if undated:
-        span = (
-            "from birth to death or the end of follow-up. If records start later, rates come out too low"
-            if is_from_birth
-            else "from their first event to their last. If the healthy leave no events, rates come out too high"
-        )
-        other = "between-events" if is_from_birth else "from-birth"
-        build.note(
-            "people", f'MEDS has no dates of follow-up, so people are followed {span}: set follow_up = "{other}".'
-        )
+        text = f"MEDS has no dates of follow-up, so people are followed {_FOLLOWED[follow_up]}."
+        build.note("people", f"{text} The setting follow_up has other rules.")
     if 0 < unsplit < people:
         build.note("people", f"{unsplit:,} subjects are in none of the given splits, and are split by their ids.")
 

@@ -103,6 +103,8 @@ def _read(build: Build, delivery: Delivery) -> None:
     if n_transfers:
         _count_transfers(build, n_transfers)
     build.set(days_after_discharge=365 if _sees_later_deaths(build, delivery) else 0)
+    build.view("contacts", query("extract/mimic/contacts"))
+    build.view("lapses", query("extract/lapses"))
     build.sift("raw_people", query("extract/mimic/raw_people"), n_in=n_patients, unit="people")
     build.sift("raw_diagnoses", query("extract/mimic/raw_diagnoses"), n_in=n_diagnoses)
     if len(delivery.of(DIAGNOSES)) > 1:

@@ -106,7 +106,7 @@ def _refuse_gaps(cohort: UkbCohort, delivery: Delivery, found: set[int], deliver
     for codes, dates in dated_by.items():
         if codes in found:
             need(dates, f"to date the codes of {_named(codes)}")
-    if any(ends and len({day for _, day in ends}) > 1 for _, ends in cohort.register_ends):
+    if cohort.register_ends.differ_by_nation:
         need(fields.CENTRE, "to tell the nations of register_ends apart")
     if found.isdisjoint(dated_by) and not any(field in FIRST_OCCURRENCES[::2] for field in found):
         unused = [origin for origin, numbers in _ORIGIN_FIELDS.items() if numbers & (delivered - found)]

@@ -14,7 +14,7 @@ from lifecourse.assets.extract.ukb.fields import FIRST_OCCURRENCES
 from lifecourse.assets.extract.ukb.icd9 import icd9_categories
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of
 from lifecourse.assets.extract.ukb.main_tables import read_main_tables
-from lifecourse.assets.extract.ukb.register_ends import check_register_ends, ends_by_nation
+from lifecourse.assets.extract.ukb.register_ends import ends_by_nation
 from lifecourse.assets.extract.ukb.review import review, skipped_fields
 from lifecourse.assets.extract.ukb.settings import UkbCohort
 from lifecourse.assets.steps import Key, Step
@@ -47,7 +47,6 @@ def _read(build: Build, delivery: Delivery) -> None:
     _check_baskets_are_whole(build, main)
     _check_causes(build, causes)
     _write_diagnoses(build)
-    check_register_ends(build, cohort)
     for table in ("entries", "participants"):
         build.db.execute(f"DROP TABLE {table}")
 
@@ -124,5 +123,6 @@ SOURCE = Source(
     review,
     _read,
     raw=(UKB_RAW_PEOPLE, RAW_DEATHS, UKB_RAW_DIAGNOSES, RAW_COVARIATES),
+    nation="nation_of(centre::INTEGER)",
     more_steps=_more_steps,
 )

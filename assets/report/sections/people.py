@@ -15,7 +15,7 @@ def people(view: View) -> Section:
         "people",
         "Cohort flow",
         "Every person and row that was read is either kept, or dropped for one reason.",
-        view.notes("splits", "sequences"),
+        view.notes("splits", "follow_up", "sequences"),
     )
     splits = view.table("population").sort("split")
     everyone = first_row(splits, split="all")

@@ -3,6 +3,7 @@
 import polars as pl
 
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
+from lifecourse.assets.report.sections.coverage import coverage_figure
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import count, counted, share
 
@@ -20,6 +21,7 @@ def quality(view: View) -> Section:
     ]
     header = ["Kind", "Table", "What is counted", "Count", "Out of", "Share"]
     section.add(
+        coverage_figure(view),
         _by_year(view, profile.filter(section="rows").drop_nulls(["year", "count"])),
         Table("What is missing or odd in the rows that were kept", header, rows, text_columns=3),
         checks_table(view),

@@ -8,7 +8,7 @@ WITH personal AS (
         {code: 'LIFECOURSE//CENTRE', day: NULL, text_value: centre},
         {code: 'LIFECOURSE//RECORDS_START', day: records_start_date, text_value: NULL},
         {code: 'LIFECOURSE//ENTRY', day: entry_date, text_value: NULL},
-        {code: 'LIFECOURSE//EXIT', day: exit_date, text_value: NULL},
+        {code: 'LIFECOURSE//EXIT', day: coalesce(struck_off_date, exit_date), text_value: NULL},
         {code: 'LIFECOURSE//HOSPITAL_END', day: hospital_end_date, text_value: NULL},
         {code: 'LIFECOURSE//CANCER_END', day: cancer_end_date, text_value: NULL},
         {code: 'LIFECOURSE//DEATH_END', day: death_end_date, text_value: NULL},

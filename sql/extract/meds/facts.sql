@@ -1,4 +1,4 @@
--- The events of one shard that matter, and a row of kind `span` for each subject with what is needed of all the others.
+-- The events of one shard that matter, and rows of kind `span` with what is needed of all the others.
 WITH codes AS MATERIALIZED (SELECT DISTINCT code FROM shard),
 
 -- A local code counts as a diagnosis if codes.parquet gives it just one ICD code as a parent.
@@ -32,11 +32,19 @@ FROM shard
 JOIN meanings USING (code)
 
 UNION ALL
--- Some ETLs date sex and race at birth, and those events are no contact with care.
-SELECT subject_id, 'span', NULL, min(time) FILTER (time IS DISTINCT FROM born), max(time), NULL, count(*) FILTER (kind IS NULL)
+-- Death is no contact with care, and nor are sex and race, which some ETLs date at birth. A span is a subject's contacts
+-- within 365 days, so that any longer wait lies between two spans.
+SELECT
+    subject_id,
+    'span',
+    NULL,
+    min(time) FILTER (time IS DISTINCT FROM born AND kind IS DISTINCT FROM 'death'),
+    max(time) FILTER (kind IS DISTINCT FROM 'death'),
+    NULL,
+    count(*) FILTER (kind IS NULL)
 FROM shard
 LEFT JOIN meanings USING (code)
 LEFT JOIN (
     SELECT subject_id, min(time) AS born FROM shard JOIN meanings USING (code) WHERE kind = 'birth' GROUP BY subject_id
 ) USING (subject_id)
-GROUP BY subject_id
+GROUP BY subject_id, (time - DATE '0001-01-01') // 365

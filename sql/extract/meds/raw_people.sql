@@ -5,18 +5,28 @@ WITH given AS (
 ),
 
 people AS (
-    SELECT *, exit_date IS NULL AND NOT getvariable('is_from_birth') AS is_between_events
+    SELECT
+        *,
+        CASE WHEN exit_date IS NULL THEN getvariable('follow_up') END AS rule,
+        coalesce(getvariable('follow_up_end')::DATE, max(greatest(last_event_date, death_date)) OVER ()) AS end_date
     FROM subjects
     LEFT JOIN given ON id = padded(subject_id, getvariable('id_digits')::INTEGER)
+    LEFT JOIN (SELECT person_id AS subject_id, absences AS lapses FROM lapses) USING (subject_id)
 )
 
 SELECT
     * REPLACE (
-        CASE WHEN is_between_events THEN least(first_event_date, death_date) ELSE records_start_date END
+        CASE WHEN rule <> 'from-birth' THEN least(first_event_date, death_date) ELSE records_start_date END
             AS records_start_date,
-        CASE WHEN is_between_events THEN last_event_date ELSE exit_date END AS exit_date
+        CASE
+            WHEN rule = 'after-events' AND first_event_date IS NOT NULL
+                THEN coalesce(death_date, least(last_event_date + 365, end_date))
+            WHEN rule <> 'from-birth' THEN coalesce(death_date, last_event_date)
+            ELSE exit_date
+        END AS exit_date
     ),
-    [{leave_date: day, return_date: return_dates[place]} FOR day, place IN leave_dates] AS absences,
+    CASE WHEN rule = 'after-events' THEN lapses
+        ELSE [{leave_date: day, return_date: return_dates[place]} FOR day, place IN leave_dates] END AS absences,
     CASE WHEN is_held_out THEN 'validation' WHEN NOT is_held_out THEN 'train' END AS given_split,
     CASE WHEN has_died AND death_date IS NULL THEN 'a death with no time' END AS drop_reason
 FROM people

@@ -32,9 +32,11 @@ SELECT
     first_admission AS entry_date,
     coalesce(dod, hospital_death) AS death_date,
     coalesce(death_date, greatest(last_discharge, last_visit) + getvariable('days_after_discharge')::INTEGER) AS exit_date,
+    absences,
     tidy_name(centre) AS centre,
     CASE WHEN person_id IS NOT NULL AND first_admission IS NULL THEN 'never admitted' END AS drop_reason
 FROM patients
 LEFT JOIN stays USING (person_id)
+LEFT JOIN lapses USING (person_id)
 LEFT JOIN longest USING (person_id)
 LEFT JOIN emergency_visits USING (person_id)

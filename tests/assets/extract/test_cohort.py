@@ -125,7 +125,7 @@ def test_without_the_setting_follow_up_ends_at_the_last_date_unless_that_is_a_st
     assert str(last) in manifest(study, "c/people")["notes"][0]
 
     stray = {**events[0], "date": last + timedelta(500)}
-    with pytest.raises(InputError, match=r"thin out.*follow_up_end"):
+    with pytest.raises(InputError, match="follow_up_end = 2022-12-31"):
         build(events_study(tmp_path / "b", people, [*events, stray], {"follow_up_end": None}))
 
 
@@ -184,21 +184,6 @@ def notes_on_people(folder, people, events, **cohort):
     study = events_study(folder, people, events, cohort)
     build(study, select=["people"])
     return " ".join(manifest(study, "c/people")["notes"])
-
-
-def test_follow_up_that_runs_on_after_the_records_is_told(tmp_path):
-    people, events = random_population(400)
-    assert "all but stop" not in notes_on_people(tmp_path / "a", people, events)
-    told = notes_on_people(tmp_path / "b", people, events, follow_up_end=date(2025, 6, 30))
-    assert "followed to 2025-06-30, but the records all but stop in December 2022" in told
-
-
-def test_follow_up_that_starts_long_before_the_records_is_told(tmp_path):
-    people, events = random_population(400)
-    year = sorted(event["date"] for event in events)[len(events) // 100].year
-    assert f"The diagnoses all but begin in {year}" in notes_on_people(tmp_path / "a", people, events)
-    people = [{**person, "records_start_date": date(1990, 1, 1)} for person in people]
-    assert "all but begin" not in notes_on_people(tmp_path / "b", people, events)
 
 
 def test_an_exit_in_the_future_stands_for_none(tmp_path):

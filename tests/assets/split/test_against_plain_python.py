@@ -57,7 +57,9 @@ def first_dates(events):
 
 def expected_rows(person, events, cutoff, gap_months, seed):
     name, birth, death = person["person_id"], person["birth_date"], person["death_date"]
-    exit_date = earliest(person["exit_date"], death, END)
+    exit_date = exit_at_cutoff = earliest(person["exit_date"], death, END)
+    if death and death <= exit_date + timedelta(30):
+        exit_date = death
     events = [event for event in events if event["person_id"] == name and event["date"] <= exit_date]
     for code, day in first_dates(events).items():
         yield "first_occurrences", (name, code, day, (day - birth).days)
@@ -66,13 +68,19 @@ def expected_rows(person, events, cutoff, gap_months, seed):
 
     draw = int(hashlib.md5(f"{seed}:{name}".encode()).hexdigest()[:8], 16) / 2**32
     is_aged = birth + relativedelta(years=50) <= cutoff < birth + relativedelta(years=80)
-    is_tested = is_aged and exit_date >= cutoff and death != cutoff
+    is_tested = is_aged and exit_at_cutoff >= cutoff and death != cutoff
     yield "splits", (name, "validation" if draw < 0.2 else "train", is_tested)
-    yield "sequences", (name, 0, person["sex"])
-    for code, day in first_dates([event for event in events if event["known_date"] <= cutoff]).items():
-        yield "sequences", (name, (day - birth).days, code)
+    yield "sequences", (name, 0, person["sex"], 0)
+    seen_until = exit_date if exit_date <= cutoff else min(exit_at_cutoff, cutoff)
+
+    def is_known(event):
+        return event["known_date"] <= cutoff and event["date"] <= seen_until
+
+    for code, day in first_dates([event for event in events if is_known(event)]).items():
+        known = min(event["known_date"] for event in events if event["code"][:3] == code and is_known(event))
+        yield "sequences", (name, (day - birth).days, code, (min(known, seen_until) - birth).days)
     if death == exit_date and death <= cutoff:
-        yield "sequences", (name, (death - birth).days, "death")
+        yield "sequences", (name, (death - birth).days, "death", (death - birth).days)
 
     onsets = {
         code: (day, ["cancer" if "C00" <= code <= "D48" else "hospital"]) for code, day in first_dates(events).items()
@@ -108,7 +116,8 @@ def test_the_tables_follow_the_rules(tmp_path, seed, cutoff, gap_months):
         tmp_path,
         people,
         events,
-        {"cutoffs": [cutoff]},
+        {"cutoffs": [cutoff], "washout_days": 0},
+        quality={"max_late_death_share": 1},
         split={"seed": seed},
         evaluation={"horizon_years": [1, 2], "longitudinal_gap_months": gap_months},
         outcomes={'"old infarct"': "I25.2", "mixed": ["C50", "D50-D53"]},
@@ -118,7 +127,7 @@ def test_the_tables_follow_the_rules(tmp_path, seed, cutoff, gap_months):
     for name, columns in {
         "first_occurrences": ("person_id", "code", "date", "age_days"),
         "splits": ("person_id", "split", "longitudinal"),
-        "sequences": ("person_id", "age_days", "token"),
+        "sequences": ("person_id", "age_days", "token", "known_age_days"),
         "windows": ("person_id", "horizon_years", "hospital_days", "cancer_days", "death_days"),
         "labels": ("person_id", "horizon_years", "outcome", "label", "onset_day"),
     }.items():

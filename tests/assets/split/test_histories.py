@@ -8,7 +8,9 @@ from lifecourse.assets.store.database import connect
 
 
 def test_everyone_gets_their_own_tokens_in_order_on_several_threads(tmp_path):
-    study = events_study(tmp_path, *random_population(12_000), {"cutoffs": [date(2020, 1, 1)]})
+    study = events_study(
+        tmp_path, *random_population(12_000), {"cutoffs": [date(2020, 1, 1)], "records_start": date(2010, 1, 1)}
+    )
     build(study, select=["sequences"])
     sequences, follow_up = table(study, "sequences"), table(study, "follow_up")
     expected = defaultdict(list)

@@ -35,7 +35,16 @@ def planted(n_people=2500):
 
 
 def fitted(folder, people, events):
-    study = events_study(folder, people, events, COHORT, evaluation={"horizon_years": [1, 3]}, delphi={"steps": 50})
+    planted_years = {"min_recording_share": 0}
+    study = events_study(
+        folder,
+        people,
+        events,
+        COHORT,
+        quality=planted_years,
+        evaluation={"horizon_years": [1, 3]},
+        delphi={"steps": 50},
+    )
     build(study, select=TABLES)
     return study
 

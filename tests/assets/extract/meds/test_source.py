@@ -54,6 +54,7 @@ def test_a_data_set_in_the_spellings_of_several_etls(tmp_path):
         parents=[("LOCAL//asthma", ["ICD10CM/J45.9"]), ("VISIT", None), ("ICD10PCS/B211YZZ", ["ICD10PCS/B211YZZ"])],
         icd9="map",
         icd10_prefixes="DX//",
+        follow_up="between-events",
     )
     write(
         tmp_path / "meds/tasks/death/0.parquet", [(1, BORN, True)], ["subject_id", "prediction_time", "boolean_value"]
@@ -71,6 +72,17 @@ def test_a_data_set_in_the_spellings_of_several_etls(tmp_path):
     assert found == list(zip(["I21", "I10", "W19", "E11", "J45", "K21", "M17"], years, strict=True))
     assert dropped(study, "MEDS events") == {"a fact about the person": 7, "not an ICD diagnosis": 5}
     assert any("first event to their last" in note for note in manifest(study, "c/people")["notes"])
+
+
+def test_by_default_people_are_followed_for_a_year_after_each_event(tmp_path):
+    rows = person(1, "SEX//F", (2001, "ICD10/I10"), (2002, "LAB"), (2006, "ICD10/J45"), (2009, "MEDS_DEATH"))
+    rows += person(2, "SEX//M", (2008, "LAB"), (2009, "MEDS_DEATH")) + person(3, "SEX//M", (2010, "LAB"))
+    build(study := meds_study(tmp_path, {"data/0": rows}), select=["people"])
+    assert table(study, "people").sort("person_id").select("exit_date", "absences").rows() == [
+        (date(2007, 6, 1), [{"leave_date": date(2003, 6, 1), "return_date": date(2006, 6, 1)}]),
+        (date(2009, 6, 1), None),
+        (date(2010, 6, 1), None),
+    ]
 
 
 PLAIN = person(7100001, "SEX//F", (2002, "ICD10/I10"), (2003, "ICD9CM/250.00")) + person(7100002, "SEX//M")

@@ -79,6 +79,11 @@ def test_follow_up(study):
     assert dropped(study, "people") == {"death or exit before entry": 1}
 
 
+def test_time_over_a_year_after_a_contact_is_an_absence(study):
+    absences = dict(table(study, "people").drop_nulls("absences").select("person_id", "absences").rows())
+    assert absences == {"71001": [{"leave_date": date(2180, 5, 2), "return_date": date(2182, 1, 1)}]}
+
+
 def test_a_code_is_text_with_a_version_and_is_dated_at_discharge(study):
     assert sorted(table(study, "first_occurrences").select("person_id", "code", "date").rows()) == [
         *(("71001", code, date(2179, 5, 3)) for code in ("A03", "B20")),

@@ -115,7 +115,6 @@ def test_the_review_names_what_each_missing_field_rules_out(shared_data, tmp_pat
         ("eid p31 p34 p41270 p41280_a0", {}, 'Add "hospital" to the setting diagnoses'),
         ("eid p31 p34 p40006_i0", {}, "no field 40005"),
         ("eid p31 31-0.0 p34 p131286", {}, "p31 and 31-0.0 are one field"),
-        ("eid p31 p34 p131286", {"register_ends": {"cancer": "2020-12-31"}}, "no date for hospital or death"),
         (
             "eid p31 p34 p131286",
             {

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tomllib
 from datetime import date, timedelta
 
 import polars as pl
@@ -163,18 +164,18 @@ def test_each_register_ends_by_nation(extract):
     assert dropped(study, "diagnoses") == {"after the end of its register": 5}
 
 
-def test_a_register_that_ends_early_is_not_passed_over(extract, tmp_path):
-    def rows(cancer_end):
-        days = [timedelta(3 * number) for number in range(700)]
-        return [{I10: date(2022, 12, 31) - d, "40005-0.0": cancer_end - d, "40006-0.0": "C509"} for d in days]
-
-    early, people = rows(date(2020, 12, 31)), ["people"]
-    assert "cancer records thin out around 2020-12" in refusal(extract, early, follow_up_end=None)
-    assert "cancer records thin out" in notes(extract(early, select=people))
-    assert "thin out" not in notes(extract(early, select=people, register_ends={"cancer": date(2020, 12, 31)}))
-    shutil.rmtree(tmp_path / "out")
-    together = extract(rows(date(2022, 12, 1)), select=people, follow_up_end=None)
-    assert "end on 2022-12-31" in notes(together)
+def test_a_register_that_ends_early_in_one_nation_is_refused_with_the_line_that_mends_it(extract):
+    rows = [
+        {"54-0.0": centre, "40005-0.0": cancer_end - ago, "40006-0.0": "C509"} | {"34-0.0": 1940 + ago.days % 25}
+        for centre, cancer_end in ((11010, date(2022, 12, 31)), (11023, date(2016, 12, 31)))
+        for ago in map(timedelta, range(0, (cancer_end - date(2008, 5, 6)).days, 4))
+    ]
+    rows = [row | {I10: date(2008, 5, 7) + timedelta(number * 53 % 5350)} for number, row in enumerate(rows)]
+    line = "register_ends = { cancer = { england = 2022-12-31, scotland = 2022-12-31, wales = 2016-12-31 } }"
+    told = refusal(extract, rows, follow_up_end=None)
+    assert "no cancers in Wales after December 2016," in told and f"    {line}\n" in told
+    coverage = table(extract(rows, follow_up_end=None, **tomllib.loads(line)), "coverage")
+    assert coverage.filter(register="cancer", nation="wales")["month"].max() == "2016-12"
 
 
 def test_lifestyle_levels_and_stand_ins(extract):

@@ -1,0 +1,4 @@
+-- Whether records start because of a contact whose diagnoses come days later, as with a stay that is coded at discharge.
+SELECT count(*) FILTER (first_day <= 30) > greatest(4, count(*) / 5, count(*) FILTER (first_day <= 365) / 2)
+FROM first_contacts
+WHERE NOT is_return AND first_day IS DISTINCT FROM 0
