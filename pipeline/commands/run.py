@@ -15,6 +15,7 @@ from lifecourse.assets.store.checksums import checksum
 from lifecourse.assets.store.freshness import recipe_of
 from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import load_study
+from lifecourse.commands.notes import print_cautions, stored_notes
 
 # Long enough to see a copy in progress, and short enough for someone at the terminal.
 _BRIEF_REST_SECONDS = 2
@@ -42,7 +43,7 @@ def run_study(
 
 
 def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
-    """Launch what is stale, then print the tables' notes and where the results are."""
+    """Launch what is stale, then print the cautions and where the results are."""
     if _all_fresh(plan, steps):
         print("Everything is up to date.")
     else:
@@ -50,15 +51,7 @@ def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
 
         if errors := launch(plan, steps):
             raise InputError("\nError: ".join(errors))
-    notes = {
-        (step.cohort, note): None
-        for step in steps
-        for key in step.keys
-        if (manifest := plan.store.manifest(key))
-        for note in manifest.notes
-    }
-    for cohort, note in notes:
-        print(f"Note on {cohort}: {note}" if cohort else f"Note: {note}")
+    print_cautions(stored_notes(plan.store, steps))
     freshness, chosen = plan.freshness(), {key for step in steps for key in step.keys}
     others = (key for step in plan.steps for key in step.keys if key.cohort and key not in chosen)
     if n_stale := sum(freshness.of(key).state == "stale" for key in others):

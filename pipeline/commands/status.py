@@ -7,6 +7,7 @@ from pathlib import Path
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
+from lifecourse.commands.notes import stored_notes
 
 
 def print_status(path: Path, as_json: bool) -> None:
@@ -18,9 +19,14 @@ def print_status(path: Path, as_json: bool) -> None:
         (key for step in plan.steps for key in step.keys), key=lambda k: (not k.cohort, k.cohort, k.cutoff or "")
     )
     rows = {key: manifest.rows for key in keys if (manifest := plan.store.manifest(key))}
+    notes = sorted(stored_notes(plan.store, plan.steps), key=lambda note: not note.caution)
     if as_json:
         tables = [{**vars(key), **vars(freshness.of(key)), "rows": rows.get(key)} for key in keys]
-        print(json.dumps({"tables": tables, "left_over": plan.left_over()}, indent=1))
+        print(
+            json.dumps(
+                {"tables": tables, "left_over": plan.left_over(), "notes": [note._asdict() for note in notes]}, indent=1
+            )
+        )
         return
     width, told = max(len(str(key)) for key in keys), set()
     for key in keys:
@@ -31,6 +37,8 @@ def print_status(path: Path, as_json: bool) -> None:
         print(
             f"{key!s:{width}}  {verdict.state:7}  {count:>16}  {'as above' if is_repeat else verdict.reason}".rstrip()
         )
+    for note in notes:
+        print(note)
     print(", ".join(f"{n} {state}" for state, n in Counter(freshness.of(key).state for key in keys).most_common()))
     if left_over := plan.left_over():
         print(f"No longer part of the study, so never refreshed, and yours to delete: {', '.join(left_over)}")

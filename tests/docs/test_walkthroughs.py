@@ -31,7 +31,8 @@ def test_the_tutorial(tmp_path, monkeypatch, shared_data, capsys):
     monkeypatch.chdir(tmp_path)
     _, _, status, run, rerun, _ = follow("tutorial.md", capsys)
     assert "the setting icd9 has changed" in status
-    assert "There is no longitudinal test" in run
+    assert "Caution on " in run
+    assert "There is no longitudinal test" in succeed("status", "study.toml")
     assert "Everything is up to date" in rerun
     assert (tmp_path / "out/release/index.html").is_file()
 
