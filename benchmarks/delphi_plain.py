@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lifecourse.models.delphi.network import Network
+from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.histories import Histories
 
 BLOCK = 48

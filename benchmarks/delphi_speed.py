@@ -21,15 +21,15 @@ import torch
 from delphi_plain import PlainTrainer, plain_sample
 
 from lifecourse.models.delphi import load_model
-from lifecourse.models.delphi.batches import Cohort
+from lifecourse.models.delphi.batches import PublishedCohort
 from lifecourse.models.delphi.devices import choose_device, has_bf16
 from lifecourse.models.delphi.losses import PublishedLoss
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import Network
 from lifecourse.models.delphi.plan import paper_plan
 from lifecourse.models.delphi.sampling import newborns
 from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper, can_compile
 from lifecourse.models.delphi.training import single_threaded_workers
+from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import KNOT, published_vocabulary
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 
@@ -70,7 +70,7 @@ def time_training(model: Delphi, people: Histories, threads: int) -> None:
     def network() -> Network:
         return copy.deepcopy(model.network).train().requires_grad_(True)
 
-    cohort = Cohort(people, model.vocabulary, None, device)
+    cohort = PublishedCohort(people, model.vocabulary, device)
     times = {"Plain eager float32": step_seconds(device, PlainTrainer(network(), people).step)}
     with single_threaded_workers(threads) as workers:
         for bf16 in (False, True) if has_bf16(device) else (False,):

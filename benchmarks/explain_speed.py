@@ -23,7 +23,7 @@ from lifecourse.models.delphi import load_model
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE
 from lifecourse.models.explain.partition import scheme
-from lifecourse.models.explain.shap import before_death, explain
+from lifecourse.models.explain.shap import asked_at, before_death, explain
 from lifecourse.models.histories import Histories
 
 DEFAULT_EVALUATIONS = 500
@@ -58,7 +58,8 @@ def log_rates_of_masks(model: Delphi, token: np.ndarray, age_days: np.ndarray) -
         copies[:, events] = np.where(is_shown, token[events], hidden)
         tokens = torch.tensor(copies, device=model.device)
         ages = torch.tensor(age_days, device=model.device).expand(len(copies), -1)
-        logits = model._log_rates(model.network(tokens, ages)[:, -1], (tokens[:, 0] == MALE).long(), ages[:, -1])
+        sex, at_days = (tokens[:, 0] == MALE).long(), ages[:, -1]
+        logits = model._log_rates(model.network(tokens, ages)[:, -1], sex, at_days, at_days * torch.nan)
         return logits[:, model.outcome_indices].cpu().numpy().astype(np.float64)
 
     return log_rates
@@ -66,7 +67,7 @@ def log_rates_of_masks(model: Delphi, token: np.ndarray, age_days: np.ndarray) -
 
 def package_values(model: Delphi, histories: Histories, age_days: np.ndarray, **options: int) -> list[np.ndarray]:
     """Each person's (tokens, outcomes). The package needs two tokens or more."""
-    flat, values = model.up_to(histories, age_days), []
+    flat, values = asked_at(model, histories, age_days), []
     for first, stop in zip(flat.offsets[:-1], flat.offsets[1:], strict=True):
         token = flat.token[first:stop]
         n_tokens = int((token > KNOT).sum())
@@ -115,7 +116,7 @@ def main() -> None:
         theirs = np.concatenate(package_values(model, histories, ages, **options))
         seconds, difference = clock() - start, np.abs(theirs - ours.values)[is_exact].max()
         print(f"| {title} | {1000 * seconds / len(histories):.1f} | {seconds / our_seconds:.1f} | {difference:.1e} |")
-    change = np.log(model.rates_at(histories, ages)) - ours.masked_log_rates
+    change = model.log_hazards(histories, np.arange(len(ages)), ages, ages) - ours.masked_log_rates
     error = np.abs(np.add.reduceat(ours.values, ours.offsets[:-1]) - change).max()
     print(f"\nDifferences are over the {is_exact[ours.offsets[:-1]].sum()} people for whom the package is exact.")
     print(f"Our values sum to the change in the logit within {error:.1e}.")

@@ -34,7 +34,7 @@ AGE_SEX_RATES = Suite(
         Column("person_years", "DOUBLE", "Time at risk at this age"),
         Column("cumulative_hazard", "DOUBLE", "The Nelson-Aalen estimate at the end of this year of age"),
         Column("pooled_years", "INTEGER", "How many years of age the rate is taken from"),
-        Column("rate_per_year", "DOUBLE", "The rate that the baseline predicts"),
+        Column("rate_per_year", "DOUBLE", "The rate that the baseline forecasts"),
     ),
     key=("outcome", "sex", "age_years"),
     rules=(
@@ -43,6 +43,18 @@ AGE_SEX_RATES = Suite(
         Rule("cases with nobody at risk", "n_cases > 0 AND (person_years <= 0 OR cumulative_hazard <= 0)"),
         Rule("negative counts or times", "least(n_cases, person_years, cumulative_hazard) < 0"),
     ),
+)
+
+AGE_SEX_CALENDAR = Suite(
+    "age_sex_calendar",
+    "How often each outcome was recorded in each year, against the level that the baseline forecasts.",
+    (
+        Column("outcome", "VARCHAR", "As in age_sex_rates"),
+        Column("year_end", "DATE", "The last day of the twelve months. The earliest also stands for all before it"),
+        Column("level", "DOUBLE", "That year's rate over rate_per_year of age_sex_rates"),
+    ),
+    key=("outcome", "year_end"),
+    rules=(Rule("levels that are not positive and finite", "NOT (level > 0 AND isfinite(level))"),),
 )
 
 AUC = Suite(

@@ -1,24 +1,34 @@
-"""The epidemiological baseline: Nelson-Aalen rates by sex and year of age, with late entry."""
+"""The epidemiological baseline: Nelson-Aalen rates by sex and year of age, times a calendar level."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from lifecourse.models.calendar_time import YEARS, Calendar, CalendarTally
 from lifecourse.models.histories import (
     DAYS_PER_YEAR,
     DEATH,
     OUTCOME_GROUPS,
     SEXES,
     Histories,
-    is_outcome,
     outcome_group,
 )
-from lifecourse.models.risk_sets import at_risk_spans, target_days, target_sums
+from lifecourse.models.risk_sets import (
+    Onsets,
+    Spans,
+    can_have,
+    onsets_by_outcome,
+    target_days,
+    target_sums,
+    time_at_risk,
+)
+from lifecourse.models.scoring import LOWEST_RATE
 
 AGE_YEARS = 120
 # A year of age with fewer cases is pooled with its neighbours. A rate from 20 cases has a standard error of 22%.
@@ -44,19 +54,48 @@ RATES_SCHEMA = pa.schema(
         "rate_per_year": pa.float64(),
     }
 )
+CALENDAR_SCHEMA = pa.schema({"outcome": pa.string(), "year_end": pa.date32(), "level": pa.float64()})
 
 
-def fit_rates(batches: Iterable[Histories], unions: Iterable[Sequence[str]] = ()) -> pa.Table:
-    """One row per outcome, sex and year of age, for death, each disease that these people have, and each union.
+def fit_rates(
+    batches: Iterable[Histories], unions: Iterable[Sequence[str]] = (), last_day: float = np.nan
+) -> tuple[pa.Table, pa.Table]:
+    """The rates at the level of a forecast, and each earlier year's level. With no `last_day` there is no calendar.
 
+    Rates have a row per outcome, sex and year of age, for death, each disease that these people have, and each union.
     A union is the first of several of those diseases, and is named as in I20+I21. The sum of their own rates would be
     too high, since one of them often follows another.
     """
-    tally = _DailyTally({_union_name(codes) for codes in unions if len(codes) > 1})
+    by_day, by_year = _DailyTally(), CalendarTally(last_day)
+    names = sorted({_union_name(codes) for codes in unions if len(codes) > 1})
     for histories in batches:
-        tally.add(histories)
-    tables = [_outcome_rates(outcome, *tally.daily(outcome)) for outcome in sorted(tally.occurrences)]
-    return pa.concat_tables([RATES_SCHEMA.empty_table(), *tables])
+        spans = _with_both_registers(time_at_risk(histories))
+        by_day.follow(histories, spans)
+        by_year.follow(histories, spans)
+        for outcome, onsets in onsets_by_outcome(histories, spans, _group, names):
+            by_day.add(histories, outcome, onsets)
+            by_year.add(histories, outcome, onsets)
+    outcomes = sorted(by_day.occurrences)
+    calendar, mean_level = by_year.fit(outcomes, [_group(outcome) for outcome in outcomes])
+    # A year of age lies between two of the calendar's ages.
+    mean_level = (mean_level[:, :AGE_YEARS] + mean_level[:, 1:]) / 2
+    tables = [_outcome_rates(name, *by_day.daily(name), mean_level[..., place]) for place, name in enumerate(outcomes)]
+    return pa.concat_tables([RATES_SCHEMA.empty_table(), *tables]), _calendar_table(calendar, outcomes)
+
+
+def _calendar_table(calendar: Calendar, outcomes: Sequence[str]) -> pa.Table:
+    if np.isnan(calendar.last_day):
+        return CALENDAR_SCHEMA.empty_table()
+    year_ends = np.floor(calendar.last_day - DAYS_PER_YEAR * np.arange(YEARS)[::-1]).astype(np.int32)
+    columns = [np.repeat(outcomes, YEARS), np.tile(year_ends, len(outcomes)), calendar.levels[:-1].T.ravel()]
+    return pa.table(columns, schema=CALENDAR_SCHEMA)
+
+
+def _with_both_registers(spans: Spans) -> Spans:
+    diseases = [OUTCOME_GROUPS.index("hospital"), OUTCOME_GROUPS.index("cancer")]
+    starts = np.column_stack([spans.starts, spans.starts[:, diseases].max(axis=1)])
+    ends = np.column_stack([spans.ends, spans.ends[:, diseases].min(axis=1)])
+    return Spans(spans.offsets, starts, np.maximum(starts, ends))
 
 
 def _union_name(codes: Iterable[str]) -> str:
@@ -71,31 +110,18 @@ def _group(outcome: str) -> int:
 class _DailyTally:
     """Who is followed on each day of age, and each outcome's first occurrences at 8 bytes apiece."""
 
-    def __init__(self, unions: Collection[str]) -> None:
-        self.unions = unions
+    def __init__(self) -> None:
         self.followed_change = np.zeros((_BOTH_REGISTERS + 1, len(SEXES), _DAYS + 1))
         self.occurrences: defaultdict[str, list[NDArray[np.uint16]]] = defaultdict(list, {DEATH: []})
 
-    def add(self, histories: Histories) -> None:
-        starts, ends = (_day(ages) for ages in at_risk_spans(histories))
-        diseases = [OUTCOME_GROUPS.index("hospital"), OUTCOME_GROUPS.index("cancer")]
-        starts = np.column_stack([starts, starts[:, diseases].max(axis=1)])
-        ends = np.maximum(starts, np.column_stack([ends, ends[:, diseases].min(axis=1)]))
-        sex, person, day = histories.sex, histories.person, _day(histories.age_days)
-        by_group_and_sex = (np.arange(_BOTH_REGISTERS + 1), sex[:, None])
-        np.add.at(self.followed_change, (*by_group_and_sex, starts + 1), 1)
-        np.add.at(self.followed_change, (*by_group_and_sex, ends + 1), -1)
+    def follow(self, histories: Histories, spans: Spans) -> None:
+        by_group_and_sex = (np.arange(_BOTH_REGISTERS + 1), histories.sex[spans.person, None])
+        np.add.at(self.followed_change, (*by_group_and_sex, _day(spans.starts) + 1), 1)
+        np.add.at(self.followed_change, (*by_group_and_sex, _day(spans.ends) + 1), -1)
 
-        stops = np.bincount(histories.token, minlength=len(histories.names)).cumsum()
-        found = dict(zip(histories.names, np.split(np.argsort(histories.token), stops[:-1]), strict=True))
-        for union in self.unions:
-            positions = np.flatnonzero(histories.indices_in(union.split("+")) >= 0)
-            found[union] = positions[np.diff(person[positions], prepend=-1) > 0]
-        for name, positions in found.items():
-            if len(positions) and is_outcome(name):
-                who, group = person[positions], _group(name)
-                facts = np.stack([sex[who], day[positions], starts[who, group], ends[who, group]])
-                self.occurrences[name].append(facts.astype(np.uint16))
+    def add(self, histories: Histories, outcome: str, onsets: Onsets) -> None:
+        days = map(_day, (onsets.age_days, onsets.start_age_days, onsets.end_age_days))
+        self.occurrences[outcome].append(np.stack([histories.sex[onsets.person], *days]).astype(np.uint16))
 
     def daily(self, outcome: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Cases and people at risk, each (sexes, days)."""
@@ -114,26 +140,29 @@ def _day(age_days: NDArray[np.float32]) -> NDArray[np.int64]:
     return np.clip(np.ceil(age_days), 0, _DAYS - 1).astype(np.int64)
 
 
-def _outcome_rates(outcome: str, daily_cases: NDArray[np.int64], at_risk: NDArray[np.float64]) -> pa.Table:
+def _outcome_rates(
+    outcome: str, daily_cases: NDArray[np.int64], at_risk: NDArray[np.float64], mean_level: NDArray[np.float32]
+) -> pa.Table:
     def by_year(daily: NDArray) -> NDArray:
         return np.add.reduceat(daily, _YEAR_STARTS[:-1], axis=1)
 
-    cases, person_years = by_year(daily_cases), by_year(at_risk) / DAYS_PER_YEAR
+    is_possible = can_have([outcome])
+    cases, person_years = by_year(daily_cases) * is_possible, by_year(at_risk) * is_possible / DAYS_PER_YEAR
     if not person_years.any():
         return RATES_SCHEMA.empty_table()
     hazard = by_year(daily_cases / np.maximum(at_risk, 1))
     years_observed = np.maximum(by_year((at_risk > 0).astype(np.int64)), 1) / DAYS_PER_YEAR
     # A sex that nobody at risk has takes the other's rates.
     source = np.where(person_years.any(axis=1), [0, 1], [1, 0])
-    pooled_rate, pooled_years = _pooled(cases[source], person_years[source])
-    rate = np.where(pooled_years == 1, (hazard / years_observed)[source], pooled_rate)
+    pooled_rate, pooled_years = _pooled(cases[source], (person_years * mean_level)[source])
+    rate = np.where(pooled_years == 1, (hazard / years_observed / mean_level)[source], pooled_rate)
     columns = [
         np.full(rate.size, outcome),
         np.repeat(SEXES, AGE_YEARS),
         np.tile(np.arange(AGE_YEARS), len(SEXES)),
         *(values.ravel() for values in (cases, person_years, hazard.cumsum(axis=1), pooled_years, rate)),
     ]
-    return pa.table(columns, schema=RATES_SCHEMA)
+    return pa.table(columns, schema=RATES_SCHEMA).filter(np.repeat(is_possible, AGE_YEARS))
 
 
 def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -159,21 +188,33 @@ def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64],
 
 @dataclass(frozen=True)
 class AgeSexModel:
-    """A RateModel whose rates are constant within each sex and year of age."""
+    """A RateModel whose rates are constant within each sex, year of age and calendar year."""
 
     outcomes: tuple[str, ...]
-    rate_per_day: NDArray[np.float32]  # (sexes, AGE_YEARS, outcomes)
+    rate_per_day: NDArray[np.float32]  # (sexes, AGE_YEARS, outcomes), at the level of a forecast
     union_rate_per_day: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # each (sexes, AGE_YEARS)
+    calendar: Calendar | None = None
 
     @classmethod
-    def from_table(cls, rates: pa.Table) -> Self:
-        rates = rates.sort_by([("sex", "ascending"), ("age_years", "ascending"), ("outcome", "ascending")])
-        names = rates["outcome"].unique().to_pylist()
-        per_year = rates["rate_per_year"].to_numpy().reshape(len(SEXES), AGE_YEARS, len(names))
-        per_day = (per_year / DAYS_PER_YEAR).astype(np.float32)
-        singles = [place for place, name in enumerate(names) if "+" not in name]
+    def from_tables(cls, rates: pa.Table, levels: pa.Table) -> Self:
+        every = np.unique(rates["outcome"].to_numpy().astype(str))
+        per_day = np.zeros((len(SEXES), AGE_YEARS, len(every)), dtype=np.float32)
+        sex, outcome = (
+            pc.index_in(rates["sex"], pa.array(SEXES)),
+            pc.index_in(rates["outcome"], pa.array(every, pa.string())),
+        )
+        cell = tuple(column.to_numpy() for column in (sex, rates["age_years"], outcome))
+        per_day[cell] = rates["rate_per_year"].to_numpy() / DAYS_PER_YEAR
+        names = every.tolist()
+        singles = {name: place for place, name in enumerate(names) if "+" not in name}
         unions = {name: per_day[..., place] for place, name in enumerate(names) if "+" in name}
-        return cls(tuple(names[place] for place in singles), per_day.take(singles, axis=2), unions)
+        calendar = None
+        levels = levels.filter(pc.is_in(levels["outcome"], pa.array(list(singles), pa.string())))
+        if levels.num_rows:
+            levels = levels.sort_by([("year_end", "ascending"), ("outcome", "ascending")])
+            calendar = Calendar.flat(len(singles), levels["year_end"][-1].value)
+            calendar.levels[:-1] = levels["level"].to_numpy().reshape(YEARS, -1)
+        return cls(tuple(singles), per_day.take(list(singles.values()), axis=2), unions, calendar)
 
     def log_hazards(
         self,
@@ -182,14 +223,10 @@ class AgeSexModel:
         age_days: NDArray[np.floating],
         known_by_days: NDArray[np.floating] | None = None,
     ) -> NDArray[np.float32]:
-        return np.log(self.rate_per_day)[histories.sex[person], _year(age_days.astype(np.float32))]
-
-    def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        sex = histories.sex[histories.person[positions]]
-        return np.log(self.rate_per_day)[sex, _year(histories.age_days[positions])]
-
-    def rates_at(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self.rate_per_day[histories.sex, _year(age_days)]
+        log_rates = np.log(self.rate_per_day.clip(LOWEST_RATE))[histories.sex[person], _year(age_days)]
+        if self.calendar:
+            log_rates += np.log(self.calendar.levels)[self.calendar.row(histories.birth_day[person] + age_days)]
+        return log_rates
 
     def window_risks(
         self,
@@ -199,6 +236,7 @@ class AgeSexModel:
         observed_days: NDArray[np.float32],
         targets: Sequence[Sequence[str]],
     ) -> NDArray[np.float32]:
+        """See RateModel. A window lies after the records, so it has the level of a forecast."""
         rates = self.rate_per_day.reshape(len(SEXES) * AGE_YEARS, -1)
         target_rate = target_sums(rates, self.outcomes, targets)
         known = set(self.outcomes)
@@ -223,5 +261,5 @@ class AgeSexModel:
         return risk
 
 
-def _year(age_days: NDArray[np.float32]) -> NDArray[np.int64]:
+def _year(age_days: NDArray[np.floating]) -> NDArray[np.int64]:
     return np.minimum(age_days // DAYS_PER_YEAR, AGE_YEARS - 1).astype(np.int64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -91,12 +92,12 @@ class Histories:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    @property
+    @cached_property
     def person(self) -> NDArray[np.int64]:
         """The person of each position."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
-    @property
+    @cached_property
     def sex(self) -> NDArray[np.int64]:
         """Each person's place in SEXES."""
         is_male = np.array([name == "male" for name in self.names], dtype=np.int64)

@@ -1,6 +1,6 @@
 """When people are at risk of an outcome, and how outcomes add up to a target such as cardiovascular disease."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -27,9 +27,9 @@ def only_sex(code: str) -> str | None:
 
 
 def can_have(outcomes: Sequence[str]) -> NDArray[np.bool_]:
-    """(SEXES, outcomes)"""
-    sexes = [only_sex(outcome) for outcome in outcomes]
-    return np.array([[only in (None, sex) for only in sexes] for sex in SEXES], dtype=bool)
+    """(SEXES, outcomes). A union such as C50+C61 can befall whoever can have one of its codes."""
+    sexes = [set(map(only_sex, outcome.split("+"))) for outcome in outcomes]
+    return np.array([[bool(only & {None, sex}) for only in sexes] for sex in SEXES], dtype=bool)
 
 
 class Spans(NamedTuple):
@@ -109,10 +109,49 @@ def outcome_spans(histories: Histories, spans: Spans, outcome: str) -> OutcomeSp
 
 
 def at_risk_spans(histories: Histories) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The ages, each (people, OUTCOME_GROUPS), after the first of which and up to the second an event would be seen."""
     starts = np.repeat(histories.records_start_age_days[:, None], len(OUTCOME_GROUPS), axis=1)
     starts[:, outcome_group(DEATH)] = histories.entry_age_days
     return starts, histories.end_age_days
+
+
+class Onsets(NamedTuple):
+    """Of one outcome: a row for each span of each person who has it."""
+
+    person: NDArray[np.int64]
+    age_days: NDArray[np.float32]
+    delay_days: NDArray[np.float32]  # until it was known
+    start_age_days: NDArray[np.float32]
+    end_age_days: NDArray[np.float32]
+
+    @property
+    def is_case(self) -> NDArray[np.bool_]:
+        return (self.start_age_days < self.age_days) & (self.age_days <= self.end_age_days)
+
+    @property
+    def leaves_age_days(self) -> NDArray[np.float32]:
+        """From here to the end of the span, the person is followed and no longer at risk."""
+        return np.clip(self.age_days, self.start_age_days, self.end_age_days)
+
+
+def onsets_by_outcome(
+    histories: Histories, spans: Spans, group_of: Callable[[str], int] = outcome_group, unions: Iterable[str] = ()
+) -> Iterator[tuple[str, Onsets]]:
+    """For tallies of many outcomes, which take each one's lost time from that of its register.
+
+    A union is named as in I20+I21, and comes with the first of its codes.
+    """
+    person = histories.person
+    stops = np.bincount(histories.token, minlength=len(histories.names)).cumsum()
+    found = dict(zip(histories.names, np.split(np.argsort(histories.token, kind="stable"), stops[:-1]), strict=True))
+    for union in unions:
+        positions = np.flatnonzero(histories.indices_in(union.split("+")) >= 0)
+        found[union] = positions[np.diff(person[positions], prepend=-1) > 0]
+    for name, positions in found.items():
+        if len(positions) and is_outcome(name):
+            offsets, own = ragged_rows(spans.offsets, person[positions])
+            positions, group = np.repeat(positions, np.diff(offsets)), group_of(name)
+            age, known = histories.age_days[positions], histories.known_age_days[positions]
+            yield name, Onsets(person[positions], age, known - age, spans.starts[own, group], spans.ends[own, group])
 
 
 def target_days(observed_days: NDArray[np.float32], targets: Sequence[Sequence[str]]) -> NDArray[np.float32]:

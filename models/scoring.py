@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import Histories
 
+# Per day. It stands for none, as for the sex that cannot have a disease, and has a finite logarithm.
+LOWEST_RATE = 1e-30
+
 
 class RateModel(Protocol):
     """A person's results never depend on who else is in the batch, beyond rounding. Unknown tokens are passed over."""
@@ -29,15 +32,6 @@ class RateModel(Protocol):
         other; or, with `known_by_days`, those known by and on that earlier or equal age. People may repeat, in any
         order. People with no calendar get the rates of the latest calendar level.
         """
-
-    def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        """(positions, outcomes): the log of each rate per day, given the history up to and with that position.
-
-        The histories hold the caller's `no_event` tokens. A position whose token is unknown counts as one of them.
-        """
-
-    def rates_at(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
-        """(people, outcomes): each rate per day at one age per person, at or after the last token."""
 
     def window_risks(
         self,

@@ -7,14 +7,17 @@ from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes
-from lifecourse.expectations.evaluation import AGE_SEX_RATES
+from lifecourse.expectations.evaluation import AGE_SEX_CALENDAR, AGE_SEX_RATES
 from lifecourse.models.age_sex import AgeSexModel, fit_rates
+from lifecourse.models.calendar_time import last_day_of
 from lifecourse.models.histories import DEATH, is_outcome
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
 BASELINE = "age_sex"
+BASELINE_SUITES = (AGE_SEX_RATES, AGE_SEX_CALENDAR)
+BASELINE_TABLES = tuple(suite.table for suite in BASELINE_SUITES)
 
 
 def codes_touched(ranges: Sequence[CodeRange], codes: Iterable[str]) -> list[str]:
@@ -26,12 +29,17 @@ def build_baseline(build: "Build") -> None:
     tokens = f"SELECT DISTINCT token FROM sequences SEMI JOIN (FROM follow_up WHERE {train}) USING (person_id)"
     codes = [token for (token,) in build.db.execute(tokens).fetchall() if is_outcome(token) and token != DEATH]
     unions = [codes_touched(ranges, codes) for ranges in named_outcomes(build.study).values()]
-    rates = fit_rates((histories for _, histories in history_batches(build.db, train)), unions)
+    exit_days = (
+        f"SELECT birth_date - DATE '1970-01-01' + exit_age_days FROM follow_up WHERE {train} AND birth_date NOTNULL"
+    )
+    last_day = last_day_of(build.db.sql(exit_days).to_arrow_table().column(0).to_numpy())
+    rates, levels = fit_rates((histories for _, histories in history_batches(build.db, train)), unions, last_day)
     build.write(AGE_SEX_RATES.table, rates)
+    build.write(AGE_SEX_CALENDAR.table, levels)
     if not rates.num_rows:
         build.note(AGE_SEX_RATES.table, "No training person has any time at risk, so the baseline has no rates.")
     show_query(build, AGE_SEX_RATES.table, "evaluation/age_sex_summary")
 
 
 def open_baseline(build: "Build") -> AgeSexModel:
-    return AgeSexModel.from_table(build.db.table(AGE_SEX_RATES.table).to_arrow_table())
+    return AgeSexModel.from_tables(*(build.db.table(table).to_arrow_table() for table in BASELINE_TABLES))

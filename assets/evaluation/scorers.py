@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.evaluation.baseline import BASELINE, open_baseline
+from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_TABLES, open_baseline
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.steps import Key
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
-from lifecourse.expectations.evaluation import AGE_SEX_RATES
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.scoring import RateModel
 from lifecourse.sql import literal
@@ -45,5 +44,5 @@ def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
         Scorer(s.name, s.seed, s.table, s.open, s.inputs, s.files, s.validation)
         for s in delphi_sources(study, cohort, cutoff)
     ]
-    rates = Key(cohort, AGE_SEX_RATES.table, cutoff)
-    return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, (rates,))]
+    rates = tuple(Key(cohort, table, cutoff) for table in BASELINE_TABLES)
+    return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, rates)]

@@ -5,7 +5,7 @@ from functools import partial
 from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.comparators.steps import comparators
 from lifecourse.assets.evaluation.band_steps import band_steps
-from lifecourse.assets.evaluation.baseline import build_baseline
+from lifecourse.assets.evaluation.baseline import BASELINE_SUITES, build_baseline
 from lifecourse.assets.evaluation.comparison import build_comparison
 from lifecourse.assets.evaluation.longitudinal import build_longitudinal
 from lifecourse.assets.evaluation.scorers import scorers
@@ -13,7 +13,7 @@ from lifecourse.assets.evaluation.window import WINDOW_SUITES
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
-from lifecourse.expectations.evaluation import AGE_SEX_RATES, COMPARATOR_COVERAGE, PAIRED_AUC, of_one_model
+from lifecourse.expectations.evaluation import COMPARATOR_COVERAGE, PAIRED_AUC, of_one_model
 
 
 def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -21,7 +21,7 @@ def evaluation_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         cohort,
         cutoff,
         "evaluation",
-        (AGE_SEX_RATES,),
+        BASELINE_SUITES,
         build_baseline,
         inputs=(Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff)),
         settings={"outcomes": named_outcomes(study)},

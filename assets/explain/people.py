@@ -51,7 +51,8 @@ def explained_batches(
     for ids, histories in history_batches(db, where, max(1, tokens_at_once * len(ages) // max(n_tokens, 1))):
         alive, age_days = before_death(histories), ages[done : done + len(ids)].astype(np.float32)
         explained = explain(model, alive, age_days)
-        yield explained, _rows(model, ids, explained, model.rates_at(alive, age_days), columns)
+        rates = np.exp(model.log_hazards(alive, np.arange(len(alive)), age_days, age_days))
+        yield explained, _rows(model, ids, explained, rates, columns)
         done += len(ids)
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from lifecourse.assets.evaluation.auc import band_design, scores_everyone
+from lifecourse.assets.evaluation.baseline import BASELINE_TABLES
 from lifecourse.assets.generate.cohort import COHORT, build_cohort
 from lifecourse.assets.generate.student import STUDENT, score_student, train_student
 from lifecourse.assets.generate.trajectories import TRAJECTORY_SUITES, build_trajectories
@@ -11,7 +12,7 @@ from lifecourse.assets.model.training import TRAINING_VERSION
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
-from lifecourse.expectations.evaluation import AGE_SEX_RATES, AUC
+from lifecourse.expectations.evaluation import AUC
 from lifecourse.expectations.generate import SYNTHETIC_AUC, SYNTHETIC_PRIVACY, SYNTHETIC_RATE_RATIOS
 
 
@@ -30,14 +31,14 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         step(
             TRAJECTORY_SUITES,
             partial(build_trajectories, source, scored),
-            inputs=(*source.inputs, *keys(AGE_SEX_RATES.table)),
+            inputs=(*source.inputs, *keys(*BASELINE_TABLES)),
             settings={"ages": settings.ages, "seed": settings.seed, "people": scored, "earlier": named_outcomes(study)},
             files=source.files,
         ),
         step(
             (COHORT, SYNTHETIC_RATE_RATIOS, SYNTHETIC_PRIVACY),
             partial(build_cohort, source, scored),
-            inputs=(*source.inputs, *keys(AGE_SEX_RATES.table)),
+            inputs=(*source.inputs, *keys(*BASELINE_TABLES)),
             settings={"size": settings.people, "seed": settings.seed, "people": scored},
             files=source.files,
         ),

@@ -38,7 +38,8 @@ class ModelSource:
     def open(self, build: "Build") -> "Delphi":
         if not self.path and not self.is_external:
             _refuse_later_cutoff(build, self.inputs[0])
-        return open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+        model = open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+        return model.at_latest_level() if self.is_external else model
 
 
 def open_model(path: Path, device: str = "auto", threads: int | None = None) -> "Delphi":

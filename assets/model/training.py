@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lifecourse.models.histories import Histories
 
 # Raise it when a change to training should retrain users' models: see docs/development.md.
-TRAINING_VERSION = "Delphi 1"
+TRAINING_VERSION = "Delphi 2"
 TUNING_SHARE = 0.1
 _CURVE_NAME = "curve.json"
 _SUMMARY_ROWS = 12
@@ -63,12 +63,6 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
     if settings.preset == "paper":
         build.note(
             variant.bundle, "The published recipe has no censoring or late entry, so its risks are not calibrated."
-        )
-    elif settings.outcomes_from == "records_start" and (people.entry_age_days > people.records_start_age_days).any():
-        build.note(
-            variant.bundle,
-            "Disease rates before entry are those of people who lived to enter. "
-            'To learn rates only from entry on, set outcomes_from = "entry" under [delphi].',
         )
 
 

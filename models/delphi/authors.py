@@ -7,7 +7,8 @@ import torch
 
 from lifecourse.models.delphi.errors import ModelError
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import Architecture, network_with
+from lifecourse.models.delphi.network import network_with
+from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import published_vocabulary, read_labels
 
 _OUR_NAMES = {

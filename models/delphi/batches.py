@@ -1,125 +1,166 @@
 """The cohort on the device, and batches built there with no trip to the host."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass, fields
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from lifecourse.models.delphi.vocabulary import FIRST_LIFESTYLE, FIRST_OUTCOME, KNOT, PADDING, encode
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import KNOT_SPAN_DAYS, KNOTS_PER_PERSON
-from lifecourse.models.risk_sets import at_risk_spans
+from lifecourse.models.risk_sets import cases, time_at_risk
 
 PUBLISHED_BLOCK = 48
 LIFESTYLE_SHIFT_YEARS = (-20, 40)
+LIFESTYLE_DROPOUT = 0.3
 _AFTER_EVERYTHING = 1e6
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True)
+class Rows:
     """A person a row, sorted by age and padded on the right."""
 
-    token: Tensor  # (people, length)
-    age_days: Tensor  # (people, length)
-    shown: Tensor  # (people, length): the network's input, in which some tokens are hidden
-    starts: Tensor  # (people, OUTCOME_GROUPS): the ages between which events are seen
-    ends: Tensor
-    sex: Tensor  # (people,)
+    # The first fields have a column for each position.
+    N_BY_POSITION: ClassVar[int] = 2
+
+    token: Tensor
+    age_days: Tensor
 
     @property
     def lengths(self) -> Tensor:
         return (self.token != PADDING).sum(1)
 
     def cut(self, people: Tensor, length: int) -> Self:
-        return type(self)(*(part[people, :length] for part in self[:3]), *(part[people] for part in self[3:]))
+        parts = [getattr(self, field.name) for field in fields(self)]
+        by_position, by_person = parts[: self.N_BY_POSITION], parts[self.N_BY_POSITION :]
+        return type(self)(*(part[people, :length] for part in by_position), *(part[people] for part in by_person))
+
+
+@dataclass(frozen=True)
+class FollowedRows(Rows):
+    """Here `age_days` is the age at which a token is known."""
+
+    N_BY_POSITION: ClassVar[int] = 5
+
+    onset_age_days: Tensor
+    is_case: Tensor
+    draws: Tensor  # uniform numbers, for the moments at which the loss looks
+    phases: Tensor  # (people, 2): more of them
+    starts: Tensor  # (people, spans, OUTCOME_GROUPS): the time to learn from, followed or before entry
+    ends: Tensor
+    entry_age_days: Tensor  # (people, 1), as are the next two
+    birth_day: Tensor
+    sex: Tensor
+
+
+class _Ragged:
+    """Arrays in which each person has a run of rows."""
+
+    def __init__(self, offsets: NDArray[np.int64], arrays: Sequence[NDArray], most: int, device: torch.device) -> None:
+        self.offsets, self.counts = (torch.tensor(part, device=device) for part in (offsets, np.diff(offsets)))
+        self.arrays = [torch.tensor(array, device=device) for array in arrays]
+        self.place = torch.arange(most, device=device)
+
+    def padded(self, people: Tensor) -> list[Tensor]:
+        """Each (people, most, ...), padded with zeros."""
+        is_own = self.place < self.counts[people, None]
+        index = (self.offsets[people, None] + self.place) * is_own
+        return [array[index] * is_own.view(*is_own.shape, *[1] * (array.dim() - 1)) for array in self.arrays]
 
 
 class Cohort:
-    """The tokens that the vocabulary knows, as flat tensors."""
+    """The tokens that the vocabulary knows. Shapes depend only on the number of people, for a CUDA graph's sake."""
 
-    def __init__(
-        self, histories: Histories, vocabulary: Sequence[str], knot_years: int | None, device: torch.device
-    ) -> None:
-        token = encode(histories, vocabulary)
-        known = token > KNOT
-        offsets = np.concatenate([[0], np.cumsum(known)])[histories.offsets]
-        starts, ends = at_risk_spans(histories)
-        self.device, self.knot_years = device, knot_years
-        self.counts = np.diff(offsets)
-        if knot_years is None:
-            self.counts = np.minimum(self.counts, PUBLISHED_BLOCK + 1)
-            self.longest = np.minimum(self.counts + KNOTS_PER_PERSON, PUBLISHED_BLOCK + 1)
-        else:
-            first, last = starts.min(axis=1), ends.max(axis=1)
-            grid = np.ceil(np.maximum(last - first, 0) / (knot_years * DAYS_PER_YEAR)).astype(np.int64) + 1
-            self.grid_knots = int(grid.max())
-            edges = np.sort(np.concatenate([starts, ends], axis=1), axis=1)
-            self.longest = (
-                self.counts + grid + ((np.diff(edges, axis=1, prepend=0) > 0) & (edges < last[:, None])).sum(1)
-            )
-        self.most_tokens = int(self.counts.max())
-        arrays = (token[known].astype(np.int32), histories.age_days[known], offsets, self.counts, starts, ends)
-        tensors = [torch.tensor(array, device=device) for array in (*arrays, histories.sex)]
-        self._token, self._age_days, self._offsets, self._counts, self._starts, self._ends, self._sex = tensors
+    longest: NDArray[np.int64]  # the most positions that each person's row can have
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
 
     def __len__(self) -> int:
-        return len(self.counts)
+        return len(self.longest)
+
+    def rows(self, people: Tensor, generator: torch.Generator | None = None, *, is_training: bool = False) -> Rows:
+        raise NotImplementedError
+
+    def _draws(self, people: Tensor, columns: int, generator: torch.Generator | None) -> Tensor:
+        return torch.rand(len(people), columns, generator=generator, device=self.device)
+
+
+class PublishedCohort(Cohort):
+    def __init__(self, histories: Histories, vocabulary: Sequence[str], device: torch.device) -> None:
+        super().__init__(device)
+        token, known, offsets = _known(histories, vocabulary)
+        self.longest = np.minimum(np.diff(offsets) + KNOTS_PER_PERSON, PUBLISHED_BLOCK + 1)
+        most = min(int(np.diff(offsets).max()), PUBLISHED_BLOCK + 1)
+        self._tokens = _Ragged(offsets, (token[known], histories.age_days[known]), most, device)
+
+    def rows(self, people: Tensor, generator: torch.Generator | None = None, *, is_training: bool = False) -> Rows:
+        """The authors read a person's first 49 tokens, add `no_event` tokens, and keep the last 49."""
+        token, age_days = self._tokens.padded(people)
+        if is_training:
+            earliest, latest = LIFESTYLE_SHIFT_YEARS
+            years = earliest + (latest - earliest) * self._draws(people, token.shape[1], generator)
+            age_days = age_days + (years * DAYS_PER_YEAR).floor() * _is_lifestyle(token)
+        knots = (self._draws(people, KNOTS_PER_PERSON, generator) * KNOT_SPAN_DAYS).ceil()
+        token = torch.cat([token, (knots <= age_days.amax(1, keepdim=True)) * KNOT], dim=1)
+        token, age_days, _ = _in_order(token, torch.cat([age_days, knots], dim=1))
+        excess = ((token != PADDING).sum(1, keepdim=True) - PUBLISHED_BLOCK - 1).clamp_min(0)
+        kept = excess + torch.arange(min(token.shape[1], PUBLISHED_BLOCK + 1), device=self.device)
+        return Rows(token.gather(1, kept), age_days.gather(1, kept))
+
+
+class FollowedCohort(Cohort):
+    def __init__(self, histories: Histories, vocabulary: Sequence[str], device: torch.device) -> None:
+        super().__init__(device)
+        token, known, offsets = _known(histories, vocabulary)
+        self.longest = np.diff(offsets)
+        followed, early = time_at_risk(histories), time_at_risk(histories, "before_entry")
+        is_case = cases(histories, followed) | cases(histories, early)
+        arrays = (token, histories.known_age_days, histories.age_days, is_case)
+        self._tokens = _Ragged(offsets, [array[known] for array in arrays], int(self.longest.max()), device)
+        edges = [np.stack(pair, axis=1) for pair in ((followed.starts, early.starts), (followed.ends, early.ends))]
+        self._spans = _Ragged(followed.offsets, edges, int(np.diff(followed.offsets).max()), device)
+        facts = (histories.entry_age_days, histories.birth_day, histories.sex)
+        self._facts = [torch.tensor(fact[:, None], device=device) for fact in facts]
 
     def rows(
-        self,
-        people: Tensor,
-        generator: torch.Generator | None = None,
-        *,
-        lifestyle_dropout: float = 0.0,
-        shift_lifestyle: bool = False,
-    ) -> Rows:
-        """Shapes depend only on the number of people, so that a CUDA graph can hold this."""
+        self, people: Tensor, generator: torch.Generator | None = None, *, is_training: bool = False
+    ) -> FollowedRows:
+        token, age_days, onset_age_days, is_case = self._tokens.padded(people)
+        if is_training:
+            # So that people without lifestyle can be scored. Diagnoses are never hidden: that would pull the rates of
+            # people without them towards those of people with.
+            is_hidden = _is_lifestyle(token) & (self._draws(people, 1, generator) < LIFESTYLE_DROPOUT)
+            token = token.masked_fill(is_hidden, PADDING)
+        token, age_days, order = _in_order(token, age_days)
+        return FollowedRows(
+            token,
+            age_days,
+            onset_age_days.gather(1, order),
+            is_case.gather(1, order),
+            self._draws(people, token.shape[1], generator),
+            self._draws(people, 2, generator),
+            *(edges.flatten(1, 2) for edges in self._spans.padded(people)),
+            *(fact[people] for fact in self._facts),
+        )
 
-        def draws(columns: int) -> Tensor:
-            return torch.rand(len(people), columns, generator=generator, device=self.device)
 
-        place = torch.arange(self.most_tokens, device=self.device)
-        is_token = place < self._counts[people, None]
-        index = (self._offsets[people, None] + place) * is_token
-        token, age_days = self._token[index].long() * is_token, self._age_days[index] * is_token
-        starts, ends = self._starts[people], self._ends[people]
-
-        if self.knot_years is None:
-            if shift_lifestyle:
-                earliest, latest = LIFESTYLE_SHIFT_YEARS
-                shifts = ((earliest + (latest - earliest) * draws(self.most_tokens)) * DAYS_PER_YEAR).floor()
-                age_days = age_days + shifts * _is_lifestyle(token)
-            knots = (draws(KNOTS_PER_PERSON) * KNOT_SPAN_DAYS).ceil()
-            token, age_days = _merged(token, age_days, knots, knots <= age_days.amax(1, keepdim=True))
-            # The authors read a person's first 49 tokens, add `no_event` tokens, and keep the last 49.
-            excess = ((token != PADDING).sum(1, keepdim=True) - PUBLISHED_BLOCK - 1).clamp_min(0)
-            kept = excess + torch.arange(min(token.shape[1], PUBLISHED_BLOCK + 1), device=self.device)
-            token, age_days = token.gather(1, kept), age_days.gather(1, kept)
-            return Rows(token, age_days, token, starts, ends, self._sex[people])
-
-        # A grid with a random phase, and a knot wherever a register starts or stops watching.
-        first, last = starts.amin(1, keepdim=True), ends.amax(1, keepdim=True)
-        steps = draws(1) + torch.arange(self.grid_knots, device=self.device)
-        edges = torch.cat([starts, ends], dim=1).sort().values
-        is_new = edges.diff(dim=1, prepend=torch.zeros_like(first)) > 0
-        grid = first + steps * (self.knot_years * DAYS_PER_YEAR)
-        is_kept = torch.cat([grid < last, is_new & (edges < last)], dim=1)
-        token, age_days = _merged(token, age_days, torch.cat([grid, edges], dim=1), is_kept)
-        # Diagnoses are never hidden: that would pull the rates of people without them towards those of people with.
-        is_hidden = _is_lifestyle(token) & (draws(1) < lifestyle_dropout)
-        return Rows(token, age_days, token.masked_fill(is_hidden, KNOT), starts, ends, self._sex[people])
+def _known(histories: Histories, vocabulary: Sequence[str]) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray]:
+    token = encode(histories, vocabulary).astype(np.int32)
+    return token, token > KNOT, np.concatenate([[0], np.cumsum(token > KNOT)])[histories.offsets]
 
 
 def _is_lifestyle(token: Tensor) -> Tensor:
     return (token >= FIRST_LIFESTYLE) & (token < FIRST_OUTCOME)
 
 
-def _merged(token: Tensor, age_days: Tensor, knots: Tensor, is_kept: Tensor) -> tuple[Tensor, Tensor]:
-    token = torch.cat([token, is_kept * KNOT], dim=1)
-    age_days = torch.cat([age_days, knots], dim=1).masked_fill(token == PADDING, _AFTER_EVERYTHING)
-    age_days, order = age_days.sort(dim=1, stable=True)
-    return token.gather(1, order), age_days
+def _in_order(token: Tensor, age_days: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    age_days, order = age_days.masked_fill(token == PADDING, _AFTER_EVERYTHING).sort(dim=1, stable=True)
+    return token.gather(1, order).long(), age_days, order
 
 
 class Schedule:

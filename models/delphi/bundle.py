@@ -5,27 +5,29 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
+from torch import Tensor
 
-from lifecourse.models.delphi.age_rates import BIRTHDAYS
 from lifecourse.models.delphi.authors import load_checkpoint
+from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.devices import choose_device
 from lifecourse.models.delphi.errors import ModelError
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import Architecture, network_with
+from lifecourse.models.delphi.network import network_with
+from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
-from lifecourse.models.histories import DEATH, SEXES
+from lifecourse.models.histories import DEATH
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS, WITHDRAWN = "model.json", "weights.safetensors", "WITHDRAWN"
-_AGE_RATES = "age_rates"
+_BASE = "base."
 
 
 def save_bundle(model: Delphi, folder: Path) -> None:
-    tensors = model.network.state_dict() | ({} if model.table is None else {_AGE_RATES: model.table})
+    tensors = model.network.state_dict() | (model.base.state_dict(prefix=_BASE) if model.base else {})
     weights = save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
     description = {
         **model.description,
@@ -77,15 +79,26 @@ def _load_bundle(folder: Path) -> Delphi:
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ModelError(f"{folder / WEIGHTS}: damaged, or of another model. Copy the whole bundle again.")
         tensors, vocabulary = load(weights), tuple(description["vocabulary"])
+        if description["format_version"] == 1:
+            _upgrade(description, tensors)
         shape = Architecture(**description["architecture"])
-        table = None if shape.is_published else tensors.pop(_AGE_RATES)
-        is_whole = table is None or table.shape == torch.Size([len(SEXES), BIRTHDAYS, len(vocabulary)])
+        stored = {name.removeprefix(_BASE): tensors.pop(name) for name in list(tensors) if name.startswith(_BASE)}
+        base = None if shape.is_published else BaseRates(**stored)
+        is_whole = base is None or base.by_age.shape[-1] == len(vocabulary)
         if not is_whole or vocabulary[:FIRST_OUTCOME] != RESERVED or DEATH not in vocabulary:
             raise ValueError
-        return Delphi(network_with(shape, vocabulary, tensors), vocabulary, table, description)
+        return Delphi(network_with(shape, vocabulary, tensors), vocabulary, base, description)
     except ModelError:
         raise
     except (ValueError, KeyError, TypeError, RuntimeError, SafetensorError):
         raise ModelError(
             f"{folder / DESCRIPTION}: damaged, or not the description of these weights. Copy the whole bundle again."
         ) from None
+
+
+def _upgrade(description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    """From format 1, in which our own network had knots, and rates by age and sex alone."""
+    shape = description["architecture"]
+    if shape.pop("knot_years") is not None:
+        shape |= {"kind": "knots", "has_full_table": not shape["additive_rank"]}
+        tensors |= BaseRates.timeless(tensors.pop("age_rates")).state_dict(prefix=_BASE)

@@ -1,7 +1,7 @@
 """Many histories that grow a token at a time, with a key-value cache so that no earlier token is computed again."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -10,7 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from lifecourse.models.delphi.kernels import attention, last_attention
-from lifecourse.models.delphi.network import Network, causal_mask
+from lifecourse.models.delphi.network import AdditiveNetwork, HazardNetwork, KnotNetwork
+from lifecourse.models.delphi.transformer import Network, causal_mask
+from lifecourse.models.delphi.vocabulary import KNOT
 
 _SPARE_SLOTS = 8
 # Larger arrays come fresh from the system each time, and touching new pages costs more than the arithmetic.
@@ -22,41 +24,46 @@ MOST_ROWS = 2**16 - 1
 @dataclass
 class Decoder:
     network: Network
-    cache: list[list[Tensor]]  # each layer's keys and values, (rows, slots, width)
-    used: Tensor  # (rows,): the slots filled
-    age_days: Tensor  # (rows,): of the last token
-    sums: Tensor | None  # (rows, fadings, rank): the additive path at that age
     table: Tensor  # the network's token table, computed once
+    effects: Tensor | None  # (tokens, parts, sums): likewise
+    cache: list[list[Tensor]]  # each layer's keys and values, (rows, slots, width)
+    token: Tensor  # (rows, slots)
+    age_days: Tensor  # (rows, slots)
+    used: Tensor  # (rows,): the slots filled
+    state: Tensor  # (rows, width): the transformer's at the last token
 
     @classmethod
     def start(cls, network: Network, token: Tensor, age_days: Tensor, dtype: torch.dtype = torch.float32) -> Self:
-        """From histories in which every token is a key, padded on the right. They may be empty."""
+        """From histories in which every token is a key, padded on the right."""
         shape, (rows, length) = network.shape, token.shape
-        is_key = network.is_key(token)
         size = (rows, length + _SPARE_SLOTS, shape.width)
         cache = [[torch.zeros(size, dtype=dtype, device=token.device) for _ in range(2)] for _ in range(shape.layers)]
-        used, last_age = is_key.sum(1), (age_days * is_key).amax(1)
-        table = network.token_table()
-        embedded, effects = network.embed(token, table)
-        visible = causal_mask(is_key)
-        sums = None if effects is None else network.running_sums(effects, age_days, visible)
+        is_key, table, effects = network.is_key(token), network.token_table(), None
+        visible, inputs = causal_mask(is_key), network.inputs(token, age_days, table)
         bias = torch.where(visible, 0.0, -math.inf)[:, None]
+        if isinstance(network, AdditiveNetwork):
+            effects = network.effects_of(torch.arange(network.n_tokens, device=token.device), table).float()
+        if isinstance(network, KnotNetwork):
+            inputs = inputs + network.sums_in(network.summed_effects(token, age_days, age_days, visible, table))
 
         def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             layer[0][:, :length], layer[1][:, :length] = (part.transpose(1, 2).flatten(2) for part in (key, value))
             return attention(query, key, value, bias)
 
-        if is_key.any():
-            network.features(embedded, age_days, sums, [partial(attend, layer) for layer in cache])
-        if sums is not None:
-            sums = sums[torch.arange(rows), (used - 1).clamp_min(0)].float()
-        return cls(network, cache, used, last_age, sums, table)
+        used = is_key.sum(1)
+        state = network.states(inputs, [partial(attend, layer) for layer in cache])[torch.arange(rows), used - 1]
+        token, age_days = (functional.pad(part, (0, _SPARE_SLOTS)) for part in (token, age_days))
+        return cls(network, table, effects, cache, token, age_days, used, state.float())
+
+    @property
+    def last_age_days(self) -> Tensor:
+        return self.age_days.gather(1, self.used[:, None] - 1)[:, 0]
 
     def take(self, rows: Tensor) -> Self:
         """A copy of some rows, which may repeat."""
-        sums = None if self.sums is None else self.sums[rows]
-        cache = [[part.index_select(0, rows) for part in layer] for layer in self.cache]
-        return type(self)(self.network, cache, self.used[rows], self.age_days[rows], sums, self.table)
+        copy = replace(self, cache=[[part.index_select(0, rows) for part in layer] for layer in self.cache])
+        copy._select(rows)
+        return copy
 
     def keep_only(self, is_kept: Tensor) -> Tensor:
         """Drop the other rows, and return where each row was. The last rows fill the holes, so little is copied."""
@@ -65,20 +72,59 @@ class Decoder:
         for layer in self.cache:
             layer[:] = (part[:count].index_copy_(0, holes, part.index_select(0, movers)) for part in layer)
         rows = torch.arange(count, device=is_kept.device).index_copy_(0, holes, movers)
-        self.used, self.age_days = self.used[rows], self.age_days[rows]
-        self.sums = None if self.sums is None else self.sums[rows]
+        self._select(rows)
         return rows
 
-    def step(self, token: Tensor, age_days: Tensor, rows: Tensor | None = None, keep: Tensor | None = None) -> Tensor:
-        """The features of one more token for all rows, or for those given. Where `keep` is false it is forgotten."""
-        network = self.network
-        chosen = slice(None) if rows is None else rows
+    def append(self, token: Tensor, age_days: Tensor, rows: Tensor) -> None:
+        """One more token for each of those rows."""
+        if 2 * len(rows) > len(self.used):
+            # A step of all the rows is quicker than a copy of most of the cache.
+            every = (part.new_ones(len(self.used)).index_copy_(0, rows, part) for part in (token, age_days))
+            state = self._step(*every, None)[0][rows]
+        else:
+            state = self._step(token, age_days, rows)[0]
+        self.state[rows] = state.float()
+        self.used[rows] += 1
+
+    def features_at(
+        self, age_days: Tensor, rows: Tensor | None = None, is_before_entry: Tensor | None = None
+    ) -> Tensor:
+        """For all rows or those given, at an age on or after the last token."""
+        network, chosen = self.network, slice(None) if rows is None else rows
+        if isinstance(network, HazardNetwork):
+            sums = self._sums(age_days, chosen, self.used[chosen])
+            return network.ahead(self.state[chosen], self.last_age_days[chosen], age_days, sums, is_before_entry)
+        if isinstance(network, KnotNetwork):
+            state, their_sums = self._step(torch.full_like(self.used[chosen], KNOT), age_days, rows)
+            return torch.cat([network.norm(state), *their_sums], dim=1)
+        return network.norm(self.state[chosen])
+
+    def _select(self, rows: Tensor) -> None:
+        parts = (self.token, self.age_days, self.used, self.state)
+        self.token, self.age_days, self.used, self.state = (part.index_select(0, rows) for part in parts)
+
+    def _sums(self, at_days: Tensor, chosen: Tensor | slice, counts: Tensor) -> Tensor:
+        assert isinstance(self.network, AdditiveNetwork) and self.effects is not None
+        place, parts = torch.arange(int(counts.max()), device=counts.device), self.effects.shape[1]
+        weights = self.network.time_weights(at_days[:, None] - self.age_days[chosen, : len(place)])
+        weights.mul_((place < counts[:, None])[..., None])
+        effects = self.token[chosen, : len(place), None] * parts + torch.arange(parts, device=counts.device)
+        return functional.embedding_bag(
+            effects.flatten(1), self.effects.flatten(0, 1), per_sample_weights=weights.flatten(1), mode="sum"
+        )
+
+    def _step(self, token: Tensor, age_days: Tensor, rows: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        """The state of a token in the next free slot, which stays free; and any sums that went into it."""
+        network, chosen = self.network, slice(None) if rows is None else rows
         rows = torch.arange(len(token), device=token.device) if rows is None else rows
         slot = self.used[chosen]
         length = int(slot.max()) + 1
-        for layer in self.cache:
-            if length > layer[0].shape[1]:
-                layer[:] = (functional.pad(part, (0, 0, 0, max(2 * _SPARE_SLOTS, length // 2))) for part in layer)
+        if length > self.token.shape[1]:
+            more = max(2 * _SPARE_SLOTS, length // 2)
+            self.token, self.age_days = (functional.pad(part, (0, more)) for part in (self.token, self.age_days))
+            for layer in self.cache:
+                layer[:] = (functional.pad(part, (0, 0, 0, more)) for part in layer)
+        self.token[rows, slot], self.age_days[rows, slot] = token, age_days
         bias = torch.where(torch.arange(length, device=token.device) <= slot[:, None], 0.0, -math.inf)[:, None]
 
         def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -86,18 +132,11 @@ class Decoder:
             keys, values = (part if isinstance(chosen, slice) else part.index_select(0, rows) for part in layer)
             return last_attention(query[:, :, 0], keys[:, :length], values[:, :length], bias)[:, :, None]
 
-        is_stored = network.is_key(token) if keep is None else network.is_key(token) & keep
-        embedded, effects = network.embed(token[:, None], self.table)
-        sums = None
-        if self.sums is not None and effects is not None:
-            fading = torch.exp((self.age_days[chosen] - age_days)[:, None] * network.fading_per_day)
-            sums = self.sums[chosen] * fading[..., None] + effects * is_stored[:, None, None]
-            self.sums[chosen] = sums
-            sums = sums[:, None]
-        features = network.features(embedded, age_days[:, None], sums, [partial(attend, layer) for layer in self.cache])
-        self.used[chosen] = slot + is_stored
-        self.age_days[chosen] = age_days
-        return features[:, 0]
+        inputs, sums = network.inputs(token, age_days, self.table), []
+        if isinstance(network, KnotNetwork):
+            sums = [self._sums(age_days, chosen, slot + 1)]
+            inputs = inputs + network.sums_in(sums[0])
+        return network.states(inputs[:, None], [partial(attend, layer) for layer in self.cache])[:, 0], sums
 
 
 def rows_that_fit(network: Network, slots: int, device: torch.device) -> int:

@@ -11,6 +11,10 @@ Dropout = Callable[[Tensor], Tensor]
 _POOL_SIZE = 2**22
 
 
+def keep_all(values: Tensor) -> Tensor:
+    return values
+
+
 class MaskPool:
     """One long random mask. Each use takes a stretch of it from a random place."""
 

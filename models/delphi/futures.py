@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from lifecourse.models.delphi.decoding import Decoder
 from lifecourse.models.delphi.kernels import exp_
-from lifecourse.models.delphi.vocabulary import KNOT, PADDING
+from lifecourse.models.delphi.vocabulary import KNOT, MALE
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi, Flat
@@ -21,9 +21,7 @@ _HIGHEST_LOGIT = 30.0
 
 class Start(NamedTuple):
     decoder: Decoder
-    ratios: Tensor  # (people, tokens): each rate over the age-sex rate; for the published model, the rate itself
     can_occur: Tensor  # (people, tokens): 1 for outcomes not yet seen, and for the published model's `no_event`
-    is_at_knot: Tensor  # (people,)
 
 
 def start_futures(
@@ -34,15 +32,13 @@ def start_futures(
     can_occur = torch.zeros(token.shape[0], len(model.vocabulary), device=model.device)
     can_occur[:, model.outcome_indices] = 1
     can_occur.scatter_(1, token, 0)
-    can_occur[:, KNOT] = model.network.shape.is_published
-
-    last = torch.from_numpy(lengths - 1).to(model.device)[:, None]
-    last_token, last_age = token.gather(1, last)[:, 0], age_days.gather(1, last)[:, 0]
-    decoder = Decoder.start(model.network, token.scatter(1, last, PADDING), age_days, dtype)
-    return Start(decoder, rate_ratios(model, decoder.step(last_token, last_age)), can_occur, last_token == KNOT)
+    can_occur *= model.can_have[(token[:, 0] == MALE).long()]
+    can_occur[:, KNOT] = model.is_published
+    return Start(Decoder.start(model.network, token, age_days, dtype), can_occur)
 
 
 def rate_ratios(model: "Delphi", features: Tensor) -> Tensor:
+    """(rows, tokens): each rate over the base rate; for the published model, the rate itself."""
     # The published model's logits lie near -15, where bfloat16 would be 3% off.
     with torch.autocast(model.device.type, enabled=False):
         return exp_(functional.linear(features.float(), model.head).clamp_max_(_HIGHEST_LOGIT))

@@ -1,6 +1,7 @@
 """From training people to a bundle on disk, in this process or in several under torchrun."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -20,10 +21,12 @@ from lifecourse.models.delphi.plan import auto_plan, paper_plan
 from lifecourse.models.delphi.steppers import process_place
 from lifecourse.models.delphi.training import Check, Progress, train
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, encode, observed_vocabulary, published_vocabulary
-from lifecourse.models.histories import Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.risk_sets import time_at_risk
 
 # With fewer tuning people their loss is mostly noise, and they are worth more as training data.
 FEWEST_TUNING_PEOPLE = 20
+_FEWEST_AT_AN_AGE = 10
 _ARRAYS = [field.name for field in fields(Histories) if field.name != "names"]
 
 
@@ -47,16 +50,17 @@ class Job:
         if is_tuning.sum() < FEWEST_TUNING_PEOPLE or is_tuning.all():
             is_tuning = np.zeros_like(is_tuning)
         if self.outcomes_from == "entry":
-            starts = np.maximum(people.records_start_age_days, people.entry_age_days)
-            people = replace(people, records_start_age_days=starts)
+            ends = np.maximum(people.washout_end_age_days, people.entry_age_days)
+            people = replace(people, washout_end_age_days=ends)
         n_fitting = int((~is_tuning).sum())
         vocabulary = published_vocabulary() if self.preset == "paper" else observed_vocabulary(people)
         token = encode(people, vocabulary)
         if self.preset == "paper":
             plan = paper_plan(n_fitting, self.steps, self.seed)
         else:
-            is_event = (token >= FIRST_OUTCOME) & (people.age_days > people.records_start_age_days[people.person])
-            plan = auto_plan(n_fitting, int(is_event.sum()), len(vocabulary), device.type, self.steps, self.seed)
+            is_event = (token >= FIRST_OUTCOME) & (people.age_days > people.washout_end_age_days[people.person])
+            counts = (n_fitting, int(is_event.sum()), len(vocabulary))
+            plan = auto_plan(*counts, device.type, self.steps, self.seed, can_stop=bool(is_tuning.any()))
         plan = plan.resized(*self.size) if self.size else plan
         rank, processes = process_place()
         if plan.batch_people < processes:
@@ -82,6 +86,7 @@ class Job:
             "steps_run": progress.step,
             "best_step": progress.best_step,
             "device_type": device.type,
+            "ages_years": followed_ages(people),
         }
         settings = {"preset": self.preset, "outcomes_from": self.outcomes_from, **asdict(plan)}
         del settings["shape"]
@@ -108,6 +113,17 @@ class Job:
         if "error" in result:
             raise ModelError(result["error"])
         return Progress(result["step"], result["best_step"], [Check(*check) for check in result["curve"]])
+
+
+def followed_ages(people: Histories) -> tuple[int, int]:
+    """The whole years of age between which people were followed, but for the youngest and the oldest few."""
+    spans = time_at_risk(people)
+    is_used = (spans.starts < spans.ends).any(axis=1)
+    starts, ends = np.sort(spans.starts[is_used].min(axis=1)), np.sort(spans.ends[is_used].max(axis=1))
+    if not len(starts):
+        return 0, 0
+    few = min(_FEWEST_AT_AN_AGE - 1, len(starts) // 10)
+    return math.floor(starts[few] / DAYS_PER_YEAR), math.ceil(ends[-1 - few] / DAYS_PER_YEAR)
 
 
 def _run_under_torchrun(scratch: Path) -> None:

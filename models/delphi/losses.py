@@ -8,17 +8,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lifecourse.models.delphi import age_rates
-from lifecourse.models.delphi.batches import Rows
+from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates
+from lifecourse.models.delphi.batches import FollowedRows, Rows
 from lifecourse.models.delphi.dropout import Dropout
 from lifecourse.models.delphi.kernels import total_expected
-from lifecourse.models.delphi.network import EFFECT_SCALE, Network
+from lifecourse.models.delphi.network import EFFECT_SCALE, HazardNetwork
+from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, PADDING
-from lifecourse.models.histories import outcome_group
+from lifecourse.models.histories import OUTCOME_GROUPS, outcome_group
+from lifecourse.models.risk_sets import can_have
+from lifecourse.models.scoring import LOWEST_RATE
 
 SHORTEST_WAIT_DAYS = 0.1
 # An effect must explain about this many cases to leave zero. The pull on it halves by a log rate ratio of this size.
 _SPARSITY_CASES, _SPARSITY_LOG_RATIO = 6.0, 0.3
+_EVEN_MOMENTS = 6
+# A token's own moment lies within this long after it, and its first days are about equally likely.
+_SOON_DAYS, _FIRST_DAYS = 365.0, 5.0
 
 
 class PublishedTerms(NamedTuple):
@@ -78,67 +84,111 @@ class PublishedLoss(nn.Module):
 
 
 def sparsity_gradient(effects: Tensor) -> Tensor:
-    """Of a logarithmic penalty on the full table: most pairs of diseases are unrelated, and a few strongly related."""
+    """Of a logarithmic penalty on the effects: most pairs of diseases are unrelated, and a few strongly related."""
     return (
         effects.sign() * (EFFECT_SCALE * _SPARSITY_CASES) / (1 + effects.abs() * (EFFECT_SCALE / _SPARSITY_LOG_RATIO))
     )
 
 
+class Moments(NamedTuple):
+    """Each (people, moments). A rate at these ages, times the days, adds up to its integral on average."""
+
+    age_days: Tensor
+    last: Tensor  # the position of the last token known before
+    days: Tensor
+
+
+def draw_moments(rows: FollowedRows) -> Moments:
+    """Some spread evenly over all the time, some over that from entry, and one soon after each token.
+
+    Rates can be a hundred times higher in the first days, so that one is drawn evenly in the log of the time since.
+    Each moment stands for one over the density of all the draws at its age (Veach and Guibas, 1995).
+    """
+    is_used = rows.starts < rows.ends
+    exit_age = (rows.ends * is_used).amax((1, 2))[:, None]
+    first = rows.starts.where(is_used, math.inf).amin((1, 2))[:, None].minimum(exit_age)
+    opens = torch.cat([first, rows.entry_age_days.clamp(first, exit_age)], dim=1)[..., None]
+    apart = (exit_age[..., None] - opens) / _EVEN_MOMENTS  # (people, 2, 1)
+    even = (opens + (rows.phases[..., None] + torch.arange(_EVEN_MOMENTS, device=opens.device)) * apart).flatten(1)
+
+    known = rows.age_days.minimum(exit_age)
+    reach = known.diff(dim=1, append=exit_age).clamp_max(_SOON_DAYS)
+    log_reach = torch.log1p(reach / _FIRST_DAYS)
+    age_days = torch.cat([known + _FIRST_DAYS * torch.expm1(rows.draws * log_reach), even], dim=1)
+    own = torch.arange(known.shape[1], device=known.device).expand_as(known)
+    last = torch.cat([own, last_before(rows, even)], dim=1)
+
+    since, their_log_reach = age_days - known.gather(1, last), log_reach.gather(1, last)
+    is_soon = (since <= _SOON_DAYS) & (their_log_reach > 0)
+    density = torch.where(is_soon, 1 / ((since + _FIRST_DAYS) * their_log_reach), 0)
+    density = density + torch.where((age_days[:, None] >= opens) & (apart > 0), 1 / apart, 0).sum(1)
+    was_drawn = torch.cat([reach > 0, (apart > 0).expand(-1, -1, _EVEN_MOMENTS).flatten(1)], dim=1)
+    return Moments(age_days, last, torch.where(was_drawn & (density > 0), 1 / density, 0))
+
+
+def last_before(rows: Rows, age_days: Tensor) -> Tensor:
+    return (torch.searchsorted(rows.age_days.contiguous(), age_days.contiguous()) - 1).clamp_min(0)
+
+
 class CensoredLoss(nn.Module):
     """Minus the log likelihood: the cases expected while at risk, less the log rates of the cases seen.
 
-    Each position opens an interval that ends at the next one, or at exit. Within it, a rate is the age-sex rate times
-    the network's ratio at that position. A day's events all belong to the interval that ends on that day.
+    A rate is the base rate times the network's ratio. A case has that of its own day, given what was known before it.
+    The expected cases are summed over random moments, which is right on average.
     """
 
-    table: Tensor
     groups: Tensor
+    can_have: Tensor
 
-    def __init__(self, network: Network, table: Tensor, vocabulary: Sequence[str]) -> None:
+    def __init__(self, network: HazardNetwork, base: BaseRates, vocabulary: Sequence[str]) -> None:
         super().__init__()
-        self.network = network
-        self.register_buffer("table", table, persistent=False)
-        self.register_buffer("groups", torch.tensor([outcome_group(name) for name in vocabulary]), persistent=False)
+        self.network, self.base = network, base
+        groups = torch.tensor([outcome_group(name) for name in vocabulary])
+        self.register_buffer("groups", functional.one_hot(groups, len(OUTCOME_GROUPS)).T.float(), persistent=False)
+        self.register_buffer("can_have", torch.from_numpy(can_have(vocabulary)), persistent=False)
 
-    def forward(self, rows: Rows, dropout: Dropout | None = None) -> Tensor:
-        features, head = self.network(rows.shown, rows.age_days, dropout=dropout), self.network.head_weight()
-        return total_expected(features, head, self.exposure(rows)) - self.log_rates_of_cases(rows, features, head).sum()
+    def forward(self, rows: FollowedRows, dropout: Dropout | None = None) -> Tensor:
+        moments, head = draw_moments(rows), self.network.head_weight()
+        at_days = torch.cat([moments.age_days, rows.onset_age_days], dim=1)
+        last = torch.cat([moments.last, last_before(rows, rows.onset_age_days)], dim=1)
+        features = self.network.features_at(rows.token, rows.age_days, at_days, last, _kind(rows, at_days), dropout)
+        at_moments, at_onsets = features.split([moments.last.shape[1], rows.token.shape[1]], dim=1)
+
+        onset = rows.onset_age_days
+        base = self.base.of(rows.token, rows.sex, onset, rows.birth_day, _kind(rows, onset))
+        log_rates = (at_onsets * functional.embedding(rows.token, head)).sum(-1) + base.clamp_min(LOWEST_RATE).log()
+        seen = torch.where(rows.is_case, log_rates, 0).sum()
+        return total_expected(at_moments, head, self.exposure(rows, moments)) - seen
 
     def count(self, rows: Rows) -> Tensor:
         """People, and not events: a divisor that depends on the outcomes would bias the rates."""
         return torch.full((), len(rows.token), device=rows.token.device)
 
-    def observed_and_expected(self, rows: Rows) -> Tensor:
-        """(2, tokens)"""
-        logits = functional.linear(self.network(rows.shown, rows.age_days), self.network.head_weight())
-        observed = torch.bincount(rows.token[self.is_case(rows)], minlength=len(self.groups))
-        return torch.stack([observed, (logits.float().exp() * self.exposure(rows)).sum((0, 1))])
+    def observed_and_expected(self, rows: FollowedRows) -> Tensor:
+        """(2, TIME_KINDS, YEARS + 1, tokens)"""
+        moments, onset = draw_moments(rows), rows.onset_age_days
+        kind = _kind(rows, moments.age_days)
+        features = self.network.features_at(rows.token, rows.age_days, moments.age_days, moments.last, kind)
+        expected = functional.linear(features, self.network.head_weight()).float().exp() * self.exposure(rows, moments)
+        sums = torch.zeros(2, *self.base.levels.flatten(0, 1).shape, device=onset.device)
+        year = self.base.level_row(rows.birth_day + onset, _kind(rows, onset))
+        sums[0].index_put_((year, rows.token), rows.is_case.float(), accumulate=True)
+        year = self.base.level_row(rows.birth_day + moments.age_days, kind)
+        sums[1].index_add_(0, year.flatten(), expected.flatten(0, 1))
+        return sums.view(2, *self.base.levels.shape)
 
-    def is_case(self, rows: Rows) -> Tensor:
-        group = self.groups[rows.token]
-        is_watched = (rows.starts.gather(1, group) < rows.age_days) & (rows.age_days <= rows.ends.gather(1, group))
-        return is_watched & (rows.token >= FIRST_OUTCOME)
-
-    def log_rates_of_cases(self, rows: Rows, features: Tensor, head: Tensor) -> Tensor:
-        """(people, length): from the last position of an earlier day, and 0 where there is no case."""
-        token, age_days = rows.token, rows.age_days.contiguous()
-        before = (torch.searchsorted(age_days, age_days) - 1).clamp_min(0)
-        features_before = features.gather(1, before[..., None].expand_as(features))
-        log_ratios = (features_before * functional.embedding(token, head)).sum(-1)
-        log_base = age_rates.rate_of(self.table, rows.sex[:, None], age_days, token).clamp_min(1e-30).log()
-        return torch.where(self.is_case(rows), log_ratios + log_base, 0)
-
-    def exposure(self, rows: Rows) -> Tensor:
-        """(people, length, tokens): the cases that the age-sex rates expect of each interval."""
-        exit_age = rows.ends.amax(1, keepdim=True)
-        opens = rows.age_days.minimum(exit_age)
-        closes = torch.cat([opens[:, 1:], exit_age], dim=1)
-        knot_years = self.network.shape.knot_years or 0
-        exposure = age_rates.integrated_rates(self.table, rows.sex[:, None], opens, closes, knot_years)
-        until = rows.ends[:, self.groups].scatter_reduce(1, rows.token, rows.age_days, "amin")
-        has_started = opens[:, :, None] >= rows.starts[:, None, :]
-        # Death is the last token and the last group, and the other groups start together.
-        days_left = until[:, None, :] - torch.where(has_started[..., :1], opens[:, :, None], math.inf)
-        days_left[..., -1] = until[:, -1:] - torch.where(has_started[..., -1], opens, math.inf)
+    def exposure(self, rows: FollowedRows, moments: Moments) -> Tensor:
+        """(people, moments, tokens): the cases that the base rates expect of each moment."""
+        age_days = moments.age_days[..., None]
+        is_seen = ((rows.starts[:, None] < age_days[..., None]) & (age_days[..., None] <= rows.ends[:, None])).any(2)
+        until = torch.where(self.can_have[rows.sex[:, 0]], math.inf, 0)
+        until = until.scatter_reduce(1, rows.token, rows.onset_age_days, "amin")
+        with torch.autocast(age_days.device.type, enabled=False):
+            exposure = self.base(rows.sex, moments.age_days, rows.birth_day, _kind(rows, moments.age_days))
+            exposure.mul_((is_seen * moments.days[..., None]) @ self.groups)
         # Arithmetic, since a CPU is slow with masks.
-        return exposure.mul_(days_left.clamp_min_(0).sign_())
+        return exposure.mul_((until[:, None] - age_days).clamp_min_(0).sign_())
+
+
+def _kind(rows: FollowedRows, age_days: Tensor) -> Tensor:
+    return torch.where(age_days <= rows.entry_age_days, BEFORE_ENTRY, FOLLOWED)

@@ -1,6 +1,8 @@
 """A trained Delphi: logits, rates, risks and sampled lives."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,29 +13,26 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from lifecourse.models.delphi import age_rates, risks, sampling
+from lifecourse.models.delphi import risks, sampling
+from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.decoding import MOST_ROWS
-from lifecourse.models.delphi.network import Network, causal_mask
-from lifecourse.models.delphi.vocabulary import (
-    FIRST_LIFESTYLE,
-    FIRST_OUTCOME,
-    KNOT,
-    MALE,
-    PADDING,
-    encode,
-    token_indices,
-)
-from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens
+from lifecourse.models.delphi.network import network_of
+from lifecourse.models.delphi.transformer import Network
+from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, MALE, PADDING, encode, token_indices
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
 from lifecourse.models.knots import with_random_knots
+from lifecourse.models.risk_sets import can_have
+from lifecourse.models.scoring import LOWEST_RATE
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
 POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": MOST_ROWS}
+_MOMENTS_A_ROW = 96
 FUTURES = 8
 OLDEST_YEARS = 150
 
 
 class Flat(NamedTuple):
-    """Histories as the model's own indices, with -1 for a token that it does not know."""
+    """The tokens that a model reads, as its own indices, each at the age from which it is read."""
 
     offsets: NDArray[np.int64]
     token: NDArray[np.int64]
@@ -49,24 +48,39 @@ class Flat(NamedTuple):
 
 @dataclass(eq=False)
 class Delphi:
-    """A RateModel. `table` holds the age-sex rates that the network multiplies; the published model has none."""
+    """A RateModel. `base` holds the rates that the network's ratios multiply; the published model has none."""
 
     network: Network
     vocabulary: tuple[str, ...]
-    table: Tensor | None = None
+    base: BaseRates | None = None
     description: dict[str, Any] = field(default_factory=dict)  # a bundle's settings and provenance
 
     def to(self, device: torch.device) -> Self:
         network = self.network.to(device).eval().requires_grad_(False)
-        return replace(self, network=network, table=None if self.table is None else self.table.to(device))
+        return replace(self, network=network, base=self.base and self.base.to(device))
 
-    @property
-    def device(self) -> torch.device:
-        return self.network.frequencies.device
+    def at_latest_level(self) -> Self:
+        """For people of another register, to whom the calendar of its own means nothing."""
+        return replace(self, base=self.base and self.base.at_latest_level())
+
+    def without(self, codes: Collection[str]) -> Self:
+        """A model that holds nothing of those diseases. For people who have none of them, it gives the same rates."""
+        places = [
+            i for i, name in enumerate(self.vocabulary) if i < FIRST_OUTCOME or name == DEATH or name not in codes
+        ]
+        vocabulary, kept = tuple(self.vocabulary[place] for place in places), torch.tensor(places, device=self.device)
+        network = network_of(self.network.shape, vocabulary)
+        network.load_state_dict(network.state_dict() | self.network.weights_of(kept))
+        base = self.base and self.base.of_tokens(kept)
+        return type(self)(network, vocabulary, base, copy.deepcopy(self.description)).to(self.device)
 
     @property
     def is_published(self) -> bool:
         return self.network.shape.is_published
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.frequencies.device
 
     @cached_property
     def indices(self) -> dict[str, int]:
@@ -84,6 +98,11 @@ class Delphi:
     def head(self) -> Tensor:
         return self.network.head_weight().detach()
 
+    @cached_property
+    def can_have(self) -> Tensor:
+        """(SEXES, tokens). The published model gives every disease to both."""
+        return torch.from_numpy(can_have(self.vocabulary) | self.is_published).to(self.device)
+
     @torch.inference_mode()
     def logits(self, tokens: Sequence[int | str], age_days: ArrayLike) -> NDArray[np.float32]:
         """(positions, vocabulary): log rates per day for one person's tokens, as names or indices, in order of age."""
@@ -97,8 +116,10 @@ class Delphi:
         if unknown:
             raise ValueError(f"the token at position {unknown[0]} is not in the model's vocabulary")
         token, age = torch.tensor([indices], device=self.device), torch.tensor(ages[None], device=self.device)
-        sex = (token == MALE).cummax(1).values.long()
-        return self._log_rates(self.network(token, age)[0], sex[0], age[0]).cpu().numpy()
+        sex = (token == MALE).cummax(1).values.long()[0]
+        logits = self._log_rates(self.network(token, age)[0], sex, age[0], torch.full_like(age[0], torch.nan))
+        # Bundles of format 1 give the logits that they always gave.
+        return (logits if self.network.shape.kind == "knots" else self._of_their_sex(logits, sex)).cpu().numpy()
 
     def log_hazards(
         self,
@@ -107,19 +128,23 @@ class Delphi:
         age_days: NDArray[np.floating],
         known_by_days: NDArray[np.floating] | None = None,
     ) -> NDArray[np.float32]:
-        each, ages = histories.take(person), age_days.astype(np.float32)
-        known_by = np.nextafter(ages, -1) if known_by_days is None else known_by_days
-        each = keep_tokens(each, each.known_age_days <= np.maximum(known_by, 0)[each.person])
-        return np.log(self.rates_at(each, ages).clip(1e-30))
+        age_days, until = np.asarray(age_days, dtype=np.float32), np.zeros(len(histories), dtype=np.float32)
+        known_by = age_days if known_by_days is None else np.asarray(known_by_days, dtype=np.float32)
+        np.maximum.at(until, person, known_by)
+        flat = self._read(histories, until)
+        stride = float(max(flat.age_days.max(initial=0), until.max(initial=0))) + 1
+        moments = np.repeat(np.arange(len(histories)), np.diff(flat.offsets)) * stride + flat.age_days
+        after = np.searchsorted(moments, person * stride + known_by, side="left" if known_by_days is None else "right")
+        return self._log_rates_at(flat, histories, person, (after - flat.offsets[person] - 1).clip(min=0), age_days)
 
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        flat = Flat(histories.offsets, encode(histories, self.vocabulary), histories.age_days)
-        return self._log_rates_at(flat, histories.sex, np.asarray(positions))
-
-    def rates_at(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
-        flat = self.up_to(histories, age_days)
-        log_rates = self._log_rates_at(flat, histories.sex, flat.offsets[1:] - 1)
-        return np.exp(log_rates, out=log_rates)
+        """(positions, outcomes), as the authors score: at tokens, which include the caller's `no_event` tokens."""
+        token, person = encode(histories, self.vocabulary), histories.person[positions]
+        is_read = self.network.is_key(torch.from_numpy(token)).numpy()
+        n_read = np.concatenate([[0], np.cumsum(is_read)])
+        flat = Flat(n_read[histories.offsets], token[is_read], histories.age_days[is_read])
+        last = n_read[np.asarray(positions) + 1] - flat.offsets[person] - 1
+        return self._log_rates_at(flat, histories, person, last, histories.age_days[positions])
 
     def window_risks(
         self,
@@ -148,54 +173,72 @@ class Delphi:
         return sampling.sample(self, histories, np.asarray(age_days, np.float32), until_years * DAYS_PER_YEAR, seed)
 
     def up_to(self, histories: Histories, age_days: NDArray[np.float32]) -> Flat:
-        """The tokens that the network reads, and a knot at `age_days` unless the last gives that day's rates."""
+        """Histories that are known by `age_days`. The published model also gets a `no_event` there, to ask with."""
         age_days = np.asarray(age_days, dtype=np.float32)
         if (age_days < histories.age_days[histories.offsets[1:] - 1]).any():
             raise ValueError("an age lies before the person's last token")
-        if self.network.shape.is_published and not (encode(histories, self.vocabulary) == KNOT).any():
+        known = np.minimum(histories.known_age_days, age_days[histories.person])
+        flat = self._read(replace(histories, known_age_days=known), age_days)
+        needs_knot = (flat.age_days[flat.offsets[1:] - 1] < age_days) & self.is_published
+        places, offsets = flat.offsets[1:][needs_knot], flat.offsets + np.concatenate([[0], np.cumsum(needs_knot)])
+        return Flat(
+            offsets, np.insert(flat.token, places, KNOT), np.insert(flat.age_days, places, age_days[needs_knot])
+        )
+
+    def _read(self, histories: Histories, until_days: NDArray[np.float32]) -> Flat:
+        if self.is_published and not (encode(histories, self.vocabulary) == KNOT).any():
             # It has never seen a history without them.
-            histories = with_random_knots(histories, 0, age_days)
+            histories = with_random_knots(histories, 0, until_days)
         token = encode(histories, self.vocabulary)
-        is_read = token >= KNOT if self.network.shape.is_published else token > KNOT
-        offsets = np.concatenate([[0], np.cumsum(is_read)])[histories.offsets]
-        token, ages = token[is_read], histories.age_days[is_read]
-        last = offsets[1:] - 1
-        needs_knot = ages[last] < age_days
-        if not self.network.shape.is_published:
-            # In training, the knot of entry follows lifestyle on the same day, so no rate is ever fitted at its place.
-            needs_knot |= (token[last] >= FIRST_LIFESTYLE) & (token[last] < FIRST_OUTCOME)
-        places = offsets[1:][needs_knot]
-        offsets = offsets + np.concatenate([[0], np.cumsum(needs_knot)])
-        return Flat(offsets, np.insert(token, places, KNOT), np.insert(ages, places, age_days[needs_knot]))
+        is_read = self.network.is_key(torch.from_numpy(token)).numpy()
+        token, age_days = token[is_read], histories.known_age_days[is_read]
+        order = np.lexsort((age_days, histories.person[is_read]))
+        return Flat(np.concatenate([[0], np.cumsum(is_read)])[histories.offsets], token[order], age_days[order])
 
     @torch.inference_mode()
-    def _log_rates_at(self, flat: Flat, sex: NDArray[np.int64], positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        result = np.empty((len(positions), len(self.outcomes)), dtype=np.float32)
-        person = np.searchsorted(flat.offsets, positions, side="right") - 1
-        place = positions - flat.offsets[person]
-        lengths = np.zeros(len(sex), dtype=np.int64)
-        np.maximum.at(lengths, person, place + 1)
-        people = np.flatnonzero(lengths)
-        people = people[np.argsort(-lengths[people], kind="stable")]
-        rank = np.zeros(len(sex), dtype=np.int64)
-        rank[people] = np.arange(len(people))
-        by_rank = np.argsort(rank[person], kind="stable")
-        ranks = rank[person][by_rank]
-        for first, stop in spans(lengths[people], POSITIONS_AT_ONCE[self.device.type]):
-            token, age = (part.to(self.device) for part in flat.padded(people[first:stop], lengths[people[first:stop]]))
-            features = self.network(token.where(token >= 0, KNOT), age, causal_mask(self.network.is_key(token)))
-            wanted = by_rank[slice(*np.searchsorted(ranks, [first, stop]))]
-            parts = (rank[person[wanted]] - first, place[wanted], sex[person[wanted]])
-            row, column, their_sex = (torch.from_numpy(part).to(self.device) for part in parts)
-            log_rates = self._log_rates(features[row, column], their_sex, age[row, column])
-            result[wanted] = log_rates.cpu().numpy().take(self.outcome_indices.cpu().numpy(), axis=1)
+    def _log_rates_at(
+        self, flat: Flat, histories: Histories, person: NDArray[np.integer], last: NDArray[np.int64], age_days: NDArray
+    ) -> NDArray[np.float32]:
+        """A row of the network holds one history, and some or all of that person's moments."""
+        result = np.empty((len(person), len(self.outcomes)), dtype=np.float32)
+        if not len(person):
+            return result
+        order = np.lexsort((last, person))
+        rank = np.arange(len(order)) - np.searchsorted(person[order], person[order])
+        firsts = np.flatnonzero(rank % _MOMENTS_A_ROW == 0)
+        counts = np.diff(firsts, append=len(order))
+        lengths = last[order[firsts + counts - 1]] + 1
+        by_size = np.argsort(-(lengths + counts), kind="stable")
+        for first, stop in spans((lengths + counts)[by_size], POSITIONS_AT_ONCE[self.device.type]):
+            rows = by_size[first:stop]
+            column = np.arange(counts[rows].max())
+            is_asked = column < counts[rows, None]
+            moment = order[firsts[rows, None] + column * is_asked]
+            asked = moment[is_asked]
+            arrays = (
+                age_days[moment],
+                last[moment],
+                is_asked,
+                histories.sex[person[asked]],
+                histories.birth_day[person[asked]],
+            )
+            token, ages, at_days, their_last, wanted, sex, birth_day = (
+                torch.as_tensor(part, device=self.device)
+                for part in (*flat.padded(person[moment[:, 0]], lengths[rows]), *arrays)
+            )
+            features = self.network.features_at(token, ages, at_days, their_last)[wanted]
+            log_rates = self._of_their_sex(self._log_rates(features, sex, at_days[wanted], birth_day), sex)
+            result[asked] = log_rates.cpu().numpy().take(self.outcome_indices.cpu().numpy(), axis=1)
         return result
 
-    def _log_rates(self, features: Tensor, sex: Tensor, age_days: Tensor) -> Tensor:
+    def _log_rates(self, features: Tensor, sex: Tensor, age_days: Tensor, birth_day: Tensor) -> Tensor:
         logits = functional.linear(features, self.head)
-        if self.table is not None:
-            logits += age_rates.rates_at(self.table, sex, age_days).clamp_min_(1e-30).log_()
+        if self.base:
+            logits += self.base(sex, age_days, birth_day).clamp_min_(LOWEST_RATE).log_()
         return logits
+
+    def _of_their_sex(self, log_rates: Tensor, sex: Tensor) -> Tensor:
+        return log_rates.clamp_max_(torch.where(self.can_have, math.inf, math.log(LOWEST_RATE))[sex])
 
 
 def spans(falling_lengths: NDArray[np.int64], positions: int) -> Iterator[tuple[int, int]]:

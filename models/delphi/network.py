@@ -1,62 +1,28 @@
-"""The transformer: as published, or with an additive path and a head that gives log rate ratios."""
+"""Our networks, which give log rate ratios: the transformer, and beside it a sum of each earlier token's effects."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lifecourse.models.delphi.dropout import Dropout
-from lifecourse.models.delphi.kernels import attention, tanh_gelu
+from lifecourse.models.delphi.dropout import Dropout, keep_all
+from lifecourse.models.delphi.transformer import Architecture, Network, at_positions, causal_mask, keys_up_to
 from lifecourse.models.delphi.vocabulary import KNOT, code_families
 from lifecourse.models.histories import DAYS_PER_YEAR
 
-INITIAL_SD = 0.02
 # Adam moves every weight by about the same amount a step, and the table's effects have further to go than the rest.
 EFFECT_SCALE = 4.0
-# The additive path holds each token twice: for life, and fading with this time constant. Bundles rely on these.
-FADING_YEARS = (math.inf, 2.0)
+# An effect is linear in the log of the time since its token between these days, and flat outside. Bundles rely on them.
+EFFECT_DAYS = (2, 7, 20, 35, 70, 180, 730, 2920)
+# Where each of every 16 channels of the low-rank path starts: the part of an effect that it holds.
+_FIRST_PROFILES = (7, 6, 7, 5, 7, 6, 7, 2, 7, 6, 7, 5, 7, 4, 7, 1)
+# A danger such as a heart attack multiplies the small death rate of the young far more than that of the old.
+_MIDDLE_YEARS, _SLOPE_YEARS = 60, 15
 # A low gain keeps the untrained model near the age-sex rates.
 _FIRST_OUTPUT_GAIN = 0.3
-
-Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class Architecture:
-    layers: int
-    heads: int
-    width: int
-    knot_years: int | None = None  # None for the published model, in which `no_event` is a token like any other
-    additive_rank: int = 0  # 0 for a full table of tokens by outcomes
-
-    @property
-    def is_published(self) -> bool:
-        return self.knot_years is None
-
-
-class Block(nn.Module):
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__()
-        self.heads = shape.heads
-        self.attention_norm = nn.LayerNorm(shape.width, bias=False)
-        self.attention_in = nn.Linear(shape.width, 3 * shape.width, bias=False)
-        self.attention_out = nn.Linear(shape.width, shape.width, bias=False)
-        self.feed_norm = nn.LayerNorm(shape.width, bias=False)
-        self.feed_in = nn.Linear(shape.width, 4 * shape.width, bias=False)
-        self.feed_out = nn.Linear(4 * shape.width, shape.width, bias=False)
-        self.gelu = tanh_gelu if shape.is_published else functional.gelu
-
-    def forward(self, hidden: Tensor, attend: Attend, dropout: Dropout) -> Tensor:
-        people, length, _ = hidden.shape
-        projected = self.attention_in(self.attention_norm(hidden)).view(people, length, 3, self.heads, -1)
-        attended = attend(*projected.permute(2, 0, 3, 1, 4).unbind())  # each (people, heads, length, head width)
-        hidden = hidden + dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
-        inner = self.gelu(self.feed_in(self.feed_norm(hidden)))
-        return hidden + dropout(self.feed_out(inner))
+_FADING_YEARS = (math.inf, 2.0)
 
 
 class TokenTable(nn.Module):
@@ -74,123 +40,200 @@ class TokenTable(nn.Module):
         return self.own + functional.embedding(self.families, self.shared).sum(1)
 
 
-class Network(nn.Module):
-    frequencies: Tensor
-    fading_per_day: Tensor
+class AdditiveNetwork(Network):
+    """Nothing reads a `no_event`: it only asks for the rates at its age."""
 
-    def __init__(self, shape: Architecture, vocabulary: Sequence[str]) -> None:
-        super().__init__()
-        self.shape, self.n_tokens = shape, len(vocabulary)
-        frequencies = torch.exp(torch.arange(0, shape.width, 2) * (-math.log(10_000) / shape.width))
-        self.register_buffer("frequencies", frequencies, persistent=False)
-        self.age = nn.Linear(shape.width, shape.width, bias=False)
-        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
-        self.norm = nn.LayerNorm(shape.width, bias=False)
-        self.effects: nn.Parameter | None = None  # (outcomes, fadings x tokens): log rate ratios over EFFECT_SCALE
-        if shape.is_published:
-            self.embedding = nn.Parameter(torch.zeros(self.n_tokens, shape.width))
-            return
-        self.register_buffer("fading_per_day", 1 / (torch.tensor(FADING_YEARS) * DAYS_PER_YEAR), persistent=False)
-        n_sums = len(FADING_YEARS) * (shape.additive_rank or self.n_tokens)
-        self.tokens = TokenTable(vocabulary, shape.width + shape.additive_rank)
-        self.sums_in = nn.Linear(n_sums, shape.width, bias=False)
-        self.head = TokenTable(vocabulary, shape.width + (n_sums if shape.additive_rank else 0))
-        if not shape.additive_rank:
-            self.effects = nn.Parameter(torch.zeros(self.n_tokens, n_sums))
-
-    def initialise(self, seed: int) -> None:
-        generator = torch.Generator().manual_seed(seed)
-        for name, weight in self.named_parameters():
-            if weight.dim() == 2 and not name.startswith(("head.", "effects")):
-                is_residual = name.endswith("_out.weight")
-                sd = INITIAL_SD / math.sqrt(2 * self.shape.layers) if is_residual else INITIAL_SD
-                nn.init.normal_(weight, std=sd, generator=generator)
-        if not self.shape.is_published:
-            nn.init.constant_(self.norm.weight, _FIRST_OUTPUT_GAIN)
+    tokens: TokenTable
+    head: TokenTable
 
     def is_key(self, token: Tensor) -> Tensor:
-        """Whether later positions read a token. Ours never read a knot, so no rate depends on where knots fell."""
-        return token >= KNOT if self.shape.is_published else token > KNOT
+        return token > KNOT
 
     def token_table(self) -> Tensor:
-        return self.embedding if self.shape.is_published else self.tokens()
+        return self.tokens()
+
+    def time_weights(self, since_days: Tensor) -> Tensor:
+        """(..., parts): how much is left of each part of an effect."""
+        raise NotImplementedError
+
+    def effects_of(self, token: Tensor, table: Tensor) -> Tensor:
+        """(..., parts, sums): what each part of a token's effect adds to the sums."""
+        raise NotImplementedError
+
+    def summed_effects(
+        self, token: Tensor, age_days: Tensor, at_days: Tensor, visible: Tensor, table: Tensor
+    ) -> Tensor:
+        """(people, moments, sums). `visible` is (people, moments, length)."""
+        weights = self.time_weights(at_days[:, :, None] - age_days[:, None, :]) * visible[..., None]
+        return weights.flatten(2) @ self.effects_of(token, table).flatten(1, 2)
+
+    def weights_of(self, kept: Tensor) -> dict[str, Tensor]:
+        """The rows that codes share are folded into their own, so that nothing is left of the other codes."""
+        weights = self.state_dict() | {"tokens.own": self.tokens()[kept], "head.own": self.head()[kept]}
+        return {name: weight for name, weight in weights.items() if not name.endswith(".shared")}
+
+
+class HazardNetwork(AdditiveNetwork):
+    """Rates are a continuous function of the history and of time.
+
+    The transformer reads only real tokens. At any later moment, a small network looks ahead from the last one's state.
+    Each token also has effects with a course in time: of low rank on all outcomes, and one by one on death, or with a
+    full table on every outcome.
+    """
+
+    ramp_ends: Tensor
+    ramp_slopes: Tensor
+
+    def __init__(self, shape: Architecture, vocabulary: Sequence[str]) -> None:
+        super().__init__(shape, vocabulary)
+        width, rank, parts = shape.width, shape.additive_rank, len(EFFECT_DAYS)
+        # Each part falls from 1 to 0 between two of the days, and the last is for life.
+        log_days = torch.tensor([*EFFECT_DAYS, 1e9, 1e10]).log()
+        self.register_buffer("ramp_ends", log_days[[*range(1, parts), -1]], persistent=False)
+        self.register_buffer("ramp_slopes", 1 / log_days.diff()[[*range(parts - 1), -1]], persistent=False)
+        self.tokens, self.head = TokenTable(vocabulary, width + rank), TokenTable(vocabulary, width + rank)
+        self.profiles = nn.Parameter(torch.zeros(parts, rank))
+        # Log rate ratios over EFFECT_SCALE: on the last outcomes, of which death is last; then its slope in age.
+        self.n_direct = self.n_tokens if shape.has_full_table else 1
+        self.effects = nn.Parameter(torch.zeros(self.n_tokens, parts, self.n_direct + 1))
+        self.moment_in = nn.Linear(width + rank + parts + 1, width, bias=False)
+        self.ahead_norm = nn.LayerNorm(width, bias=False)
+        self.ahead_in, self.ahead_out = nn.Linear(width, 2 * width, bias=False), nn.Linear(2 * width, width, bias=False)
+
+    @torch.no_grad()
+    def initialise(self, seed: int) -> None:
+        super().initialise(seed)
+        self.norm.weight.fill_(_FIRST_OUTPUT_GAIN)
+        for channel in range(self.shape.additive_rank):
+            self.profiles[_FIRST_PROFILES[channel % len(_FIRST_PROFILES)], channel] = 1
 
     def head_weight(self) -> Tensor:
-        if self.shape.is_published:
-            return self.embedding
-        head = self.head() if self.effects is None else torch.cat([self.head(), self.effects * EFFECT_SCALE], dim=1)
-        return head + functional.pad(self.tokens()[:, : self.shape.width], (0, self.sums_in.in_features))
+        head = self.head() + functional.pad(self.tokens()[:, : self.shape.width], (0, self.shape.additive_rank))
+        direct = functional.pad(torch.eye(self.n_direct, device=head.device), (0, 0, self.n_tokens - self.n_direct, 0))
+        direct = torch.cat([direct, direct[:, -1:]], dim=1)
+        return torch.cat([head, direct], dim=1)
+
+    def weights_of(self, kept: Tensor) -> dict[str, Tensor]:
+        columns = [*kept.tolist(), -1] if self.shape.has_full_table else [0, 1]
+        return super().weights_of(kept) | {"effects": self.effects[kept][..., columns]}
+
+    def time_weights(self, since_days: Tensor) -> Tensor:
+        return (self.ramp_ends - since_days.clamp_min(1).log()[..., None]).mul_(self.ramp_slopes).clamp_(0, 1)
+
+    def effects_of(self, token: Tensor, table: Tensor) -> Tensor:
+        low_rank = functional.embedding(token, table[:, self.shape.width :])[..., None, :] * self.profiles
+        direct = functional.embedding(token, self.effects.flatten(1)).unflatten(-1, self.effects.shape[1:])
+        return torch.cat([low_rank, direct * EFFECT_SCALE], dim=-1)
 
     def forward(
         self, token: Tensor, age_days: Tensor, visible: Tensor | None = None, dropout: Dropout | None = None
     ) -> Tensor:
-        """(people, length, features), for the head. `visible` is (people, queries, keys), and causal by default."""
-        if visible is None:
-            visible = causal_mask(self.is_key(token))
-        bias = torch.where(visible, 0.0, -math.inf)[:, None]
-        attend = partial(attention, bias=bias, dropout=dropout if self.shape.is_published else None)
-        embedded, effects = self.embed(token, self.token_table())
-        sums = None if effects is None else self.running_sums(effects, age_days, visible)
-        return self.features(embedded, age_days, sums, [attend] * self.shape.layers, dropout)
+        """At each position's own age, under the causal mask."""
+        last = (self.is_key(token) * torch.arange(token.shape[1], device=token.device)).cummax(1).values
+        return self.features_at(token, age_days, age_days, last)
 
-    def embed(self, token: Tensor, table: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Each token's input to the transformer, and what it adds to the additive path."""
-        rows = functional.embedding(token, table)
-        if self.shape.is_published:
-            return rows, None
-        embedded, effects = rows.split([self.shape.width, self.shape.additive_rank], dim=-1)
-        if not self.shape.additive_rank:
-            effects = (token[..., None] == torch.arange(self.n_tokens, device=token.device)).float()
-        return embedded, effects * self.is_key(token)[..., None]
-
-    def running_sums(self, effects: Tensor, age_days: Tensor, visible: Tensor) -> Tensor:
-        """(people, length, fadings, rank): the effects of the tokens so far, each faded by the time since."""
-        since = (age_days[:, :, None] - age_days[:, None, :]).clamp_min(0)
-        weights = torch.exp(since[:, :, None] * -self.fading_per_day[:, None]) * visible[:, :, None]
-        return (weights.flatten(1, 2) @ effects).unflatten(1, (age_days.shape[1], -1))
-
-    def features(
+    def features_at(
         self,
-        embedded: Tensor,
+        token: Tensor,
         age_days: Tensor,
-        sums: Tensor | None,
-        attends: Sequence[Attend],
+        at_days: Tensor,
+        last: Tensor,
+        is_before_entry: Tensor | None = None,
         dropout: Dropout | None = None,
     ) -> Tensor:
-        dropout = dropout or _keep_all
-        angles = (age_days / DAYS_PER_YEAR)[..., None] * self.frequencies
-        hidden = embedded + self.age(torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2))
-        if sums is not None:
-            hidden = hidden + self.sums_in(sums.flatten(2))
-        hidden = dropout(hidden)
-        for block, attend in zip(self.blocks, attends, strict=True):
-            hidden = block(hidden, attend, dropout)
-        hidden = self.norm(hidden)
-        if sums is None:
-            return hidden
-        hidden, sums = dropout(hidden.to(sums.dtype)), sums.flatten(2)
-        return torch.cat([hidden, dropout(sums) if self.effects is None else sums], dim=-1)
+        table, is_key = self.token_table(), self.is_key(token)
+        states = self.states(self.inputs(token, age_days, table), self.attends(causal_mask(is_key)), dropout)
+        sums = self.summed_effects(token, age_days, at_days, keys_up_to(is_key, last), table)
+        return self.ahead(at_positions(states, last), age_days.gather(1, last), at_days, sums, is_before_entry, dropout)
+
+    def ahead(
+        self,
+        state: Tensor,
+        last_age_days: Tensor,
+        at_days: Tensor,
+        sums: Tensor,
+        is_before_entry: Tensor | None = None,
+        dropout: Dropout | None = None,
+    ) -> Tensor:
+        """The features at a moment, from the state of the last token before it and the sums of effects."""
+        dropout = dropout or keep_all
+        low_rank, direct, by_age = sums.split([self.shape.additive_rank, self.n_direct, 1], dim=-1)
+        by_age = (by_age * (at_days[..., None] / DAYS_PER_YEAR - _MIDDLE_YEARS) / _SLOPE_YEARS).to(sums.dtype)
+        is_early = torch.zeros_like(at_days) if is_before_entry is None else is_before_entry
+        moment = (self.age_waves(at_days), low_rank, self.time_weights(at_days - last_age_days), is_early[..., None])
+        hidden = state + dropout(self.moment_in(torch.cat([part.to(sums.dtype) for part in moment], dim=-1)))
+        hidden = hidden + dropout(self.ahead_out(functional.gelu(self.ahead_in(self.ahead_norm(hidden)))))
+        return torch.cat([dropout(self.norm(hidden).to(sums.dtype)), dropout(low_rank), direct, by_age], dim=-1)
+
+
+class KnotNetwork(AdditiveNetwork):
+    """That of bundles of format 1, which nothing trains any more. Its rate at a moment is that of a `no_event` there.
+
+    Each token is summed twice, for life and fading, and the sums are input to the transformer as well as to the head.
+    """
+
+    fading_per_day: Tensor
+
+    def __init__(self, shape: Architecture, vocabulary: Sequence[str]) -> None:
+        super().__init__(shape, vocabulary)
+        self.register_buffer("fading_per_day", 1 / (torch.tensor(_FADING_YEARS) * DAYS_PER_YEAR), persistent=False)
+        n_sums = len(_FADING_YEARS) * (self.n_tokens if shape.has_full_table else shape.additive_rank)
+        self.tokens = TokenTable(vocabulary, shape.width + shape.additive_rank)
+        self.sums_in = nn.Linear(n_sums, shape.width, bias=False)
+        self.head = TokenTable(vocabulary, shape.width + n_sums * (not shape.has_full_table))
+        if shape.has_full_table:
+            self.effects = nn.Parameter(torch.zeros(self.n_tokens, n_sums))
+
+    def head_weight(self) -> Tensor:
+        head = self.head()
+        if self.shape.has_full_table:
+            head = torch.cat([head, self.effects * EFFECT_SCALE], dim=1)
+        return head + functional.pad(self.tokens()[:, : self.shape.width], (0, self.sums_in.in_features))
+
+    def weights_of(self, kept: Tensor) -> dict[str, Tensor]:
+        weights = super().weights_of(kept)
+        if self.shape.has_full_table:
+            sums = torch.cat([kept, self.n_tokens + kept])
+            weights |= {"effects": self.effects[kept][:, sums], "sums_in.weight": self.sums_in.weight[:, sums]}
+        return weights
+
+    def time_weights(self, since_days: Tensor) -> Tensor:
+        return torch.exp(since_days.clamp_min(0)[..., None] * -self.fading_per_day)
+
+    def effects_of(self, token: Tensor, table: Tensor) -> Tensor:
+        if self.shape.has_full_table:
+            effects = functional.one_hot(token, self.n_tokens).float()
+        else:
+            effects = functional.embedding(token, table[:, self.shape.width :])
+        own_part = torch.eye(len(_FADING_YEARS), device=token.device)[..., None]
+        return ((effects * self.is_key(token)[..., None])[..., None, None, :] * own_part).flatten(-2)
+
+    def forward(
+        self, token: Tensor, age_days: Tensor, visible: Tensor | None = None, dropout: Dropout | None = None
+    ) -> Tensor:
+        visible, table = causal_mask(self.is_key(token)) if visible is None else visible, self.token_table()
+        sums = self.summed_effects(token, age_days, age_days, visible, table)
+        states = self.states(self.inputs(token, age_days, table) + self.sums_in(sums), self.attends(visible))
+        return torch.cat([self.norm(states), sums], dim=-1)
+
+    def features_at(self, token: Tensor, age_days: Tensor, at_days: Tensor, last: Tensor) -> Tensor:
+        return self.with_knots(token, age_days, at_days, last)[:, token.shape[1] :]
+
+
+def network_of(shape: Architecture, vocabulary: Sequence[str]) -> Network:
+    return {"published": Network, "hazard": HazardNetwork, "knots": KnotNetwork}[shape.kind](shape, vocabulary)
 
 
 def network_with(shape: Architecture, vocabulary: Sequence[str], weights: dict[str, Tensor]) -> Network:
-    """Raises ValueError or RuntimeError unless the weights are finite and fit the shape."""
+    """Raises ValueError, KeyError or RuntimeError unless the weights are finite and fit the shape."""
     # Checked first, so that a wrong size in a file cannot ask for more memory than the file's own weights take.
     sizes_fit = weights["age.weight"].shape[0] == shape.width and 0 < shape.layers < len(weights)
     sizes_fit = sizes_fit and shape.additive_rank <= max(weight.shape[-1] for weight in weights.values())
+    sizes_fit = sizes_fit and (not shape.has_full_table or weights["effects"].numel() >= len(vocabulary) ** 2)
     if not sizes_fit or shape.heads < 1 or shape.width % shape.heads:
         raise ValueError("the sizes do not fit the weights")
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise ValueError("the weights are not finite")
-    network = Network(shape, vocabulary)
+    network = network_of(shape, vocabulary)
     network.load_state_dict(weights)
     return network
-
-
-def causal_mask(is_key: Tensor) -> Tensor:
-    """(people, queries, keys): a position sees itself and the keys before it."""
-    place = torch.arange(is_key.shape[1], device=is_key.device)
-    return (is_key[:, None, :] & (place[:, None] > place)) | (place[:, None] == place)
-
-
-def _keep_all(values: Tensor) -> Tensor:
-    return values

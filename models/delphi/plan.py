@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 
-from lifecourse.models.delphi.network import Architecture
+from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 
 _LARGE_EVENTS = 2_000_000
 _SPARSE_EVENTS_PER_OUTCOME = 1000
 # The full table's cost grows with the square of the vocabulary.
 _MOST_TOKENS_FOR_FULL_TABLE = 200
+# A small cohort gets this many steps, and stops once its tuning people no longer gain.
+_STEPS_TO_STOP_WITHIN = 1500
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,10 @@ class Plan:
     warmup_steps: int
     weight_decay: float
     dropout: float
-    lifestyle_dropout: float = 0.0
     averaging_steps: int = 1  # the memory of the moving average of the weights
     check_every: int = 250
     patience: int | None = None  # checks without a better tuning loss before training stops
+    fewest_steps: int = 0  # the loss may rise for a while before it falls
     seed: int = 0
 
     def resized(self, layers: int, width: int, heads: int | None = None) -> "Plan":
@@ -51,27 +53,34 @@ def paper_plan(n_people: int, steps: int | None = None, seed: int = 0) -> Plan:
 
 
 def auto_plan(
-    n_people: int, n_events: int, n_tokens: int, device_type: str, steps: int | None = None, seed: int = 0
+    n_people: int,
+    n_events: int,
+    n_tokens: int,
+    device_type: str,
+    steps: int | None = None,
+    seed: int = 0,
+    can_stop: bool = True,
 ) -> Plan:
     is_large = n_events >= _LARGE_EVENTS
     is_sparse = n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
     is_large_on_gpu = is_large and device_type == "cuda"
     layers, width = (6, 128) if is_large_on_gpu else (3, 96) if is_large else (2, 64)
-    rank = 0 if n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE else width // 2
+    has_full_table = n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE
     usual_steps = max(20, round(3 * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
-    steps = steps or usual_steps
+    steps = steps or max(usual_steps, _STEPS_TO_STOP_WITHIN * can_stop)
+    pace = min(steps, usual_steps)
     return Plan(
-        Architecture(layers, width // 16, width, knot_years=3, additive_rank=rank),
+        Architecture(layers, width // 16, width, "hazard", 16 if has_full_table else width, has_full_table),
         steps=steps,
         batch_people=min(128, n_people),
         learning_rate=2e-3 if is_large else 3e-3,
-        warmup_steps=steps // 20,
+        warmup_steps=pace // 20,
         # With plenty of data, decay forgets over a third of a run or so, however long that is.
         weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),
         dropout=0.2 if is_sparse else 0.1,
-        lifestyle_dropout=0.3,
         averaging_steps=max(1, steps // 10),
-        check_every=max(5, steps // 12),
+        check_every=max(5, pace // 12, steps // 100),
         patience=3,
+        fewest_steps=max(pace // 3, min(steps, 100)),
         seed=seed,
     )

@@ -4,6 +4,8 @@ Each person gets one quiet future, with no new token, and several in which at le
 chances. Death is never drawn: it wears down a future's weight. The futures give the mean rate of each target among
 those alive and free of it, for every year of the window, and the risk follows from those rates in closed form. So only
 the effect of new diagnoses on rates has sampling error.
+
+Rates change fastest just after a token, so a future moves in steps that grow with the time since its last.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,8 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lifecourse.models.delphi import age_rates
-from lifecourse.models.delphi.decoding import rows_that_fit
+from lifecourse.models.delphi.decoding import Decoder, rows_that_fit
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
 from lifecourse.models.delphi.vocabulary import KNOT
 from lifecourse.models.histories import DEATH, Histories
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 SLICE_DAYS = 366
 _TINY = 1e-30
+# A step is so many days, and this share of the time since the last token. After the known history steps are fine, and
+# have the rates of their middle. After a drawn token they are coarse, and have those of a random day: that is unbiased.
+_FINE_STEP, _COARSE_STEP = (2.0, 0.3), (20.0, 3.0)
 
 
 @torch.inference_mode()
@@ -49,10 +53,9 @@ def window_risks(
     while len(waiting):
         fit = rows_that_fit(model.network, int(lengths[waiting[0]]), model.device)
         people, waiting = np.split(waiting, [max(1, fit // (futures + 1))])
-        sex, age, window, observed = (
-            torch.from_numpy(part[people]).to(model.device) for part in (histories.sex, age_days, longest, days)
-        )
-        walk = _Walk(model, columns, sex, age.float(), gap_days, window.float())
+        parts = (histories.sex, histories.birth_day, age_days, longest, days)
+        sex, birth_day, age, window, observed = (torch.from_numpy(part[people]).to(model.device) for part in parts)
+        walk = _Walk(model, columns, sex, birth_day, age.float(), gap_days, window.float())
         stream = streams(0, histories.draw_key[people], futures, model.device)
         risks[people] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
     return risks
@@ -79,12 +82,19 @@ class _Columns:
 
 
 class _Walk:
-    """The time ahead of some people, in slices of at most a year within which age-sex rates are taken as constant."""
+    """The time ahead of some people, in slices of at most a year."""
 
     def __init__(
-        self, model: "Delphi", columns: _Columns, sex: Tensor, age_days: Tensor, gap_days: float, window_days: Tensor
+        self,
+        model: "Delphi",
+        columns: _Columns,
+        sex: Tensor,
+        birth_day: Tensor,
+        age_days: Tensor,
+        gap_days: float,
+        window_days: Tensor,
     ) -> None:
-        self.model, self.columns, self.sex = model, columns, sex
+        self.model, self.columns, self.sex, self.birth_day = model, columns, sex, birth_day
         self.n_gap_slices = int(np.ceil(gap_days / SLICE_DAYS))
         n_slices = (window_days / SLICE_DAYS).ceil()
         in_window = torch.arange(int(n_slices.max()), device=sex.device)[:, None] < n_slices
@@ -126,16 +136,13 @@ class _Walk:
 
         `wait` is the rate x time left until each future's next token, and is used up in place.
         """
-        model, columns = self.model, self.columns
-        decoder, ratios, can_occur = start.decoder.take(person), start.ratios[person], start.can_occur[person]
+        columns = self.columns
+        decoder, can_occur = start.decoder.take(person), start.can_occur[person]
         can_occur[:, columns.death] = 0
         is_free = torch.ones(len(person), len(columns.members) + columns.members.shape[1], device=person.device)
         alive, n_drawn = torch.ones_like(wait), torch.zeros_like(person)
-        knot_years = model.network.shape.knot_years
+        probe = torch.full_like(wait, 0.5)  # where in a step its rates are read
         for number, (opens, days) in enumerate(zip(self.opens, self.days, strict=True)):
-            if knot_years and number and number % knot_years == 0:
-                ratios = rate_ratios(model, decoder.step(torch.full_like(person, KNOT), opens[person]))
-            base = self._base_rates(opens, days)
             is_counted = number >= self.n_gap_slices
             sums = torch.zeros(3 * is_counted, len(self.sex), is_free.shape[1], device=person.device)
             if number == self.n_gap_slices:
@@ -143,11 +150,13 @@ class _Walk:
                 alive = alive.clamp_min(1e-12)
             rows, days_left = torch.arange(len(person), device=person.device), days[person]
             while len(rows):
-                rates = ratios[rows] * base[person[rows]]
+                now = (opens + days)[person[rows]] - days_left
+                step = self._step_days(now - decoder.last_age_days[rows], n_drawn[rows] > 0).minimum(days_left)
+                rates = self._rates(decoder, rows, person[rows], now, step, probe[rows])
                 open_rates = rates * can_occur[rows]
                 total, death_rate = open_rates.sum(1), rates[:, columns.death].clamp_min(_TINY)
-                has_token = (wait[rows] < total * days_left) & (total > 0) & (stream is not None)
-                lasts = torch.where(has_token, wait[rows].clamp_min(0) / total, days_left)
+                has_token = (wait[rows] < total * step) & (total > 0) & (stream is not None)
+                lasts = torch.where(has_token, wait[rows].clamp_min(0) / total, step)
                 if is_counted:
                     time = is_free[rows] * (alive[rows] * -torch.expm1(-death_rate * lasts) / death_rate)[:, None]
                     parts = (columns.widened(rates).mul_(time), time * death_rate[:, None], time)
@@ -156,22 +165,32 @@ class _Walk:
                 alive[rows] *= torch.exp(-death_rate * lasts)
                 wait[rows] -= total * lasts
 
-                rows, days_left = rows[has_token], (days_left - lasts)[has_token].clamp_min(0)
-                if len(rows) and stream is not None and first_draw is not None:
-                    time_draw, token_draw = draws(stream[rows], n_drawn[rows] + 2, 2)
-                    token = pick(open_rates[has_token].cumsum(1), token_draw.where(n_drawn[rows] > 0, first_draw[rows]))
-                    wait[rows] = -time_draw.log()
-                    n_drawn[rows] += 1
-                    can_occur[rows, token] = (token == KNOT).float()
-                    is_free[rows, token] = 0
-                    is_free[rows, len(columns.members) :] *= 1 - columns.members[token]
-                    age_days = (opens + days)[person[rows]] - days_left
-                    ratios[rows] = rate_ratios(model, decoder.step(token, age_days, rows))
+                days_left, drawing = days_left - lasts, rows[has_token]
+                if len(drawing) and stream is not None and first_draw is not None:
+                    time_draw, token_draw, probe[drawing] = draws(stream[drawing], n_drawn[drawing] + 2, 3)
+                    token_draw = token_draw.where(n_drawn[drawing] > 0, first_draw[drawing])
+                    token = pick(open_rates[has_token].cumsum(1), token_draw)
+                    wait[drawing] = -time_draw.log()
+                    n_drawn[drawing] += 1
+                    can_occur[drawing, token] = (token == KNOT).float()
+                    is_free[drawing, token] = 0
+                    is_free[drawing, len(columns.members) :] *= 1 - columns.members[token]
+                    decoder.append(token, (now + lasts)[has_token], drawing)
+                rows, days_left = rows[days_left > 0], days_left[days_left > 0]
             if is_counted:
                 yield sums
 
-    def _base_rates(self, opens: Tensor, days: Tensor) -> Tensor:
-        if self.model.table is None:
-            return torch.ones(len(opens), 1, device=opens.device)
-        days = days.clamp_min(1)
-        return age_rates.integrated_rates(self.model.table, self.sex, opens, opens + days, 2) / days[:, None]
+    def _step_days(self, since_days: Tensor, is_drawn: Tensor) -> Tensor:
+        if self.model.is_published:
+            return torch.full_like(since_days, torch.inf)
+        fine, coarse = (days + share * since_days.clamp_min(0) for days, share in (_FINE_STEP, _COARSE_STEP))
+        return torch.where(is_drawn, coarse, fine)
+
+    def _rates(
+        self, decoder: Decoder, rows: Tensor, person: Tensor, now: Tensor, step: Tensor, probe: Tensor
+    ) -> Tensor:
+        model, sex = self.model, self.sex[person]
+        rates = rate_ratios(model, decoder.features_at(now + step * probe, rows))
+        if model.base:
+            rates *= model.base(sex, now + step / 2, self.birth_day[person]).mul_(model.can_have[sex])
+        return rates

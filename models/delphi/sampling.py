@@ -1,19 +1,19 @@
 """Lives drawn from a model, under the likelihood that it was trained with."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-from torch.nn import functional
 
-from lifecourse.models.delphi import age_rates
+from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, WASHOUT
 from lifecourse.models.delphi.decoding import rows_that_fit
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
 from lifecourse.models.delphi.vocabulary import KNOT
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, OUTCOME_GROUPS, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, OUTCOME_GROUPS, SEXES, Histories, with_tokens
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
@@ -21,6 +21,19 @@ if TYPE_CHECKING:
 _USUAL_NEW_TOKENS = 32
 # Finished lives are dropped once only this share is left.
 _COMPACT_BELOW = 0.95
+# A step is so many days and this many times the time since the last token, up to the longest.
+_FIRST_STEP_DAYS, _STEP_GROWTH, _LONGEST_STEP_DAYS = 15.0, 2.0, 2 * DAYS_PER_YEAR
+
+
+class _People(NamedTuple):
+    """Each (people,)."""
+
+    sex: Tensor
+    birth_day: Tensor
+    washout_end_days: Tensor
+    entry_days: Tensor
+    until_days: Tensor
+    stream: Tensor
 
 
 def newborns(sex: NDArray[np.integer]) -> Histories:
@@ -48,91 +61,75 @@ def sample(
     while len(waiting):
         fit = rows_that_fit(model.network, int(lengths[waiting[0]]) + _USUAL_NEW_TOKENS, device)
         people, waiting = np.split(waiting, [fit])
-        parts = (histories.sex, age_days, histories.entry_age_days, until)
-        sex, age, entry, end = (torch.from_numpy(part[people]).to(device) for part in parts)
-        stream = streams(seed, histories.draw_key[people], 1, device)[:, 0]
+        parts = (age_days, histories.sex, histories.birth_day, histories.washout_end_age_days, histories.entry_age_days)
+        age, *facts = (torch.from_numpy(part[people]).to(device) for part in (*parts, until))
+        drawn = _People(*facts, stream=streams(seed, histories.draw_key[people], 1, device)[:, 0])  # type: ignore[misc]
         with precision(device, bf16):
             start = start_futures(model, flat, people, torch.bfloat16 if bf16 else torch.float32)
-            rows, token, ages = (part.cpu().numpy() for part in _live(model, start, sex, age, entry, end, stream))
+            rows, token, ages = (part.cpu().numpy() for part in _live(model, start, drawn, age))
         found.append((people[rows], token, ages))
     person, token, ages = (np.concatenate(parts) for parts in zip(*found, strict=True))
 
     ends = np.where(is_dead, histories.age_days[histories.offsets[1:] - 1], np.maximum(age_days, until))
     dies = token == model.indices[DEATH]
     ends[person[dies]] = ages[dies]
-    names = tuple(dict.fromkeys([*model.vocabulary, *histories.names]))
-    place = {name: index for index, name in enumerate(names)}
-    token = np.array([place[name] for name in model.vocabulary])[token]
-    person = np.concatenate([histories.person, person])
-    order = np.argsort(person, kind="stable")
-    return Histories.of(
-        names,
-        np.concatenate([[0], np.cumsum(np.bincount(person, minlength=len(histories)))]),
-        np.concatenate([histories.indices_in(names), token])[order].astype(np.int32),
-        np.concatenate([histories.age_days, ages])[order],
-        histories.records_start_age_days,
-        histories.entry_age_days,
-        np.repeat(ends.astype(np.float32)[:, None], len(OUTCOME_GROUPS), axis=1),
-        histories.draw_key,
-    )
+    lives = with_tokens(histories, person, model.vocabulary, token, ages)
+    return replace(lives, end_age_days=np.repeat(ends.astype(np.float32)[:, None], len(OUTCOME_GROUPS), axis=1))
 
 
-def _live(
-    model: "Delphi", start: Start, sex: Tensor, age_days: Tensor, entry_days: Tensor, until_days: Tensor, stream: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+def _live(model: "Delphi", start: Start, people: _People, age_days: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The row, token and age of every event, in the order drawn.
 
-    The smallest of many exponential waits is one wait at the total rate, and a token picked by its share. Age-sex rates
-    change within a wait, so tokens are proposed at their highest rate before the next knot and then thinned.
+    The smallest of many exponential waits is one wait at the total rate, and a token picked by its share. Lives move in
+    steps that grow with the time since their last token. A step has the rates of a random day within it.
     """
-    decoder, ratios, can_occur, is_at_knot = start
-    rows, is_alive = torch.arange(len(sex), device=sex.device), torch.ones_like(is_at_knot)
-    knot_years, table, death = model.network.shape.knot_years or 0, model.table, model.indices[DEATH]
-    next_knot = torch.full_like(age_days, torch.inf)
-    if table is not None:
-        ahead = functional.pad(table.transpose(1, 2), (0, knot_years + 1), mode="replicate")
-        highest = ahead.unfold(2, knot_years + 2, 1).amax(-1).transpose(1, 2).contiguous()
-        # In training the grid has a random phase, so a whole interval follows only a knot.
-        next_knot = age_days + knot_years * DAYS_PER_YEAR * draws(stream, 0, 3)[0].masked_fill(is_at_knot, 1)
-
-    events, turn = [], 0
+    (decoder, can_occur), death = start, model.indices[DEATH]
+    rows = torch.arange(len(age_days), device=age_days.device)
+    is_alive, events, turn = torch.ones_like(rows, dtype=torch.bool), [], 0
     while True:
         turn += 1
-        time_draw, token_draw, thinning_draw = draws(stream, turn, 3)
-        rates = ratios * can_occur
-        if table is not None:
-            birthday = (age_days / DAYS_PER_YEAR).long().clamp_max(age_rates.BIRTHDAYS - 1)
-            rates *= highest[sex, birthday]
-        running_rates = rates.cumsum_(1)
+        time_draw, token_draw, probe = draws(people.stream, turn, 3)
+        step_end = _step_end(model, people, age_days, decoder.last_age_days)
+        is_early = age_days < people.entry_days
+        rates = rate_ratios(model, decoder.features_at(age_days.lerp(step_end, probe), None, is_early))
+        if model.base:
+            # The network is not trained on a wash-out, so there diseases come at their base rates.
+            is_washout = age_days < people.washout_end_days
+            rates[:, :death].masked_fill_(is_washout[:, None], 1)
+            kind = torch.where(is_washout, WASHOUT, torch.where(is_early, BEFORE_ENTRY, FOLLOWED))
+            rates *= model.base(people.sex, age_days.lerp(step_end, probe), people.birth_day, kind)
+        rates[:, death] *= ~is_early
+        running_rates = rates.mul_(can_occur).cumsum_(1)
         token, proposed_age = pick(running_rates, token_draw), age_days - time_draw.log() / running_rates[:, -1]
-        reaches_knot = proposed_age >= next_knot
-        age_days = proposed_age.minimum(next_knot)
-        is_alive &= age_days <= until_days
-        age_days = age_days.minimum(until_days)
-        token = token.masked_fill(reaches_knot, KNOT)
         place = torch.arange(len(rows), device=rows.device), token
         # A GPU adds in another order, so its running sums may rise by a rounding error at a token that has no rate.
-        happens = is_alive & ((can_occur[place] > 0) | reaches_knot) & ((token != death) | (age_days > entry_days))
-        if table is not None:
-            is_accepted = thinning_draw * highest[sex, birthday, token] < age_rates.rate_of(table, sex, age_days, token)
-            happens = happens & (is_accepted | reaches_knot)
-            next_knot = next_knot + reaches_knot * (knot_years * DAYS_PER_YEAR)
+        happens = is_alive & (proposed_age <= step_end) & (can_occur[place] > 0) & ~(is_early & (token == death))
+        age_days = proposed_age.minimum(step_end)
         is_event = happens & (token != KNOT)
         events.append((rows, token, age_days, is_event))
         can_occur[place] *= ~is_event
-        is_alive = is_alive & ~(is_event & (token == death))
+        is_alive = is_alive & (age_days < people.until_days) & ~(is_event & (token == death))
 
         n_alive = int(is_alive.sum())
         if not n_alive:
             break
         if n_alive < _COMPACT_BELOW * len(rows):
             kept = decoder.keep_only(is_alive)
-            state = (rows, sex, stream, age_days, next_knot, token, happens, is_alive, ratios, can_occur)
-            rows, sex, stream, age_days, next_knot, token, happens, is_alive, ratios, can_occur = (
-                x[kept] for x in state
-            )
-            entry_days, until_days = entry_days[kept], until_days[kept]
-        new_ratios = rate_ratios(model, decoder.step(token, age_days, keep=happens))
-        ratios = torch.where(happens[:, None], new_ratios, ratios)
+            people = _People(*(part[kept] for part in people))
+            state = (rows, age_days, token, happens, is_alive, can_occur)
+            rows, age_days, token, happens, is_alive, can_occur = (part[kept] for part in state)
+        if len(grown := (happens & is_alive).nonzero()[:, 0]):
+            decoder.append(token[grown], age_days[grown], grown)
     rows, token, age_days, is_event = (torch.cat(parts) for parts in zip(*events, strict=True))
     return rows[is_event], token[is_event], age_days[is_event]
+
+
+def _step_end(model: "Delphi", people: _People, age_days: Tensor, last_age_days: Tensor) -> Tensor:
+    """No step spans two kinds of time."""
+    end = people.until_days
+    for edge in (people.washout_end_days, people.entry_days):
+        end = torch.where(age_days < edge, end.minimum(edge), end)
+    if model.is_published:
+        return end
+    days = _FIRST_STEP_DAYS + _STEP_GROWTH * (age_days - last_age_days)
+    return end.minimum(age_days + days.clamp_max(_LONGEST_STEP_DAYS))

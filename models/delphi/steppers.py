@@ -30,7 +30,7 @@ PEOPLE_PER_CPU_BLOCK = 32
 STEPS_WORTH_COMPILING = 30_000
 # DistributedDataParallel needs 11 steps before it can be captured.
 _STEPS_BEFORE_CAPTURE = 11
-_NOT_DECAYED = ("embedding", "effects")
+_NOT_DECAYED = ("embedding", "profiles")
 
 
 class BatchLoss(nn.Module):
@@ -82,17 +82,11 @@ class Stepper:
         return self._epoch[1][place]
 
     def rows(self, people: Tensor, generator: torch.Generator | None = None) -> Rows:
-        return self.cohort.rows(
-            people,
-            generator,
-            lifestyle_dropout=self.plan.lifestyle_dropout,
-            shift_lifestyle=True,
-        )
+        return self.cohort.rows(people, generator, is_training=True)
 
     @torch.no_grad()
     def update(self) -> None:
-        effects = self.loss.network.effects
-        if effects is not None and effects.grad is not None:
+        if isinstance(self.loss, CensoredLoss) and (effects := self.loss.network.effects).grad is not None:
             effects.grad += sparsity_gradient(effects) / len(self.cohort)
         nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
         self.optimiser.step()

@@ -9,7 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,14 +17,16 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, distributed
 
-from lifecourse.models.delphi.age_rates import fit_age_rates
-from lifecourse.models.delphi.batches import Cohort, Rows
+from lifecourse.models.calendar_time import fit_levels
+from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates, fit_base_rates
+from lifecourse.models.delphi.batches import Cohort, FollowedCohort, PublishedCohort, Rows
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import Network
+from lifecourse.models.delphi.network import HazardNetwork, network_of
 from lifecourse.models.delphi.plan import Plan
 from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper, Loss, Stepper, process_place, sorted_blocks
+from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 from lifecourse.models.histories import Histories
 
 MOST_TUNING_PEOPLE = 10_000
@@ -54,8 +56,8 @@ class Progress:
 
     def is_over(self, plan: Plan) -> bool:
         since_best = sum(check.step > self.best_step for check in self.curve)
-        # The loss may rise for a while before it falls, so the first third of a run always counts.
-        has_stalled = plan.patience is not None and since_best >= plan.patience and 3 * self.step >= plan.steps
+        is_patient = plan.patience is None or since_best < plan.patience or 4 * self.step < 5 * self.best_step
+        has_stalled = not is_patient and self.step >= plan.fewest_steps
         return self.step >= plan.steps or has_stalled or self.n_not_finite > 0
 
 
@@ -72,11 +74,14 @@ def train(
 ) -> tuple[Delphi, Progress]:
     """On a CPU the weights depend neither on `threads` nor on whether the run was stopped and went on."""
     with single_threaded_workers(threads) as workers:
-        network = Network(plan.shape, vocabulary)
+        network = network_of(plan.shape, vocabulary)
         network.initialise(plan.seed)
-        fitting = people.take(np.flatnonzero(~is_tuning))
-        table = None if plan.shape.is_published else fit_age_rates(fitting, vocabulary)
-        loss = (PublishedLoss(network) if table is None else CensoredLoss(network, table, vocabulary)).to(device)
+        fitting, base = people.take(np.flatnonzero(~is_tuning)), None
+        if isinstance(network, HazardNetwork):
+            dated, base = fit_base_rates(fitting, vocabulary)
+            loss: Loss = CensoredLoss(network, dated, vocabulary).to(device)
+        else:
+            loss = PublishedLoss(network).to(device)
         judge = _Judge(copy.deepcopy(loss).eval(), vocabulary, device, workers)
 
         cohort = judge.cohort(fitting)
@@ -88,10 +93,10 @@ def train(
         tuning = judge.cohort(_sample(people, is_tuning, MOST_TUNING_PEOPLE)) if is_tuning.any() else None
         progress = _run(stepper, judge, tuning, checkpoint, report)
 
-        if table is not None and not progress.n_not_finite:
-            everyone = np.ones(len(people), dtype=bool)
-            table = table * judge.calibration(judge.cohort(_sample(people, everyone, MOST_CALIBRATION_PEOPLE))).cpu()
-        return Delphi(judge.loss.network, vocabulary, table).to(device), progress
+        if base and not progress.n_not_finite:
+            everyone = _sample(people, np.ones(len(people), dtype=bool), MOST_CALIBRATION_PEOPLE)
+            judge.calibrate(base.to(device), judge.cohort(everyone))
+        return Delphi(judge.loss.network, vocabulary, base).to(device), progress
 
 
 @contextmanager
@@ -118,7 +123,8 @@ class _Judge:
         self.loss, self.vocabulary, self.device, self.workers = loss, vocabulary, device, workers
 
     def cohort(self, people: Histories) -> Cohort:
-        return Cohort(people, self.vocabulary, self.loss.network.shape.knot_years, self.device)
+        kind = PublishedCohort if isinstance(self.loss, PublishedLoss) else FollowedCohort
+        return kind(people, self.vocabulary, self.device)
 
     @torch.no_grad()
     def hold(self, weights: list[Tensor]) -> None:
@@ -128,28 +134,40 @@ class _Judge:
         total, count = self._sum(cohort, lambda rows: torch.stack([self.loss(rows), self.loss.count(rows).float()]))
         return float(total / count.clamp_min(1))
 
-    def calibration(self, cohort: Cohort) -> Tensor:
-        """Observed over expected cases by outcome. Dropout and weight decay leave it a little off 1."""
-        assert isinstance(self.loss, CensoredLoss)
-        observed, expected = self._sum(cohort, self.loss.observed_and_expected)
-        overall = (observed.sum() + 1) / (expected.sum() + 1)
-        return ((observed + CALIBRATION_PRIOR_CASES) / (expected + CALIBRATION_PRIOR_CASES / overall)).float()
+    def calibrate(self, base: BaseRates, cohort: Cohort) -> None:
+        """Scale the base rates towards the observed cases, by calendar year and by outcome.
 
-    def _sum(self, cohort: Cohort, measure: Callable[[Rows], Tensor]) -> Tensor:
+        They were fitted without the network, whose ratios grow as records lengthen. Dropout leaves those a little off.
+        """
+        assert isinstance(self.loss, CensoredLoss)
+        self.loss.base = base
+        observed, expected = self._sum(cohort, self.loss.observed_and_expected).cpu()
+        if not base.last_day.isnan():
+            cases, exposure = (sums[FOLLOWED, :-1, FIRST_OUTCOME:].T[:, None].numpy() for sums in (observed, expected))
+            levels = torch.from_numpy(fit_levels(cases, exposure, self.vocabulary[FIRST_OUTCOME:]))
+            expected[FOLLOWED, :, FIRST_OUTCOME:] *= levels
+            base.levels[FOLLOWED, :, FIRST_OUTCOME:] *= levels.to(self.device)
+        for kind in (FOLLOWED, BEFORE_ENTRY):
+            seen, due = observed[kind].sum(0), expected[kind].sum(0)
+            overall = (seen.sum() + 1) / (due.sum() + 1)
+            ratio = (seen + CALIBRATION_PRIOR_CASES) / (due + CALIBRATION_PRIOR_CASES / overall)
+            base.by_age[kind] *= ratio.float().to(self.device)
+
+    def _sum(self, cohort: Cohort, measure: Callable[[Any], Tensor]) -> Tensor:
         def of_block(rows: Rows) -> Tensor:
             with torch.no_grad(), precision(self.device, has_bf16(self.device)):
                 return measure(rows).double()
 
         generator = torch.Generator(self.device).manual_seed(0)
         by_length = torch.from_numpy(np.argsort(cohort.longest, kind="stable")).to(self.device)
-        sums = []
+        total = torch.zeros((), dtype=torch.float64, device=self.device)
         for people in by_length.split(512):
             rows = cohort.rows(people, generator)
             if self.device.type == "cpu":
-                sums.append(torch.stack(list(self.workers.map(of_block, sorted_blocks(rows)))).sum(0))
+                total = sum(self.workers.map(of_block, sorted_blocks(rows)), total)
             else:
-                sums.append(of_block(rows.cut(torch.arange(len(people)), max(int(rows.lengths.max()), 2))))
-        return torch.stack(sums).sum(0)
+                total = total + of_block(rows.cut(torch.arange(len(people)), max(int(rows.lengths.max()), 2)))
+        return total
 
 
 def _run(

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lifecourse.models.delphi.dropout import keep_all
 from lifecourse.models.delphi.kernels import last_attention
-from lifecourse.models.delphi.network import Block, Network
-from lifecourse.models.histories import DAYS_PER_YEAR
+from lifecourse.models.delphi.network import AdditiveNetwork, HazardNetwork, KnotNetwork
+from lifecourse.models.delphi.transformer import Block, Network
 
 # Copies attend in this many groups of like size, so that there is little padding.
 _GROUPS = 4
@@ -28,50 +29,49 @@ class _Copies(NamedTuple):
 
 
 class MaskedNetwork:
-    """Gives what `Network.forward` gives at the last position."""
+    """Gives what `Network.features_at` gives at the age of the last position."""
 
     def __init__(self, network: Network) -> None:
-        self.network = network
-        every_token = torch.arange(network.n_tokens, device=network.frequencies.device)
-        self.embedded, effects = network.embed(every_token, network.token_table())
-        self.effects = self.effects_in = None
-        if effects is not None:
-            self.effects = effects.contiguous()
-            by_fading = network.sums_in.weight.unflatten(1, (len(network.fading_per_day), -1))
-            self.effects_in = torch.einsum("tr,wfr->ftw", effects, by_fading).flatten(0, 1).contiguous()
+        self.network, table = network, network.token_table()
+        self.embedded = table[:, : network.shape.width].contiguous()
+        if isinstance(network, AdditiveNetwork):
+            every_token = torch.arange(network.n_tokens, device=table.device)
+            self.effects = network.effects_of(every_token, table) * network.is_key(every_token)[:, None, None]
 
     def last_features(self, token: Tensor, person: Tensor, age_days: Tensor) -> Tensor:
         """(copies, features) from tokens of (copies, length), padded on the left, and ages of (people, length)."""
-        network, length = self.network, token.shape[1]
+        network, length, copy = self.network, token.shape[1], torch.arange(len(token), device=token.device)
         is_read = network.is_key(token)
-        is_read[:, -1] = True
+        # The hazard network looks ahead from the last token that is left. The others ask at the last position.
+        is_read[:, -1] |= not isinstance(network, HazardNetwork)
+        end = (is_read * torch.arange(length, device=token.device)).amax(1)
         differs = (token != token.roll(1, 0)) | (person != person.roll(1))[:, None]
-        differs[0], differs[:, -1] = True, True
+        differs[0] = True
         is_own = is_read & (differs.cumsum(1) > 0)
+        is_own[copy, end] = True
         row, place = is_own.nonzero(as_tuple=True)
         node = (is_own.flatten().cumsum(0).view_as(token) - 1).mul_(is_own).cummax(0).values
         # The published model reads every position, so its copies differ only in how many are their own.
         groups = _in_groups(node, is_read, is_own, (is_own if network.shape.is_published else is_read).sum(1))
 
-        angles = (age_days / DAYS_PER_YEAR)[..., None] * network.frequencies
-        ages = network.age(torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2))
-        position = person[row] * length + place
         hidden = functional.embedding(token[row, place], self.embedded)
-        hidden += functional.embedding(position, ages.flatten(0, 1))
-        sums = []
-        if self.effects is not None and self.effects_in is not None:
-            since = (age_days[:, :, None] - age_days[:, None, :]).clamp_min(0)
-            faded = torch.exp(since[:, None] * -network.fading_per_day[:, None, None]).tril_().transpose(1, 2)
-            fadings = torch.arange(faded.shape[2], device=token.device)[:, None]
-            rows_of_effects = (token[:, None] + fadings * network.n_tokens).flatten(1).int()
-            weights = faded.flatten(0, 1).flatten(1).index_select(0, position)
-            hidden += _weighted_sum(self.effects_in, rows_of_effects.index_select(0, row), weights)
-            sums = [_weighted_sum(self.effects, token, weights) for weights in faded[person, -1].unbind(1)]
-
+        hidden += functional.embedding(
+            person[row] * length + place, network.age(network.age_waves(age_days)).flatten(0, 1)
+        )
+        if isinstance(network, KnotNetwork):
+            weights = network.time_weights(age_days[:, :, None] - age_days[:, None, :])
+            weights *= torch.ones(length, length, device=token.device).tril()[..., None]
+            hidden += _weighted_sum(network.sums_in(self.effects), token[row], weights[person[row], place])
         *early, last = cast(list[Block], list(network.blocks))
         for block in early:
-            hidden = block(hidden[None], partial(_attend, groups), _no_dropout)[0]
-        return torch.cat([network.norm(_last_block(last, hidden, node[:, -1], groups)), *sums], dim=1)
+            hidden = block(hidden[None], partial(_attend, groups), keep_all)[0]
+        state = _last_block(last, hidden, node[copy, end], groups)
+        if not isinstance(network, AdditiveNetwork):
+            return network.norm(state)
+        sums = _weighted_sum(self.effects, token, network.time_weights(age_days[:, -1:] - age_days)[person])
+        if isinstance(network, HazardNetwork):
+            return network.ahead(state, age_days[person, end], age_days[person, -1], sums)
+        return torch.cat([network.norm(state), sums], dim=1)
 
 
 def _in_groups(node: Tensor, is_read: Tensor, is_own: Tensor, size: Tensor) -> list[_Copies]:
@@ -117,9 +117,9 @@ def _last_block(block: Block, hidden: Tensor, ends: Tensor, groups: list[_Copies
     return hidden + block.feed_out(block.gelu(block.feed_in(block.feed_norm(hidden))))
 
 
-def _weighted_sum(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    return functional.embedding_bag(rows, table, per_sample_weights=weights.contiguous(), mode="sum")
-
-
-def _no_dropout(values: Tensor) -> Tensor:
-    return values
+def _weighted_sum(effects: Tensor, token: Tensor, weights: Tensor) -> Tensor:
+    """From effects of (tokens, parts, width), and weights of (rows, length, parts)."""
+    rows = token[..., None] * effects.shape[1] + torch.arange(effects.shape[1], device=token.device)
+    return functional.embedding_bag(
+        rows.flatten(1), effects.flatten(0, 1), per_sample_weights=weights.flatten(1), mode="sum"
+    )

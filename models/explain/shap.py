@@ -10,12 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lifecourse.models.delphi import age_rates
+from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.model import Delphi, Flat
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE, PADDING
 from lifecourse.models.explain.masked import MaskedNetwork
 from lifecourse.models.explain.partition import scheme
 from lifecourse.models.histories import DEATH, Histories, keep_tokens
+from lifecourse.models.risk_sets import can_have
+from lifecourse.models.scoring import LOWEST_RATE
 
 # Masks times positions in one pass.
 _SLOTS_AT_ONCE = {"cpu": 2**13, "cuda": 2**19}
@@ -33,7 +35,7 @@ class Explanation:
     values: NDArray[np.float32]  # (tokens, outcomes): a person's sum to their log rate less the masked one
     age_days: NDArray[np.float32]  # (people,)
     masked_log_rates: NDArray[np.float32]  # (people, outcomes): per day, with every token masked
-    is_at_risk: NDArray[np.bool_]  # (people, outcomes): whether the person has not had the outcome
+    is_at_risk: NDArray[np.bool_]  # (people, outcomes): whether the person can have the outcome, and has not
 
     @property
     def person(self) -> NDArray[np.int64]:
@@ -41,20 +43,29 @@ class Explanation:
 
 
 def before_death(histories: Histories) -> Histories:
-    """Without death and the other events of its day, which the rate of death on that day cannot rest on."""
+    """Without death and what became known on its day, which the rate of death on that day cannot rest on."""
     person, is_death = histories.person, histories.indices_in([DEATH]) == 0
     death_age_days = np.full(len(histories), np.inf)
     death_age_days[person[is_death]] = histories.age_days[is_death]
-    is_kept = histories.age_days < death_age_days[person]
+    is_kept = histories.known_age_days < death_age_days[person]
     is_kept[histories.offsets[:-1]] = True
     return keep_tokens(histories, is_kept)
 
 
+def asked_at(model: Delphi, histories: Histories, age_days: NDArray[np.float32]) -> Flat:
+    """The tokens that the model reads, such that the last position has the rates at that age."""
+    flat = model.up_to(histories, age_days)
+    if model.is_published:
+        return flat
+    ends, offsets = flat.offsets[1:], flat.offsets + np.arange(len(flat.offsets))
+    return Flat(offsets, np.insert(flat.token, ends, KNOT), np.insert(flat.age_days, ends, age_days))
+
+
 @torch.inference_mode()
 def explain(model: Delphi, histories: Histories, age_days: NDArray[np.float32]) -> Explanation:
-    """Explain `model.rates_at(histories, age_days)`."""
+    """Explain `model.log_hazards` at one age a person, by which the whole history is known."""
     age_days = np.asarray(age_days, dtype=np.float32)
-    flat = model.up_to(histories, age_days)
+    flat = asked_at(model, histories, age_days)
     is_event = flat.token > KNOT
     offsets = np.concatenate([[0], np.cumsum(is_event)])[flat.offsets]
     counts, lengths = np.diff(offsets), np.diff(flat.offsets)
@@ -75,11 +86,12 @@ def explain(model: Delphi, histories: Histories, age_days: NDArray[np.float32]) 
             values[offsets[people, None] + np.arange(n_tokens)] = shares.cpu().numpy()
             masked[people] = (features[:, 0] @ head).cpu().numpy()
 
-    if model.table is not None:
-        own, other = (_log_age_rates(model, model.table, sex, age_days) for sex in (histories.sex, 1 - histories.sex))
+    if model.base:
+        sexes = (histories.sex, 1 - histories.sex)
+        own, other = (_log_base_rates(model, model.base, sex, age_days, histories.birth_day) for sex in sexes)
         values[offsets[:-1]] += own - other
         masked += other
-    is_at_risk, outcome = np.ones(masked.shape, dtype=bool), histories.indices_in(model.outcomes)
+    is_at_risk, outcome = can_have(model.outcomes)[histories.sex], histories.indices_in(model.outcomes)
     is_at_risk[histories.person[outcome >= 0], outcome[outcome >= 0]] = False
     return Explanation(offsets, flat.token[is_event], flat.age_days[is_event], values, age_days, masked, is_at_risk)
 
@@ -104,6 +116,6 @@ def _features_of_masks(network: MaskedNetwork, token: Tensor, age_days: Tensor, 
     return torch.cat([network.last_features(*part, age_days) for part in parts]).unflatten(0, (len(token), -1))
 
 
-def _log_age_rates(model: Delphi, table: Tensor, sex: NDArray[np.int64], age_days: NDArray[np.float32]) -> NDArray:
-    rates = age_rates.rates_at(table, *(torch.tensor(part, device=model.device) for part in (sex, age_days)))
-    return rates[:, model.outcome_indices].clamp_min(1e-30).log().cpu().numpy()
+def _log_base_rates(model: Delphi, base: BaseRates, *people: NDArray) -> NDArray:
+    rates = base(*(torch.tensor(part, device=model.device) for part in people))
+    return rates[:, model.outcome_indices].clamp_min(LOWEST_RATE).log().cpu().numpy()

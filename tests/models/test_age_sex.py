@@ -19,7 +19,7 @@ def people():
 
 @pytest.fixture(scope="module")
 def rates(people):
-    return pl.from_arrow(fit_rates([histories_of(people)], UNIONS))
+    return pl.from_arrow(fit_rates([histories_of(people)], UNIONS)[0])
 
 
 @pytest.mark.parametrize("outcome", ["C50", "I10", "death", "I10+I21", "C50+E11"])
@@ -29,6 +29,7 @@ def test_cumulative_hazard_equals_lifelines_with_late_entry_and_register_ends(pe
     for person in people:
         codes = outcome.split("+")
         (start, end), onset = min(map(person.span, codes)), min(person.events.get(code, math.inf) for code in codes)
+        start = max(start, person.span("death")[0])
         if person.sex == sex and min(onset, end) > start:
             spells.append((start, min(onset, end), onset <= end))
     start, stop, is_case = np.array(spells).T
@@ -43,13 +44,13 @@ def test_cumulative_hazard_equals_lifelines_with_late_entry_and_register_ends(pe
 
 
 def test_batching_changes_nothing(people, rates):
-    assert pl.from_arrow(fit_rates(in_batches(histories_of(people), 700), UNIONS)).equals(rates)
+    assert pl.from_arrow(fit_rates(in_batches(histories_of(people), 700), UNIONS)[0]).equals(rates)
 
 
 def test_a_constant_rate_is_recovered_at_every_age():
     onsets = np.ceil(np.random.default_rng(0).exponential(YEAR / 0.02, 40_000))
     people = [Person("female", {"I10": onset} if onset <= 30_000 else {}) for onset in onsets]
-    rates = pl.from_arrow(fit_rates([histories_of(people)])).filter(outcome="I10")
+    rates = pl.from_arrow(fit_rates([histories_of(people)])[0]).filter(outcome="I10")
     np.testing.assert_allclose(rates.filter(pl.col("age_years") < 80)["rate_per_year"], 0.02, rtol=0.25)
     assert rates.filter(pl.col("age_years") < 80)["rate_per_year"].mean() == pytest.approx(0.02, rel=0.02)
 
@@ -62,13 +63,13 @@ def test_a_rare_disease_of_old_age_keeps_its_trend():
     onsets = 70 + np.log((np.arange(16) + 0.5) / 16) / 0.15
     events = [{"G30": round(onset * YEAR)} for onset in onsets] + [{}] * 1184
     people = [Person("female", found, ends=(round(70 * YEAR),) * 3) for found in events]
-    rate = pl.from_arrow(fit_rates([histories_of(people)])).filter(outcome="G30", sex="female")["rate_per_year"]
+    rate = pl.from_arrow(fit_rates([histories_of(people)])[0]).filter(outcome="G30", sex="female")["rate_per_year"]
     np.testing.assert_allclose(rate[55:70], true_rate(np.arange(55, 70) + 0.5), rtol=0.25)
     assert rate[100] == rate[69]
 
 
 def test_rates_are_positive_even_where_nobody_was_seen():
-    model = AgeSexModel.from_table(fit_rates([histories_of([Person("male", {"I10": 20_000})])]))
+    model = AgeSexModel.from_tables(*fit_rates([histories_of([Person("male", {"I10": 20_000})])]))
     assert model.outcomes == ("I10", "death")
     assert (model.rate_per_day > 0).all()
     assert np.isfinite(model.rate_per_day).all()
@@ -78,7 +79,7 @@ def test_rates_are_positive_even_where_nobody_was_seen():
 
 def test_two_codes_that_always_come_together_are_no_likelier_than_one():
     histories = histories_of([Person("male", {"I20": age, "I25": age}) for age in range(15_000, 30_000, 50)])
-    model = AgeSexModel.from_table(fit_rates([histories], [["I20", "I25"]]))
+    model = AgeSexModel.from_tables(*fit_rates([histories], [["I20", "I25"]]))
     assert model.outcomes == ("I20", "I25", "death")
     window = (np.float32([20_000]), 0, np.float32([[365] * 3]))
     ((one, either),) = model.window_risks(histories.take(np.array([0])), *window, [["I20"], ["I20", "I21", "I25"]])
@@ -86,7 +87,7 @@ def test_two_codes_that_always_come_together_are_no_likelier_than_one():
 
 
 def test_nobody_gives_a_model_with_no_outcome():
-    assert AgeSexModel.from_table(fit_rates([])).outcomes == ()
+    assert AgeSexModel.from_tables(*fit_rates([])).outcomes == ()
 
 
 def test_window_risks_equal_a_day_by_day_sum_with_ageing_and_death():

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import torch
 
-from lifecourse.models.delphi.age_rates import BIRTHDAYS
+from lifecourse.models.delphi.base_rates import BIRTHDAYS, BaseRates
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import EFFECT_SCALE, Architecture, Network
+from lifecourse.models.delphi.network import EFFECT_DAYS, EFFECT_SCALE, network_of
+from lifecourse.models.delphi.transformer import Architecture, Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 from lifecourse.models.histories import Histories
 
@@ -20,7 +21,9 @@ VOCABULARY = (*RESERVED, *OUTCOMES)
 CPU = torch.device("cpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="the CUDA path needs a GPU, and there is none")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
-PUBLISHED, FULL_TABLE, LOW_RANK = Architecture(2, 2, 16), Architecture(2, 2, 16, 3), Architecture(2, 2, 16, 3, 4)
+PUBLISHED = Architecture(2, 2, 16)
+FULL_TABLE, LOW_RANK = Architecture(2, 2, 16, "hazard", 4, True), Architecture(2, 2, 16, "hazard", 4)
+FORMAT_1 = Architecture(2, 2, 16, "knots", 0, True)
 
 
 def histories_of(*people, starts=0, entries=0, ends=None):
@@ -40,17 +43,22 @@ def histories_of(*people, starts=0, entries=0, ends=None):
     )
 
 
-def model_with_rates(per_year, ratios=None):
-    """Rates for OUTCOMES, or a row of them per birthday. `ratios[cause, outcome]` lasts from the cause on."""
-    network = Network(Architecture(1, 1, 8, 3), VOCABULARY)
+def model_with_rates(per_year, ratios=None, early_ratios=None):
+    """Rates for OUTCOMES, or a row of them per birthday. `ratios[cause, outcome]` lasts from the cause on.
+
+    One of `early_ratios` holds for 20 days, and its logarithm falls to 0 by day 35, linearly in the log of time.
+    """
+    network = network_of(Architecture(1, 1, 8, "hazard", 1, True), VOCABULARY)
     network.initialise(0)
     with torch.no_grad():
         network.norm.weight.zero_()
-        for (cause, outcome), ratio in (ratios or {}).items():
-            network.effects[VOCABULARY.index(outcome), VOCABULARY.index(cause)] = math.log(ratio) / EFFECT_SCALE
+        for part, effects in ((-1, ratios), (EFFECT_DAYS.index(20), early_ratios)):
+            for (cause, outcome), ratio in (effects or {}).items():
+                place = VOCABULARY.index(cause), part, VOCABULARY.index(outcome)
+                network.effects[place] = math.log(ratio) / EFFECT_SCALE
     table = torch.zeros(2, BIRTHDAYS, len(VOCABULARY))
     table[:, :, FIRST_OUTCOME:] = torch.tensor(np.array(per_year) / YEAR)
-    return Delphi(network, VOCABULARY, table).to(CPU)
+    return Delphi(network, VOCABULARY, BaseRates.timeless(table)).to(CPU)
 
 
 def published_with_rates(per_year):
@@ -67,15 +75,21 @@ def published_with_rates(per_year):
 
 def random_model(shape):
     model = published_with_rates([0.01, 0.03, 0.05, 0.01]) if shape.is_published else model_with_rates([0.02] * 4)
-    network, generator = Network(shape, VOCABULARY), torch.Generator().manual_seed(1)
+    network, generator = network_of(shape, VOCABULARY), torch.Generator().manual_seed(1)
     with torch.no_grad():
         for weight in network.parameters():
-            if weight.dim() == 2:
-                weight.normal_(std=0.1, generator=generator)
+            if weight.dim() > 1:
+                weight.normal_(std=0.1 if weight.dim() == 2 else 0.03, generator=generator)
         if shape.is_published:
             network.embedding[:, 0] = model.network.embedding[:, 0]
             network.norm.weight[0] = -1 / math.sqrt(shape.width - 1)
-    return Delphi(network, VOCABULARY, model.table).to(CPU)
+    return Delphi(network, VOCABULARY, model.base).to(CPU)
+
+
+def rates_at(model, people, age_days):
+    """Per day, at one age a person and given all that is known on that day."""
+    age_days = np.broadcast_to(age_days, len(people)).astype(np.float32)
+    return np.exp(model.log_hazards(people, np.arange(len(people)), age_days, age_days))
 
 
 def cohort_with_late_entry(n_people, seed=0):

@@ -8,6 +8,7 @@ SHEETS = {
 
 # A table with a person_id needs no reason.
 WITHHELD = {
+    "age_sex_calendar": "Its steps can rest on few cases.",
     "age_sex_rates": "Its hazards and rates give back the cases of each year of age.",
     "coverage": "A month holds few records, and its time followed can give back one person's day of entry or exit.",
     "notes": "Its sentences hold exact counts.",

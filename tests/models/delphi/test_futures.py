@@ -1,9 +1,12 @@
 """Sampled lives and risks, against closed forms and against each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from delphi_models import (
+    FORMAT_1,
     FULL_TABLE,
     LOW_RANK,
     OUTCOMES,
@@ -14,16 +17,19 @@ from delphi_models import (
     plain_baseline,
     published_with_rates,
     random_model,
+    rates_at,
 )
 from scipy.linalg import expm
 
-from lifecourse.models.delphi.age_rates import BIRTHDAYS
+from lifecourse.models.delphi.base_rates import BIRTHDAYS
 from lifecourse.models.delphi.decoding import Decoder
 from lifecourse.models.delphi.sampling import newborns
 
 RATES = np.array([0.004, 0.01, 0.03, 0.02])
 EACH = [[outcome] for outcome in OUTCOMES]
-SHAPES = pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK], ids=["published", "full", "low rank"])
+SHAPES = pytest.mark.parametrize(
+    "shape", [PUBLISHED, FULL_TABLE, LOW_RANK, FORMAT_1], ids=["published", "full", "low rank", "format 1"]
+)
 PEOPLE = (
     [("female", 0)],
     [("male", 0), ("E11", 9000), ("Z99", 9500), ("bmi_high", 15_000), ("I10", 15_000)],
@@ -105,14 +111,17 @@ def test_the_sampler_agrees_with_one_that_reruns_the_prefix():
 @SHAPES
 def test_the_cache_gives_what_the_whole_prefix_gives(shape):
     network = random_model(shape).network
-    token = torch.tensor([[2, 14, 6, 1, 15, *[1, 13] * 15], [3, 13, 4, 15, 1, *[14, 1] * 15]])
-    age_days = torch.arange(35.0).expand(2, -1) * 500
-    decoder = Decoder.start(network, token[:, :3], age_days[:, :3])
-    stepped = []
-    for place in range(3, 35):
-        decoder.step(token[:, 1], age_days[:, place] - 1, keep=torch.zeros(2, dtype=torch.bool))
-        stepped.append(decoder.step(token[:, place], age_days[:, place], torch.arange(2) if place % 2 else None))
-    torch.testing.assert_close(torch.stack(stepped, 1), network(token, age_days)[:, 3:], atol=1e-4, rtol=1e-4)
+    token = torch.tensor([[2, 14, 6, 15, *[7, 13] * 15], [3, 13, 4, 15, *[14, 8] * 15], [3, *[13] * 33]])
+    age_days = torch.arange(34.0).expand(3, -1) * 500
+    decoder, every, stepped = Decoder.start(network, token[:, :3], age_days[:, :3]), torch.arange(3), []
+    for place in range(3, 34):
+        for rows in (every[:2], every[2:]) if place % 2 else (every,):
+            decoder.append(token[rows, place], age_days[rows, place], rows)
+        stepped.append(decoder.features_at(age_days[:, place] + 30, every if place % 3 else None))
+    # The published model's rates hold until its next token.
+    at_days = age_days[:, 3:] + 30 * (not shape.is_published)
+    whole = network.features_at(token, age_days, at_days, torch.arange(3, 34).expand(3, -1))
+    torch.testing.assert_close(torch.stack(stepped, 1), whole, atol=1e-4, rtol=1e-4)
 
 
 @SHAPES
@@ -126,19 +135,19 @@ def test_nothing_depends_on_the_rest_of_the_batch(shape):
         rates = model.log_rates(part, np.arange(len(part.token)))
         lives = model.sample(part, age_days[chosen], seed=3)
         risk = model.window_risks(part, age_days[chosen], 365, window[chosen], EACH)
-        return rates, model.rates_at(part, age_days[chosen]), risk, lives.token, lives.age_days
+        return rates, rates_at(model, part, age_days[chosen]), risk, lives.token, lives.age_days
 
     for together, *alone in zip(results([0, 1, 2]), results([0]), results([1]), results([2]), strict=True):
         np.testing.assert_allclose(together, np.concatenate(alone), rtol=1e-3)
 
 
-@SHAPES
+@pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK], ids=["published", "full", "low rank"])
 def test_an_unknown_token_is_a_knot_that_nothing_later_reads(shape):
     model = random_model(shape)
     rates = model.log_rates(histories_of([("male", 0), ("Z99", 5000), ("E11", 9000)]), np.array([2, 1, 2]))
     np.testing.assert_allclose(rates[0], model.logits(["male", "E11"], [0, 9000])[1, 13:], atol=1e-5)
     np.testing.assert_allclose(rates[1], model.logits(["male", "no_event"], [0, 5000])[1, 13:], atol=1e-5)
-    np.testing.assert_array_equal(rates[0], rates[2])
+    np.testing.assert_allclose(rates[0], rates[2], atol=1e-5)
 
 
 @SHAPES
@@ -158,8 +167,49 @@ def test_sampled_lives_are_well_formed_and_seeded(shape):
     assert not np.array_equal(model.sample(people, until_years=70, seed=2).age_days, lives.age_days)
 
 
-def test_rates_on_the_day_of_lifestyle_are_read_at_a_knot_as_in_training():
-    model = random_model(LOW_RANK)
-    rates = model.rates_at(histories_of([("male", 0), ("bmi_high", 20_000)]), np.float32([20_000]))[0]
-    logits = model.logits(["male", "bmi_high", "no_event"], [0, 20_000, 20_000])
-    np.testing.assert_allclose(np.log(rates), logits[-1, model.outcome_indices], atol=1e-5)
+@pytest.mark.parametrize("shape", [FULL_TABLE, LOW_RANK, FORMAT_1], ids=["full", "low rank", "format 1"])
+def test_the_hazard_reads_what_was_known_before_and_nothing_else(shape):
+    model = random_model(shape)
+    person = histories_of([("male", 0), ("E11", 9000), ("I10", 9100), ("C50", 9300)])
+    person = replace(person, known_age_days=np.float32([0, 9200, 9100, 9300]))
+    known = [("male", 0), ("I10", 9100), ("E11", 9200), ("C50", 9300)]
+    ages = np.float32([9300, 9100, 9150, 9301, 9200, *range(9400, 9600)])
+    for known_by, n_read in ((None, [3, 1, 2, 4, 2, *[4] * 200]), (np.minimum(ages, 9200), [3, 2, 2, *[3] * 202])):
+        found = model.log_hazards(person, np.zeros(len(ages), int), ages, known_by)
+        for row in (0, 1, 2, 3, 4, -1):
+            tokens, days = zip(*known[: n_read[row]], ("no_event", ages[row]), strict=True)
+            np.testing.assert_allclose(found[row], model.logits(tokens, days)[-1, 13:], atol=1e-4)
+
+
+def test_danger_in_the_first_weeks_is_integrated_by_risks_and_by_the_sampler():
+    model = model_with_rates([0, 0, 0.2, 0.01], early_ratios={("I10", "death"): 100})
+    days = np.arange(1096)
+    rate = 0.01 / YEAR * 100 ** np.interp(np.log(days + 0.5), np.log([20, 35]), [1, 0])
+    ill = histories_of([("female", 0), ("I10", 20_000)])
+    for after, window in ((0, 30), (1, 30), (0, 730), (25, 365), (120, 30)):
+        found = risks(model, ill, 20_000 + after, 0, window / YEAR, [["death"]])
+        assert found[0, 0] == pytest.approx(-np.expm1(-rate[after : after + window].sum()), rel=0.035)
+
+    well = np.exp(-0.21 / YEAR * (days + 0.5))
+    dead = 1 - well[-1] - (well * 0.2 / YEAR * np.exp(-rate.cumsum())[::-1]).sum()
+    people = histories_of(*[PEOPLE[0]] * 20_000)
+    assert risks(model, people.take(np.arange(400)), 20_000, 0, 3, [["death"]]).mean() == pytest.approx(dead, rel=0.03)
+    assert_within_chance(incidence(model.sample(people, np.full(20_000, 50 * YEAR), 53))[3], dead, 20_000)
+
+
+@SHAPES
+def test_a_model_without_a_code_is_the_same_for_people_who_lack_it(shape):
+    model, person = random_model(shape), (["male", "bmi_low", "I10", "no_event"], [0, 9000, 12_000, 12_010])
+    smaller = model.without(["E11", "death"])
+    assert smaller.outcomes == ("C50", "I10", "death")
+    np.testing.assert_allclose(smaller.logits(*person)[:, 13:], model.logits(*person)[:, [13, 15, 16]], atol=1e-5)
+
+
+def test_the_other_sex_has_no_rate_no_risk_and_no_case():
+    model = model_with_rates(RATES)
+    model = replace(model, vocabulary=tuple(name.replace("C50", "C61") for name in model.vocabulary))
+    people = newborns(np.arange(2000) % 2)
+    assert (rates_at(model, people.take(np.arange(2)), 100)[:, 0] > 1e-20).tolist() == [False, True]
+    assert (risks(model, people.take(np.arange(2)), 100, 0, 5, [["C61"]])[:, 0] > 0).tolist() == [False, True]
+    lives = model.sample(people)
+    assert set(lives.sex[lives.person[lives.indices_in(["C61"]) == 0]]) == {1}

@@ -1,34 +1,52 @@
 """The censored likelihood, against a plain sum over days."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from delphi_models import CPU, OUTCOMES, VOCABULARY, YEAR, cohort_with_late_entry, histories_of, model_with_rates
 
-from lifecourse.models.delphi.age_rates import BIRTHDAYS, fit_age_rates
-from lifecourse.models.delphi.batches import Cohort
+from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, BIRTHDAYS, FOLLOWED, fit_base_rates
+from lifecourse.models.delphi.batches import FollowedCohort
 from lifecourse.models.delphi.losses import CensoredLoss
-from lifecourse.models.delphi.vocabulary import KNOT
 
 PER_YEAR = np.exp(0.05 * np.arange(BIRTHDAYS))[:, None] * [0.001, 0.002, 0.003, 0.0005]
 RATIOS = {("E11", "I10"): 3.0, ("I10", "death"): 2.0, ("smoking_high", "C50"): 1.5, ("E11", "death"): 5.0}
+EARLY_RATIOS = {("I10", "death"): 300.0}
 
 
-def plain_loss(person, start, entry, ends):
+def plain_loss(person, start, entry, ends, known=None, absent=(0, 0, 0)):
     first, loss = dict(person), 0.0
+    known = first | (known or {})
     for column, outcome in enumerate(OUTCOMES):
         opens, closes = (entry, ends[2]) if outcome == "death" else (start, ends[outcome == "C50"])
 
         def rate(age_days, column=column, outcome=outcome):
             rates = np.interp(age_days / YEAR, np.arange(BIRTHDAYS), PER_YEAR[:, column]) / YEAR
             for (cause, effect), ratio in RATIOS.items():
-                rates = rates * np.where((effect == outcome) & (age_days > first.get(cause, np.inf)), ratio, 1)
+                rates = rates * np.where((effect == outcome) & (age_days > known.get(cause, np.inf)), ratio, 1)
+            for (cause, effect), ratio in EARLY_RATIOS.items():
+                since = age_days - known.get(cause, np.inf)
+                left = np.interp(np.log(np.maximum(since, 1)), np.log([20, 35]), [1, 0])
+                rates = rates * np.where((effect == outcome) & (since > 0), ratio**left, 1)
             return rates
 
-        loss += rate(np.arange(opens, min(closes, first.get(outcome, np.inf))) + 0.5).sum()
-        if opens < first.get(outcome, -1) <= closes:
+        def is_seen(age_days, outcome=outcome):
+            return (age_days <= absent[0]) | (age_days > absent[1 if outcome == "death" else 2])
+
+        days = np.arange(opens, min(closes, first.get(outcome, np.inf))) + 0.5
+        loss += rate(days[is_seen(days)]).sum()
+        if opens < first.get(outcome, -1) <= closes and is_seen(first[outcome]):
             loss -= np.log(rate(first[outcome]))
     return loss
+
+
+def mean_loss(histories, copies=3000):
+    model = model_with_rates(PER_YEAR, RATIOS, EARLY_RATIOS)
+    cohort = FollowedCohort(histories, VOCABULARY, CPU)
+    rows = cohort.rows(torch.zeros(copies, dtype=torch.long), torch.Generator().manual_seed(0))
+    return float(CensoredLoss(model.network, model.base, VOCABULARY)(rows)) / copies
 
 
 @pytest.mark.parametrize(
@@ -44,27 +62,38 @@ def plain_loss(person, start, entry, ends):
     ],
     ids=["no event", "late entry", "one day", "outside the registers", "odd spans", "no time", "past the table"],
 )
-def test_the_loss_is_the_same_wherever_the_knots_fall(person, start, entry, ends):
-    model = model_with_rates(PER_YEAR, RATIOS)
-    cohort = Cohort(histories_of(person, starts=start, entries=entry, ends=[ends]), VOCABULARY, 3, CPU)
-    for seed in range(3):
-        rows = cohort.rows(torch.tensor([0]), torch.Generator().manual_seed(seed))
-        assert rows.lengths[0] <= cohort.longest[0]
-        loss = CensoredLoss(model.network, model.table, VOCABULARY)(rows)
-        assert float(loss) == pytest.approx(plain_loss(person, start, entry, ends), rel=1e-4, abs=1e-6)
+def test_the_loss_is_right_on_average_wherever_the_moments_fall(person, start, entry, ends):
+    found = mean_loss(histories_of(person, starts=start, entries=entry, ends=[ends]))
+    assert found == pytest.approx(plain_loss(person, start, entry, ends), rel=4e-3, abs=1e-6)
+
+
+def test_a_diagnosis_counts_on_its_date_and_is_input_once_known_and_unseen_time_counts_for_nothing():
+    person, ends = [("male", 0), ("E11", 15_000), ("I10", 16_000), ("C50", 18_200), ("death", 21_000)], (21_000,) * 3
+    histories = replace(
+        histories_of(person, ends=[ends]),
+        known_age_days=np.float32([0, 16_500, 16_000, 18_200, 21_000]),
+        washout_end_age_days=np.float32([9000]),
+        absence_offsets=np.array([0, 1]),
+        absence_age_days=np.float32([[17_000, 18_000, 18_400]]),
+    )
+    expected = plain_loss(person, 9000, 0, ends, {"E11": 16_500}, (17_000, 18_000, 18_400))
+    assert mean_loss(histories) == pytest.approx(expected, rel=1e-3)
+    assert expected != pytest.approx(plain_loss(person, 9000, 0, ends, absent=(17_000, 18_000, 18_400)), rel=5e-3)
 
 
 def test_lifestyle_is_hidden_whole_for_a_share_of_people_and_stays_at_its_age():
-    person = [("male", 0), ("bmi_low", 15_000), ("smoking_low", 15_000)]
-    cohort = Cohort(histories_of(person, ends=[[20_000]]), VOCABULARY, 3, CPU)
-    generator = torch.Generator().manual_seed(0)
-    rows = cohort.rows(torch.zeros(2000, dtype=torch.long), generator, lifestyle_dropout=0.3, shift_lifestyle=True)
-    hidden = ((rows.token > 3) & (rows.shown == KNOT)).sum(1)
-    assert set(hidden.tolist()) == {0, 2}
-    assert float((hidden == 2).float().mean()) == pytest.approx(0.3, abs=0.03)
-    assert (rows.age_days[rows.token > 3] == 15_000).all()
+    person = [("male", 0), ("bmi_low", 15_000), ("smoking_low", 15_000), ("I10", 16_000)]
+    cohort = FollowedCohort(histories_of(person, ends=[[20_000]]), VOCABULARY, CPU)
+    rows = cohort.rows(torch.zeros(2000, dtype=torch.long), torch.Generator().manual_seed(0), is_training=True)
+    assert set(rows.lengths.tolist()) == {2, 4}
+    assert float((rows.lengths == 2).float().mean()) == pytest.approx(0.3, abs=0.03)
+    assert (rows.age_days[(rows.token > 3) & (rows.token < 13)] == 15_000).all()
+    assert torch.equal(rows.is_case, rows.token == VOCABULARY.index("I10"))
 
 
-def test_age_rates_allow_for_late_entry_and_an_early_end_of_a_register():
-    per_year = fit_age_rates(cohort_with_late_entry(40_000), VOCABULARY)[:, 50:62].mean((0, 1)) * YEAR
-    assert per_year[[13, 14, 16]].tolist() == pytest.approx([0.004, 0.01, 0.03], rel=0.12)
+def test_base_rates_allow_for_late_entry_and_an_early_end_of_a_register():
+    by_age = fit_base_rates(cohort_with_late_entry(40_000), VOCABULARY)[1].by_age * YEAR
+    assert by_age[FOLLOWED, :, 50:62, [13, 14, 16]].mean((0, 1)).tolist() == pytest.approx(
+        [0.004, 0.01, 0.03], rel=0.12
+    )
+    assert by_age[BEFORE_ENTRY, :, 5:45, [13, 14]].mean((0, 1)).tolist() == pytest.approx([0.004, 0.01], rel=0.05)

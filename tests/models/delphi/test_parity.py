@@ -9,11 +9,11 @@ import torch
 from delphi_models import CPU, PUBLISHED, histories_of, random_model
 
 from lifecourse.models.delphi import ModelError, load_model
-from lifecourse.models.delphi.batches import Cohort
+from lifecourse.models.delphi.batches import PublishedCohort
 from lifecourse.models.delphi.losses import is_published_target, published_terms, tie_mask
-from lifecourse.models.delphi.network import Network
 from lifecourse.models.delphi.plan import paper_plan
 from lifecourse.models.delphi.steppers import learning_rate
+from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import KNOT, published_vocabulary, read_labels
 
 
@@ -77,12 +77,12 @@ def test_the_paper_preset_has_the_published_size_and_schedule(demo):
     assert rates == pytest.approx([3e-4, 6e-4, 3.3e-4, 6e-5])
 
 
-def test_published_batches_shift_lifestyle_add_no_events_and_keep_the_block():
+def test_published_batches_is_training_add_no_events_and_keep_the_block():
     vocabulary = published_vocabulary()
     long = [("male", 0), *((code, 100 * (n + 1)) for n, code in enumerate(vocabulary[13:80]))]
     people = histories_of([("female", 0), ("bmi_low", 18_000), ("death", 20_000)], long)
     generator = torch.Generator().manual_seed(0)
-    rows = Cohort(people, vocabulary, None, CPU).rows(torch.tensor([0] * 2000 + [1]), generator, shift_lifestyle=True)
+    rows = PublishedCohort(people, vocabulary, CPU).rows(torch.tensor([0] * 2000 + [1]), generator, is_training=True)
     shifts = (rows.age_days[rows.token == 4] - 18_000) / 365.25
     assert (float(shifts.min()), float(shifts.mean()), float(shifts.max())) == pytest.approx((-20, 10, 40), abs=1)
     last_age = (shifts * 365.25 + 18_000).clamp_min(20_000)

@@ -13,6 +13,7 @@ import torch
 from delphi_models import (
     CPU,
     DEVICES,
+    FORMAT_1,
     FULL_TABLE,
     LOW_RANK,
     PUBLISHED,
@@ -23,14 +24,15 @@ from delphi_models import (
     needs_gpu,
     plain_baseline,
     random_model,
+    rates_at,
 )
 
 from lifecourse.models.delphi import ModelError, load_model, training
-from lifecourse.models.delphi.batches import Cohort
+from lifecourse.models.delphi.batches import FollowedCohort, PublishedCohort
 from lifecourse.models.delphi.bundle import save_bundle
 from lifecourse.models.delphi.dropout import MaskPool
 from lifecourse.models.delphi.job import Job
-from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
+from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss, draw_moments, last_before
 from lifecourse.models.delphi.plan import Plan, auto_plan
 from lifecourse.models.delphi.sampling import newborns
 from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper
@@ -40,7 +42,7 @@ IS_TUNING = np.arange(300) < 40
 
 
 def small_plan(shape=FULL_TABLE, **changes):
-    plan = Plan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, 0.3, averaging_steps=4, check_every=5)
+    plan = Plan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, averaging_steps=4, check_every=5)
     return replace(plan, **changes)
 
 
@@ -49,9 +51,11 @@ def trained(plan, **options):
 
 
 def weights(model):
-    return torch.cat(
-        [w.flatten() for w in (*model.network.parameters(), *([] if model.table is None else [model.table]))]
-    )
+    return torch.cat([w.flatten() for w in (*model.network.parameters(), *([model.base.by_age] if model.base else []))])
+
+
+def cohort_of(shape, device):
+    return (PublishedCohort if shape.is_published else FollowedCohort)(PEOPLE, VOCABULARY, device)
 
 
 def gradient(network):
@@ -65,14 +69,14 @@ def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, 
     model, device = random_model(shape), torch.device("cuda" if path == "cuda" else "cpu")
     plain = model.network.train().requires_grad_(True)
     fast = copy.deepcopy(plain)
-    loss = (PublishedLoss(fast) if shape.is_published else CensoredLoss(fast, model.table, VOCABULARY)).to(device)
-    arguments = (loss, Cohort(PEOPLE, VOCABULARY, shape.knot_years, device), small_plan(shape, dropout=0), bf16)
+    loss = (PublishedLoss(fast) if shape.is_published else CensoredLoss(fast, model.base, VOCABULARY)).to(device)
+    arguments = (loss, cohort_of(shape, device), small_plan(shape, dropout=0), bf16)
     with ThreadPoolExecutor(2) as threads:
         stepper = CpuStepper(*arguments, threads) if path == "threads" else GraphStepper(*arguments)
         rows = stepper.rows(stepper.begin(0), torch.Generator(device).manual_seed(0))
         fast_loss = stepper.backward(rows)
 
-    rows = type(rows)(*(part.cpu() for part in rows))
+    rows = type(rows)(*(part.cpu() for part in vars(rows).values()))
     if shape.is_published:
         to_the_left = (rows.token > 0).argsort(dim=1, stable=True)
         age_days = rows.age_days.masked_fill(rows.token == 0, -10_000)
@@ -80,13 +84,16 @@ def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, 
             plain, rows.token.gather(1, to_the_left), age_days.gather(1, to_the_left)
         )
     else:
-        loss, features, head = (
-            CensoredLoss(plain, model.table, VOCABULARY),
-            plain(rows.shown, rows.age_days),
-            plain.head_weight(),
-        )
-        expected = (features @ head.T).exp() * loss.exposure(rows)
-        plain_loss = (expected.sum() - loss.log_rates_of_cases(rows, features, head).sum()) / len(rows.token)
+        loss, moments = CensoredLoss(plain, model.base.cpu(), VOCABULARY), draw_moments(rows)
+
+        def log_ratios(age_days, last):
+            features = plain.features_at(rows.token, rows.age_days, age_days, last, age_days <= rows.entry_age_days)
+            return features @ plain.head_weight().T
+
+        expected = log_ratios(moments.age_days, moments.last).exp() * loss.exposure(rows, moments)
+        log_rates = log_ratios(rows.onset_age_days, last_before(rows, rows.onset_age_days)) + np.log(0.02 / YEAR)
+        seen = log_rates.gather(2, rows.token[..., None])[rows.is_case]
+        plain_loss = (expected.sum() - seen.sum()) / len(rows.token)
     plain_loss.backward()
     assert float(fast_loss) == pytest.approx(plain_loss.item(), rel=5e-3 if bf16 else 1e-5)
     assert (gradient(fast) - gradient(plain)).norm() < (0.05 if bf16 else 1e-4) * gradient(plain).norm()
@@ -99,8 +106,8 @@ def test_the_step_to_be_captured_never_reads_a_value_on_the_host(shape, monkeypa
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
     model, meta = random_model(shape), torch.device("meta")
     network = model.network.train().requires_grad_(True)
-    loss = (PublishedLoss(network) if shape.is_published else CensoredLoss(network, model.table, VOCABULARY)).to(meta)
-    stepper = GraphStepper(loss, Cohort(PEOPLE, VOCABULARY, shape.knot_years, meta), small_plan(shape), False)
+    loss = (PublishedLoss(network) if shape.is_published else CensoredLoss(network, model.base, VOCABULARY)).to(meta)
+    stepper = GraphStepper(loss, cohort_of(shape, meta), small_plan(shape), False)
     stepper.backward(stepper.rows(stepper.people))
     assert all(weight.grad.is_meta for weight in network.parameters())
 
@@ -121,7 +128,7 @@ def test_training_finds_the_true_rates_with_and_without_lifestyle(device):
     model, _ = training.train(people, np.arange(5000) < 500, VOCABULARY, plan, device=torch.device(device))
     well = [("female", 0), ("bmi_mid", 50 * YEAR)]
     asked = histories_of(well, well[:1], [well[0], ("E11", 40 * YEAR), well[1]])
-    rates = model.rates_at(asked, np.full(3, 55 * YEAR, np.float32)) * YEAR
+    rates = rates_at(model, asked, 55 * YEAR) * YEAR
     np.testing.assert_allclose(rates[:2], [[0.004, 0.01, 0.005, 0.03]] * 2, rtol=0.3)
     assert rates[2, 2] == pytest.approx(0.02, rel=0.25)
 
@@ -190,7 +197,7 @@ def test_the_cuda_graph_makes_the_steps_of_the_eager_loop(compiled):
     people = histories_of(*([("male", 0), (code, 0)] for code in VOCABULARY[13:] * 50))
     for is_captured in (True, False):
         network = random_model(PUBLISHED).network.train().requires_grad_(True).to(cuda)
-        cohort, plan = Cohort(people, VOCABULARY, None, cuda), small_plan(PUBLISHED, dropout=0)
+        cohort, plan = PublishedCohort(people, VOCABULARY, cuda), small_plan(PUBLISHED, dropout=0)
         stepper, losses = GraphStepper(PublishedLoss(network), cohort, plan, False, compiled and is_captured), []
         for number in range(8):
             stepper.people.copy_(stepper.begin(number))
@@ -210,7 +217,7 @@ def test_risks_and_lives_on_a_gpu_are_those_of_a_cpu():
     np.testing.assert_allclose(*results, rtol=0.02)
 
 
-@pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK])
+@pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK, FORMAT_1])
 def test_a_bundle_gives_back_the_model(shape, tmp_path):
     model, person = random_model(shape), (["male", "E11", "no_event"], [0, 9000, 12_000])
     save_bundle(model, tmp_path / "cutoff=none")
@@ -229,7 +236,7 @@ def _rewrite(folder, **changes):
         (lambda folder: (folder / "weights.safetensors").unlink(), "Copy the whole model"),
         (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "model.json").unlink(), "not a model bundle"),
-        (lambda folder: _rewrite(folder, format_version=2), "later version"),
+        (lambda folder: _rewrite(folder, format_version=3), "later version"),
         (lambda folder: _rewrite(folder, vocabulary=VOCABULARY[:-2]), "damaged"),
     ],
 )

@@ -10,7 +10,7 @@ from delphi_models import PUBLISHED
 from scipy.spatial.distance import cdist
 
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.network import Network
+from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 from lifecourse.models.explain import embedding
 from lifecourse.models.explain.embedding import nearest, similarities, umap_coordinates

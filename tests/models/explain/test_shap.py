@@ -2,7 +2,6 @@
 
 import importlib.util
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 import torch
 from delphi_models import (
     DEVICES,
+    FORMAT_1,
     FULL_TABLE,
     LOW_RANK,
     OUTCOMES,
@@ -18,6 +18,7 @@ from delphi_models import (
     histories_of,
     model_with_rates,
     random_model,
+    rates_at,
 )
 
 from lifecourse.models.delphi import load_model
@@ -26,7 +27,9 @@ from lifecourse.models.explain.effects import EffectSums
 from lifecourse.models.explain.partition import scheme
 from lifecourse.models.explain.shap import before_death, explain
 
-SHAPES = pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK], ids=["published", "table", "low_rank"])
+SHAPES = pytest.mark.parametrize(
+    "shape", [PUBLISHED, FULL_TABLE, LOW_RANK, FORMAT_1], ids=["published", "table", "low_rank", "format_1"]
+)
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +52,9 @@ def people_with(counts, names=("C50", "E11", "I10", "bmi_high", "smoking_low")):
 
 
 def sexes_differ(model):
-    if model.table is None:
-        return model
-    return replace(model, table=model.table * torch.linspace(1, 3, 242).view(2, -1, 1))
+    if model.base:
+        model.base.by_age *= torch.linspace(1, 3, 242).view(2, -1, 1)
+    return model
 
 
 def total(explained):
@@ -78,7 +81,7 @@ def test_so_they_are_for_the_authors_checkpoint(package, shared_data):
 def test_values_sum_to_the_change_in_the_logit_however_long_the_history(shape, device):
     model, people = sexes_differ(random_model(shape)), people_with([1, 1, 2, 6, 6, 20, 70])
     explained = explain(model.to(torch.device(device)), *people)
-    np.testing.assert_allclose(total(explained), np.log(model.to(torch.device("cpu")).rates_at(*people)), atol=1e-4)
+    np.testing.assert_allclose(total(explained), np.log(rates_at(model.to(torch.device("cpu")), *people)), atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [FULL_TABLE, LOW_RANK])
