@@ -146,7 +146,7 @@ def status(study: StudyFile, as_json: Annotated[bool, Option("--json", help="For
 @app.command()
 def release(
     study: StudyFile,
-    model: Annotated[bool, Option("--model", help="Add the trained models, which no rule protects.")] = False,
+    model: Annotated[bool, Option("--model", help="Add the trained models, without their rare codes.")] = False,
 ) -> None:
     """Write protected CSV tables, a report drawn from them and a list for the output checker."""
     from lifecourse.commands.release import release_study

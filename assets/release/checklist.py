@@ -15,9 +15,8 @@ from lifecourse.assets.store.layout import files_in
 
 CHECKLIST = "checklist.csv"
 MODEL_WARNING = (
-    "Trained models are in this release, and no rule on small counts protects them. Their weights can hold traces of "
-    "single people, and Delphi's bundle lists every code that any training person has, with its rate by age and sex. "
-    "Ask the data holder before they leave."
+    "Trained models are in this release, and no rule on small counts protects their weights, which can hold traces of "
+    "single people. Ask the data holder before they leave."
 )
 
 _OTHER_FILES = {

@@ -1,6 +1,5 @@
 """Writing OUT/release aside, and moving it into place."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from contextlib import closing
@@ -8,14 +7,16 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from duckdb import DuckDBPyConnection
+
 from lifecourse.assets.dictionary import DICTIONARY
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.release.allowed import WITHHELD
+from lifecourse.assets.release.bundles import MODELS, write_bundles
 from lifecourse.assets.release.checklist import write_checklist, write_release_dictionary
 from lifecourse.assets.release.csv_files import write_csv
 from lifecourse.assets.release.disclosure_control import protected_results
-from lifecourse.assets.release.facts import protected_description
 from lifecourse.assets.release.load import DESCRIPTION, Description, read_release
 from lifecourse.assets.release.overwrite_checks import check_old_release
 from lifecourse.assets.release.rules import Rounding
@@ -27,12 +28,9 @@ from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.database import connect
 from lifecourse.assets.store.layout import files_in, flush_to_disk, remove_folder
 
-_MODELS = ("delphi", "behrt")  # how the names of the bundles that may leave begin
-_WEIGHTS = ".safetensors"
-
 
 def write_release(plan: Plan, with_models: bool) -> list[Key]:
-    """Returns what has never been built, and so is not in it."""
+    """Returns what has never been built, and so is not in it. Without `with_models`, the last release's are kept."""
     study, store = plan.study, plan.store
     rounding, staging, folder = Rounding(study.release.min_count), store.staging / "release", store.root / "release"
     if not store.stored_cohorts():
@@ -44,9 +42,12 @@ def write_release(plan: Plan, with_models: bool) -> list[Key]:
         (aside := staging / "new").mkdir(parents=True)
         try:
             steps, unbuilt = _fresh_steps(plan)
-            results = _gathered(plan, steps, staging / "spill")
-            if with_models:
-                _copy_models(plan, steps, aside, rounding)
+            with closing(connect(staging / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
+                results = _gathered(plan, steps, db)
+                if with_models:
+                    write_bundles(plan, steps, db, rounding, aside)
+                elif (folder / MODELS).is_dir():
+                    shutil.copytree(folder / MODELS, aside / MODELS)
             write_tables(protected_results(results, rounding), rounding, aside)
             write_report(read_release(aside).results, aside)
             write_checklist(aside, rounding)
@@ -88,32 +89,12 @@ def _fresh_steps(plan: Plan) -> tuple[list[Step], list[Key]]:
     return fresh, unbuilt
 
 
-def _gathered(plan: Plan, steps: Sequence[Step], spill: Path) -> Results:
+def _gathered(plan: Plan, steps: Sequence[Step], db: DuckDBPyConnection) -> Results:
     # Some withheld tables are large, so they are not even read.
     steps = [replace(step, outputs=tuple(o for o in step.outputs if o.table not in WITHHELD)) for step in steps]
-    with closing(connect(spill, plan.study.run.machine_threads, plan.study.run.memory_gb)) as db:
-        results = gather(plan.study, steps, db)
-        built = {name: facts for name, facts in results.cohorts.items() if any(step.cohort == name for step in steps)}
-        return Results(with_supporting_counts(results.tables, plan.study, db), built)
-
-
-def _copy_models(plan: Plan, steps: Sequence[Step], folder: Path, rounding: Rounding) -> None:
-    store = plan.store
-    keys = (key for step in steps for key in step.keys if key.table.startswith(_MODELS))
-    found = {key: manifest for key in keys if (manifest := store.manifest(key)) and manifest.is_model}
-    models = {key: manifest for key, manifest in found.items() if any(n.endswith(_WEIGHTS) for n in manifest.checksums)}
-    if not models:
-        raise InputError(f"{plan.study.file}: this study has trained no model. Release it without --model.")
-    for key, manifest in models.items():
-        # Only what passed the gate, and no file that a user has put beside it.
-        for name in manifest.checksums:
-            source, copy = store.folder(key) / name, folder / "models" / str(key) / name
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if source.suffix == ".json":
-                description = protected_description(json.loads(source.read_bytes()), rounding)
-                copy.write_bytes(json.dumps(description, indent=1).encode() + b"\n")
-            elif source.suffix == _WEIGHTS:
-                shutil.copyfile(source, copy)
+    results = gather(plan.study, steps, db)
+    built = {name: facts for name, facts in results.cohorts.items() if any(step.cohort == name for step in steps)}
+    return Results(with_supporting_counts(results.tables, plan.study, db), built)
 
 
 def _swap(aside: Path, folder: Path) -> None:

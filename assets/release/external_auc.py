@@ -34,7 +34,8 @@ def loans(cohorts: Mapping[str, CohortFacts]) -> Iterator[tuple[Use, Use]]:
         if model.weights_sha256
     ]
     for here in uses:
-        lenders = [u for u in uses if not u.model.is_borrowed and u.model.weights_sha256 == here.model.weights_sha256]
+        weights = here.model.released_from_sha256 or here.model.weights_sha256
+        lenders = [use for use in uses if not use.model.is_borrowed and use.model.weights_sha256 == weights]
         lenders.sort(key=lambda there: f"{there.cohort}/{there.cutoff}" != here.model.lender)
         if here.model.is_borrowed and lenders:
             yield here, lenders[0]

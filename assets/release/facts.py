@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
+from lifecourse.assets.report.results import RELEASED_FROM, CohortFacts, CutoffFacts, ModelFacts
 
 TOO_FEW = "It has no results that may be released: it did not run, or rests on too few people."
 
@@ -12,7 +12,7 @@ OF_COHORT = {"source", "data_kind", "has_calendar", "scores_everyone", "settings
 OF_CUTOFF = {"is_backfilled", "is_evaluated", "cautions"}
 OF_MODEL = {
     *("name", "seed", "is_borrowed", "lender", "weights_sha256", "architecture", "trained_on"),
-    *("steps_run", "best_step", "device_type"),
+    *("steps_run", "best_step", "device_type", RELEASED_FROM),
 }
 # Not the hashes of a bundle's training data, nor its enrolment, which counts people by sex and lifestyle.
 OF_PROVENANCE = {"lifecourse", "source", "cutoff", "grouping", "is_simulated", "is_synthetic", "is_resplit"}
@@ -43,7 +43,11 @@ def protected_description(description: Any, rounding: Rounding) -> Any:
         return description
     kept = dict(description)
     if "provenance" in kept:
-        kept["provenance"] = {name: value for name, value in kept["provenance"].items() if name in OF_PROVENANCE}
+        kept["provenance"] = {
+            name: value for name, value in kept["provenance"].items() if name in {*OF_PROVENANCE, RELEASED_FROM}
+        }
+    if "n_weights" in kept:
+        kept["n_weights"] = _roughly(kept["n_weights"])
     return {
         name: rounding.shown_number(value) if _is_count(name, value) else protected_description(value, rounding)
         for name, value in kept.items()
@@ -56,11 +60,15 @@ def _is_count(name: str, value: object) -> bool:
     return isinstance(value, int) and name.startswith("n_") and name != "n_weights"
 
 
+def _roughly(size: int | None) -> int | None:
+    """A model's size grows with each code that a single person has."""
+    return size and int(float(f"{size:.2g}"))
+
+
 def _model(model: ModelFacts, rounding: Rounding) -> ModelFacts:
-    # Both sizes grow with each code that a single person has.
     return ModelFacts(
         **model.model_dump(include=OF_MODEL),
         recipe=protected_description(model.recipe, rounding),
-        n_weights=model.n_weights and int(float(f"{model.n_weights:.2g}")),
+        n_weights=_roughly(model.n_weights),
         n_tokens_known=model.n_tokens_known and rounding.shown_number(model.n_tokens_known),
     )

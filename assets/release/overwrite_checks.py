@@ -5,13 +5,13 @@ from pathlib import Path
 from lifecourse.assets.dictionary import DICTIONARY
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.release.allowed import SHEETS
+from lifecourse.assets.release.bundles import BUNDLE_FILES, MODELS
 from lifecourse.assets.release.checklist import CHECKLIST
 from lifecourse.assets.release.load import DESCRIPTION
 from lifecourse.assets.report.documents import DOCUMENTS, as_html
 from lifecourse.assets.report.page import PAGE_NAME
 
 _RELEASED = {DESCRIPTION, DICTIONARY, CHECKLIST, PAGE_NAME, *(f"{name}.csv" for name in SHEETS)}
-_OF_BUNDLES = ("model.json", "weights.safetensors")
 _LEFT_BY_FILE_BROWSERS = (".ds_store", "thumbs.db", "desktop.ini")
 
 
@@ -24,7 +24,7 @@ def check_old_release(folder: Path) -> None:
         if len(place) == 2 and path.name in DOCUMENTS:
             is_ours = not _is_edited(path, folder)
         else:
-            is_ours = "/".join(place) in _RELEASED or (place[0] == "models" and path.name in _OF_BUNDLES)
+            is_ours = "/".join(place) in _RELEASED or (place[0] == MODELS and path.name in BUNDLE_FILES)
         if not (is_ours or path.is_dir() or path.name.lower() in _LEFT_BY_FILE_BROWSERS):
             raise InputError(
                 f"{path}: this file was added or edited, and a new release would delete it. "

@@ -9,7 +9,7 @@ from lifecourse.assets.cautions import cautions_named
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.model.sources import ModelSource, delphi_sources
 from lifecourse.assets.plan import study_cutoffs
-from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
+from lifecourse.assets.report.results import RELEASED_FROM, CohortFacts, CutoffFacts, ModelFacts
 from lifecourse.assets.report.settings import data_kind, stated_settings
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.checksums import checksum
@@ -80,6 +80,7 @@ def _model(store: Store, cohort: str, source: ModelSource) -> ModelFacts:
     return facts.model_copy(
         update={
             "weights_sha256": stored.get("weights_sha256"),
+            RELEASED_FROM: provenance.get(RELEASED_FROM),
             "architecture": stored.get("architecture", {}),
             "recipe": stored.get("settings", {}),
             "trained_on": {name: provenance[name] for name in origin if name in provenance},

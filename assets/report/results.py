@@ -9,6 +9,9 @@ from pydantic import BaseModel, Field
 
 from lifecourse.assets.report.settings import DataKind
 
+# In the provenance of a released bundle: the checksum of the weights before their rare codes were taken out.
+RELEASED_FROM = "released_from_sha256"
+
 
 class ModelFacts(BaseModel):
     """One Delphi model that scored a cohort. What an authors' checkpoint does not record is left empty."""
@@ -18,6 +21,7 @@ class ModelFacts(BaseModel):
     is_borrowed: bool = False
     lender: str | None = None  # COHORT/CUT-OFF, if it was borrowed within the study
     weights_sha256: str | None = None
+    released_from_sha256: str | None = None
     architecture: dict[str, Any] = {}
     recipe: dict[str, Any] = {}
     trained_on: dict[str, Any] = {}  # source, cutoff, is_simulated, is_synthetic

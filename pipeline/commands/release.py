@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from lifecourse.assets.plan import Plan
+from lifecourse.assets.release.bundles import MODELS, WEIGHTS
 from lifecourse.assets.release.checklist import CHECKLIST, MODEL_WARNING
 from lifecourse.assets.release.export import write_release
 from lifecourse.assets.release.rules import Rounding
@@ -28,6 +29,11 @@ def release_study(path: Path, with_models: bool) -> None:
         )
     if with_models:
         _warn(MODEL_WARNING)
+    elif any((folder / MODELS).rglob(WEIGHTS)):
+        _warn(
+            f"{folder / MODELS} is kept as an earlier release wrote it, so it may not match these tables or this "
+            f"min_count. Renew it with --model, or delete it and release again. {MODEL_WARNING}"
+        )
     print(f"Release: {folder}\nFor the output checker: {folder / CHECKLIST}\nReport: {folder / 'index.html'}")
 
 

@@ -61,6 +61,15 @@ def test_a_model_that_travelled_meets_its_own_cohort_again(here, tmp_path):
     assert f"{there}: dk" in said and "dk" in (tmp_path / "joined" / "index.html").read_text("utf-8")
 
 
+def test_a_model_that_left_without_its_rare_codes_meets_its_cohort_too(here, tmp_path):
+    results = results_of("dk", {"I10": 0.7}, is_borrowed=True, weights="cd34")
+    results.cohorts["dk"].cutoffs[CUTOFF].models[0].released_from_sha256 = "ab12"
+    external = joined([read_release(path) for path in (write(tmp_path / "there", results), here)]).tables[
+        "auc_external"
+    ]
+    assert external.select("cohort", "internal_cohort").rows() == [("dk", "ukb")]
+
+
 def test_a_loan_within_a_study_shows_only_what_both_sides_release():
     lender, borrower = results_of("ukb", {"I10": 0.8, "I21": 0.7}), results_of("dk", {"I10": 0.7, "I21": 0.6}, True)
     is_thin = (pl.col("cohort") == "ukb") & (pl.col("code") == "I21")

@@ -224,7 +224,8 @@ def test_the_page_is_that_of_the_files_alone(release, tmp_path):
     assert (tmp_path / "again" / "index.html").read_bytes() == (release / "index.html").read_bytes()
 
 
-def test_models_leave_only_when_asked_for_and_nothing_stays_behind(study, release):
+def test_models_leave_only_when_asked_for_without_rare_codes_and_stay_until_deleted(study, release):
+    assert not (release / "models").exists()
     folder = study.parent / "out" / "release"
     said = succeed("release", study, "--model")
     assert "Warning: Trained models" in said and "other numbers" not in said
@@ -232,7 +233,14 @@ def test_models_leave_only_when_asked_for_and_nothing_stays_behind(study, releas
     bundle = f"c/delphi/cutoff={planted.CUTOFFS[0]}"
     ours, theirs = (lifecourse.load_model(root / bundle) for root in (study.parent / "out", folder / "models"))
     history = (["female", "I10"], [0, 20_000])
-    np.testing.assert_array_equal(ours.logits(*history), theirs.logits(*history))
+    assert set(planted.RARE) == set(ours.vocabulary) - set(theirs.vocabulary)
+    assert not re.search(
+        "|".join(f'"{code}"' for code in planted.RARE), (folder / "models" / bundle / "model.json").read_text()
+    )
+    kept = [ours.vocabulary.index(token) for token in theirs.vocabulary]
+    np.testing.assert_allclose(ours.logits(*history)[:, kept], theirs.logits(*history), atol=1e-5)
+    assert theirs.description["provenance"]["released_from_sha256"] == ours.description["weights_sha256"]
+    assert theirs.description["training"]["n_weights"] != ours.description["training"]["n_weights"]
     for model, is_rounded in ((ours, False), (theirs, True)):
         counts = [model.description["training"][name] for name in ("n_people", "n_tuning_people", "n_tokens")]
         assert all(n % 5 == 0 for n in counts) == is_rounded
@@ -244,7 +252,11 @@ def test_models_leave_only_when_asked_for_and_nothing_stays_behind(study, releas
     (folder / "mine.csv").unlink()
     (left_by_a_kill := study.parent / "out/.staging/release/new").mkdir(parents=True)
     (left_by_a_kill / "half.csv").touch()
-    succeed("release", study)
+    with_models = (folder / "checklist.csv").read_bytes()
+    assert "is kept as an earlier release wrote it" in succeed("release", study)
+    assert (folder / "checklist.csv").read_bytes() == with_models
+    shutil.rmtree(folder / "models")
+    assert "Warning" not in succeed("release", study)
     assert (folder / "checklist.csv").read_bytes() == (release / "checklist.csv").read_bytes()
     assert sorted(path.name for path in folder.iterdir()) == sorted(path.name for path in release.iterdir())
 
