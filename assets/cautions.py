@@ -29,14 +29,32 @@ class Caution(Enum):
     OUTCOME_WITH_LONG_CODES = (
         "A named outcome has codes of four or more characters, and is ranked by the risk of their whole categories."
     )
+    OUTCOME_MISSES_SHORT_CODES = (
+        "A list has codes of four or more characters, and misses the diagnoses that are recorded with only three."
+    )
+    HORIZON_PAST_FOLLOW_UP = "A horizon has no longitudinal test, because its window closes after follow-up ends."
+    NOBODY_SEEN_TO_THE_END = (
+        "For some outcomes nobody is seen to the end of the window, so they have no weighted AUC and no calibration."
+    )
+    AUTHORS_SAMPLING = (
+        "The AUCs by age band follow the rule of Shmatko et al., which chooses people by what happens later. They are "
+        "for comparison with published figures, and can be too high."
+    )
+    PUBLISHED_RECIPE = "The published recipe has no censoring or late entry, so its risks are not calibrated."
 
+    SCORE_WITHOUT_CONDITIONS = "A clinical score finds nobody with one of its conditions, so it may underrate people."
+    COMPARATOR_NOT_A_RISK = "A comparator's risks lie outside 0 to 1, so it is ranked but not calibrated."
     COMPARATOR_CUT_SHORT = "A learned comparator was cut short by steps under [delphi], which favours Delphi."
     COMPARATOR_WITHOUT_TIME = "A comparator's file gives no prediction time, and is taken to use nothing later."
     COMPARATOR_FROM_OLDER_RECORDS = "A comparator predicted from older records than Delphi did."
 
     PRIVACY_UNDECIDED = "A privacy check is undecided. Do not read the lack of a flag as a pass."
     PRIVACY_NOT_MEASURED = "The privacy of the synthetic cohort is not measured here."
+    PRIVACY_OF_A_CHECKPOINT = (
+        "The privacy checks take the checkpoint to be trained on this cohort. If not, they say nothing."
+    )
 
+    BEHRT_NO_TUNING = "BEHRT had too few tuning people to choose a round, and keeps the last."
     BEHRT_FEW_TEST_PEOPLE = "Some or all of BEHRT's results rest on too few test people to judge it."
     BEHRT_CUT_SHORT = "BEHRT was cut short by steps under [delphi], which favours local training."
     BEHRT_PEOPLE_WITHOUT_CENTRE = "BEHRT leaves out the training people who have no centre."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import CodeRange, ranges_table
 from lifecourse.sql import query
 
@@ -13,8 +14,9 @@ def note_short_codes(build: Build, table: str, lists: Mapping[str, Sequence[Code
         return
     build.db.register("listed_ranges", ranges_table(lists))
     for name, count in build.db.execute(query("short_codes").format(diagnoses=diagnoses)).fetchall():
-        build.note(
+        build.caution(
             table,
+            Caution.OUTCOME_MISSES_SHORT_CODES,
             f'"{name}" has codes of four or more characters, so {count:,} diagnoses with only their first three do '
             'not count for it. List whole categories, or in UK Biobank add "hospital" to the setting diagnoses.',
         )

@@ -119,8 +119,9 @@ def _note_small_numbers(build: Build, experiment: "Experiment") -> None:
         )
     n_tuning = {m: sum(len(client.tuning) for client in clients) for m, clients in experiment.clients.items()}
     if untuned := [m for m, count in n_tuning.items() if count < FEWEST_TUNING_PEOPLE]:
-        build.note(
+        build.caution(
             NEXT_VISIT.table,
+            Caution.BEHRT_NO_TUNING,
             f"{beginning(untuned)} has too few tuning people to choose a round, so BEHRT keeps the last.",
         )
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.evaluation.coverage import note_possible_overlap, note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.subgroups import groupings_of
@@ -115,8 +116,9 @@ def explain_auc(build: "Build") -> None:
             "are among them, which favours the baseline.",
         )
     if band_design(build.study, build.step.cohort or "").authors_rule:
-        build.note(
+        build.caution(
             AUC.table,
+            Caution.AUTHORS_SAMPLING,
             "Cases and controls follow the rule of Shmatko et al., so that these AUCs can be set beside theirs. "
             "It counts years before entry, and its controls never get the disease and have a later token.",
         )

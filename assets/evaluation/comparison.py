@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.comparators.comparator import Comparator
 from lifecourse.assets.evaluation.baseline import BASELINE
 from lifecourse.assets.evaluation.longitudinal import explain_longitudinal
@@ -111,8 +112,9 @@ def _gives_risks(build: "Build", comparator: Comparator) -> bool:
     if not comparator.is_window_risk:
         return False
     if outside := build.value(f"SELECT count(*) FROM {identifier(comparator.table)} WHERE score NOT BETWEEN 0 AND 1"):
-        build.note(
+        build.caution(
             LONGITUDINAL.table,
+            Caution.COMPARATOR_NOT_A_RISK,
             f"{comparator.name} has {outside:,} scores outside 0 to 1, so it is ranked but not calibrated.",
         )
     return not outside

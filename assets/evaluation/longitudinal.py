@@ -145,8 +145,9 @@ def explain_longitudinal(build: "Build") -> None:
                 "three-character categories: it is ranked by the risk of those, and has no expected cases.",
             )
     if build.value(f"SELECT bool_or(n_cases > 0 AND observed_risk IS NULL) FROM {table} WHERE population = 'all'"):
-        build.note(
+        build.caution(
             table,
+            Caution.NOBODY_SEEN_TO_THE_END,
             "For some outcomes nobody is seen to the end of the window, so they have no weighted measures and no "
             "calibration. Choose an earlier cut-off or a shorter horizon.",
         )

@@ -75,7 +75,11 @@ class Privacy:
                 "few people to tell that from chance. Do not read the lack of a flag as a pass.",
             )
         if not self._model.description:
-            build.note(TABLE, "The checkpoint is taken to be trained on this train.bin. If not, this says nothing.")
+            build.caution(
+                TABLE,
+                Caution.PRIVACY_OF_A_CHECKPOINT,
+                "The checkpoint is taken to be trained on this train.bin. If not, this says nothing.",
+            )
 
     def _loss_signs(self, *groups: Histories) -> list[Sign]:
         """The second takes off the baseline's loss, since some histories are hard for any model."""

@@ -61,9 +61,7 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
             "No training step improved on the untrained model for the tuning people.",
         )
     if settings.preset == "paper":
-        build.note(
-            variant.bundle, "The published recipe has no censoring or late entry, so its risks are not calibrated."
-        )
+        build.caution(variant.bundle, Caution.PUBLISHED_RECIPE)
 
 
 def write_curve(build: "Build") -> None:

@@ -1,5 +1,6 @@
 """What to be careful of that follows from a cohort's facts, whatever its results."""
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.report.view import View
 
 _MADE_UP = {
@@ -26,9 +27,10 @@ def cautions(view: View) -> list[str]:
         found.append("The model is judged within the cohort that it was trained on, and may do worse elsewhere.")
     elif facts.scores_everyone:
         found.append("The baseline was fitted on people who are among those scored by age band, which favours it.")
-    if model and model.recipe.get("preset") == "paper":
-        found.append("The published recipe of Delphi does not give calibrated rates.")
-    return [text for text in (*found, *view.at_cutoff.cautions) if text]
+    # An authors' checkpoint records no recipe.
+    if model and (model.recipe.get("preset") == "paper" or (model.weights_sha256 and not model.architecture)):
+        found.append(Caution.PUBLISHED_RECIPE.value)
+    return [text for text in dict.fromkeys((*found, *view.at_cutoff.cautions)) if text]
 
 
 def kind_of_training_data(view: View) -> str | None:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import ranges_table
 from lifecourse.assets.short_codes import note_short_codes
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
@@ -93,8 +94,9 @@ def _label(build: Build) -> None:
     else:
         too_long = "SELECT horizon_years, close_date, data_end_date FROM spans WHERE close_date > data_end_date"
         for years, closes, ends in build.db.execute(f"{too_long} ORDER BY 1").fetchall():
-            build.note(
+            build.caution(
                 "windows",
+                Caution.HORIZON_PAST_FOLLOW_UP,
                 f"There is no {years}-year longitudinal test at the cut-off {build.cutoff}: its outcome window closes "
                 f"on {closes}, past the end of follow-up on {ends}. Choose an earlier cut-off or a shorter horizon.",
             )

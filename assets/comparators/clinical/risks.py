@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.comparators.clinical.asking import AT_CUTOFF, ask_about
 from lifecourse.assets.comparators.clinical.catalogue import FIELDS, PREVENT_OPTIONS, Score
 from lifecourse.assets.comparators.clinical.completing import NOT_IMPUTED, answers_of, completed_copies, is_absent
@@ -93,7 +94,7 @@ def _note_assumptions(build: Build, score: Score, known: pl.DataFrame) -> None:
         )
     if unseen := [name for name in score.conditions if not known[name].any()]:
         text = f"{score.title} finds nobody with {', '.join(unseen)}; check that the extract has those diagnoses."
-        build.note(score.table, text)
+        build.caution(score.table, Caution.SCORE_WITHOUT_CONDITIONS, text)
     if score.name == "prevent" and (n_smaller := int((~rows_of_models(known)[settings.prevent_model]).sum())):
         text = f"People who lack an input of PREVENT's {settings.prevent_model} model and get a smaller one"
         build.note(score.table, f"{text}: {n_smaller:,}.")
