@@ -48,7 +48,7 @@ class Build:
         self.scratch = staging / ".scratch"  # removed when the step ends
         self.work = work  # survives a kill while the recipe stays the same; made by the step that needs it
         self.accounts = {output.table: Account() for output in step.outputs}
-        self.has_withdrawals = False  # then the table `withdrawn` lists their bare ids
+        self.has_withdrawals = False  # then queries have `is_withdrawn(id)`
 
         run = study.run
         self.threads = run.machine_threads if step.heavy else max(1, run.machine_threads // run.steps_at_once)
@@ -131,7 +131,7 @@ class Build:
         """
         reason = "drop_reason::VARCHAR"
         if self.has_withdrawals:
-            reason = f"CASE WHEN bare_id(person_id) IN (FROM withdrawn) THEN 'withdrawn' ELSE {reason} END"
+            reason = f"CASE WHEN is_withdrawn(person_id) THEN 'withdrawn' ELSE {reason} END"
         self._dropped = Counter(dict.fromkeys(rules, 0))
         # Counting on the way through spares a second pass over the largest tables.
         kept = (

@@ -23,6 +23,7 @@ class Caution(Enum):
         "Some years or people of this small cohort have next to no records. If the register did not see them, rates "
         "are too low."
     )
+    SAME_PEOPLE = "The borrowed model has learned from this cohort, so this is no external validation."
     NO_EARLY_STOPPING = "Delphi had too few people to stop its training early, and may overfit."
     UNKNOWN_CODES = "Some codes here are unknown to a model, and are left out of its results."
     OUTCOME_WITH_UNKNOWN_CODES = "A named outcome has codes that a model does not know, so it expects too few cases."

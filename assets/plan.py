@@ -1,6 +1,6 @@
 """Every step of a study, in an order in which they can be built."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from graphlib import TopologicalSorter
@@ -14,6 +14,7 @@ from lifecourse.assets.explain.steps import explain_steps
 from lifecourse.assets.extract.meds.export_steps import export_cutoff_steps, export_steps
 from lifecourse.assets.extract.steps import extract_steps
 from lifecourse.assets.generate.steps import generate_steps
+from lifecourse.assets.model.overlap import after_overlap_check
 from lifecourse.assets.model.steps import model_steps
 from lifecourse.assets.report.steps import report_step
 from lifecourse.assets.split.steps import split_steps
@@ -44,11 +45,15 @@ def cohort_steps(study: Study, cohort: str) -> list[Step]:
 
 
 def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
-    stages = (
-        *(split_steps, export_cutoff_steps, model_steps, comparator_steps, evaluation_steps),
-        *(explain_steps, generate_steps, behrt_steps),
-    )
-    return [step for stage in stages for step in stage(study, cohort, cutoff)]
+    def steps_of(*stages: Callable[[Study, str, str], list[Step]]) -> list[Step]:
+        return [step for stage in stages for step in stage(study, cohort, cutoff)]
+
+    scoring = steps_of(comparator_steps, evaluation_steps, explain_steps, generate_steps)
+    return [
+        *steps_of(split_steps, export_cutoff_steps, model_steps),
+        *after_overlap_check(study, cohort, cutoff, scoring),
+        *steps_of(behrt_steps),
+    ]
 
 
 class Plan:

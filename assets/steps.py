@@ -53,10 +53,11 @@ class Step:
     outputs: tuple[Suite | Folder, ...]
     build: Callable[["Build"], None]
 
-    # A change in any of the next four makes the outputs stale.
+    # A change in any of the next five makes the outputs stale.
     inputs: tuple[Key, ...] = ()
     settings: Mapping[str, object] = field(default_factory=dict)  # no paths: a study may move
     files: Callable[[], Mapping[str, Path]] = dict  # outside the store, by a name that survives a move
+    withdrawals: Callable[[], str] = str  # the version of who has withdrawn, for a step that reads outside ids
     # For a step that trains a model. Any other is stale once the code that its body or suites can reach has changed.
     training_version: str | None = None
 

@@ -146,10 +146,16 @@ class Study(Settings):
     release: ReleaseSettings = ReleaseSettings()
 
     _file: Path
+    _text: str
 
     @property
     def file(self) -> Path:
         return self._file
+
+    @property
+    def text(self) -> str:
+        """Of the file, when it was read."""
+        return self._text
 
     @field_validator("cohorts")
     @classmethod
@@ -190,5 +196,5 @@ def load_study(path: Path) -> Study:
     """Read a study file, or the study.toml of a folder."""
     path = (path / "study.toml" if path.is_dir() else path).resolve()
     study = read_study_file(path, Study)
-    study._file = path
+    study._file, study._text = path, path.read_text(encoding="utf-8-sig", errors="replace")
     return study

@@ -16,6 +16,14 @@ TRAINING_CURVE = Suite(
     if_empty="Training made no step. Please report this as a fault in Lifecourse.",
 )
 
+MODEL_OVERLAP = Suite(
+    "model_overlap",
+    "One row, where the model is borrowed from a file or from a cohort of another extract.",
+    (Column("has_seen_train", "BOOLEAN", "It has learned from this cohort's train, so only validation is scored"),),
+    key=("has_seen_train",),
+    if_empty="The check gave no answer. Please report this as a fault in Lifecourse.",
+)
+
 
 def losses_not_finite(count: int) -> Measure:
     return Measure(

@@ -136,6 +136,19 @@ def backfill(
 
 
 @app.command()
+def reinstate(
+    study: StudyFile,
+    cohort: Annotated[str, Option(metavar="NAME", help="Other cohorts of its extract follow.")],
+    ids: Annotated[Path | None, Option(metavar="FILE", help="The people to bring back, one id a line.")] = None,
+    everyone: Annotated[bool, Option("--all", help="Everyone who is on no list of withdrawals any more.")] = False,
+) -> None:
+    """Let people who had withdrawn back into a cohort."""
+    from lifecourse.commands.reinstate import reinstate_people
+
+    reinstate_people(study, cohort, ids, everyone)
+
+
+@app.command()
 def status(study: StudyFile, as_json: Annotated[bool, Option("--json", help="For scripts.")] = False) -> None:
     """Say of each table whether it is fresh, stale, failed or missing."""
     from lifecourse.commands.status import print_status

@@ -3,6 +3,9 @@
 -- Withdrawals and the check for lost zeros compare ids without what a spreadsheet may have changed.
 CREATE MACRO bare_id(id) AS upper(ltrim(id, '0'));
 
+-- Output folders remember withdrawals by this, so neither it nor bare_id may ever give another result.
+CREATE MACRO keyed_hash(secret, id) AS left(sha256(secret || bare_id(id)), 32);
+
 CREATE MACRO in_code_range(code, low, high) AS code >= low AND left(code, length(high)) <= high;
 
 -- The register that follows a three-character code.

@@ -6,6 +6,7 @@ Each run is a fork of this process, which has imported the libraries and used no
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -33,12 +34,24 @@ from lifecourse.assets.plan import Plan
 from lifecourse.assets.runner import build_in_turn
 from lifecourse.assets.steps import Folder, Key, Step
 from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.store.versions import parsed_code
 from lifecourse.assets.study import load_study
 from lifecourse.expectations import gate
 from lifecourse.expectations.suite import Measure
 
 LEAVER = "7100007"
-STORE_FILES = ("publish.py", "layout.py", "warehouse.py", "withdrawals.py", "upkeep.py", "build.py", "gate.py")
+SMALL = {"steps": 30, "sizes": [{"layers": 1, "width": 16}]}
+STORE_FILES = (
+    "publish.py",
+    "layout.py",
+    "warehouse.py",
+    "withdrawals.py",
+    "upkeep.py",
+    "build.py",
+    "gate.py",
+    "withdrawn.py",
+    "history.py",
+)
 
 
 def start(function):
@@ -71,7 +84,7 @@ def write_extracts(folder, is_refreshed):
         people.append({"person_id": "7200000", "sex": "male", "birth_date": date(1960, 1, 1)})
         events.append({"person_id": "7100000", "code": "N18", "date": date(2001, 1, 1)})
     cohort = {"cutoffs": [date(2018, 1, 1)], "withdrawals": "gone.csv"}
-    events_study(folder, people, events, cohort, delphi={"steps": 30}, run={"threads": 1})
+    events_study(folder, people, events, cohort, delphi=SMALL, run={"threads": 1})
     (folder / "gone.csv").write_text(LEAVER if is_refreshed else "")
 
 
@@ -80,7 +93,7 @@ def run_store(folder):
 
     def write_folder(build):
         for name in ("a.txt", "b.txt"):
-            (build.folder("bundle") / name).write_text(str(build.rows("first_occurrences")))
+            (build.folder("bundle") / name).write_text(build.manifest(build.step.inputs[0]).content_hash)
 
     study = load_study(folder)
     tidy_store(study)
@@ -121,6 +134,12 @@ def published(output):
     return seen
 
 
+def kept_models(output):
+    """The content of each, and whether it is marked."""
+    manifests = ((path.parent, json.loads(path.read_bytes())) for path in output.glob("_history/*/c/**/manifest.json"))
+    return {(found["content_hash"], (folder / "WITHDRAWN").exists()) for folder, found in manifests}
+
+
 def verify(folder, before, after, run):
     old, new = published(before / "out"), published(after / "out")
     for name, content in published(folder / "out").items():
@@ -130,7 +149,8 @@ def verify(folder, before, after, run):
     assert content_hashes(folder / "out") == content_hashes(after / "out")
     assert published(folder / "out") == new
     assert not list((folder / "out" / ".staging").iterdir())
-    assert not list((folder / "out").rglob("WITHDRAWN"))
+    assert not list((folder / "out" / "c").rglob("WITHDRAWN"))
+    assert kept_models(folder / "out") == kept_models(after / "out") != set()
     assert files_with(LEAVER, folder / "out") == []
     with duckdb.connect(folder / "out" / "warehouse.duckdb", read_only=True) as db:
         assert db.sql("SELECT count(*) FROM c.people").fetchall() == [(60,)]
@@ -202,6 +222,7 @@ def main():
     for flag, default in (("--store", 200), ("--pipeline", 15), ("--seed", 0)):
         parser.add_argument(flag, type=int, default=default)
     given = parser.parse_args()
+    parsed_code()
     gate.failures({"warm-up": [Measure("nothing", 0)]})
     for module in ("torch._dynamo", "lifecourse.orchestration.launch") if given.pipeline else ():
         __import__(module)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from lifecourse.assets.cautions import Caution
-from lifecourse.assets.evaluation.coverage import note_possible_overlap, note_unknown_codes
+from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.subgroups import groupings_of
 from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL, has_seen_train
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.steps import NO_CUTOFF
@@ -29,11 +30,12 @@ MODEL_SUITES = (AUC, AUC_BANDS, AUC_SUBGROUPS, SUBGROUP_TESTS)  # in the order o
 
 
 def scores_everyone(study: Study, cohort: str) -> bool:
+    """Unless the borrowed model turns out to have learned from the training people."""
     return delphi_sources(study, cohort, NO_CUTOFF)[0].is_external
 
 
 def people_scored(study: Study, cohort: str, scorer: Scorer) -> str:
-    return "true" if scores_everyone(study, cohort) else scorer.validation
+    return NEW_TO_THE_MODEL if scores_everyone(study, cohort) else scorer.validation
 
 
 def band_design(study: Study, cohort: str) -> BandDesign:
@@ -77,7 +79,6 @@ def build_auc(scorer: Scorer, build: "Build") -> None:
     table = of_one_model(AUC, scorer.table).table
     tokens = f"SELECT token FROM sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
     note_unknown_codes(build, table, scorer.name, model, tokens)
-    note_possible_overlap(build, table, model)
     show_query(build, table, SUMMARY)
 
 
@@ -100,7 +101,8 @@ def _write_chapters(build: "Build") -> None:
 
 
 def explain_auc(build: "Build") -> None:
-    settings, everyone = build.study.evaluation, scores_everyone(build.study, build.step.cohort or "")
+    settings = build.study.evaluation
+    everyone = scores_everyone(build.study, build.step.cohort or "") and not has_seen_train(build)
     if not build.rows(AUC.table):
         build.note(
             AUC.table,

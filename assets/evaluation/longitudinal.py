@@ -9,7 +9,7 @@ import pyarrow as pa
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
-from lifecourse.assets.evaluation.coverage import note_possible_overlap, note_unknown_codes
+from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.evaluation.window import (
@@ -56,7 +56,6 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
         "AND NOT list_contains(getvariable('named'), outcome)"
     )
     unknown = note_unknown_codes(build, table, scorer.name, model, cases)
-    note_possible_overlap(build, table, model)
     if not model.outcomes:
         return
     members = {name: categories_of(ranges, {*model.outcomes, *unknown}) for name, ranges in named.items()}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from lifecourse.assets.evaluation.published import read_published
+from lifecourse.assets.model.overlap import has_seen_train
 from lifecourse.assets.model.sources import ModelSource
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.database import scan_parquet
@@ -41,7 +42,8 @@ def build_external(borrowed: Sequence[ModelSource], build: "Build") -> None:
     build.set(
         lender=internal.cohort,
         borrowed=[source.name for source in borrowed],
-        are_other_people=are_other_people(build.study, build.step.cohort or "", borrowed[0]),
+        are_other_people=are_other_people(build.study, build.step.cohort or "", borrowed[0])
+        and not has_seen_train(build),
     )
     build.write(AUC_EXTERNAL.table, query("bands/auc_external"))
     if not build.rows(AUC_EXTERNAL.table):

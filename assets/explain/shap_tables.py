@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches
+from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL
 from lifecourse.assets.model.sources import ModelSource, person_draw
 from lifecourse.assets.store.database import scan_parquet
 from lifecourse.expectations.explain import SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
@@ -22,7 +23,7 @@ DEFAULT_PEOPLE_IF_PUBLISHED = 250
 
 def people_to_explain(source: ModelSource) -> str:
     """A SQL condition for those whom the model was not trained on."""
-    return "true" if source.is_external else source.validation
+    return NEW_TO_THE_MODEL if source.is_external else source.validation
 
 
 def write_shap(model: "Delphi", among: str, build: Build) -> None:

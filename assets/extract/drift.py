@@ -22,12 +22,12 @@ _ALWAYS_ALLOWED = 2
 def accept_drift(study: Study, cohort: str, files: dict[str, str]) -> None:
     """Let the extract with these checksums through, and no other."""
     store = Store(study.output)
-    store.write_text(store.state / "accepted" / cohort, digest(_delivered(files)))
+    store.write_text(store.state / "accepted" / cohort, digest(files))
 
 
 def check_drift(build: Build) -> None:
     store, cohort = build.store, build.step.cohort or ""
-    files = _delivered({name: checksum(store, path) for name, path in build.step.files().items()})
+    files = {name: checksum(store, path) for name, path in build.step.files().items()}
     for table in ("people", "diagnoses"):
         key = Key(cohort, table)
         old = store.manifest(key)
@@ -56,4 +56,5 @@ def check_drift(build: Build) -> None:
 
 
 def _delivered(files: dict[str, str]) -> dict[str, str]:
+    """The recipes of release 0.1.0 also name the lists of withdrawals."""
     return {name: value for name, value in files.items() if not name.startswith("withdrawals (")}

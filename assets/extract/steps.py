@@ -13,8 +13,9 @@ from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.profile import write_quality_profile
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.extract.withdrawal_list import check_withdrawals, create_withdrawn, read_withdrawals
+from lifecourse.assets.extract.withdrawal_list import check_withdrawals
 from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.store.withdrawn import key_path, withdrawals_version, withdrawn_from
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import (
     ATTRITION,
@@ -41,7 +42,7 @@ def side_files(study: Study, cohort: str) -> dict[str, Path]:
 
 
 def delivery_of(study: Study, cohort: str) -> Delivery:
-    skip = (study.output, study.file, *side_files(study, cohort).values())
+    skip = (study.output, study.file, key_path(study), *side_files(study, cohort).values())
     return survey(study.cohorts[cohort], source_of(study, cohort).kinds, skip)
 
 
@@ -64,6 +65,7 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
             "quality.min_recording_share": study.quality.min_recording_share,
         },
         files=partial(_files, study, cohort),
+        withdrawals=partial(withdrawals_version, study, cohort),
     )
 
     people = Key(cohort, "people")
@@ -96,11 +98,10 @@ def _is_path(value: object) -> bool:
 
 
 def _files(study: Study, cohort: str) -> dict[str, Path]:
-    read_withdrawals(study.cohorts[cohort])  # for its message if the list is missing
     delivery = delivery_of(study, cohort)
     source_of(study, cohort).review(study.cohorts[cohort], delivery)
     found = {found.file.name.removesuffix(f"/{found.file.member}"): found.file.path for found in delivery.found}
-    return {**found, **side_files(study, cohort)}
+    return {**found, **source_of(study, cohort).other_files(study.cohorts[cohort])}
 
 
 def _read(source: Source, build: Build) -> None:
@@ -108,9 +109,9 @@ def _read(source: Source, build: Build) -> None:
     for gap in (*source.review(build.cohort, delivery), delivery.passed_over().strip()):
         if gap:
             build.note("people", gap)
-    withdrawn = read_withdrawals(build.cohort)
-    build.has_withdrawals = bool(withdrawn)
-    create_withdrawn(build.db, withdrawn)
+    withdrawn = withdrawn_from(build.study, build.step.cohort or "")
+    build.has_withdrawals = bool(withdrawn.hashes)
+    withdrawn.define_in(build.db)
 
     source.read(build, delivery)
     build.has_withdrawals = False
@@ -118,7 +119,7 @@ def _read(source: Source, build: Build) -> None:
         build.accounts[table].origins = build.accounts[f"raw_{table}"].origins
     # The raw tables are judged before they are used, so that a fault is told at its cause.
     build.check(*(suite.table for suite in source.raw))
-    check_withdrawals(build, withdrawn)
+    check_withdrawals(build, withdrawn.listed, len(withdrawn.earlier_hashes))
     write_people_and_diagnoses(build)
     check_drift(build)
 

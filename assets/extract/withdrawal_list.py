@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.lists import read_list
@@ -28,23 +27,25 @@ _RULE_LINE = re.compile(r"[-=_*`\s,;|]+|```\w+")
 
 
 def read_withdrawals(cohort: Cohort) -> list[str]:
-    return sorted({each for path in cohort.withdrawals for each in _ids(path)})
+    return sorted({each for path in cohort.withdrawals for each in read_ids(path)})
 
 
-def create_withdrawn(db: DuckDBPyConnection, ids: list[str]) -> None:
-    """Make the table `withdrawn`, of the bare ids."""
-    db.register("listed", pa.table({"id": pa.array(ids, pa.string())}))
-    db.execute("CREATE TABLE withdrawn AS SELECT bare_id(id) FROM listed")
-
-
-def check_withdrawals(build: "Build", listed: list[str]) -> None:
+def check_withdrawals(build: "Build", listed: list[str], n_earlier: int) -> None:
     """Once raw_people is written. A new extract may already lack those who withdrew, so matching nobody is no fault.
 
     But an id with a prefix or a hyphen that the extract's ids lack, or the other way round, can never match.
     """
-    if not build.cohort.withdrawals:
+    if n_earlier:
+        build.note(
+            "people",
+            f"People who withdrew earlier and are on no list now stay out: {n_earlier:,}. "
+            "`lifecourse reinstate` brings them back.",
+        )
+    same_extract = (cohort for cohort in build.study.cohorts.values() if cohort.path == build.cohort.path)
+    paths = list(dict.fromkeys(path for cohort in same_extract for path in cohort.withdrawals))
+    if not paths:
         return
-    names = ", ".join(path.name for path in build.cohort.withdrawals)
+    names = ", ".join(path.name for path in paths)
     # A word with no digit may be a header that was not known as one.
     ids = [each for each in listed if re.search(r"\d", each)] or listed
     removed = sum(f.dropped.get("withdrawn", 0) for f in build.accounts["raw_people"].flows if f.step == "raw_people")
@@ -53,16 +54,16 @@ def check_withdrawals(build: "Build", listed: list[str]) -> None:
         return
     build.db.register("listed_ids", pa.table({"id": ids}))
     unlike, misspelt = build.db.execute(query("extract/files/unlike_withdrawals")).fetchall()[0]
-    if misspelt or (unlike == len(ids) and not removed and any(map(str.isdigit, ids[0]))):
+    if misspelt or (unlike == len(ids) and removed <= n_earlier and any(map(str.isdigit, ids[0]))):
         raise InputError(
-            f"{', '.join(map(str, build.cohort.withdrawals))}: {unlike:,} of the {len(ids):,} ids in the setting "
+            f"{', '.join(map(str, paths))}: {unlike:,} of the {len(ids):,} ids in the setting "
             "withdrawals differ from all ids of the extract in their letters or punctuation, so those people would "
             "stay in. Write the ids as the extract has them."
         )
-    if removed < len(ids):
+    if removed < (n_all := len(ids) + n_earlier):
         build.note(
             "people",
-            f"{len(ids) - removed:,} of the {len(ids):,} withdrawn ids ({names}) are not in the extract. That is right "
+            f"{n_all - removed:,} of the {n_all:,} withdrawn ids ({names}) are not in the extract. That is right "
             "if the data holder has taken them out; if not, check that the list has this extract's ids.",
         )
 
@@ -72,7 +73,7 @@ def _id_columns(keys: list[str]) -> list[int]:
     return named or [place for place, key in enumerate(keys) if key == "id"]
 
 
-def _ids(path: Path) -> list[str]:
+def read_ids(path: Path) -> list[str]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such list of withdrawals. Mend the setting withdrawals.")
     entries = list(read_list(path, MAX_BYTES, _id_columns))

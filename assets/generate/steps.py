@@ -7,6 +7,7 @@ from lifecourse.assets.evaluation.baseline import BASELINE_TABLES
 from lifecourse.assets.generate.cohort import COHORT, build_cohort
 from lifecourse.assets.generate.student import STUDENT, score_student, train_student
 from lifecourse.assets.generate.trajectories import TRAJECTORY_SUITES, build_trajectories
+from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.model.training import TRAINING_VERSION
 from lifecourse.assets.split.outcomes import named_outcomes
@@ -21,7 +22,7 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     if not settings.enabled:
         return []
     source = delphi_sources(study, cohort, cutoff)[0]
-    scored = "true" if scores_everyone(study, cohort) else source.validation
+    scored = NEW_TO_THE_MODEL if scores_everyone(study, cohort) else source.validation
     step = partial(Step, cohort, cutoff, "evaluation", heavy=True)
 
     def keys(*tables: str) -> tuple[Key, ...]:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.evaluation.baseline import BASELINE, codes_touched, open_baseline
-from lifecourse.assets.evaluation.coverage import note_possible_overlap
 from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.generate.reading import count_people, some_people
 from lifecourse.assets.model.sources import ModelSource
@@ -49,7 +48,6 @@ def build_trajectories(source: ModelSource, scored: str, build: "Build") -> None
         build.note(table, f"Lives are generated for a random {MOST_PEOPLE:,} of the people scored.")
     for text in limits_of(model):
         build.note(table, text)
-    note_possible_overlap(build, table, model)
     show_query(build, GENERATED_RATE_RATIOS.table, "generate/rate_ratio_summary")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.model.overlap import describe_training_people
 from lifecourse.assets.model.settings import Variant
 from lifecourse.assets.model.sources import OWN_VALIDATION, person_draw
 from lifecourse.expectations.model import losses_not_finite
@@ -43,6 +44,7 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
         "is_simulated": build.cohort.is_simulated,
         "is_synthetic": build.cohort.is_synthetic,
         "is_resplit": validation != OWN_VALIDATION,
+        **describe_training_people(build, f"NOT ({validation})"),
     }
     progress = fit_bundle(build, variant.bundle, variant, people, is_tuning, provenance)
 

@@ -15,7 +15,16 @@ OF_MODEL = {
     *("steps_run", "best_step", "device_type", RELEASED_FROM),
 }
 # Not the hashes of a bundle's training data, nor its enrolment, which counts people by sex and lifestyle.
-OF_PROVENANCE = {"lifecourse", "source", "cutoff", "grouping", "is_simulated", "is_synthetic", "is_resplit"}
+OF_PROVENANCE = {
+    "lifecourse",
+    "source",
+    "cutoff",
+    "grouping",
+    "is_simulated",
+    "is_synthetic",
+    "is_resplit",
+    "people_sketch",
+}
 
 
 def protected_facts(facts: CohortFacts, emptied: Mapping[str, Collection[str]], rounding: Rounding) -> CohortFacts:

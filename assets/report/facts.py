@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
-from lifecourse.assets.cautions import cautions_named
+from lifecourse.assets.cautions import Caution, cautions_named
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.model.sources import ModelSource, delphi_sources
 from lifecourse.assets.plan import study_cutoffs
@@ -44,7 +44,7 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest]) -> 
         source=cohort.source,
         data_kind=data_kind(study, name),
         has_calendar=cohort.has_calendar,
-        scores_everyone=scores_everyone(study, name),
+        scores_everyone=scores_everyone(study, name) and Caution.SAME_PEOPLE.value not in _cautions(manifests.values()),
         settings=stated_settings(study, name),
         versions={"python": platform.python_version(), **{library: version(library) for library in _LIBRARIES}},
         hashes={**_hashes(manifests, Key(name, "people"), Key(name, "diagnoses")), "code": code},

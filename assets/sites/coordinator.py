@@ -10,9 +10,10 @@ from lifecourse.assets.sites.keys import KEYS_FOLDER, coordinator_tls, fingerpri
 from lifecourse.assets.sites.ledger import Ledger, read_ledger
 from lifecourse.assets.sites.messages import Finish, Provenance, Received, pack
 from lifecourse.assets.sites.remote import STAGE_NAMES, RemoteSites
-from lifecourse.assets.sites.results import MODEL_FOLDER, read_model, sole_use, write_model, write_table
+from lifecourse.assets.sites.results import read_model, sole_use, write_model, write_table
 from lifecourse.assets.sites.roster import Roster
 from lifecourse.assets.sites.settings import CoordinatorSettings
+from lifecourse.assets.store.federations import MODEL_FOLDER
 from lifecourse.assets.store.layout import Store, remove_folder
 from lifecourse.models.behrt.network import Weights, initial_weights
 from lifecourse.models.behrt.plan import Stage

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lifecourse.assets.behrt.experiments import FEWEST_TO_JUDGE
+from lifecourse.assets.behrt.results import FEWEST_TO_JUDGE
 from lifecourse.assets.behrt.scoring import Judge
 from lifecourse.assets.behrt.tables import interval
 from lifecourse.assets.errors import InputError

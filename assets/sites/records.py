@@ -8,7 +8,6 @@ from lifecourse.assets.behrt.reading import People, read_people
 from lifecourse.assets.behrt.vocabulary import disease_groups
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.settings import Cohort
-from lifecourse.assets.extract.withdrawal_list import read_withdrawals
 from lifecourse.assets.plan import Plan, check_cutoff, study_cutoffs
 from lifecourse.assets.runner import build_in_turn
 from lifecourse.assets.sites.agreement import stages_of
@@ -16,6 +15,7 @@ from lifecourse.assets.sites.settings import Terms
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.database import connect, scan_parquet
 from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.store.withdrawn import listed_ids
 from lifecourse.assets.study import Study
 from lifecourse.models.behrt.plan import Stage
 from lifecourse.models.behrt.visits import Client
@@ -40,7 +40,7 @@ class Records:
         return max(FEWEST_PEOPLE, self.study.release.min_count)
 
     def has_new_withdrawals(self) -> bool:
-        return read_withdrawals(self.cohort) != self.withdrawals
+        return listed_ids(self.study, self.key.cohort or "") != self.withdrawals
 
     def clients(self, terms: Terms, name: str) -> dict[Stage, Client]:
         """Of the stages that have someone to fit."""
@@ -70,7 +70,7 @@ def examples_key(study: Study, cohort: str | None, cutoff: str | None) -> Key:
 def read_records(study: Study, key: Key) -> Records:
     """Builds what is stale first, through the same checks as any run."""
     name = key.cohort or ""
-    withdrawals = read_withdrawals(study.cohorts[name])
+    withdrawals = listed_ids(study, name)
     tidy_store(study)
     plan = Plan(study, {name: [key.cutoff or ""]})
     for outcome in build_in_turn(plan, plan.with_inputs([plan.step_of[key]])):

@@ -12,17 +12,18 @@ from filelock import Timeout
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.sites.agreement import own_version
 from lifecourse.assets.sites.messages import Finish
+from lifecourse.assets.store.federations import MODEL_FOLDER
 from lifecourse.assets.store.layout import Store, flush_to_disk, remove_folder
+from lifecourse.assets.store.permissions import close_to_others
 from lifecourse.models.behrt.bundle import load_bundle, save_bundle
 from lifecourse.models.behrt.model import Behrt
 from lifecourse.models.behrt.network import Weights
 from lifecourse.models.delphi.errors import ModelError
 
-MODEL_FOLDER = "model"
-
 
 @contextmanager
 def sole_use(output: Path) -> Iterator[None]:
+    close_to_others(Store(output))
     try:
         lock = Store(output).lock("federation").acquire(timeout=0)
     except Timeout:

@@ -16,15 +16,16 @@ from lifecourse.assets.sites.messages import Declined, Finish, Greeting, Train, 
 from lifecourse.assets.sites.packets import Packet
 from lifecourse.assets.sites.records import read_records
 from lifecourse.assets.sites.remote import STAGE_NAMES
-from lifecourse.assets.sites.results import MODEL_FOLDER, read_model, sole_use
+from lifecourse.assets.sites.results import read_model, sole_use
 from lifecourse.assets.steps import Key
-from lifecourse.assets.store.layout import Store
+from lifecourse.assets.store.federations import MODEL_FOLDER, SPLIT_NAME, WITHDRAWN_TEXT, register_federation
+from lifecourse.assets.store.layout import WITHDRAWN_MARK, Store
+from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import Study
 from lifecourse.models.delphi.devices import choose_device
 from lifecourse.models.delphi.errors import ModelError
 
 LOG_NAME = "sent.jsonl"
-SPLIT_NAME = "split.json"
 
 Say = Callable[[str], None]
 
@@ -48,6 +49,9 @@ def take_part(study: Study, key: Key, address: Address, keys: SiteKeys, output: 
                     records = read_records(study, key)
             say(f"Model: {output / MODEL_FOLDER}")
             write_gain(output, records, *finished, device, say)
+            tidy_store(study)
+            if (output / MODEL_FOLDER / WITHDRAWN_MARK).exists():
+                say(WITHDRAWN_TEXT)
     except ModelError as error:
         raise InputError(f"{study.file}: behrt: {error}") from None
 
@@ -71,6 +75,7 @@ def _answer_until_done(uplink: Uplink, answers: Answers, say: Say) -> None:
 
     def send(packet: Packet) -> None:
         if packet.weights and not (answers.output / SPLIT_NAME).exists():
+            register_federation(Store(answers.records.study.output), answers.output, answers.records.key)
             Store(answers.output).write_text(answers.output / SPLIT_NAME, _split_of(answers.records.study))
         _log(answers.output / LOG_NAME, packet)
         uplink.reply(packet)

@@ -33,6 +33,7 @@ def recipe_of(store: Store, step: Step) -> Recipe:
         files={name: checksum(store, path) for name, path in step.files().items()},
         settings={name: digest(value) for name, value in step.settings.items()},
         code=stored_code(store).version_of(step),
+        withdrawals=step.withdrawals(),
     )
 
 
@@ -52,6 +53,8 @@ def _must_match(name: str, manifest: Manifest) -> bool:
 
 
 def what_changed(old: Recipe, new: Recipe) -> str | None:
+    if old.withdrawals != new.withdrawals:
+        return "the withdrawals have changed"
     for kind, before, after in (
         ("file", old.files, new.files),
         ("setting", old.settings, new.settings),
@@ -83,12 +86,22 @@ class Freshness:
         return all(self.of(key) == FRESH for key in step.keys)
 
     def version(self, step: Step) -> str:
-        """Changes with the step's code, settings and outside files, and not with its inputs or with any path."""
+        """Changes with the step's code, settings, outside files and withdrawals; not with its inputs or any path."""
         recipe = self._recipe(step)
-        return "unreadable" if isinstance(recipe, str) else digest([recipe.code, recipe.settings, recipe.files])[:16]
+        return "unreadable" if isinstance(recipe, str) else digest(recipe.model_dump(exclude={"inputs"}))[:16]
 
     def unready_input(self, step: Step) -> Key | None:
         return next((key for key in step.inputs if self.of(key) != FRESH), None)
+
+    def first_cause(self, key: Key) -> Key:
+        """The table furthest upstream that keeps this one from being fresh, which may be itself."""
+        unready = self.unready_input(self._step_of[key])
+        return self.first_cause(unready) if unready else key
+
+    def has_other_files(self, key: Key) -> bool:
+        """Whether the files outside the store that a table was built from have since been replaced."""
+        recipe, manifest = self._recipe(self._step_of[key]), self._store.manifest(key)
+        return manifest is not None and (isinstance(recipe, str) or recipe.files != manifest.recipe.files)
 
     def _recipe(self, step: Step) -> Recipe | str:
         """Or why the step's outside files cannot be read."""

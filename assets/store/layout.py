@@ -58,6 +58,18 @@ class Store:
         """Checkpoints of steps that have not finished."""
         return self.root / ".work"
 
+    @property
+    def history(self) -> Path:
+        return self.root / "_history"
+
+    @property
+    def withdrawals(self) -> Path:
+        return self.root / "_withdrawals"
+
+    def way_to(self, path: Path) -> str:
+        """From the output folder, so that the two can move together."""
+        return Path(os.path.relpath(path, self.root) if path.drive == self.root.drive else path).as_posix()
+
     def folder(self, key: Key) -> Path:
         return self.root / str(key)
 

@@ -38,6 +38,7 @@ class Recipe(BaseModel):
     files: dict[str, str]
     settings: dict[str, str]
     code: str
+    withdrawals: str = ""
 
 
 class Manifest(BaseModel):
@@ -53,6 +54,7 @@ class Manifest(BaseModel):
     notes: list[str] = []
     cautions: dict[str, str] = {}  # the notes that are cautions, each with the name of its `Caution`
     summary: str | None = None  # Markdown for the Dagster UI
+    study: str = ""  # names the copy of the study file that built it
     holds_ids: bool = False
     is_model: bool = False
     withdrawn_from: bool = False  # people were taken out of it, or out of its training data, after it was built

@@ -14,6 +14,7 @@ from lifecourse.assets.steps import Folder, Key, Step
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import rows_and_content_hash
 from lifecourse.assets.store.freshness import Freshness, is_intact, recipe_of, what_changed
+from lifecourse.assets.store.history import keep_before_replacing, record_study
 from lifecourse.assets.store.layout import (
     DATA_NAME,
     WITHDRAWN_MARK,
@@ -24,7 +25,9 @@ from lifecourse.assets.store.layout import (
     remove_folder,
 )
 from lifecourse.assets.store.manifest import DRIFT, MANIFEST_NAME, Manifest, Recipe, digest
+from lifecourse.assets.store.permissions import write_private_files
 from lifecourse.assets.store.warehouse import refresh_warehouse
+from lifecourse.assets.store.withdrawn import work_prefix
 from lifecourse.assets.study import Study
 from lifecourse.expectations.suite import Suite
 
@@ -33,23 +36,21 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
     """Build a step unless it is fresh, and say whether it was built. No error that leaves here holds a value."""
     store = Store(study.output)
     recipe = None
+    write_private_files()
     try:
         with ExitStack() as locks:
             locks.enter_context(store.waiting_lock(flat_name(step.keys[0]), str(step)))
+            prefix = work_prefix(store, step.cohort or "")
             freshness = Freshness(store, step_of)
             if freshness.is_fresh(step):
                 return False
             if unready := freshness.unready_input(step):
-                verdict = freshness.of(unready)
-                raise InputError(
-                    f"{step} cannot be built from {unready}, which is {verdict.state}: {verdict.reason.rstrip('.')}. "
-                    "Build that first; `lifecourse run` does so by itself."
-                )
+                raise _not_ready(freshness, unready)
             recipe = recipe_of(store, step)
             if step.heavy:
                 locks.enter_context(store.waiting_lock(f"heavy-{digest(platform.node())[:12]}", "a model"))
             print(f"Building {step}", file=sys.stderr, flush=True)
-            _build_and_publish(study, step, recipe)
+            _build_and_publish(study, step, recipe, prefix)
             store.failure(step.keys[0]).unlink(missing_ok=True)
             refresh_warehouse(study)
             return True
@@ -61,25 +62,60 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
     raise safe
 
 
-def _build_and_publish(study: Study, step: Step, recipe: Recipe) -> None:
+def _not_ready(freshness: Freshness, unready: Key) -> InputError:
+    """In the same words for every step that waits for the same thing, so that a run says it once."""
+    cause = freshness.first_cause(unready)
+    is_replaced = freshness.of(cause).state == "stale" and freshness.has_other_files(cause)
+    if is_replaced and cause.cutoff is None:
+        cause = Key(cause.cohort, "people")  # for all the tables that are read from the extract
+    verdict = freshness.of(cause)
+    remedy = (
+        "Files were replaced after they were read. Once they are at rest, `lifecourse run` builds from the new ones."
+        if is_replaced
+        else "Build that first; `lifecourse run` does so by itself."
+    )
+    return InputError(
+        f"Later tables cannot be built from {cause}, which is {verdict.state}: {verdict.reason.rstrip('.')}. {remedy}"
+    )
+
+
+def _build_and_publish(study: Study, step: Step, recipe: Recipe, prefix: str) -> None:
     store = Store(study.output)
     name = flat_name(step.keys[0])
-    staging, work = store.staging / name, store.work / name / digest(recipe)[:16]
+    staging, work = store.staging / name, store.work / name / f"{prefix}-{digest(recipe)[:16]}"
     remove_folder(staging)
     for outdated in set(work.parent.glob("*")) - {work}:
         remove_folder(outdated)
     try:
-        with closing(Build(study, step, staging, work)) as build:
-            step.build(build)
-            manifests = _check(build, recipe)
+        try:
+            with closing(Build(study, step, staging, work)) as build:
+                step.build(build)
+                manifests = _check(build, recipe)
+        except Exception:
+            # A file that is replaced while it is read can cause any error at all.
+            _refuse_if_changed(store, step, recipe)
+            raise
         with store.lock("publish"):
-            if change := what_changed(recipe, recipe_of(store, step)):
-                raise InputError(f"{step}: {change} while this was being built. Run again once it is at rest.")
+            _refuse_if_changed(store, step, recipe)
+            for key, manifest in manifests.items():
+                if (old := store.manifest(key)) and old.content_hash != manifest.content_hash:
+                    keep_before_replacing(study, key)
             for key, manifest in manifests.items():
                 _move_into_place(store, key, staging / key.table, manifest)
         remove_folder(work.parent)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        if prefix != work_prefix(store, step.cohort or ""):
+            shutil.rmtree(work.parent, ignore_errors=True)
+
+
+def _refuse_if_changed(store: Store, step: Step, recipe: Recipe) -> None:
+    try:
+        change = what_changed(recipe, recipe_of(store, step))
+    except (InputError, FileNotFoundError):
+        change = "its files have changed"
+    if change:
+        raise InputError(f"{step}: {change} while this was being built. Run again once it is at rest.")
 
 
 def _check(build: Build, recipe: Recipe) -> dict[Key, Manifest]:
@@ -101,6 +137,7 @@ def _check(build: Build, recipe: Recipe) -> dict[Key, Manifest]:
             notes=account.notes,
             cautions=account.cautions,
             summary=account.summary,
+            study=record_study(build.study),
             holds_ids=isinstance(output, Folder) and output.holds_ids,
             is_model=isinstance(output, Folder) and output.is_model,
         )

@@ -7,8 +7,10 @@ import duckdb
 from filelock import Timeout
 
 from lifecourse.assets.errors import without_values
+from lifecourse.assets.store.federations import mark_federations
 from lifecourse.assets.store.layout import Store, remove_folder
 from lifecourse.assets.store.manifest import MANIFEST_NAME
+from lifecourse.assets.store.permissions import close_to_others
 from lifecourse.assets.store.warehouse import refresh_warehouse
 from lifecourse.assets.store.withdrawals import apply_withdrawals
 from lifecourse.assets.study import Study
@@ -16,7 +18,8 @@ from lifecourse.assets.study import Study
 
 def repair_store(study: Study) -> None:
     """For commands that only look, and must work on a disk that is full or read-only."""
-    for chore in (partial(_move_manifests, Store(study.output)), partial(refresh_warehouse, study)):
+    store = Store(study.output)
+    for chore in (partial(close_to_others, store), partial(_move_manifests, store), partial(refresh_warehouse, study)):
         with suppress(OSError, duckdb.IOException):
             chore()
 
@@ -24,8 +27,10 @@ def repair_store(study: Study) -> None:
 def tidy_store(study: Study) -> None:
     """Clear what killed runs left, take out people who have withdrawn, and repair the warehouse."""
     chores = {
+        "permissions": partial(close_to_others, Store(study.output)),
         "clearing staging": partial(_clear_staging, Store(study.output)),
         **{f"withdrawals of {cohort}": partial(apply_withdrawals, study, cohort) for cohort in study.cohorts},
+        "federated models": partial(mark_federations, study),
         "moving manifests": partial(_move_manifests, Store(study.output)),
         "warehouse.duckdb": partial(refresh_warehouse, study),
     }

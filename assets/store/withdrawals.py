@@ -1,96 +1,158 @@
 """Taking people who have withdrawn out of everything stored, before and apart from any rebuilding."""
 
 import json
-import sys
+import shutil
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
 import duckdb
 
-from lifecourse.assets.extract.withdrawal_list import create_withdrawn, read_withdrawals
+from lifecourse.assets.errors import InputError
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.checksums import sha256
 from lifecourse.assets.store.database import connect, rows_and_content_hash, scan_parquet
+from lifecourse.assets.store.federations import flag_federations
 from lifecourse.assets.store.freshness import is_intact
+from lifecourse.assets.store.history import snapshots
 from lifecourse.assets.store.layout import DATA_NAME, WITHDRAWN_MARK, Store, flush_to_disk, remove_folder
-from lifecourse.assets.store.manifest import Manifest, digest
+from lifecourse.assets.store.manifest import digest
+from lifecourse.assets.store.permissions import write_private_files
+from lifecourse.assets.store.withdrawn import (
+    Withdrawn,
+    cohorts_of_extract,
+    hashes_of,
+    is_recorded,
+    listed_ids,
+    make_key,
+    read_key,
+    read_record,
+    withdrawn_from,
+    work_prefix,
+    write_record,
+)
 from lifecourse.assets.study import Study
 from lifecourse.sql import literal
 
-_IS_WITHDRAWN = "coalesce(bare_id(person_id::VARCHAR) IN (FROM withdrawn), false)"
+_IS_WITHDRAWN = "is_withdrawn(person_id::VARCHAR)"
+_MARK_TEXT = "Someone in this model's cohort has withdrawn. `lifecourse run` trains a model without them.\n"
 
 
 def has_new_withdrawals(study: Study, cohort: str) -> bool:
-    return digest(read_withdrawals(study.cohorts[cohort])) != _last_applied(Store(study.output), cohort)[0]
+    return not is_recorded(study, cohort, withdrawn_from(study, cohort))
 
 
 def apply_withdrawals(study: Study, cohort: str) -> None:
-    """Does nothing if the list is the one that was last applied. What it changes is left stale."""
-    store, ids = Store(study.output), read_withdrawals(study.cohorts[cohort])
-    applied, count = _last_applied(store, cohort)
-    if applied == digest(ids):
-        return
-    if len(ids) < count:
-        print(
-            f"Warning: the withdrawals of {cohort} name {len(ids):,} people, and named {count:,} before. "
-            "Anyone left off comes back into the cohort. The setting withdrawals takes several files.",
-            file=sys.stderr,
-        )
-    for other, settings in study.cohorts.items():
-        if settings.path == study.cohorts[cohort].path and settings.withdrawals != study.cohorts[cohort].withdrawals:
-            print(f"Warning: {other} reads the extract of {cohort}, but not its withdrawals.", file=sys.stderr)
+    """Remember everyone who is listed, and take out those who are new. What this changes is left stale."""
+    store = Store(study.output)
+    if has_new_withdrawals(study, cohort):
+        with store.lock("publish"), store.lock(f"{cohort}.withdrawals"):
+            _remember_and_purge(study, cohort)
+    # Every time, since a run that was training during the withdrawal can write its checkpoint again.
+    prefix = work_prefix(store, cohort)
+    for path in store.work.glob(f"{cohort}.*/*"):
+        if path.is_file():
+            path.unlink(missing_ok=True)
+        elif not path.name.startswith(prefix):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def reinstate(study: Study, cohort: str, ids: list[str] | None) -> int:
+    """Forget that these people withdrew, or with None all who are on no list, in every cohort of the extract."""
+    store = Store(study.output)
+    write_private_files()
+    with store.lock("publish"):
+        records = {name: read_record(store, name) for name in cohorts_of_extract(study, cohort)}
+        remembered = frozenset(each for record in records.values() for each in record.hashes)
+        if ids is None:  # needs no key, which may be lost
+            forgotten = remembered - hashes_of(tuple(listed_ids(study, cohort)), read_key(study))
+        else:
+            withdrawn = withdrawn_from(study, cohort)
+            forgotten = hashes_of(tuple(ids), withdrawn.key)
+            if listed := forgotten & withdrawn.listed_hashes:
+                raise InputError(
+                    f"{study.file}: {len(listed):,} of these people are still on a list of withdrawals for the extract "
+                    f"of {cohort}. Take them off it first. Nobody was reinstated."
+                )
+            if unknown := forgotten - remembered:
+                raise InputError(
+                    f"{len(unknown):,} of these {len(forgotten):,} ids have not withdrawn from {cohort}. "
+                    "Check the file. Nobody was reinstated."
+                )
+        for name, record in records.items():
+            kept = record.model_copy(update={"hashes": sorted(set(record.hashes) - forgotten)})
+            store.write_text(store.withdrawals / f"{name}.json", kept.model_dump_json(indent=1))
+    return len(forgotten)
+
+
+def _remember_and_purge(study: Study, cohort: str) -> None:
+    store = Store(study.output)
+    make_key(study)
+    withdrawn = withdrawn_from(study, cohort)
     # A cohort that was renamed, or taken out of the study, has no list of its own any more.
-    cohorts = [cohort, *(name for name in store.stored_cohorts() if name not in study.cohorts)]
-    with store.lock("publish"), store.lock(f"{cohort}.withdrawals"):
+    stored = [cohort, *(name for name in store.stored_cohorts() if name not in study.cohorts)]
+    if cohorts := [name for name in stored if not _is_applied(store, name, withdrawn)]:
+        # First, so that they stay out even if this run is killed and the list is then replaced.
+        write_record(study, cohort, withdrawn.hashes, is_applied=False)
         staging = store.staging / f"{cohort}.withdrawals"
         remove_folder(staging)
         staging.mkdir(parents=True)
         with closing(connect(staging / "spill", study.run.machine_threads, study.run.memory_gb)) as db:
-            create_withdrawn(db, ids)
+            withdrawn.define_in(db)
             for name in cohorts:
-                _purge(store, db, name, staging / DATA_NAME)
+                _purge(study, db, name, staging / DATA_NAME)
         remove_folder(staging)
         for checkpoints in [folder for name in cohorts for folder in store.work.glob(f"{name}.*")]:
-            remove_folder(checkpoints)
-        store.write_text(store.state / "withdrawals" / cohort, json.dumps([digest(ids), len(ids)]))
+            shutil.rmtree(checkpoints, ignore_errors=True)  # a run may be writing there
+    write_record(study, cohort, withdrawn.hashes, is_applied=True)
+    _first_format_record(store, cohort).unlink(missing_ok=True)
 
 
-def _last_applied(store: Store, cohort: str) -> tuple[str, int]:
-    """The hash and the length of the list."""
+def _is_applied(store: Store, cohort: str, withdrawn: Withdrawn) -> bool:
     with suppress(OSError, ValueError):
-        applied, count = json.loads((store.state / "withdrawals" / cohort).read_bytes())
-        return applied, count
-    return digest([]), 0
+        if json.loads(_first_format_record(store, cohort).read_bytes())[0] == digest(withdrawn.listed):
+            return True
+    record = read_record(store, cohort)
+    return record.is_applied and withdrawn.hashes <= set(record.hashes)
 
 
-def _purge(store: Store, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path) -> None:
+def _first_format_record(store: Store, cohort: str) -> Path:
+    """Release 0.1.0 kept only a hash of the last list that it applied."""
+    return store.state / "withdrawals" / cohort
+
+
+def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path) -> None:
+    store = Store(study.output)
     # A released model can be older than any stored table, so nothing tells who is in it.
     remove_folder(store.root / "release" / "models" / cohort)
     keys = store.stored_keys(cohort)
     tables = [key for key in keys if store.data(key).exists()]
     affected = [key for key in tables if _holds_withdrawn(store, db, key)]
+    today = {str(key): found.content_hash for key in tables if (found := store.manifest(key))}
+
+    def may_hold_withdrawn(inputs: Mapping[str, str] | None, cutoff: str | None = None) -> bool:
+        """Today's tables cannot tell who is in something that was made from others."""
+        is_outlived = inputs is None or any(today.get(name) != content for name, content in inputs.items())
+        return is_outlived or any(cutoff in (None, table.cutoff) for table in affected)
+
     # Folders go first: after a kill, it is the tables that show whether they must.
-    for key in set(keys) - set(tables):
-        manifest = store.manifest(key)
-        if manifest is None:
-            remove_folder(store.folder(key))
-        elif any(key.cutoff in (None, table.cutoff) for table in affected) or _outlived_inputs(store, keys, manifest):
-            if manifest.is_model:
-                text = "Someone in this model's cohort has withdrawn. `lifecourse run` trains it again.\n"
-                store.write_text(store.folder(key) / WITHDRAWN_MARK, text)
-                store.write_manifest(key, manifest.model_copy(update={"withdrawn_from": True}))
-            elif manifest.holds_ids:
-                remove_folder(store.folder(key))
+    flag_federations(study, cohort, may_hold_withdrawn)
+    for place in (*snapshots(store), store):
+        for key in place.stored_keys(cohort):
+            if place.data(key).exists():
+                continue
+            manifest = place.manifest(key)
+            if manifest is None:
+                remove_folder(place.folder(key))
+            elif may_hold_withdrawn(manifest.recipe.inputs, key.cutoff):
+                if manifest.is_model:
+                    store.write_text(place.folder(key) / WITHDRAWN_MARK, _MARK_TEXT)
+                    marked = manifest.model_copy(update={"withdrawn_from": True})
+                    store.write_text(place.manifest_path(key), marked.model_dump_json(indent=1))
+                elif manifest.holds_ids:
+                    remove_folder(place.folder(key))
     for key in affected:
         _purge_table(store, db, key, aside)
-
-
-def _outlived_inputs(store: Store, keys: list[Key], manifest: Manifest) -> bool:
-    """Then today's tables cannot tell who is in it."""
-    stored = {
-        str(key): found.content_hash for key in keys if store.data(key).exists() and (found := store.manifest(key))
-    }
-    return any(stored.get(name) != content for name, content in manifest.recipe.inputs.items())
 
 
 def _holds_withdrawn(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> bool:

@@ -10,6 +10,7 @@ from lifecourse.assets.sites.flower import need_flower
 def run_site(path: Path, coordinator: str, cohort: str | None, cutoff: str | None, output: Path | None) -> None:
     need_flower()
     from lifecourse.assets.sites.keys import KEYS_FOLDER, read_site_keys
+    from lifecourse.assets.store.federations import DEFAULT_FOLDER
     from lifecourse.assets.study import load_study
 
     address, study = address_option("--coordinator", coordinator), load_study(path)
@@ -17,5 +18,5 @@ def run_site(path: Path, coordinator: str, cohort: str | None, cutoff: str | Non
     from lifecourse.assets.sites.records import examples_key
     from lifecourse.assets.sites.site import take_part
 
-    output = (output or study.file.parent / "federation").resolve()
+    output = (output or study.file.parent / DEFAULT_FOLDER).resolve()
     take_part(study, examples_key(study, cohort, cutoff), address, keys, output, partial(print, flush=True))

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from lifecourse.assets.plan import Plan
+from lifecourse.assets.store.history import snapshots
 from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 from lifecourse.commands.notes import stored_notes
@@ -20,13 +21,11 @@ def print_status(path: Path, as_json: bool) -> None:
     )
     rows = {key: manifest.rows for key in keys if (manifest := plan.store.manifest(key))}
     notes = sorted(stored_notes(plan.store, plan.steps), key=lambda note: not note.caution)
+    history = [str(snapshot.root) for snapshot in snapshots(plan.store)]
     if as_json:
         tables = [{**vars(key), **vars(freshness.of(key)), "rows": rows.get(key)} for key in keys]
-        print(
-            json.dumps(
-                {"tables": tables, "left_over": plan.left_over(), "notes": [note._asdict() for note in notes]}, indent=1
-            )
-        )
+        more = {"left_over": plan.left_over(), "notes": [note._asdict() for note in notes], "history": history}
+        print(json.dumps({"tables": tables, **more}, indent=1))
         return
     width, told = max(len(str(key)) for key in keys), set()
     for key in keys:
@@ -40,5 +39,7 @@ def print_status(path: Path, as_json: bool) -> None:
     for note in notes:
         print(note)
     print(", ".join(f"{n} {state}" for state, n in Counter(freshness.of(key).state for key in keys).most_common()))
+    for folder in history:
+        print(f"Earlier models and results: {folder}")
     if left_over := plan.left_over():
         print(f"No longer part of the study, so never refreshed, and yours to delete: {', '.join(left_over)}")

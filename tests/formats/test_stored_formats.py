@@ -1,6 +1,7 @@
 """Each numbered folder was written, from made-up people, by the first release of that format. Never rewrite one."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -43,6 +44,21 @@ def test_after_any_command_a_stored_table_opens_as_a_folder(folder, tmp_path):
     succeed("status", tmp_path / "study")
     assert pl.read_parquet(store.root / "c" / "people").equals(table(folder, "people"))
     assert {key: store.manifest(key) for key in store.stored_keys("c")} == before
+
+
+@FORMATS
+def test_a_run_keeps_a_stored_model_and_closes_the_folder_to_others(folder, tmp_path):
+    study, then = shutil.copytree(folder, tmp_path / "study"), json.loads((folder / "logits.json").read_text())
+    for path in (study / "out", *study.glob("out/**/*")):
+        path.chmod(0o755)
+    os.umask(0o022)
+    succeed("run", study, "--until", "model")
+    (kept,) = json.loads(succeed("status", study, "--json"))["history"]
+    logits = lifecourse.load_model(Path(kept) / "c" / "delphi").logits(then["tokens"], then["age_days"])
+    np.testing.assert_allclose(logits[-1, 13:], then["last"], atol=1e-4)
+    assert (Path(kept) / "study.toml").read_text().endswith((folder / "study.toml").read_text())
+    assert (study / "out" / ".dagster").is_dir()
+    assert [path for path in (study / "out", *study.glob("out/**/*")) if path.stat().st_mode & 0o007] == []
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("behrt-*/*")), ids=lambda path: path.name)

@@ -19,7 +19,7 @@ from lifecourse.assets.extract.files.kinds import Field, FileKind
 from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.files.table_file import TableFile
 from lifecourse.assets.extract.settings import Cohort
-from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.store.withdrawn import withdrawn_from
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
@@ -76,7 +76,7 @@ def write_given(given: GivenPredictions, outcomes: Sequence[str], default_time: 
     columns = {"outcome": pa.string(), "horizon_years": pa.int64(), "prediction_time": pa.date32()}
     defaults_table = pa.Table.from_pylist(defaults, pa.schema({**columns, "is_for_every_horizon": pa.bool_()}))
     build.db.register("defaults", defaults_table.append_column("file", pa.array(range(len(files)))))
-    build.db.register("withdrawn", pa.table({"person_id": pa.array(read_withdrawals(build.cohort), pa.string())}))
+    withdrawn_from(build.study, build.step.cohort or "").define_in(build.db)
     build.set(cutoff=build.cutoff, outcomes=list(outcomes), subjects_a_shard=1)
     subjects = query("extract/meds/export_subjects")
     build.db.execute(f"CREATE TABLE judged AS {query('comparators/outside/given_rows').format(subjects=subjects)}")

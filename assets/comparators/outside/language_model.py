@@ -18,6 +18,7 @@ from lifecourse.assets.comparators.outside.reply_cache import Answer, ReplyCache
 from lifecourse.assets.comparators.outside.settings import LanguageModel
 from lifecourse.assets.store.manifest import digest
 from lifecourse.assets.store.versions import stored_code
+from lifecourse.assets.store.withdrawn import work_prefix
 from lifecourse.models.histories import DEATH
 from lifecourse.sql import query
 
@@ -70,7 +71,7 @@ def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Bui
 
 def _answers(build: Build, settings: LanguageModel, prompts: Sequence[Prompt]) -> list[Answer]:
     # A hash can confirm a guessed history, so the cache lies where a withdrawal clears it.
-    folder = build.store.work / f"{build.step.cohort}.replies"
+    folder = build.store.work / f"{build.step.cohort}.replies" / work_prefix(build.store, build.step.cohort or "")
     cache = ReplyCache(folder / f"{build.step.keys[0].table}.{build.step.cutoff}.jsonl")
     code = stored_code(build.store)
     reader = code.version(code.named("probability_in"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from lifecourse.assets.comparators.clinical.steps import clinical_comparators
 from lifecourse.assets.comparators.comparator import Comparator, compared_outcomes
@@ -19,6 +18,7 @@ from lifecourse.assets.comparators.outside.settings import AutoPrognosis, GivenP
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.store.withdrawn import withdrawals_version
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 
@@ -43,10 +43,6 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
     _outcomes(study, f"predictions.{name}", [given.outcome] if given.outcome else ())
     default_time = own.cutoffs[0] if len(own.cutoffs) == 1 else None
 
-    def files() -> dict[str, Path]:
-        withdrawals = {f"withdrawals {number}": path for number, path in enumerate(own.withdrawals, 1)}
-        return {**prediction_files(own, given), **withdrawals}
-
     step = Step(
         cohort,
         cutoff,
@@ -62,7 +58,8 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
             "quality.max_unusable_share": study.quality.max_unusable_share,
             **own.model_dump(include={"encoding", "date_order", "day_numbers", "id_digits"}),
         },
-        files=files,
+        files=partial(prediction_files, own, given),
+        withdrawals=partial(withdrawals_version, study, cohort),
     )
     return Comparator(name, step, is_window_risk=given.scores == "risk", is_fitted_elsewhere=given.fitted_elsewhere)
 

@@ -4,11 +4,7 @@ WITH extracted AS (SELECT DISTINCT person_id FROM raw_people WHERE person_id IS 
 
 subjects AS (WITH people AS (FROM extracted) SELECT subject_id::VARCHAR AS id, person_id FROM ({subjects}) WHERE NOT is_plain),
 
-withdrawn_ids AS (
-    SELECT bare_id(person_id) FROM withdrawn
-    UNION
-    (WITH people AS (FROM withdrawn) SELECT subject_id::VARCHAR FROM ({subjects}))
-),
+withdrawn_subjects AS (WITH people AS (SELECT person_id FROM withdrawn) SELECT subject_id::VARCHAR FROM ({subjects})),
 
 compared AS (SELECT unnest(getvariable('outcomes')) AS outcome),
 
@@ -33,7 +29,8 @@ placed AS (
         prediction_time,
         score,
         CASE
-            WHEN person IS NULL AND bare_id(filled.id) IN (FROM withdrawn_ids) THEN 'a person who has withdrawn'
+            WHEN person IS NULL AND (is_withdrawn(filled.id) OR filled.id IN (FROM withdrawn_subjects))
+                THEN 'a person who has withdrawn'
             WHEN person IS NULL THEN 'an id that is not in the extract'
             WHEN given_outcome IS NULL OR horizon_years IS NULL OR prediction_time IS NULL
                 THEN 'no outcome, horizon or prediction time'

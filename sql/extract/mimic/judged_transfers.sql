@@ -6,7 +6,7 @@ SELECT
     intime,
     outtime,
     CASE
-        WHEN bare_id(person_id) IN (FROM withdrawn) THEN 'withdrawn'
+        WHEN is_withdrawn(person_id) THEN 'withdrawn'
         WHEN admission_id IS NULL THEN 'emergency visit with no admission'
         WHEN careunit IS NULL OR intime IS NULL OR outtime IS NULL THEN 'discharge, or no unit or time'
         WHEN admit_time IS NULL THEN 'unknown person or admission'

@@ -2,4 +2,4 @@
 SELECT count(*) FILTER (text IS NULL OR death_date IS NULL), count(*)
 FROM cause_rows
 LEFT JOIN participants USING (person_id)
-WHERE person_id IS NULL OR (id_fault(person_id) IS NULL AND bare_id(person_id) NOT IN (FROM withdrawn))
+WHERE person_id IS NULL OR (id_fault(person_id) IS NULL AND NOT is_withdrawn(person_id))

@@ -181,10 +181,3 @@ def test_a_subgroup_that_borrows_its_extracts_model_is_scored_on_validation_peop
     write_study(tmp_path, {"c": whole, "women": {**women, "cutoffs": [date(2015, 1, 1)]}}, **sections)
     with pytest.raises(InputError, match="trained on later records of the same extract"):
         build(study, select=["auc"])
-
-
-def test_a_bundle_of_the_same_source_and_a_later_cutoff_is_told(trained, tmp_path):
-    cohort = {"cutoffs": [date(2015, 1, 1)], "model": trained.parent / "out" / BUNDLE}
-    study = events_study(tmp_path, *random_population(100), cohort)
-    build(study, select=["longitudinal_delphi"])
-    assert "from after this cut-off" in " ".join(manifest(study, "c/longitudinal_delphi/cutoff=2015-01-01")["notes"])

@@ -15,7 +15,10 @@ from lifecourse.assets.sites.flower import uplink
 from lifecourse.assets.sites.messages import Train, read_reply, read_request
 from lifecourse.assets.sites.packets import Packet
 from lifecourse.assets.sites.roster import Roster
+from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.study import load_study
 from lifecourse.models.behrt.bundle import load_bundle
+from lifecourse.models.delphi.errors import ModelError
 
 ONE_STAGE = {"pretraining_min_visits": 0}
 ALL, WITHOUT_WEST = "east north west", "east north"
@@ -170,6 +173,22 @@ def test_someone_who_withdraws_is_in_no_later_round(federation, on_round):
     examples = table(study, "behrt_examples").filter(split="train", tuning=False).drop_nulls("input_visits")
     assert examples["person_id"].min() > str(7_100_005 + 6 * 39)
     assert first > last == len(examples)
+    marked = [site for site in SITES if list((federation.folder / site).glob("*/model/WITHDRAWN"))]
+    assert marked == ["west"] and "Tell the coordinator" in federation.said["west"][-1]
+
+
+def test_a_withdrawal_after_the_federation_closes_the_sites_bundle(federation):
+    finish(federation.coordinator(**ONE_STAGE, rounds=1), *map(federation.site, SITES))
+    study = federation.folder / "west" / "study.toml"
+    study.write_text(study.read_text().replace("[behrt]", 'withdrawals = "withdrawn.csv"\n[behrt]'))
+    (bundle,) = study.parent.glob("*/model")
+    study.with_name("withdrawn.csv").write_text("9999999\n")
+    tidy_store(load_study(study))
+    assert load_bundle(bundle)
+    study.with_name("withdrawn.csv").write_text("7100005\n")
+    tidy_store(load_study(study))
+    with pytest.raises(ModelError, match="has withdrawn"):
+        load_bundle(bundle)
 
 
 def test_other_cutoffs_are_told_and_a_site_cannot_come_back_with_another_split(federation):

@@ -16,6 +16,7 @@ from studies import build, content_hashes, events_study, random_population, tabl
 
 from lifecourse.assets.errors import InputError, UnexpectedError
 from lifecourse.assets.plan import Plan
+from lifecourse.assets.runner import build_in_turn
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.publish import bring_up_to_date
 from lifecourse.assets.store.upkeep import repair_store
@@ -154,6 +155,23 @@ def test_a_file_that_changes_while_it_is_read_is_not_published(study):
     with pytest.raises(InputError, match=r"events\.csv has changed while this was being built"):
         build_changed(study, Key("c", "people"), read_while_copying)
     assert written_at(study) == before
+
+
+def test_a_file_that_is_cut_short_while_it_is_read_is_not_blamed_on_its_content(study):
+    def read_while_copying(build, read):
+        (study.parent / "extract" / "events.csv").write_text("person_")
+        read(build)
+
+    with pytest.raises(InputError, match="changed while this was being built"):
+        build_changed(study, Key("c", "people"), read_while_copying)
+
+
+def test_an_extract_replaced_between_steps_gives_one_message(study):
+    plan = Plan(load_study(study))
+    write_csv(study.parent / "extract" / "events.csv", [*EVENTS, LATER])
+    errors = [next(build_in_turn(plan, [step])).error for step in plan.select("model") if step.inputs]
+    (message,) = set(map(str, errors))
+    assert len(errors) > 4 and "events.csv has changed. Files were replaced" in message
 
 
 def test_an_analyst_with_the_warehouse_open_blocks_nothing(study):

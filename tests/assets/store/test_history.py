@@ -1,0 +1,55 @@
+import shutil
+from datetime import date
+
+import polars as pl
+import pytest
+from commands import succeed
+from studies import build, content_hashes, events_study, random_population
+
+import lifecourse
+
+PEOPLE, EVENTS = random_population(40)
+QUICK = {"explain": {"enabled": False}, "generate": {"enabled": False}, "comparators": {"learned": []}}
+
+
+def study_of(folder, steps):
+    cohort = {"cutoffs": [date(2019, 1, 1)], "withdrawals": "gone.csv"}
+    delphi = {"steps": steps, "sizes": [{"layers": 1, "width": 8}]}
+    return events_study(folder, PEOPLE, EVENTS, cohort, delphi=delphi, **QUICK)
+
+
+@pytest.fixture(scope="module")
+def refreshed(tmp_path_factory):
+    """A study that was built twice, with its text and its content hashes after the first time."""
+    study = study_of(tmp_path_factory.mktemp("refreshed"), 2)
+    study.with_name("gone.csv").write_text("7100001\n")
+    build(study)
+    assert not (study.parent / "out" / "_history").exists()
+    text, hashes = study.read_text(), content_hashes(study.parent / "out")
+    build(study_of(study.parent, 3))
+    return study, text, hashes
+
+
+def test_a_run_keeps_the_earlier_state_once_and_whole(refreshed):
+    study, text, hashes = refreshed
+    (kept,) = study.parent.glob("out/_history/*")
+    found, now = content_hashes(kept), content_hashes(study.parent / "out")
+    replaced = {"c/delphi/cutoff=2019-01-01", "c/training_curve/cutoff=2019-01-01", "report"}
+    assert found.items() <= hashes.items() and {*replaced, "c/attrition", "c/auc/cutoff=2019-01-01"} <= found.keys()
+    assert all(found[name] != now[name] for name in replaced)
+    assert (kept / "study.toml").read_text() == text and (kept / "report" / "index.html").is_file()
+    assert lifecourse.load_model(kept / "c" / "delphi").description["training"]["steps_run"] == 2
+    assert not any("person_id" in pl.read_parquet_schema(path) for path in kept.rglob("*.parquet"))
+    assert str(kept) in succeed("status", study)
+
+
+def test_a_withdrawal_closes_a_kept_model(refreshed, tmp_path):
+    folder = shutil.copytree(refreshed[0].parent, tmp_path / "study")
+    (bundle,) = folder.glob("out/_history/*/c/delphi")
+    (folder / "gone.csv").write_text("7100001\n9999999\n")
+    build(folder, select=["people"])
+    assert lifecourse.load_model(bundle)
+    (folder / "gone.csv").write_text("7100002\n")
+    build(folder, select=["people"])
+    with pytest.raises(ValueError, match="withdrawn"):
+        lifecourse.load_model(bundle)
