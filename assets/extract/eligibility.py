@@ -44,10 +44,9 @@ def _check_entry_as_day(build: Build, rules: Eligibility) -> None:
             f"{build.study.file}: everybody in {build.step.cohort} enters at birth, where a rule on age, history or "
             "earlier disease means nothing. Give its eligibility a day, as in on = 2012-01-01."
         )
-    if needs_history and all_enter_by("records_start_date"):
-        remedy = " Give the eligibility a day, as in on = 2012-01-01." if build.cohort.has_calendar else ""
-        build.note(
-            "people",
-            "Eligibility is judged at entry, which is the first day of everybody's records, so a rule on history or "
-            f"earlier disease sees next to nothing.{remedy}",
+    if needs_history and all_enter_by("records_start_date") and not build.value(query("extract/has_history_at_entry")):
+        remedy = "Give it a day, as in on = 2012-01-01." if build.cohort.has_calendar else "Remove that rule."
+        raise InputError(
+            f"{build.study.file}: the eligibility of {build.step.cohort} is judged at entry, which is the first day of "
+            f"everybody's records, so a rule on history or earlier disease sees next to nothing. {remedy}"
         )

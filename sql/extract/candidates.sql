@@ -43,7 +43,9 @@ ended AS (
 )
 
 SELECT
-    person_id, sex, birth_date, centre, bmi, smoking, alcohol, given_split, may_die_unseen,
+    person_id, sex, birth_date, centre, bmi, smoking, alcohol, given_split,
+    -- A death in an absence is unseen too, but not because of an exit.
+    may_die_unseen AND last_date = own_exit_date AS may_die_unseen,
     first_date AS records_start_date,
     start_date AS entry_date,
     last_date AS exit_date,

@@ -223,9 +223,13 @@ def test_a_rule_of_full_codes_is_told_of_diagnoses_too_short_for_it(tmp_path, ru
     assert (f'"eligibility.without" has codes of four or more characters, so {n_short} diagnoses' in told) == is_told
 
 
-@pytest.mark.parametrize(("entry", "is_told"), [(date(1990, 1, 1), True), (date(2005, 1, 1), False)])
-def test_a_rule_on_earlier_disease_is_told_of_when_records_start_at_entry(tmp_path, entry, is_told):
+def test_a_rule_on_earlier_disease_is_refused_where_next_to_none_is_known_at_entry(tmp_path):
     people, events = random_population(20)
-    people = [{**person, "records_start_date": date(1990, 1, 1), "entry_date": entry} for person in people]
-    told = notes_on_people(tmp_path, people, events, eligibility={"without": "I10"})
-    assert ("sees next to nothing. Give the eligibility a day" in told) == is_told
+    cohort = {"records_start": date(1985, 1, 1), "eligibility": {"without": "I10"}}
+    with pytest.raises(InputError, match=r"sees next to nothing\. Give it a day"):
+        build(events_study(tmp_path, people, events, cohort), select=["people"])
+    build(
+        study := events_study(tmp_path, people, events, cohort | {"records_start": date(2010, 1, 1)}), select=["people"]
+    )
+    ill = {event["person_id"] for event in events if event["code"] == "I10" and event["date"] <= date(2010, 1, 1)}
+    assert ill and set(table(study, "people")["person_id"]) == {person["person_id"] for person in people} - ill

@@ -85,6 +85,12 @@ def test_by_default_people_are_followed_for_a_year_after_each_event(tmp_path):
     ]
 
 
+def test_deaths_long_after_the_last_event_are_unseen_and_no_fault(tmp_path):
+    rows = [row for n in range(30) for row in person(n, "SEX//F", (2001, "ICD10/I10"), (2009, "MEDS_DEATH"))]
+    build(study := meds_study(tmp_path, {"data/0": rows + person(30, "SEX//M", (2010, "LAB"))}), select=["people"])
+    assert table(study, "people").drop_nulls("death_date")["exit_date"].to_list() == [date(2002, 6, 1)] * 30
+
+
 PLAIN = person(7100001, "SEX//F", (2002, "ICD10/I10"), (2003, "ICD9CM/250.00")) + person(7100002, "SEX//M")
 
 
