@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import DAYS_PER_YEAR
 
-# A wash-out ends at one of these, and lasts five years at most. Each piece of time is closed at its end.
-EDGES_DAYS = (0, 7, 14, 30, 60, 90, 120, 180, 270, 365, 548, 730, 1096, 1461, 1826, 2191, 2557, 2922)
-_LONGEST_DAYS = 1826
+# A wash-out ends at one of these, and lasts eight years at most. Each piece of time is closed at its end.
+EDGES_DAYS = (0, 7, 14, 30, 60, 90, 120, 180, 270, 365, 548, 730, 1096, 1461, 1826, 2191, 2557, 2922, 3287, 3652, 4018)
+_LONGEST_DAYS = 2922
 # A piece is held against the years right after it, so that slow drift is no pile-up.
 _REFERENCE_DAYS = 1096
 _LEAST_RATE_RATIO = 1.2
