@@ -13,6 +13,7 @@ _LONGEST_DAYS = 2922
 # A piece is held against the years right after it, so that slow drift is no pile-up.
 _REFERENCE_DAYS = 1096
 _LEAST_RATE_RATIO = 1.2
+_DRIFT_RATE_RATIO = 1.1  # what a fall of 5% a year gives
 _BAND_YEARS = 5
 
 
@@ -34,9 +35,10 @@ def pile_up_days(arrivals: Arrivals) -> int:
         if edges[end] - edges[settled] > max(365, edges[settled]):
             break
         reference_end = int(np.searchsorted(edges, edges[end] + _REFERENCE_DAYS - 1))
-        ratio, z = _rate_ratio(by_band, slice(settled, end), slice(end, reference_end))
         # It takes more to show a pile-up than to show that one goes on.
-        if ratio > _LEAST_RATE_RATIO and z > (2 if settled else 4):
+        null_ratio, least_z = (1, 2) if settled else (_DRIFT_RATE_RATIO, 4)
+        ratio, z = _rate_ratio(by_band, slice(settled, end), slice(end, reference_end), null_ratio)
+        if ratio > _LEAST_RATE_RATIO and z > least_z:
             settled = end
     return int(edges[settled])
 
@@ -49,16 +51,16 @@ def _by_attained_age(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return summed
 
 
-def _rate_ratio(arrivals: Arrivals, early: slice, later: slice) -> tuple[float, float]:
+def _rate_ratio(arrivals: Arrivals, early: slice, later: slice, null_ratio: float) -> tuple[float, float]:
     """Mantel and Haenszel's ratio over bands of age, and its score test, allowing for several cases on one day."""
     (days, cases, squares), (later_days, later_cases, later_squares) = (
         [each[:, pieces].sum(axis=1) for each in arrivals] for pieces in (early, later)
     )
-    share = days / np.maximum(days + later_days, 1)
+    share = null_ratio * days / np.maximum(null_ratio * days + later_days, 1)
     above, below = (cases * (1 - share)).sum(), (later_cases * share).sum()
     variance = ((squares + later_squares) * share * (1 - share)).sum()
     # With a small share, the variance that the cases themselves show is the safer one.
     variance = max(variance, (squares * (1 - share) ** 2 + later_squares * share**2).sum())
     if not variance:
         return 1.0, 0.0
-    return float(above / below) if below else np.inf, float((above - below) / np.sqrt(variance))
+    return float(null_ratio * above / below) if below else np.inf, float((above - below) / np.sqrt(variance))

@@ -7,7 +7,7 @@ from lifecourse.assets.report.view import View
 
 _TITLES = {"hospital": "Diagnoses other than cancers", "cancer": "Cancers", "death": "Deaths"}
 # Months are drawn together until a point rests on about this many records.
-_RECORDS_A_POINT = 30
+_RECORDS_A_POINT = 100
 
 
 def coverage_figure(view: View) -> Figure:
@@ -17,7 +17,7 @@ def coverage_figure(view: View) -> Figure:
     rows = (
         rows.group_by(*series, point=point)
         .agg(pl.col("month").last() + "-15", pl.col("n_records", "expected_records").sum())
-        .filter(pl.col("expected_records") >= _RECORDS_A_POINT / 3)
+        .filter(pl.col("expected_records") >= _RECORDS_A_POINT / 10)
         .with_columns(relative_rate=pl.col("n_records") / pl.col("expected_records"))
         .drop("point")
         .sort("nation", "register", pl.col("source") != "all", "source", "month")
