@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from lifecourse.assets.cautions import Caution
-from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.subgroups import groupings_of
 from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.evaluation.unknown_codes import note_unknown_codes
 from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL, has_seen_train
 from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.split.histories import history_batches

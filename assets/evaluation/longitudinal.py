@@ -9,9 +9,9 @@ import pyarrow as pa
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
-from lifecourse.assets.evaluation.coverage import note_unknown_codes
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.evaluation.unknown_codes import note_unknown_codes
 from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
     Results,
