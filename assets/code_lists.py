@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.lists import read_list
+from lifecourse.models.risk_sets import ONE_SEX_CODES
 
 MAX_FILE_BYTES = 20_000_000
 
@@ -109,3 +110,8 @@ def ranges_table(lists: Mapping[str, Sequence[CodeRange]]) -> pa.Table:
     """Named lists as rows for the macro `in_code_range`."""
     rows = [{"name": name, "low": r.low, "high": r.high} for name, ranges in lists.items() for r in ranges]
     return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("name", "low", "high"), pa.string())))
+
+
+def one_sex_ranges() -> pa.Table:
+    """For the macro `in_code_range`. Each range's `name` is the sex."""
+    return ranges_table({sex: [CodeRange(*span) for span in spans] for sex, spans in ONE_SEX_CODES.items()})

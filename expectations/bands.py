@@ -1,6 +1,6 @@
 """Suites of the measures by sex and age band that go beyond `auc`: chapters, subgroups, calibration and other AUCs."""
 
-from lifecourse.expectations.evaluation import AUC, AUC_BANDS
+from lifecourse.expectations.evaluation import AUC, AUC_BANDS, EXPECTED_OVER_OBSERVED, LONGITUDINAL_TOTALS
 from lifecourse.expectations.suite import Column, Rule, Suite, doubles
 
 
@@ -138,27 +138,20 @@ INCIDENCE = Suite(
     rules=(Rule("negative counts or no time at risk", "least(n_cases, expected_cases) < 0 OR person_years <= 0"),),
 )
 
-INCIDENCE_TOTALS = Suite(
-    "incidence_totals",
-    "Expected and observed cases of incidence, summed over both sexes, all ages and every disease that a model knows.",
+CALIBRATION_TOTALS = Suite(
+    "calibration_totals",
+    "The sums of incidence over both sexes and all ages: for all diseases, however rare, and for death.",
     (
         *_of(AUC_BANDS, "model", "seed"),
         Column("outcomes", "VARCHAR", "diseases or death", values=("diseases", "death")),
         _CASES,
+        *_of(LONGITUDINAL_TOTALS, "n_people_with_cases"),
         Column("expected_cases", "DOUBLE", "The modelled rates summed over the time at risk"),
-        *doubles(
-            ratio="expected_cases over n_cases; null without a case",
-            ratio_ci_low="Lower end of its 95% interval, which allows for one person having many diagnoses",
-            ratio_ci_high="Upper end of that interval",
-            nullable=True,
-        ),
+        *EXPECTED_OVER_OBSERVED,
+        *_of(LONGITUDINAL_TOTALS, "dispersion", "calibration"),
     ),
     key=("model", "seed", "outcomes"),
-    rules=(
-        Rule(
-            "ratios outside their interval", "NOT (0 < ratio_ci_low AND ratio_ci_low < ratio AND ratio < ratio_ci_high)"
-        ),
-    ),
+    rules=LONGITUDINAL_TOTALS.rules,
 )
 
 INCIDENCE_CROSS_ENTROPY = Suite(

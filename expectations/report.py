@@ -1,7 +1,6 @@
 """The tables that are made for the report alone. They are never stored."""
 
 from lifecourse.expectations.bands import CALIBRATION_BANDS
-from lifecourse.expectations.evaluation import EXPECTED_OVER_OBSERVED, VERDICT
 from lifecourse.expectations.suite import Column, Suite, doubles
 
 _QUARTILES = {"q25": "lower quartile", "median": "median", "q75": "upper quartile"}
@@ -40,13 +39,6 @@ CALIBRATION_BINS = Suite(
         _OF_BANDS[name] for name in ("model", "seed", "bin_low_per_year", "n_cases", "person_years", "expected_cases")
     ),
     key=("model", "seed", "bin_low_per_year"),
-)
-
-CALIBRATION_TOTALS = Suite(
-    "calibration_totals",
-    "The sums of calibration_bins over all bins.",
-    (*(_OF_BANDS[name] for name in ("model", "seed", "n_cases", "expected_cases")), *EXPECTED_OVER_OBSERVED, VERDICT),
-    key=("model", "seed"),
 )
 
 NOTES = Suite("notes", "What each step had to say.", (_TABLE, Column("note", "VARCHAR", "May hold exact counts")))

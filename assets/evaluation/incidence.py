@@ -8,14 +8,15 @@ from lifecourse.assets.evaluation.auc import band_design, people_scored, scored_
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.study import Study
-from lifecourse.expectations.bands import CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY, INCIDENCE_TOTALS
+from lifecourse.expectations.bands import CALIBRATION_BANDS, CALIBRATION_TOTALS, INCIDENCE, INCIDENCE_CROSS_ENTROPY
 from lifecourse.models.metrics.band_calibration import Incidence
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
 
-INCIDENCE_SUITES = (CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY, INCIDENCE_TOTALS)
+_FROM_QUERIES = (CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY)
+INCIDENCE_SUITES = (*_FROM_QUERIES, CALIBRATION_TOTALS)
 
 
 def samples_per_year(study: Study) -> int:
@@ -24,19 +25,21 @@ def samples_per_year(study: Study) -> int:
 
 def build_incidence(models: Sequence[Scorer], build: "Build") -> None:
     study, cohort = build.study, build.step.cohort or ""
+    totals = []
     for place, scorer in enumerate(models):
         incidence = Incidence(scorer.open(build), band_design(study, cohort), samples_per_year(study))
         for histories in scored_batches(build, people_scored(study, cohort, scorer)):
             incidence.add(histories)
         build.db.register(f"by_bin_{place}", incidence.by_bin())
         build.db.register(f"by_age_{place}", incidence.by_age())
-        build.db.register(f"totals_{place}", incidence.totals())
-    for view in ("by_bin", "by_age", "totals"):
+        totals += [{"model": scorer.name, "seed": scorer.seed, **row} for row in incidence.totals()]
+    for view in ("by_bin", "by_age"):
         parts = (f"SELECT {scorer.columns}, * FROM {view}_{place}" for place, scorer in enumerate(models))
         build.view(view, " UNION ALL ".join(parts))
-    for suite in INCIDENCE_SUITES:
+    build.write_rows(CALIBRATION_TOTALS.table, totals)
+    for suite in _FROM_QUERIES:
         build.write(suite.table, query(f"bands/{suite.table}"))
     if not build.rows(INCIDENCE.table):
         low, high = study.evaluation.ages
         build.note(INCIDENCE.table, f"There is no incidence: nobody scored is at risk from {low} to {high} years.")
-    show_query(build, INCIDENCE_TOTALS.table, "bands/incidence_summary")
+    show_query(build, CALIBRATION_TOTALS.table, "bands/incidence_summary")

@@ -3,8 +3,8 @@
 from datetime import date, timedelta
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.code_lists import one_sex_ranges
 from lifecourse.assets.extract.eligibility import prepare_eligibility
-from lifecourse.assets.split.outcomes import one_sex_ranges
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 

@@ -24,7 +24,8 @@ _ALL_DISEASES = ""  # no outcome has this name
 _WITH_FITTED_RATES = {
     **dict.fromkeys(("longitudinal", "calibration_deciles"), pl.col("outcome")),
     **dict.fromkeys(("incidence", "calibration_bands"), pl.col("code")),
-    **dict.fromkeys(("longitudinal_totals", "calibration_totals", "calibration_bins"), pl.lit(_ALL_DISEASES)),
+    **dict.fromkeys(("longitudinal_totals", "calibration_bins"), pl.lit(_ALL_DISEASES)),
+    "calibration_totals": pl.col("outcomes").replace("diseases", _ALL_DISEASES),
 }
 _NO_LIMIT = 10**9
 

@@ -57,10 +57,14 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
         .to_dicts(),
         "comparators": window.filter(role=COMPARATOR)["label"].unique(maintain_order=True).to_list(),
         "has_learned_comparators": window["model"].str.contains("^(boosting|encoder|linear_.*)$").any(),
-        "at_recruitment": recruitment.filter(pl.col("model") != "delphi")["label"].unique().sort().to_list(),
+        "at_recruitment": recruitment.filter(pl.col("model") != "delphi")
+        .drop_nulls("horizon_years")
+        .group_by("horizon_years")
+        .agg(pl.col("label").unique().sort())
+        .sort("horizon_years")
+        .rows(),
         "most_explained": _most_explained(view),
         "starts": [words for start, words in _STARTS.items() if start in view.table("generated_rate_ratios")["start"]],
-        "recruitment_years": first_row(recruitment).get("horizon_years"),
         "groupings": [words.lower() for name, words in GROUPINGS.items() if name in groupings],
         "next_visit": first_row(view.table("next_visit_summary"), training="federated", is_main=True),
         "traffic": first_row(view.table("behrt_traffic"), stage="next_visit"),

@@ -17,7 +17,6 @@ from lifecourse.assets.store.database import scan_parquet, set_variables
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.store.manifest import Manifest
 from lifecourse.assets.study import Study
-from lifecourse.models.metrics.expected_cases import ratio_columns, verdict
 from lifecourse.sql import query
 
 STORED_TABLES = tuple(suite.table for suite in STORED)
@@ -56,26 +55,11 @@ def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_dra
             add(key.table, key, f"FROM {{{key.table}}} ORDER BY ALL")
 
     tables = {name: pl.concat(frames, how="diagonal_relaxed") for name, frames in parts.items()}
-    if "calibration_bins" in tables:
-        tables["calibration_totals"] = _calibration_totals(tables["calibration_bins"])
     cohorts = {
         name: cohort_facts(study, name, {key: m for key, m in manifests.items() if key.cohort == name})
         for name in study.cohorts
     }
     return Results(tables | _accounts(manifests), cohorts)
-
-
-def _calibration_totals(bins: pl.DataFrame) -> pl.DataFrame:
-    sums = bins.group_by("cohort", "cutoff", "model", "seed", maintain_order=True).agg(
-        pl.sum("expected_cases", "n_cases")
-    )
-    rows = [
-        row
-        | ratio_columns(row["expected_cases"], row["n_cases"])
-        | {"calibration": verdict(row["expected_cases"], row["n_cases"])}
-        for row in sums.to_dicts()
-    ]
-    return pl.DataFrame(rows, _PLACE | schema_of("calibration_totals")).fill_nan(None)
 
 
 def _accounts(manifests: Mapping[Key, Manifest]) -> dict[str, pl.DataFrame]:

@@ -6,14 +6,14 @@ from lifecourse.expectations import bands, behrt, evaluation, explain, generate
 from lifecourse.expectations.extract import ATTRITION, COVERAGE, QUALITY_PROFILE
 from lifecourse.expectations.learned import RECRUITMENT_AUC
 from lifecourse.expectations.model import TRAINING_CURVE
-from lifecourse.expectations.report import CALIBRATION_BINS, CALIBRATION_TOTALS, CHECKS, NOTES, POPULATION
+from lifecourse.expectations.report import CALIBRATION_BINS, CHECKS, NOTES, POPULATION
 from lifecourse.expectations.split import CUTOFF_ATTRITION
 
 STORED = (
     *(ATTRITION, QUALITY_PROFILE, COVERAGE, CUTOFF_ATTRITION, TRAINING_CURVE),
     *(evaluation.AUC, bands.AUC_CHAPTERS, bands.AUC_SUBGROUPS, bands.SUBGROUP_TESTS),
     *(bands.AUC_EXTERNAL, bands.AUC_PUBLISHED),
-    *(bands.INCIDENCE, bands.INCIDENCE_CROSS_ENTROPY, bands.CALIBRATION_BANDS),
+    *(bands.INCIDENCE, bands.INCIDENCE_CROSS_ENTROPY, bands.CALIBRATION_BANDS, bands.CALIBRATION_TOTALS),
     *(evaluation.LONGITUDINAL, evaluation.LONGITUDINAL_TOTALS, evaluation.CALIBRATION_DECILES, evaluation.NET_BENEFIT),
     *(evaluation.PAIRED_AUC, evaluation.COMPARATOR_COVERAGE, RECRUITMENT_AUC),
     *(explain.DISEASE_MAP, explain.DISEASE_NEIGHBOURS, explain.SHAP_EFFECTS, explain.SHAP_EFFECTS_BY_TIME),
@@ -24,7 +24,7 @@ STORED = (
 )
 # These are gathered for a release alone.
 NOT_DRAWN = ("auc_chapters", "shap_effects_by_time", "next_visit", "next_visit_groups")
-SUITES = {suite.table: suite for suite in (*STORED, POPULATION, CALIBRATION_BINS, CALIBRATION_TOTALS, NOTES, CHECKS)}
+SUITES = {suite.table: suite for suite in (*STORED, POPULATION, CALIBRATION_BINS, NOTES, CHECKS)}
 
 _TYPES = {"VARCHAR": pl.String, "BOOLEAN": pl.Boolean, "INTEGER": pl.Int64, "BIGINT": pl.Int64}
 

@@ -1,8 +1,6 @@
 """Outcomes made of several codes: the two of Shmatko et al. (Nature, 2025), and the study's own."""
 
-import pyarrow as pa
-
-from lifecourse.assets.code_lists import CodeRange, ranges_table
+from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.study import Study
 from lifecourse.models.risk_sets import ONE_SEX_CODES, only_sex
 
@@ -26,8 +24,3 @@ def sex_of_outcome(study: Study, outcome: str) -> str | None:
         if all(any(first <= low and high <= last for first, last in spans) for low, high in ends):
             return sex
     return None
-
-
-def one_sex_ranges() -> pa.Table:
-    """For the macro `in_code_range`. Each range's `name` is the sex."""
-    return ranges_table({sex: [CodeRange(*span) for span in spans] for sex, spans in ONE_SEX_CODES.items()})

@@ -8,10 +8,10 @@ import pyarrow as pa
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.cautions import Caution
-from lifecourse.assets.code_lists import ranges_table
+from lifecourse.assets.code_lists import one_sex_ranges, ranges_table
 from lifecourse.assets.short_codes import note_short_codes
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
-from lifecourse.assets.split.outcomes import named_outcomes, one_sex_ranges
+from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.split.washout import write_follow_up
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study

@@ -4,7 +4,7 @@ A model is asked for its hazards on the day of each case, and on a sample of the
 binned by the same, current, rate.
 """
 
-from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
 from lifecourse.models.metrics.band_design import BandDesign
+from lifecourse.models.metrics.expected_cases import totals_of
 from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.risk_sets import cases, time_at_risk
@@ -33,8 +34,7 @@ class Incidence:
         shape = (len(SEXES), design.ages[1] - design.ages[0], len(model.outcomes), N_BINS)
         self._cases, self._days, self._expected = np.zeros((3, *shape))
         self._total = np.array([outcome == DEATH for outcome in model.outcomes], dtype=np.int64)
-        # Of each person's observed and expected cases, the sums of their products: (TOTALS, 2, 2).
-        self._products = np.zeros((len(TOTALS), 2, 2))
+        self._by_person = [np.zeros((0, len(TOTALS), 2))]  # observed and expected cases
 
     def add(self, histories: Histories) -> None:
         for sex in range(len(SEXES)) if self._model.outcomes else ():
@@ -63,25 +63,10 @@ class Incidence:
         }
         return pa.table(self._names(outcome, sex) | bins | _counts(n_cases[used], days[used], expected[used]))
 
-    def totals(self) -> pa.Table:
-        """Of all diseases, and of death. The interval takes people as independent, and not one person's diagnoses."""
-        n_cases, expected = (
-            np.bincount(self._total, values.sum(axis=(0, 1, 3)), len(TOTALS))
-            for values in (self._cases, self._expected)
-        )
-        used = expected > 0
-        n_cases, expected = n_cases[used], expected[used]
-        seen = np.where(n_cases > 0, n_cases, np.nan)
-        slopes = np.stack([-1 / seen, 1 / expected], axis=1)
-        variance = np.einsum("ti,tij,tj->t", slopes, self._products[used], slopes)
-        # A few cases give a poor estimate of their own scatter, which is at least Poisson's.
-        margin = NormalDist().inv_cdf(0.975) * np.sqrt(np.maximum(variance, 1 / seen))
-        ratios = {
-            name: pa.array(expected / seen * np.exp(side * margin), from_pandas=True)
-            for name, side in (("ratio", 0), ("ratio_ci_low", -1), ("ratio_ci_high", 1))
-        }
-        names = pa.array(TOTALS).filter(used)
-        return pa.table({"outcomes": names, "n_cases": n_cases.astype(np.int64), "expected_cases": expected} | ratios)
+    def totals(self) -> list[dict[str, Any]]:
+        """Of all diseases, and of death."""
+        by_total = zip(TOTALS, np.concatenate(self._by_person).transpose(1, 2, 0), strict=True)
+        return [{"outcomes": name, **totals_of(*people)} for name, people in by_total if people.any()]
 
     def _names(self, outcome: NDArray[np.int64], sex: NDArray[np.int64]) -> dict[str, pa.Array]:
         return {"code": pa.array(self._model.outcomes, pa.string()).take(outcome), "sex": pa.array(SEXES).take(sex)}
@@ -102,7 +87,7 @@ class Incidence:
         by_person = np.zeros((len(histories), len(TOTALS), 2))
         np.add.at(by_person, (patient, self._total[outcome], 0), 1)
         np.add.at(by_person[:, :, 1], sample.person, self._add_time(sex, sample, log_hazards))
-        self._products += np.einsum("pti,ptj->tij", by_person, by_person)
+        self._by_person.append(by_person)
 
     def _add_time(self, sex: int, sample: SampledDays, log_hazards: NDArray[np.float32]) -> NDArray[np.float32]:
         """Returns the (sampled days, TOTALS) expected cases."""

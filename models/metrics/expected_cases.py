@@ -57,12 +57,13 @@ class DiseaseTotals:
     def rows(self) -> list[dict[str, Any]]:
         """One for each population."""
         return [
-            _totals(*self._by_person[:, is_member]) | _judged(*sums)
+            totals_of(*self._by_person[:, is_member]) | _judged(*sums)
             for is_member, sums in zip(self._populations, self._by_disease, strict=True)
         ]
 
 
-def _totals(cases: NDArray, risks: NDArray) -> dict[str, Any]:
+def totals_of(cases: NDArray, risks: NDArray) -> dict[str, Any]:
+    """From each person's observed and expected cases."""
     observed, expected = cases.sum(), risks.sum()
     # One stay can bring a person ten diagnoses, so the variance is taken between people.
     residuals = cases - risks * observed / (expected or 1)

@@ -46,7 +46,7 @@ def _keys(codes, named):
             "bin_low_per_year": [1e-6 * 5**power for power in range(5)],
         },
         "calibration_bins": {**MODELS, "bin_low_per_year": [1e-6 * 5**power for power in range(5)]},
-        "calibration_totals": {**MODELS, "calibration": ["good"]},
+        "calibration_totals": {**MODELS, "outcomes": ["diseases", "death"], "calibration": ["good"]},
         "longitudinal": [
             {**MODELS, **WINDOW, "outcome": outcomes},
             {"model": ["qrisk3"], "seed": [0], **WINDOW, "outcome": compared},

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.code_lists import CodeRange, ranges_table
+from lifecourse.assets.code_lists import CodeRange, one_sex_ranges, ranges_table
 from lifecourse.assets.comparators.comparator import compared_outcomes
-from lifecourse.assets.split.outcomes import named_outcomes, one_sex_ranges, sex_of_outcome
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.assets.steps import Key
 from lifecourse.assets.study import Study
 from lifecourse.models.comparators.examples import NEITHER, Examples

@@ -16,6 +16,5 @@ WITHHELD = {
     "checks": "It counts faults down to one row.",
     "shap_effects_by_time": "Millions of thin cells. The strongest pairs are in effect_checks_by_time.",
     "auc_bands": "A small band's AUC could be had from the mean and the other bands.",
-    "incidence_totals": "The width of its interval would give back the exact cases.",
     "auc_chapters": "It counts rare diseases. The report draws the chapters from the released auc.",
 }

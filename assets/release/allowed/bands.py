@@ -110,11 +110,14 @@ SHEETS = (
         shaping="Summed before suppression. A bin with too few cases is pooled with its neighbours.",
     ),
     sheet(
-        report.CALIBRATION_TOTALS,
-        "model seed calibration",
-        ("n_cases",),
-        {"n_cases": COUNT, "expected_cases": MODELLED},
-        expected_over_observed(lambda _: exact("expected_cases").round_sig_figs(3)),
+        bands.CALIBRATION_TOTALS,
+        "model seed outcomes calibration",
+        ("n_cases", "n_people_with_cases"),
+        each(COUNT, "n_cases n_people_with_cases"),
+        {"expected_cases": MODELLED, "dispersion": digits(2)},
+        expected_over_observed(
+            lambda _: exact("expected_cases").round_sig_figs(3), exact("dispersion").round_sig_figs(2)
+        ),
         supporting=FITTED,
         shaping="Summed before suppression. The verdict in calibration is that of the exact counts.",
     ),

@@ -19,8 +19,10 @@ _KIND = pl.col("role").replace_strict(_KINDS, return_dtype=pl.String).alias("kin
 
 
 def comparators(view: View) -> Section:
-    results = _with_pairs(view)
-    notices = dict(results.drop_nulls("notice")["label", "notice"].unique(maintain_order=True).rows())
+    results, recruitment = _with_pairs(view), view.by_model("recruitment_auc")
+    notices = dict(
+        row for rows in (results, recruitment) for row in rows.drop_nulls("notice")["label", "notice"].rows()
+    )
     section = Section(
         "comparators",
         "Against other models",
@@ -33,7 +35,7 @@ def comparators(view: View) -> Section:
     for here in results.filter(population="all").partition_by("horizon_years"):
         section.add(_side_by_side(here))
     section.notices = [f"{label}: {notice}" for label, notice in notices.items()]
-    section.add(_at_recruitment(view.by_model("recruitment_auc")), _left_out(view.table("comparator_coverage")))
+    section.add(_at_recruitment(recruitment), _left_out(view.table("comparator_coverage")))
     if not section.blocks:
         section.method = ""
         section.notes = section.notes or _why_none(view)
@@ -122,17 +124,17 @@ def _side_by_side(results: pl.DataFrame) -> Table:
 def _at_recruitment(results: pl.DataFrame) -> Figure:
     role = pl.when(pl.col("model") == "delphi").then(MAIN).otherwise(COMPARATOR)
     results = results.rename({"outcome": "code"}).with_columns(role=role).drop_nulls("auc")
-    rows = results.sort("sex", "code", "role", -pl.col("auc"), "label").select(
-        "sex", "code", _MODEL, _KIND, *_MEASURES, "delphi_auc", "p_value"
+    model = pl.format("{}, {} y", "label", "horizon_years").fill_null(pl.col("label")).alias("model")
+    rows = results.sort("sex", "code", "horizon_years", "role", -pl.col("auc"), "label").select(
+        "sex", "code", model, _KIND, *_MEASURES, "delphi_auc", "p_value", "notice"
     )
     layer = Layer("points", "auc", "model", "kind", interval=("ci_low", "ci_high"))
-    years = first_row(results).get("horizon_years")
     caption = (
-        f"The {counted(years, 'year') if years else 'years'} after recruitment, in the validation people, with 95% "
-        "intervals. Linear models also read age and sex. Point at a model for Delphi's AUC on the same people."
+        "The years (y) after recruitment, in the validation people, with 95% intervals. A risk score has its own "
+        "horizon. Linear models also read age and sex. Point at a model for Delphi's AUC on the same people."
     )
     panel = Panel(Axis("AUC within bands of sex and age", guide=0.5), _MODELS, [layer])
-    title = "At recruitment: biomarkers, polygenic scores and self-rated health"
+    title = "At recruitment: risk scores, biomarkers, polygenic scores and self-rated health"
     return Figure("recruitment", title, caption, rows, [panel], {"disease": "Outcome", "sex": "Sex"})
 
 

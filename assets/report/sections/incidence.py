@@ -9,6 +9,7 @@ from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import FAULTS, calibration_words, count
 
 DISEASES_DRAWN = 6
+_COUNTED = {"diseases": ("diagnoses", "were made"), "death": ("deaths", "were seen")}
 AGE = Axis("Age, years")
 RATE = Axis("Rate a year", "log")
 BY_AGE = (
@@ -32,16 +33,18 @@ def incidence(view: View) -> Section:
     section.add(_commonest(rates), _calibration(view), _cross_entropy(view.by_model("incidence_cross_entropy")))
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("incidence", "auc")
-    totals = first_row(view.by_model("calibration_totals").drop_nulls(["n_cases", "expected_cases"]), role=MAIN)
-    if totals:
-        section.find(
-            Topic.CALIBRATION,
-            f"Over the time at risk of {view.people_scored}{view.ages}, Delphi's current rates add up to "
-            f"{count(totals['expected_cases'])} diagnoses where {count(totals['n_cases'])} were made"
-            f"{calibration_words(totals)}",
-        )
-        if fault := FAULTS.get(totals["calibration"]):
-            section.find(Topic.CAUTION, f"Delphi's current rates are {fault} on the whole.")
+    rows = view.by_model("calibration_totals").drop_nulls(["n_cases", "expected_cases"])
+    for outcomes, (events, verb) in _COUNTED.items():
+        if totals := first_row(rows, role=MAIN, outcomes=outcomes):
+            section.find(
+                Topic.CALIBRATION,
+                f"Over the time at risk of {view.people_scored}{view.ages}, Delphi's current rates add up to "
+                f"{count(totals['expected_cases'])} {events} where {count(totals['n_cases'])} {verb}"
+                f"{calibration_words(totals)}",
+            )
+            if fault := FAULTS.get(totals["calibration"]):
+                rates = "rate of death is" if outcomes == "death" else "rates are"
+                section.find(Topic.CAUTION, f"Delphi's current {rates} {fault} on the whole.")
     return section
 
 

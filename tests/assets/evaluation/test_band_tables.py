@@ -61,9 +61,11 @@ def test_incidence_sets_the_fitted_rates_beside_those_that_made_the_cohort(study
     fitted = incidence.join(table(study, "age_sex_rates").filter(outcome="I10"), on=["sex", "age_years"])
     assert fitted["modelled_rate_per_year"].to_list() == pytest.approx(fitted["rate_per_year"].to_list(), rel=1e-4)
     assert bins["expected_cases"].sum() == pytest.approx(incidence["expected_cases"].sum())
-    total = table(study, "incidence_totals").filter(outcomes="diseases").row(0, named=True)
+    total = table(study, "calibration_totals").filter(outcomes="diseases").row(0, named=True)
     diseases = table(study, "incidence").filter(pl.col("code") != "death")
-    assert total["ratio"] == pytest.approx(diseases["expected_cases"].sum() / diseases["n_cases"].sum())
+    assert total["expected_over_observed"] == pytest.approx(
+        diseases["expected_cases"].sum() / diseases["n_cases"].sum()
+    )
     for rows in (incidence, bins):
         assert rows["n_cases"].sum() / rows["person_years"].sum() == pytest.approx(RATE_PER_YEAR["I10"], rel=0.15)
 

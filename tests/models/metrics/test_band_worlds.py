@@ -159,8 +159,8 @@ def test_drift_earns_no_auc_and_reaches_incidence():
         return np.log(0.01 / YEAR * 1.6 ** (age / YEAR / 10 - 6) * 1.05**since_2010)
 
     assert mean_auc(histories, ["I21"], true_hazard) == pytest.approx(BY_AGE_ALONE, abs=0.015)
-    (total,) = incidence_of(histories, StandIn(["I21"], true_hazard)).totals().to_pylist()
-    assert total["ratio"] == pytest.approx(1, abs=0.05)
+    (total,) = incidence_of(histories, StandIn(["I21"], true_hazard)).totals()
+    assert total["expected_over_observed"] == pytest.approx(1, abs=0.05)
 
 
 def test_incidence_expects_the_deaths_when_the_weeks_after_an_event_are_hundreds_of_times_as_dangerous():
@@ -171,9 +171,9 @@ def test_incidence_expects_the_deaths_when_the_weeks_after_an_event_are_hundreds
         of_i21 = np.where((since > 0) & (since <= 30), 0.01 / (1 - 0.01 * (since.clip(1, 30) - 1)), 0)
         return np.log(0.002 / YEAR * 2.5 ** (age / YEAR / 10 - 6) + of_i21)
 
-    (total,) = incidence_of(histories, StandIn(["death"], true_hazard)).totals().to_pylist()
-    assert total["n_cases"] > 2500 and total["ratio"] == pytest.approx(1, abs=0.04)
-    assert total["ratio_ci_low"] < 1 < total["ratio_ci_high"]
+    (total,) = incidence_of(histories, StandIn(["death"], true_hazard)).totals()
+    assert total["n_cases"] > 2500 and total["expected_over_observed"] == pytest.approx(1, abs=0.04)
+    assert total["ratio_low"] < 1 < total["ratio_high"]
 
 
 def frail_people(n, seed, codes):
@@ -200,13 +200,13 @@ def test_the_intervals_of_a_mean_auc_and_of_a_ratio_hold_where_the_same_people_g
         means.append(mean_aucs(rows.with_columns(role=0, label=0)).row(0, named=True))
         one_rate = Incidence(StandIn(codes, lambda h, p, *_: np.full(len(p), np.log(0.02 / YEAR))), design)
         one_rate.add(histories)
-        ratios += one_rate.totals().to_pylist()
-    for results, name, prefix in ((means, "mean_auc", ""), (ratios, "ratio", "ratio_")):
+        ratios += one_rate.totals()
+    for results, name, prefix in ((means, "mean_auc", "mean_auc"), (ratios, "expected_over_observed", "ratio")):
         truth = np.mean([row[name] for row in results])
-        covered = np.mean([row[f"{prefix}ci_low"] < truth < row[f"{prefix}ci_high"] for row in results])
+        covered = np.mean([row[f"{prefix}_low"] < truth < row[f"{prefix}_high"] for row in results])
         assert covered >= 0.92
 
     db = duckdb.connect()
     db.execute(query("macros"))
     [(margin,)] = db.sql("SELECT mean_auc_margin(auc, ci_low, ci_high, control_error) FROM rows").fetchall()
-    assert means[-1]["ci_high"] - means[-1]["mean_auc"] == pytest.approx(margin)
+    assert means[-1]["mean_auc_high"] - means[-1]["mean_auc"] == pytest.approx(margin)

@@ -1,2 +1,0 @@
-FROM totals
-ORDER BY model, seed, outcomes
