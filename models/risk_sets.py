@@ -1,6 +1,7 @@
 """When people are at risk of an outcome, and how outcomes add up to a target such as cardiovascular disease."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -21,6 +22,7 @@ ONE_SEX_CODES = {
 }  # fmt: skip
 
 
+@cache
 def only_sex(code: str) -> str | None:
     """The sex that alone can have a disease, if there is one."""
     return next((sex for sex, spans in ONE_SEX_CODES.items() if any(a <= code[:3] <= b for a, b in spans)), None)

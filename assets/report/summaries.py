@@ -78,7 +78,7 @@ def with_shared_errors(results: pl.DataFrame, view: View) -> pl.DataFrame:
     taken to vary as one drawn by chance.
     """
     n_controls = pl.col("n_people") - pl.col("n_cases") - pl.col("n_censored").fill_null(0)
-    results = results.with_columns(control_error=(12 * n_controls) ** -0.5)
+    results = results.with_columns(control_error=pl.when(n_controls > 0).then((12 * n_controls) ** -0.5))
     keys = ["model", "seed", "population", "horizon_years"]
     totals = view.by_model("longitudinal_totals").select(*keys, "dispersion")
     return results.join(totals, keys, "left", maintain_order="left")

@@ -22,7 +22,7 @@ from lifecourse.models.scoring import RateModel
 LOWEST_EDGE, BIN_RATIO, N_BINS = 1e-6, 5, 10
 BIN_EDGES = np.array([0, *(LOWEST_EDGE * BIN_RATIO**step for step in range(N_BINS - 1)), np.inf])
 # These bound the (moments, outcomes) hazards held at once, and those worked on at once.
-PEOPLE_PER_PART, CELLS_IN_CACHE = 256, 2**17
+PEOPLE_PER_PART, CELLS_IN_CACHE = 256, 2**16
 TOTALS = ("diseases", DEATH)
 
 

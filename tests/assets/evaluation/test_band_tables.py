@@ -1,6 +1,7 @@
 """The tables by sex and age band, built from extracts."""
 
 import math
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -23,7 +24,7 @@ def study(tmp_path_factory):
     folder, (people, events) = tmp_path_factory.mktemp("bands"), made_up_cohort(8000)
     for event in events:
         event["source"] = "gp" if event["code"] == "I10" and event["person_id"][-1] in "01234" else "ward"
-    later = [{**event, "source": "a later one", "date": CUTOFF} for event in events if event["date"] < CUTOFF]
+    later = [{**event, "source": "a later one", "date": event["date"] + timedelta(1)} for event in events]
     write_csv(folder / "theirs.csv", [("code", "auc"), ("I10", 0.75), ("I21.0", 0.9), ("M17", 0.6)])
     study = events_study(folder, people, events + later, {"cutoffs": [CUTOFF]}, evaluation=EVALUATION)
     with pytest.MonkeyPatch.context() as patch:
@@ -59,7 +60,9 @@ def test_incidence_sets_the_fitted_rates_beside_those_that_made_the_cohort(study
     incidence, bins = (table(study, name).filter(code="I10") for name in ("incidence", "calibration_bands"))
     assert incidence["n_cases"].sum() == bins["n_cases"].sum()
     fitted = incidence.join(table(study, "age_sex_rates").filter(outcome="I10"), on=["sex", "age_years"])
-    assert fitted["modelled_rate_per_year"].to_list() == pytest.approx(fitted["rate_per_year"].to_list(), rel=1e-4)
+    levels = table(study, "age_sex_calendar").filter(outcome="I10")["level"]
+    ratios = fitted["modelled_rate_per_year"] / fitted["rate_per_year"]
+    assert ratios.is_between(levels.min() - 1e-4, levels.max() + 1e-4).all()
     assert bins["expected_cases"].sum() == pytest.approx(incidence["expected_cases"].sum())
     total = table(study, "calibration_totals").filter(outcomes="diseases").row(0, named=True)
     diseases = table(study, "incidence").filter(pl.col("code") != "death")

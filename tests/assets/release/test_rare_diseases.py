@@ -101,7 +101,9 @@ def test_both_model_cards_draw_the_same_conclusion(study, tmp_path):
     cards = [(folder / "c/model-card.md").read_text("utf-8") for folder in (tmp_path, study.parent / "out/release")]
     inside, outside = (re.findall(r"a ratio of ([\d.]+) \([\d.]+ to [\d.]+\)\.(.*)", card) for card in cards)
     assert len(inside) == 4  # the current rates of diseases and of death, and two windows
-    assert [float(ratio) for ratio, _ in outside] == pytest.approx([float(ratio) for ratio, _ in inside], abs=0.011)
+    shown, exact = ([float(ratio) for ratio, _ in found] for found in (outside, inside))
+    assert shown.pop(1) == pytest.approx(exact.pop(1), rel=0.03)  # few deaths, rounded to fives
+    assert shown == pytest.approx(exact, abs=0.011)
     assert [verdict for _, verdict in outside] == [verdict for _, verdict in inside]
     inside, outside = (re.findall(r".* on the whole.*", card) for card in cards)
     assert inside == outside
