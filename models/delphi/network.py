@@ -18,11 +18,15 @@ EFFECT_SCALE = 4.0
 EFFECT_DAYS = (2, 7, 20, 35, 70, 180, 730, 2920)
 # Where each of every 16 channels of the low-rank path starts: the part of an effect that it holds.
 _FIRST_PROFILES = (7, 6, 7, 5, 7, 6, 7, 2, 7, 6, 7, 5, 7, 4, 7, 1)
-# A danger such as a heart attack multiplies the small death rate of the young far more than that of the old.
 _MIDDLE_YEARS, _SLOPE_YEARS = 60, 15
 # A low gain keeps the untrained model near the age-sex rates.
 _FIRST_OUTPUT_GAIN = 0.3
 _FADING_YEARS = (math.inf, 2.0)
+
+
+def age_slope(age_days: Tensor) -> Tensor:
+    """A danger such as a heart attack multiplies the small death rate of the young far more than that of the old."""
+    return (age_days / DAYS_PER_YEAR - _MIDDLE_YEARS) / _SLOPE_YEARS
 
 
 class TokenTable(nn.Module):
@@ -158,7 +162,7 @@ class HazardNetwork(AdditiveNetwork):
         """The features at a moment, from the state of the last token before it and the sums of effects."""
         dropout = dropout or keep_all
         low_rank, direct, by_age = sums.split([self.shape.additive_rank, self.n_direct, 1], dim=-1)
-        by_age = (by_age * (at_days[..., None] / DAYS_PER_YEAR - _MIDDLE_YEARS) / _SLOPE_YEARS).to(sums.dtype)
+        by_age = (by_age * age_slope(at_days)[..., None]).to(sums.dtype)
         is_early = torch.zeros_like(at_days) if is_before_entry is None else is_before_entry
         moment = (self.age_waves(at_days), low_rank, self.time_weights(at_days - last_age_days), is_early[..., None])
         hidden = state + dropout(self.moment_in(torch.cat([part.to(sums.dtype) for part in moment], dim=-1)))

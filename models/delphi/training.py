@@ -20,6 +20,7 @@ from torch import Tensor, distributed
 from lifecourse.models.calendar_time import fit_levels
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates, fit_base_rates
 from lifecourse.models.delphi.batches import Cohort, FollowedCohort, PublishedCohort, Rows
+from lifecourse.models.delphi.death_effects import fit_death_effects
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
 from lifecourse.models.delphi.model import Delphi
@@ -79,6 +80,7 @@ def train(
         fitting, base = people.take(np.flatnonzero(~is_tuning)), None
         if isinstance(network, HazardNetwork):
             dated, base = fit_base_rates(fitting, vocabulary)
+            fit_death_effects(network, dated, _sample(people, ~is_tuning, MOST_CALIBRATION_PEOPLE), vocabulary)
             loss: Loss = CensoredLoss(network, dated, vocabulary).to(device)
         else:
             loss = PublishedLoss(network).to(device)
