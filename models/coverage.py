@@ -131,5 +131,5 @@ def _shortfall(seen: Array, due: Array) -> Array:
     return due / 3 - seen
 
 
-def _ratio(top: Array, bottom: Array) -> Array:
+def _ratio(top: NDArray[np.number], bottom: NDArray[np.number]) -> Array:
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)

@@ -8,7 +8,6 @@ from pathlib import Path
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
 from lifecourse.assets.extract.cohort import check_late_deaths, write_people_and_diagnoses
-from lifecourse.assets.extract.coverage import check_coverage
 from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.profile import write_quality_profile
@@ -125,6 +124,8 @@ def _read(source: Source, build: Build) -> None:
 
 
 def _read_for_rates(source: Source, build: Build) -> None:
+    from lifecourse.assets.extract.coverage import check_coverage
+
     _read(source, build)
     check_late_deaths(build)
     build.check("people", "diagnoses")

@@ -64,7 +64,7 @@ def test_run_status_and_history(tmp_path):
 
     succeed("run", study, "--select", "centres", "c/first_occurrences")
     fresh = {name for name, entry in states(study).items() if entry["state"] == "fresh"}
-    assert fresh == {"raw_people", "raw_diagnoses", "people", "diagnoses", "centres", "first_occurrences"}
+    assert fresh == {"raw_people", "raw_diagnoses", "people", "diagnoses", "coverage", "centres", "first_occurrences"}
     succeed("run", study, "--until", "split")
     assert [states(study)[name]["state"] for name in ("labels", "delphi")] == ["fresh", "missing"]
     assert succeed("run", study).endswith(f"Report: {tmp_path / 'out' / 'report' / 'index.html'}\n")

@@ -16,11 +16,12 @@ from lifecourse.models.sketch import overlap, sketch_of
 PEOPLE, EVENTS = random_population(2000)
 CUTOFF, EARLIER = date(2019, 1, 1), date(2016, 1, 1)
 SMALL = {"steps": 2, "sizes": [{"layers": 1, "width": 8}]}
+RECORDED = {"records_start": date(2010, 1, 1)}
 LATER = "records after 2016-01-01"
 
 
 def lender(folder, people, events):
-    build(events_study(folder, people, events, {"cutoffs": [CUTOFF]}, delphi=SMALL), "model")
+    build(events_study(folder, people, events, {**RECORDED, "cutoffs": [CUTOFF]}, delphi=SMALL), "model")
     return folder / "out" / "c" / "delphi" / f"cutoff={CUTOFF}"
 
 
@@ -35,7 +36,7 @@ def released(tmp_path_factory):
 
 
 def borrow(folder, bundle, people, events, cutoff, wanted="model_overlap", **sections):
-    study = events_study(folder, people, events, {"cutoffs": [cutoff], "model": bundle}, **sections)
+    study = events_study(folder, people, events, {**RECORDED, "cutoffs": [cutoff], "model": bundle}, **sections)
     build(study, select=[wanted])
     return study, set(manifest(study, f"c/model_overlap/cutoff={cutoff}")["cautions"].values())
 

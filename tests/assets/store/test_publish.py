@@ -87,7 +87,7 @@ def test_reordered_rows_rewrite_no_table(study):
     write_csv(study.parent / "extract" / "events.csv", EVENTS[::-1])
     assert verdict(study, "people").reason == "the file events.csv has changed"
     assert verdict(study, "sequences", "2018-01-01").state == "stale"
-    assert build(study, "split") == {"raw_people", "raw_diagnoses", "people", "diagnoses"}
+    assert build(study, "split") == {"raw_people", "raw_diagnoses", "people", "diagnoses", "coverage"}
     assert written_at(study) == before
 
 
