@@ -49,12 +49,15 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
     """A prediction estimates no rate, so it does not matter to it what the registers missed."""
     source, settings = source_of(study, cohort), study.cohorts[cohort]
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
+    # One healthy person is enough to predict for.
+    may_be_empty = ("raw_diagnoses", "diagnoses") if for_prediction and settings.source == "events" else ()
+    suites = (*source.raw, PEOPLE, diagnoses, *(() if for_prediction else (COVERAGE,)))
     # One step, so that no raw table of a refused extract replaces one of the last good extract.
     reading = Step(
         cohort,
         None,
         "extract",
-        (*source.raw, PEOPLE, diagnoses, *(() if for_prediction else (COVERAGE,))),
+        tuple(replace(suite, if_empty=None) if suite.table in may_be_empty else suite for suite in suites),
         partial(_read if for_prediction else _read_for_rates, source),
         settings={
             **{name: value for name, value in settings if name not in settings.after_reading and not _is_path(value)},
@@ -62,6 +65,7 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
             "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
             "quality.max_late_death_share": study.quality.max_late_death_share,
             "quality.min_recording_share": study.quality.min_recording_share,
+            **({"may_be_empty": may_be_empty} if may_be_empty else {}),
         },
         files=partial(_files, study, cohort),
         withdrawals=partial(withdrawals_version, study, cohort),

@@ -14,6 +14,13 @@ from tqdm import tqdm
 
 from lifecourse.assets.errors import InputError, UnexpectedError, without_values
 from lifecourse.assets.explain.people import HIGHEST_RATES, VALUES_SCHEMA, explained_batches
+from lifecourse.assets.model.prediction_limits import (
+    REASONS,
+    YEARS_PAST_TRAINING,
+    age_limits_days,
+    reasons_for_none,
+    trained_ages,
+)
 from lifecourse.assets.model.prediction_people import read_people, study_of
 from lifecourse.assets.model.prediction_request import RISKS_SCHEMA, Request, check_request, chosen_outcomes
 from lifecourse.assets.model.sources import open_model
@@ -38,7 +45,7 @@ def write_risks(request: Request) -> list[str]:
     if explanations == output:
         raise InputError(f"{request.output}: the risks and their explanation need a file each. Change --explain.")
     try:
-        model = open_model(request.model, request.device)
+        model = open_model(request.model, request.device).at_latest_level()
         outcomes = chosen_outcomes(request, model)
         with _scratch_beside(output) as scratch, _scratch_beside(explanations or output) as aside:
             study = study_of(request, scratch)
@@ -82,6 +89,7 @@ def _describe(request: Request, model: "Delphi", db: DuckDBPyConnection) -> list
         f"Codes that the model does not know: {len(counts):,}, in {sum(counts):,} first occurrences"
         + (f", which were passed over. The commonest: {named}." if unknown else ".")
     )
+    notes += _ages_note(request, model, db)
     if model.network.shape.is_published:
         notes.append(
             "This model has the published recipe, with no censoring or late entry: its risks are not calibrated."
@@ -91,6 +99,24 @@ def _describe(request: Request, model: "Delphi", db: DuckDBPyConnection) -> list
     if model.description.get("provenance", {}).get("is_synthetic"):
         notes.append("This model was trained on synthetic people, not on real records.")
     return notes
+
+
+def _ages_note(request: Request, model: "Delphi", db: DuckDBPyConnection) -> list[str]:
+    if not (ages := trained_ages(model)):
+        return ["This model does not say at which ages it was trained. Use no risk for an age outside those."]
+    too_far = f"exit_age_days / {DAYS_PER_YEAR} + {max(request.years)} > {ages[1] + YEARS_PAST_TRAINING}"
+    beyond = f"SELECT count(*) FROM follow_up WHERE {_ASKED} AND (NOT {_of_trained_age(model)} OR {too_far})"
+    if not (n_people := db.execute(beyond).fetchall()[0][0]):
+        return []
+    return [
+        f"{n_people:,} people have null risks: the model was trained at ages {ages[0]:g} to {ages[1]:g}, and a "
+        f"horizon may end {YEARS_PAST_TRAINING} years past those at most. The column reason says which applies."
+    ]
+
+
+def _of_trained_age(model: "Delphi") -> str:
+    youngest, oldest = age_limits_days(trained_ages(model))
+    return f"(exit_age_days BETWEEN {youngest} AND {oldest})"
 
 
 def _write(request: Request, model: "Delphi", outcomes: list[str], db: DuckDBPyConnection, path: Path) -> int:
@@ -108,11 +134,12 @@ def _write(request: Request, model: "Delphi", outcomes: list[str], db: DuckDBPyC
 
 
 def _explain(model: "Delphi", outcomes: list[str], db: DuckDBPyConnection, path: Path) -> str:
-    (n_people,) = db.execute(f"SELECT count(*) FROM follow_up WHERE {_ASKED}").fetchall()[0]
+    asked = f"{_ASKED} AND {_of_trained_age(model)}"
+    (n_people,) = db.execute(f"SELECT count(*) FROM follow_up WHERE {asked}").fetchall()[0]
     with pq.ParquetWriter(path, VALUES_SCHEMA) as writer, tqdm(total=n_people, unit=" people", delay=5) as bar:
-        for explained, rows in explained_batches(db, model, _ASKED, outcomes):
+        for people, rows in explained_batches(db, model, asked, outcomes):
             writer.write_table(rows)
-            bar.update(len(explained.age_days))
+            bar.update(len(people))
     which = "the outcomes asked for" if outcomes else f"each person's {HIGHEST_RATES} highest"
     return f"SHAP explains the rates on the day, for {which}. It shows what the model uses, not causes."
 
@@ -126,12 +153,14 @@ def _risks(
     outcomes: list[str],
     futures: int,
 ) -> pa.Table:
-    window = np.full((len(ids), len(OUTCOME_GROUPS)), years * DAYS_PER_YEAR, dtype=np.float32)
+    reasons = reasons_for_none(histories, age_days, years, outcomes, trained_ages(model))
+    window = np.zeros((len(ids), len(OUTCOME_GROUPS)), dtype=np.float32)
+    window[(reasons < 0).any(axis=1)] = years * DAYS_PER_YEAR
     risks = model.window_risks(histories, age_days.astype(np.float32), 0, window, [[o] for o in outcomes], futures)
     if not np.isfinite(risks).all():
         raise FloatingPointError("a risk is not a number")
-    has_had, column = np.zeros(risks.shape, dtype=bool), histories.indices_in(outcomes)
-    has_had[histories.person[column >= 0], column[column >= 0]] = True
     person, outcome = np.divmod(np.arange(risks.size), len(outcomes))
     columns = [ids.take(person), age_days[person], np.full(risks.size, years), pa.array(outcomes).take(outcome)]
-    return pa.table([*columns, pa.array(risks.ravel(), mask=has_had.ravel())], schema=RISKS_SCHEMA)
+    has_risk = reasons.ravel() < 0
+    why_not = pa.array(REASONS).take(pa.array(reasons.ravel(), mask=has_risk))
+    return pa.table([*columns, pa.array(risks.ravel(), mask=~has_risk), why_not], schema=RISKS_SCHEMA)

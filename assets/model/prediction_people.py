@@ -4,6 +4,7 @@ import json
 import os
 import tomllib
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -21,6 +22,7 @@ from lifecourse.assets.study import Study, load_study
 from lifecourse.sql import query
 
 _COHORT = "histories"
+_NO_RECORDS_YET = "is in the future, and the time until then would count as free of disease"
 
 
 def study_of(request: Request, scratch: Path) -> Study:
@@ -36,12 +38,17 @@ def study_of(request: Request, scratch: Path) -> Study:
     cohort["cutoffs"] = "[]"
     if request.at:
         try:
-            day = parse_day(request.at).isoformat()
+            day = parse_day(request.at)
         except ValueError as error:
             raise InputError(f"--at: {error}.") from None
+        if day > date.today():
+            raise InputError(
+                f"--at: {day} {_NO_RECORDS_YET}. Give the last day of the records, and look ahead with --years. "
+                "If the dates are shifted, leave out --at and give each person an exit_date."
+            )
         cohort["cutoffs"] = f"[{day}]"
         if request.source.strip().lower() == "events":
-            cohort.setdefault("follow_up_end", day)
+            cohort.setdefault("follow_up_end", day.isoformat())
     file = scratch / "study.toml"
     file.write_text(f"[cohorts.{_COHORT}]\n" + "".join(f"{k} = {v}\n" for k, v in cohort.items()), encoding="utf-8")
     try:
@@ -81,8 +88,26 @@ def read_people(study: Study, db: DuckDBPyConnection) -> list[str]:
         for flow in manifest.flows:
             dropped = ((why, n) for why, n in flow.dropped.items() if n and not why.startswith("repeat"))
             notes += [f"Left out {n:,} {flow.unit} of {flow.step}: {why}." for why, n in dropped]
-    for key in (Key(_COHORT, "people"), Key(_COHORT, "sequences", cutoff), Key(_COHORT, "follow_up", cutoff)):
+    for key in (Key(_COHORT, "people"), Key(_COHORT, "diagnoses"), Key(_COHORT, "follow_up", cutoff)):
         db.execute(f"CREATE VIEW {key.table} AS FROM {scan_parquet(store.data(key))}")
+    db.execute(f"CREATE TABLE not_yet_known AS {query('model/not_yet_known')}")
+    tokens = scan_parquet(store.data(Key(_COHORT, "sequences", cutoff)))
+    db.execute(f"CREATE VIEW sequences AS FROM {tokens} ANTI JOIN not_yet_known USING (person_id, token)")
+    late = f"SELECT count(*) FROM {tokens} SEMI JOIN not_yet_known USING (person_id, token)"
+    if n_late := db.execute(late).fetchall()[0][0]:
+        notes.append(f"Left out {n_late:,} first occurrences: not yet known on the day of the prediction.")
     db.execute("SET VARIABLE day = ?::DATE", [cutoffs[0] if cutoffs else None])
     db.execute(f"CREATE TABLE askable AS {query('model/askable')}")
+    if not db.execute("SELECT count(*) FROM diagnoses").fetchall()[0][0]:
+        notes.append("No diagnosis was read, so everybody counts as free of all disease. If not so, check the events.")
+    if study.cohorts[_COHORT].has_calendar:
+        _refuse_future_days(db)
     return notes
+
+
+def _refuse_future_days(db: DuckDBPyConnection) -> None:
+    db.execute("SET VARIABLE today = ?::DATE", [date.today()])
+    if n_people := db.execute(query("model/future_days")).fetchall()[0][0]:
+        raise InputError(
+            f"The end of follow-up of {n_people:,} people {_NO_RECORDS_YET}. Give the records' last day with --at."
+        )

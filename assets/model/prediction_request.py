@@ -24,9 +24,12 @@ RISKS_SCHEMA = pa.schema(
         "horizon_years": pa.float64(),
         "outcome": pa.string(),
         "risk": pa.float32(),
+        "reason": pa.string(),
     },
-    metadata={"lifecourse_format_version": "1"},
+    metadata={"lifecourse_format_version": "2"},
 )
+# The columns that tell an earlier output, of any format, from a user's file.
+_TELLING_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def _check_output(request: Request, given: Path, option: str, schema: pa.Schema)
         raise InputError(f"{given}: give {option} the name of a file that ends in .parquet.")
     if output.exists() and output.is_relative_to(request.histories.expanduser().resolve()):
         with suppress(OSError, pa.ArrowException):
-            if pq.read_schema(output).names == schema.names:
+            if pq.read_schema(output).names[:_TELLING_COLUMNS] == schema.names[:_TELLING_COLUMNS]:
                 return
         raise InputError(f"{given}: this would overwrite a file of the histories. Choose another {option}.")
 

@@ -36,7 +36,7 @@ def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field
         build.accounts[table].origins.append(str(found.file))
         path = build.scratch / f"{view}-{number}.parquet"
         rows = scan(build, found, partial(_copy_typed, build, found, path))
-        if not rows and not found.kind.may_be_empty:
+        if not rows and not found.kind.may_be_empty and table not in build.step.settings.get("may_be_empty", ()):
             raise InputError(
                 f"{found.file}: this file of {found.kind.name} has a header and no rows. "
                 "Export it again, or list it under the setting ignore."
