@@ -24,7 +24,7 @@ from lifecourse.simulator.effects import FADING_PAIR, FIVEFOLD_PAIRS, HALF_LIFE_
 METHODS = {"SHAP": "shap", "Cox": "cox", "Nelson-Aalen": "nelson_aalen"}
 UNRELATED_PAIRS = tuple(permutations(UNRELATED_CODES, 2))
 PLANTED_FACTOR, UNRELATED_FACTOR, FADING_AT_ONSET = 1.5, 1.4, 8
-# Seen to fade: the first year's ratio is at least this many times that of 10 to 20 years on, which is near 1.
+# Seen to fade: the ratio of 0.1 to 1 years is at least this many times that of 10 to 20 years, which is near 1.
 FADING_FACTOR = 2
 
 
@@ -65,14 +65,14 @@ def judge(out: Path) -> list[str]:
     for row in bands.sort("years_since_low").iter_rows(named=True):
         low, high = row["years_since_low"], row["years_since_high"]
         truth = (FADING_AT_ONSET ** (0.5 ** (np.linspace(low, high) * 365.25 / HALF_LIFE_DAYS))).mean()
-        print(line(f"{token} to {outcome}, years {low} to {high}", truth, row))
+        print(line(f"{token} to {outcome}, years {low:g} to {high:g}", truth, row))
     curve = read(out, "effect_curves").filter(token=token, outcome=outcome)
     smoothed = dict(curve.sort("years_since").select("years_since", "nelson_aalen_ratio").iter_rows())
     print(
         "\nSmoothed, by years since:", ", ".join(f"{years}: {ratio:.2f}" for years, ratio in smoothed.items() if ratio)
     )
     early_and_late = {
-        name: [bands.filter(years_since_low=low)[f"{method}_ratio"].item() for low in (0, 10)]
+        name: [bands.filter(years_since_low=low)[f"{method}_ratio"].item() for low in (0.1, 10)]
         for name, method in METHODS.items()
     } | {"the smoothed ratio": [smoothed.get(0.5), smoothed.get(14.5)]}
     for name, (early, late) in early_and_late.items():

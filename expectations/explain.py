@@ -27,8 +27,8 @@ _CODE = Column("code", "VARCHAR", "A three-character code, or death")
 _TOKEN = Column("token", "VARCHAR", "The earlier event: a three-character code, a sex or a level of lifestyle")
 _OUTCOME = Column("outcome", "VARCHAR", "A three-character code, or death")
 _BAND = (
-    Column("years_since_low", "INTEGER", "The band holds times since the token of at least this many years"),
-    Column("years_since_high", "INTEGER", "And of under this many; null for the last band", nullable=True),
+    Column("years_since_low", "DOUBLE", "The band holds times of over this many years since the token was known"),
+    Column("years_since_high", "DOUBLE", "And of up to this many; null for the last band", nullable=True),
 )
 
 DISEASE_MAP = Suite(
@@ -79,7 +79,7 @@ SHAP_VALUES = Suite(
             masked_rate_per_year="The same with every token masked: no events, and the other sex",
         ),
         _TOKEN,
-        Column("token_age_days", "INTEGER", "The age at the token"),
+        Column("token_age_days", "INTEGER", "The age at which the token became known"),
         *doubles(
             shap_value="The token's share of log(rate_per_year / masked_rate_per_year)",
             rate_ratio="exp(shap_value)",
@@ -94,9 +94,9 @@ SHAP_VALUES = Suite(
 )
 
 _EFFECT = (
-    *_counts(n_people="People explained who had the token and had not had the outcome"),
-    *doubles(rate_ratio="exp of their mean SHAP value"),
-    *doubles(shap_sd="The standard deviation of their SHAP values; null for one person", nullable=True),
+    *_counts(n_people="People who, on the day drawn from their time at risk, had the token and not the outcome"),
+    *doubles(rate_ratio="exp of their mean SHAP value, weighted by time at risk"),
+    *doubles(shap_sd="The weighted standard deviation of those values; null for one person", nullable=True),
 )
 _EFFECT_RULES = (_positive("rate_ratio", "n_people"), Rule("tokens that explain themselves", "token = outcome"))
 
@@ -110,7 +110,7 @@ SHAP_EFFECTS = Suite(
 
 SHAP_EFFECTS_BY_TIME = Suite(
     "shap_effects_by_time",
-    "shap_effects by the time since the token.",
+    "shap_effects by the time since the token. The first band rests on days that are drawn for it alone.",
     (_TOKEN, _OUTCOME, *_BAND, *_EFFECT),
     key=("token", "outcome", "years_since_low"),
     rules=_EFFECT_RULES,

@@ -43,6 +43,7 @@ class SampledDays:
         is_seen = spans.hold(person, high.astype(np.float32))
         kept = is_seen.any(axis=1)
         self.person, low, days = person[kept], low[kept], (high - low)[kept]
+        self.piece_days = days
         draws = uniform_draws(seed, histories.draw_key[self.person], low)
         self.age_days = (low + 1 + np.floor(draws * days)).astype(np.float32)
         self._days_seen = (is_seen[kept] * days[:, None]).astype(np.float32)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.models.histories import DAYS_PER_YEAR
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
@@ -37,8 +37,8 @@ _PUBLISHED_TOKENS_AT_ONCE = 1500
 
 def explained_batches(
     db: DuckDBPyConnection, model: "Delphi", where: str, outcomes: Sequence[str] = ()
-) -> Iterator[tuple["Explanation", pa.Table]]:
-    """The people of `follow_up` who meet `where`, at their exit. The rows are of `outcomes`, or the highest rates."""
+) -> Iterator[tuple[Histories, pa.Table]]:
+    """The people of `follow_up` who meet `where`, and their rows at exit: of `outcomes`, or of the highest rates."""
     from lifecourse.models.explain.shap import before_death, explain
 
     chosen = f"(FROM follow_up WHERE {where})"
@@ -52,7 +52,7 @@ def explained_batches(
         alive, age_days = before_death(histories), ages[done : done + len(ids)].astype(np.float32)
         explained = explain(model, alive, age_days)
         rates = np.exp(model.log_hazards(alive, np.arange(len(alive)), age_days, age_days))
-        yield explained, _rows(model, ids, explained, rates, columns)
+        yield histories, _rows(model, ids, explained, rates, columns)
         done += len(ids)
 
 

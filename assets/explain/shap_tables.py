@@ -28,6 +28,8 @@ def people_to_explain(source: ModelSource) -> str:
 
 def write_shap(model: "Delphi", among: str, build: Build) -> None:
     from lifecourse.models.explain.effects import EffectSums
+    from lifecourse.models.explain.moments import draw_moments
+    from lifecourse.models.explain.shap import explain
 
     default = DEFAULT_PEOPLE_IF_PUBLISHED if model.network.shape.is_published else DEFAULT_PEOPLE
     draw = person_draw(f"explain:{build.study.split.seed}")
@@ -46,10 +48,11 @@ def write_shap(model: "Delphi", among: str, build: Build) -> None:
 
     sums, path, done = EffectSums(model.vocabulary, model.outcomes), build.scratch / "values.parquet", 0
     with pq.ParquetWriter(path, VALUES_SCHEMA) as writer:
-        for explained, rows in explained_batches(build.db, model, "person_id IN (FROM explained)"):
-            sums.add(explained)
+        for people, rows in explained_batches(build.db, model, "person_id IN (FROM explained)"):
+            for moments in draw_moments(people, model.outcomes, build.study.split.seed):
+                sums.add(explain(model, moments.known, moments.age_days), moments)
             writer.write_table(rows)
-            done += len(explained.age_days)
+            done += len(people)
             if done < n_people:
                 build.progress(f"SHAP: {done:,} of {n_people:,} people")
     build.write(SHAP_VALUES.table, f"FROM {scan_parquet(path)}")

@@ -61,7 +61,7 @@ def _keys(codes, named):
         "disease_neighbours": {"code": codes, "rank": range(1, 11), "neighbour": codes[:1]},
         "shap_effects": {"token": codes[:30], "outcome": codes},
         "effect_checks": pairs,
-        "effect_checks_by_time": {**pairs, "years_since_low": [0, 1, 2, 5]},
+        "effect_checks_by_time": {**pairs, "years_since_low": [0.0, 0.1, 1.0, 2.0]},
         "effect_curves": {**pairs, "years_since": [0.5, 1.5, 2.5]},
         "generated_incidence": {**starts, "sex": SEXES, "band_start_years": range(60, 80, 5)},
         "generated_rate_ratios": starts,

@@ -100,7 +100,7 @@ def _by_time(view: View, checks: pl.DataFrame) -> Figure:
         rows = view.table(table).sort(time)
         return checks.select("token", "outcome").join(rows, on=["token", "outcome"], maintain_order="left_right")
 
-    low, high = pl.col("years_since_low"), pl.col("years_since_high")
+    low, high = (pl.col(f"years_since_{end}").cast(pl.String).str.strip_suffix(".0") for end in ("low", "high"))
     band = pl.when(high.is_null()).then(pl.format("{} or more", low)).otherwise(pl.format("{} to {}", low, high))
     bands = in_order("effect_checks_by_time", "years_since_low").with_columns(years=band)
     curves = in_order("effect_curves", "years_since").select(

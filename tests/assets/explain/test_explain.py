@@ -60,7 +60,7 @@ def test_all_three_find_a_planted_effect_and_leave_an_unrelated_pair(simulated):
 
 def test_a_fading_effect_is_seen_to_fade(simulated):
     bands = table(simulated, "effect_checks_by_time").filter(token="B02", outcome="G53")
-    early, late = (bands.filter(years_since_low=low).select(METHODS).row(0) for low in (0, 10))
+    early, late = (bands.filter(years_since_low=low).select(METHODS).row(0) for low in (0.1, 10))
     assert all(first > 1.5 * last for first, last in zip(early, late, strict=True))
     curve = table(simulated, "effect_curves").filter(token="B02", outcome="G53")["nelson_aalen_ratio"]
     assert curve[0] > 2 * curve[14]
@@ -72,9 +72,8 @@ def test_the_strongest_pairs_are_checked_and_the_bands_add_up(simulated):
     strongest = diseases.sort(pl.col("rate_ratio").log().abs(), descending=True).head(3)
     ranked = checks.drop_nulls("shap_rank").sort("shap_rank")
     assert ranked.select("token", "outcome").rows() == strongest.select("token", "outcome").rows()
-    for name, column in (("shap_effects", "n_people"), ("effect_checks", "n_exposed_cases")):
-        summed = table(simulated, f"{name}_by_time").group_by("token", "outcome").agg(pl.sum(column))
-        assert set(summed.rows()) == set(table(simulated, name).select(summed.columns).rows())
+    summed = table(simulated, "effect_checks_by_time").group_by("token", "outcome").agg(pl.sum("n_exposed_cases"))
+    assert set(summed.rows()) == set(checks.select(summed.columns).rows())
 
 
 def test_only_validation_people_are_explained_and_only_for_what_they_have_not_had(simulated):

@@ -47,7 +47,8 @@ def test_every_count_is_rounded_and_every_need_is_of_counts():
         as_they_are = {column.name for column in sheet.suite.columns if sheet.columns.get(column.name) is LABEL}
         measures = {column.name for column in sheet.suite.columns if column.type == "DOUBLE"}
         assert as_they_are & measures <= {
-            *("threshold", "bin_low_per_year", "bin_high_per_year", "years_since", "published_auc")
+            *("threshold", "bin_low_per_year", "bin_high_per_year", "years_since", "published_auc"),
+            *("years_since_low", "years_since_high"),
         }
 
 

@@ -56,8 +56,9 @@ def test_both_find_a_lasting_effect(truth):
 
 def test_both_see_an_effect_end():
     exposure, _ = cohort(100_000, first_years=6)
-    for _, *bands in both(exposure):
+    for _, first_weeks, *bands in both(exposure):
         assert [band.ratio for band in bands] == pytest.approx([6, 6, 1, 1, 1, 1], rel=0.2)
+        assert 2 < first_weeks.ci_low < 6 < first_weeks.ci_high
     curve = {point.years_since: point.result.estimate.ratio for point in MatchedCohort(exposure, 0).curve()}
     assert curve[0.5] > 5 > curve[1.5] > curve[2.5] > curve[4.5]
     assert curve[9.5] == pytest.approx(1, rel=0.25)

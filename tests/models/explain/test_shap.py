@@ -2,9 +2,11 @@
 
 import importlib.util
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from delphi_models import (
@@ -24,6 +26,7 @@ from delphi_models import (
 from lifecourse.models.delphi import load_model
 from lifecourse.models.explain import shap as ours
 from lifecourse.models.explain.effects import EffectSums
+from lifecourse.models.explain.moments import Moments, draw_moments
 from lifecourse.models.explain.partition import scheme
 from lifecourse.models.explain.shap import before_death, explain
 
@@ -110,30 +113,56 @@ def test_a_long_history_takes_few_masks_and_shares_the_interaction_of_two_tokens
     np.testing.assert_allclose(weights @ (is_shown @ own + 2 * (is_shown[:, 3] & is_shown[:, 50])), expected, atol=1e-6)
 
 
-def test_effects_are_means_over_those_still_free_of_the_outcome():
-    model = model_with_rates([0.01] * 4, {("E11", "I10"): 5, ("smoking_high", "death"): 2})
-    people = histories_of(
-        [("female", 0), ("E11", 50 * YEAR)],
-        [("male", 0), ("smoking_high", 40 * YEAR), ("E11", 59.5 * YEAR)],
-        [("male", 0), ("E11", 45 * YEAR), ("I10", 50 * YEAR)],
-    )
-    explained = explain(model, people, [60 * YEAR] * 3)
-    explained.values[4, OUTCOMES.index("I10")] += 2  # the second person's E11
+def effects_of(model, people):
     sums = EffectSums(model.vocabulary, model.outcomes)
-    sums.add(explained)
+    for moments in draw_moments(people, model.outcomes, 0):
+        sums.add(explain(model, moments.known, moments.age_days), moments)
+    return tables_of(sums)
 
-    def rows(by_time, token, outcome):
-        found = [r for r in sums.rows(by_time).read_all().to_pylist() if (r["token"], r["outcome"]) == (token, outcome)]
-        return [tuple(row.values())[2 if by_time else 4 :] for row in found]
 
-    assert rows(False, "E11", "I10") == [(2, pytest.approx(5 * math.e), pytest.approx(math.sqrt(2)))]
-    assert rows(True, "E11", "I10") == [
-        (0, 1, 1, pytest.approx(5 * math.e**2), None),
+def tables_of(sums):
+    return [pl.from_arrow(sums.rows(by_time).read_all()) for by_time in (False, True)]
+
+
+def test_effects_are_means_weighted_by_the_time_at_risk():
+    model = model_with_rates([0.01] * 4, {("E11", "I10"): 5})
+    people = histories_of([("female", 0), ("E11", 50 * YEAR)], *[[("male", 0), ("E11", 59.5 * YEAR)]] * 2)
+    explained, sums = explain(model, people, [61 * YEAR] * 3), EffectSums(model.vocabulary, model.outcomes)
+    explained.values[3, OUTCOMES.index("I10")] += 2  # the second person's E11
+    sums.add(explained, Moments(people, explained.age_days, np.array([[3.0], [1], [0]]).repeat(4, axis=1), False))
+    overall, bands = (rows.filter(token="E11", outcome="I10") for rows in tables_of(sums))
+    assert overall.row(0)[4:] == pytest.approx((2, 5 * math.exp(0.5), math.sqrt(0.75 * 2)))
+    assert [row[2:] for row in bands.rows()] == [
+        (1, 2, 1, pytest.approx(5 * math.e**2), None),
         (10, 20, 1, pytest.approx(5), None),
     ]
-    assert rows(True, "smoking_high", "death") == [(20, None, 1, pytest.approx(2), None)]
-    assert rows(False, "E11", "death") == [(3, pytest.approx(1), pytest.approx(0))]
-    assert rows(False, "E11", "E11") == []
+
+
+def test_deaths_soon_after_an_event_do_not_make_up_its_mean_effect_and_the_first_weeks_show_the_danger():
+    """Half die on the tenth day, and the others live for ten years. At their exits the mean ratio would be 10."""
+    model = model_with_rates([0.01] * 4, early_ratios={("I10", "death"): 100})
+    ill = [("male", 0), ("I10", 20_000)]
+    people = histories_of(*[ill, [*ill, ("death", 20_010)]] * 500, entries=19_000, ends=[[23_650], [20_010]] * 500)
+    overall, bands = (rows.filter(token="I10", outcome="death") for rows in effects_of(model, people))
+    log_ratio = np.log(100) * np.interp(np.log(np.arange(1, 3651)), np.log([20, 35]), [1, 0])
+    for found, days, error in ((overall, 3650, 0.06), (bands.filter(years_since_low=0), 37, 0.2)):
+        mean = (log_ratio[:days].sum() + log_ratio[:10].sum()) / (days + 10)
+        assert math.log(found["rate_ratio"].item()) == pytest.approx(mean, abs=error)
+    assert bands.filter(pl.col("years_since_low") > 0)["rate_ratio"].to_list() == pytest.approx([1] * 4)
+
+
+def test_effects_have_no_row_outside_the_time_at_risk_or_for_the_other_sex():
+    model = model_with_rates([0.01] * 4)
+    model = replace(model, vocabulary=tuple(name.replace("C50", "C61") for name in model.vocabulary))
+    people = [("female", 0), ("E11", 50)], [("male", 0), ("I10", 50)], [("male", 0), ("bmi_low", 50)]
+    overall, _ = effects_of(model, histories_of(*people, entries=100, ends=[[900] * 3, [900] * 3, [100, 100, 900]]))
+    assert {token: set(rows["outcome"]) for (token,), rows in overall.group_by("token")} == {
+        "female": {"I10", "death"},
+        "E11": {"I10", "death"},
+        "male": {"E11", "death"},
+        "I10": {"C61", "E11", "death"},
+        "bmi_low": {"death"},
+    }
 
 
 def test_the_day_of_death_is_left_out():
