@@ -109,7 +109,8 @@ GENERATED_BURDEN = Suite(
 SYNTHETIC_RATE_RATIOS = replace(
     GENERATED_RATE_RATIOS,
     table="synthetic_rate_ratios",
-    description="The incidence of each disease in the synthetic cohort over that in real people, at equal sex and age.",
+    description="The incidence of each disease in the synthetic cohort over that in real people, at equal sex and age "
+    "and at the latest level of recording.",
     columns=GENERATED_RATE_RATIOS.columns[1:],
     key=("code",),
 )

@@ -54,6 +54,11 @@ class Spans(NamedTuple):
         return np.logical_or.reduceat((self.starts[spans] < age) & (age <= self.ends[spans]), offsets[:-1])
 
 
+def eve_of_records(histories: Histories) -> NDArray[np.float32]:
+    """A wash-out holds the first day of the records, on which a first contact often reveals all that it does."""
+    return np.maximum(histories.records_start_age_days - 1, 0)
+
+
 def time_at_risk(histories: Histories, kind: TimeKind = "followed") -> Spans:
     """When each register would have seen an event: from entry, after any wash-out, and while the person is present.
 
@@ -62,14 +67,14 @@ def time_at_risk(histories: Histories, kind: TimeKind = "followed") -> Spans:
     """
     firsts, lasts = histories.absence_offsets[:-1], histories.absence_offsets[1:]
     leaves, returns, washout_ends = histories.absence_age_days.T
-    arrives = np.insert(returns, firsts, histories.records_start_age_days)
+    arrives = np.insert(returns, firsts, 0)
     settles = np.insert(washout_ends, firsts, histories.washout_end_age_days)
     leaves = np.insert(leaves, lasts, np.inf)
     offsets = histories.absence_offsets + np.arange(len(histories) + 1)
     person = np.repeat(np.arange(len(histories)), np.diff(offsets))
     entry = histories.entry_age_days[person]
     # Records that start during an absence start with the return; an absence before them changes nothing.
-    arrives = np.maximum(arrives, histories.records_start_age_days[person])
+    arrives = np.maximum(arrives, eve_of_records(histories)[person])
     settles = np.maximum(settles, histories.washout_end_age_days[person])
     start, end = {
         "followed": (np.maximum(settles, entry), leaves),
@@ -108,12 +113,6 @@ def outcome_spans(histories: Histories, spans: Spans, outcome: str) -> OutcomeSp
     start, end = spans.starts[:, group], np.minimum(spans.ends[:, group], onset[person])
     kept = (start < end) & can_have([outcome])[histories.sex[person], 0]
     return OutcomeSpans(person[kept], start[kept], end[kept], (end == onset[person])[kept])
-
-
-def at_risk_spans(histories: Histories) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    starts = np.repeat(histories.records_start_age_days[:, None], len(OUTCOME_GROUPS), axis=1)
-    starts[:, outcome_group(DEATH)] = histories.entry_age_days
-    return starts, histories.end_age_days
 
 
 class Onsets(NamedTuple):

@@ -1,16 +1,19 @@
 """A cohort's synthetic counterpart, with how like the real people it is, and how like single ones."""
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lifecourse.assets.evaluation.baseline import open_baseline
 from lifecourse.assets.generate.reading import count_people
 from lifecourse.assets.generate.trajectories import limits_of
 from lifecourse.assets.model.sources import ModelSource
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.steps import Folder
 from lifecourse.expectations.generate import SYNTHETIC_RATE_RATIOS, impossible_lives
+from lifecourse.models.calendar_time import Calendar
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
@@ -31,7 +34,8 @@ def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
     model, settings = source.open(build), build.study.generate
     n_people = settings.people or min(count_people(build, "split = 'train'"), PAPER_PEOPLE)
     cohort, privacy = SyntheticCohort(model, n_people, settings.seed), Privacy(build, source, model)
-    incidence, faults = Incidence(model.outcomes, (0, OLDEST_YEARS)), np.zeros(3, dtype=np.int64)
+    calendar = _calendar_of(build, model.outcomes)
+    incidence, faults = Incidence(model.outcomes, (0, OLDEST_YEARS), calendar), np.zeros(3, dtype=np.int64)
     done, reported = 0, time.monotonic()
     for lives in cohort.write(build.folder(COHORT.table), build.threads):
         faults += count_faults(lives)
@@ -53,3 +57,15 @@ def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
     if not build.rows(SYNTHETIC_RATE_RATIOS.table):
         build.note(SYNTHETIC_RATE_RATIOS.table, "There is no comparison, since no validation person is at risk.")
     privacy.write()
+
+
+def _calendar_of(build: "Build", outcomes: Sequence[str]) -> Calendar | None:
+    """The baseline's, which is of this cohort also where Delphi is borrowed."""
+    baseline = open_baseline(build)
+    if not baseline.calendar:
+        return None
+    calendar = Calendar.flat(len(outcomes), baseline.calendar.last_day)
+    column = {name: place for place, name in enumerate(baseline.outcomes)}
+    known = [place for place, name in enumerate(outcomes) if name in column]
+    calendar.levels[:, known] = baseline.calendar.levels[:, [column[outcomes[place]] for place in known]]
+    return calendar

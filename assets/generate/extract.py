@@ -25,9 +25,9 @@ from lifecourse.models.histories import DEATH, SEXES, Histories
 
 FORMAT_VERSION = 1
 PEOPLE_FILE, EVENTS_FILE = "people.parquet", "events.parquet"
-# A model knows ages and no dates, so follow-up ends on its cut-off, or else on this day.
+# Synthetic people have the latest calendar level throughout. Their follow-up ends on the cut-off, or else on this day.
 _NOMINAL_END = date(2020, 12, 31)
-_DATES = ("birth", "records_start", "entry", "exit", "death", "lifestyle")
+_DATES = ("birth", "records_start", "washout_end", "entry", "exit", "death", "lifestyle")
 _PEOPLE = pa.schema(
     dict.fromkeys(("person_id", "sex"), pa.string())
     | {f"{name}_date": pa.date32() for name in _DATES}
@@ -126,7 +126,8 @@ class SyntheticCohort:
         people = [
             ids,
             pa.array(SEXES).take(lives.sex),
-            *(dates(birth + age) for age in (0, recruits.records_start, recruits.entry, lives.end_age_days[:, 0])),
+            *(dates(birth + age) for age in (0, recruits.records_start, recruits.washout_end, recruits.entry)),
+            dates(birth + lives.end_age_days[:, 0]),
             dates(birth + death, np.isfinite(death)),
             dates(birth + lifestyle_age, lifestyle_age >= 0),
             *(pa.array(LEVELS).take(pa.array(level, mask=level < 0)) for level in levels.T),

@@ -22,6 +22,7 @@ from lifecourse.expectations.generate import (
 )
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import DEATH, Histories, is_outcome
+from lifecourse.models.risk_sets import eve_of_records
 
 if TYPE_CHECKING:
     from lifecourse.assets.build import Build
@@ -55,7 +56,7 @@ def limits_of(model: "Delphi") -> list[str]:
     if model.network.shape.is_published:
         return ["The published recipe has no censoring or late entry, so generated incidence is not calibrated."]
     if model.description.get("settings", {}).get("outcomes_from") == "entry":
-        return ["The model learned no rates before entry, so what it generates at younger ages is extrapolation."]
+        return ["The model has learned no effects from the time before entry, so there diseases come by age and sex."]
     return []
 
 
@@ -65,7 +66,7 @@ def write_empty(build: "Build", suite: Suite, why: str) -> None:
 
 
 class _Experiments:
-    """A generated person is followed as the real one would have been if alive: from the same entry to the same ends."""
+    """A generated person has the real one's dates, wash-out and absences, and is followed as they would be if alive."""
 
     def __init__(self, build: "Build", model: "Delphi", people: Histories) -> None:
         from lifecourse.models.generate.enrolment import potential_ends
@@ -82,7 +83,7 @@ class _Experiments:
 
         def generate(batch: NDArray[np.int64]) -> tuple[Histories, Histories]:
             real, ends = self.people.take(batch), np.minimum(self.ends[batch], birthday(self.ages[1]))
-            starts, seed = real.records_start_age_days, 3 * self.seed
+            starts, seed = eve_of_records(real), 3 * self.seed
             generated = lives.continued(self.model, lives.sex_alone(real), starts, ends.max(axis=1), seed)
             return real, followed_until(generated, ends)
 

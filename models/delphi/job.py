@@ -87,6 +87,7 @@ class Job:
             "best_step": progress.best_step,
             "device_type": device.type,
             "ages_years": followed_ages(people),
+            "washout_days": mean_washout_days(people) if self.outcomes_from != "entry" else None,
         }
         settings = {"preset": self.preset, "outcomes_from": self.outcomes_from, **asdict(plan)}
         del settings["shape"]
@@ -124,6 +125,13 @@ def followed_ages(people: Histories) -> tuple[int, int]:
         return 0, 0
     few = min(_FEWEST_AT_AN_AGE - 1, len(starts) // 10)
     return math.floor(starts[few] / DAYS_PER_YEAR), math.ceil(ends[-1 - few] / DAYS_PER_YEAR)
+
+
+def mean_washout_days(people: Histories) -> float | None:
+    """Of those that follow an arrival, which birth is not. None for too few."""
+    spans = time_at_risk(people, "washout")
+    days = (spans.ends - spans.starts).max(axis=1)[spans.starts[:, 0] > 0]
+    return round(float(days[days > 0].mean()), 1) if (days > 0).sum() >= _FEWEST_AT_AN_AGE else None
 
 
 def _run_under_torchrun(scratch: Path) -> None:

@@ -14,6 +14,7 @@ from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
 from lifecourse.models.delphi.vocabulary import KNOT
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, OUTCOME_GROUPS, SEXES, Histories, with_tokens
+from lifecourse.models.risk_sets import eve_of_records
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
@@ -26,14 +27,24 @@ _FIRST_STEP_DAYS, _STEP_GROWTH, _LONGEST_STEP_DAYS = 15.0, 2.0, 2 * DAYS_PER_YEA
 
 
 class _People(NamedTuple):
-    """Each (people,)."""
-
-    sex: Tensor
+    sex: Tensor  # (people,), as are the next three
     birth_day: Tensor
-    washout_end_days: Tensor
     entry_days: Tensor
     until_days: Tensor
-    stream: Tensor
+    stays: Tensor  # see `stays_of`
+    stream: Tensor  # (people,)
+
+
+def stays_of(histories: Histories) -> NDArray[np.float32]:
+    """(people, stays, 3): the ages of leaving, of arriving, and at the end of the wash-out. Spare rows are infinite.
+
+    The first stay is the start of records, which nobody leaves for.
+    """
+    counts = np.diff(histories.absence_offsets)
+    stays = np.full((len(histories), 1 + counts.max(initial=0), 3), np.inf, dtype=np.float32)
+    stays[:, 0, :2], stays[:, 0, 2] = eve_of_records(histories)[:, None], histories.washout_end_age_days
+    stays[:, 1:][np.arange(stays.shape[1] - 1) < counts[:, None]] = histories.absence_age_days
+    return stays
 
 
 def newborns(sex: NDArray[np.integer]) -> Histories:
@@ -48,12 +59,18 @@ def newborns(sex: NDArray[np.integer]) -> Histories:
 def sample(
     model: "Delphi", histories: Histories, age_days: NDArray[np.float32], until_days: ArrayLike, seed: int
 ) -> Histories:
-    """`until_days` is one age for all, or one each. Nobody dies before entry, as nobody in the data does."""
+    """`until_days` is one age for all, or one each.
+
+    As in the data, nobody dies before entry, nothing happens during an absence, and a wash-out has its pile-up.
+    """
     until = np.broadcast_to(until_days, len(histories)).astype(np.float32)
     device, bf16 = model.device, model.device.type == "cuda" and has_bf16(model.device)
     is_dead = np.zeros(len(histories), dtype=bool)
     is_dead[histories.person[histories.indices_in([DEATH]) == 0]] = True
-    flat = model.up_to(histories, age_days)
+    flat, stays = model.up_to(histories, age_days), stays_of(histories)
+    if model.description.get("settings", {}).get("outcomes_from") == "entry":
+        # Such a model was trained as if the wash-out lasted until entry.
+        stays[:, 0, 2] = np.maximum(stays[:, 0, 2], histories.entry_age_days)
     lengths = np.diff(flat.offsets)
     waiting = np.flatnonzero(~is_dead & (age_days < until))
     waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
@@ -61,8 +78,8 @@ def sample(
     while len(waiting):
         fit = rows_that_fit(model.network, int(lengths[waiting[0]]) + _USUAL_NEW_TOKENS, device)
         people, waiting = np.split(waiting, [fit])
-        parts = (age_days, histories.sex, histories.birth_day, histories.washout_end_age_days, histories.entry_age_days)
-        age, *facts = (torch.from_numpy(part[people]).to(device) for part in (*parts, until))
+        parts = (age_days, histories.sex, histories.birth_day, histories.entry_age_days, until, stays)
+        age, *facts = (torch.from_numpy(part[people]).to(device) for part in parts)
         drawn = _People(*facts, stream=streams(seed, histories.draw_key[people], 1, device)[:, 0])  # type: ignore[misc]
         with precision(device, bf16):
             start = start_futures(model, flat, people, torch.bfloat16 if bf16 else torch.float32)
@@ -90,17 +107,27 @@ def _live(model: "Delphi", start: Start, people: _People, age_days: Tensor) -> t
         turn += 1
         time_draw, token_draw, probe = draws(people.stream, turn, 3)
         step_end = _step_end(model, people, age_days, decoder.last_age_days)
-        is_early = age_days < people.entry_days
-        rates = rate_ratios(model, decoder.features_at(age_days.lerp(step_end, probe), None, is_early))
+        at_days, is_early = age_days.lerp(step_end, probe), age_days < people.entry_days
+        rates = rate_ratios(model, decoder.features_at(at_days, None, is_early))
+        leaves, arrives, settles = (age_days[:, None] >= ages for ages in people.stays.unbind(2))
         if model.base:
             # The network is not trained on a wash-out, so there diseases come at their base rates.
-            is_washout = age_days < people.washout_end_days
-            rates[:, :death].masked_fill_(is_washout[:, None], 1)
+            in_washout = arrives & ~settles
+            is_washout = in_washout.any(1)
+            pace = _pile_up_pace(model, people.stays, in_washout)
+            rates[:, :death] = torch.where(is_washout[:, None], pace[:, None], rates[:, :death])
             kind = torch.where(is_washout, WASHOUT, torch.where(is_early, BEFORE_ENTRY, FOLLOWED))
-            rates *= model.base(people.sex, age_days.lerp(step_end, probe), people.birth_day, kind)
+            base = model.base(people.sex, at_days, people.birth_day, kind)
+            facts = (people.sex, at_days, people.birth_day, torch.full_like(kind, FOLLOWED))
+            base[:, death] = model.base.of(torch.full_like(kind, death), *facts)
+            rates *= base
         rates[:, death] *= ~is_early
         running_rates = rates.mul_(can_occur).cumsum_(1)
-        token, proposed_age = pick(running_rates, token_draw), age_days - time_draw.log() / running_rates[:, -1]
+        wait = -time_draw.log() / running_rates[:, -1]
+        # A wait too short for float32 must not put a death on the day of entry.
+        proposed_age = (age_days + wait).maximum(age_days.nextafter(step_end))
+        token = pick(running_rates, token_draw)
+        proposed_age.masked_fill_((leaves & ~arrives).any(1), torch.inf)
         place = torch.arange(len(rows), device=rows.device), token
         # A GPU adds in another order, so its running sums may rise by a rounding error at a token that has no rate.
         happens = is_alive & (proposed_age <= step_end) & (can_occur[place] > 0) & ~(is_early & (token == death))
@@ -124,11 +151,18 @@ def _live(model: "Delphi", start: Start, people: _People, age_days: Tensor) -> t
     return rows[is_event], token[is_event], age_days[is_event]
 
 
+def _pile_up_pace(model: "Delphi", stays: Tensor, in_washout: Tensor) -> Tensor:
+    """A long wash-out holds no more old diseases than a short one, so its rates are that much lower."""
+    arrives, settles = stays[..., 1], stays[..., 2]
+    days = torch.where(in_washout & (arrives > 0), settles - arrives, 0).amax(1)
+    usual_days = model.description.get("training", {}).get("washout_days")
+    return torch.where(days > 0, usual_days / days, 1) if usual_days else torch.ones_like(days)
+
+
 def _step_end(model: "Delphi", people: _People, age_days: Tensor, last_age_days: Tensor) -> Tensor:
     """No step spans two kinds of time."""
-    end = people.until_days
-    for edge in (people.washout_end_days, people.entry_days):
-        end = torch.where(age_days < edge, end.minimum(edge), end)
+    edges = torch.cat([people.stays.flatten(1), people.entry_days[:, None]], dim=1)
+    end = edges.where(edges > age_days[:, None], torch.inf).amin(1).minimum(people.until_days)
     if model.is_published:
         return end
     days = _FIRST_STEP_DAYS + _STEP_GROWTH * (age_days - last_age_days)

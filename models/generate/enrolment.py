@@ -18,24 +18,29 @@ FEWEST_PEOPLE = 10
 OLDEST_YEARS = 120
 PAPER_UNTIL_YEARS = 80
 _MOST_BLOCKS = 100
+# The share that is left when everyone has gone. Others may enter later, so its logarithm must be finite.
+_NOBODY = 1e-12
 
 
 def potential_ends(people: Histories, seed: int) -> NDArray[np.float32]:
     """(people, OUTCOME_GROUPS): the ages up to which each register would have followed them, had they not died.
 
     Ending a generated life where the real one ended would take the frail out twice. So each of the dead borrows the
-    follow-up since entry of someone who was followed longer, by the Kaplan-Meier curve of censoring (Ruan and Gray,
-    Statistics in Medicine, 2008).
+    ends of someone who was followed later, by the Kaplan-Meier curve of censoring (Ruan and Gray, Statistics in
+    Medicine, 2008). The clock is the calendar, on which registers end, or with no dates the time since entry.
     """
     entry, ends, death = _entry(people), people.end_age_days, death_ages(people)
     is_cut_short = ends >= death[:, None]
     is_dead = is_cut_short.max(axis=1)
-    order = np.lexsort((~is_dead, ends.max(axis=1) - entry))
-    still_followed = np.cumprod(1 - ~is_dead[order] / np.arange(len(people), 0, -1))
-    marks = still_followed * (1 - uniform_draws(seed, people.draw_key[order], 0))
+    born = people.birth_day if np.isfinite(people.birth_day).all() else -entry
+    exits = born + np.maximum(ends.max(axis=1), entry)
+    order = np.lexsort((~is_dead, exits))
+    n_followed = np.searchsorted(np.sort(born + entry), exits[order], side="right") - np.arange(len(people))
+    hazard = np.cumsum(-np.log(np.maximum(1 - ~is_dead[order] / n_followed, _NOBODY)))
+    marks = hazard - np.log1p(-uniform_draws(seed, people.draw_key[order], 0))
     donor = np.empty_like(order)
-    donor[order] = order[np.searchsorted(-still_followed, -marks, side="right").clip(max=len(people) - 1)]
-    borrowed = ends[donor] + (entry - entry[donor])[:, None]
+    donor[order] = order[np.searchsorted(hazard, marks, side="right").clip(max=len(people) - 1)]
+    borrowed = ends[donor] + (born[donor] - born)[:, None]
     return np.where(is_cut_short, np.maximum(borrowed, ends), ends)
 
 
@@ -54,6 +59,7 @@ class Recruits(NamedTuple):
     sex: NDArray[np.int64]
     levels: NDArray[np.int64]  # (people, HABITS): places in LEVELS, or -1
     records_start: NDArray[np.float32]
+    washout_end: NDArray[np.float32]
     entry: NDArray[np.float32]
     lifestyle_age: NDArray[np.float32]
     end: NDArray[np.float32]  # of follow-up, unless they die first
@@ -68,21 +74,24 @@ class Enrolment:
     unrecorded_share: tuple[float, ...] = (0,)  # of the life before entry
     followed_years: tuple[float, ...] = (PAPER_UNTIL_YEARS,)  # from entry
     lifestyle_delay_years: tuple[float, ...] = (0,)  # from entry
+    washout_days: tuple[float, ...] = (0,)  # of those for whom the day that it runs from is not their birth
+    washout_from: str = "records_start"  # or "entry"
 
     def __post_init__(self) -> None:
         tokens = [name.split() for name, _ in self.kinds]
         spreads = (self.entry_years, self.unrecorded_share, self.followed_years, self.lifestyle_delay_years)
         if not (
             tokens
+            and self.washout_from in ("records_start", "entry")
             and all(first in SEXES and set(rest) <= set(LIFESTYLE) for first, *rest in tokens)
             and all(0 < count < np.inf for _, count in self.kinds)
-            and all(len(spread) and np.isfinite(spread).all() for spread in spreads)
+            and all(len(spread) and np.isfinite(spread).all() for spread in (*spreads, self.washout_days))
         ):
             raise ValueError("not an enrolment")
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{name: tuple(values) for name, values in stored.items()})
+        return cls(**{name: value if isinstance(value, str) else tuple(value) for name, value in stored.items()})
 
     @classmethod
     def of(cls, people: Histories) -> Self | None:
@@ -90,13 +99,18 @@ class Enrolment:
         levels, lifestyle_age = lifestyle_of(people)
         if not (kinds := _kinds(people.sex, levels)):
             return None
-        entry = _entry(people)
+        entry, washout_end = _entry(people), people.washout_end_age_days
+        arrivals = {"records_start": people.records_start_age_days, "entry": entry}
+        washout_from = min(arrivals, key=lambda name: np.std(washout_end - arrivals[name]))
+        arrival = arrivals[washout_from]
         return cls(
             kinds,
             _spread(entry / DAYS_PER_YEAR),
             _spread((people.records_start_age_days / np.maximum(entry, 1))[entry > 0]),
             _spread((potential_ends(people, 0).max(axis=1) - entry) / DAYS_PER_YEAR),
             _spread((lifestyle_age - entry)[lifestyle_age >= 0] / DAYS_PER_YEAR),
+            _spread((washout_end - arrival)[arrival > 0]),
+            washout_from,
         )
 
     @property
@@ -122,7 +136,10 @@ class Enrolment:
         end = np.clip(end, 0, birthday(OLDEST_YEARS))
         lifestyle_age = np.maximum(entry + drawn(3, self.lifestyle_delay_years) * DAYS_PER_YEAR, 0)
         entry = np.clip(entry, 0, end)
-        ages = (entry * drawn(4, self.unrecorded_share).clip(0, 1), entry, lifestyle_age, end)
+        start = np.round(entry * drawn(4, self.unrecorded_share).clip(0, 1))
+        arrival = np.round(entry) if self.washout_from == "entry" else start
+        washout_end = np.maximum(arrival + drawn(5, self.washout_days) * (arrival > 0), start)
+        ages = (start, washout_end, entry, lifestyle_age, end)
         return Recruits(sex[kind], levels[kind], *(np.round(age).astype(np.float32) for age in ages))
 
 

@@ -7,61 +7,87 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lifecourse.models.calendar_time import Calendar
 from lifecourse.models.generate.editing import birthday, occurrences
-from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
-from lifecourse.models.risk_sets import at_risk_spans
+from lifecourse.models.generate.recording_clock import RecordingClock
+from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group, ragged_rows
+from lifecourse.models.risk_sets import can_have, time_at_risk
 
 BAND_YEARS = 5
 
 
 class Tally:
-    """Arrays of (levels, bands, outcomes). A band runs from after one of the `edges_years` up to the next."""
+    """Arrays of (levels, bands, outcomes). A band runs from after one of the `edges_years` up to the next.
 
-    def __init__(self, outcomes: Sequence[str], edges_years: Sequence[int], n_levels: int = 1) -> None:
+    With a calendar, a day counts for as much as its year's level of recording: as so many days at the latest level.
+    """
+
+    def __init__(
+        self, outcomes: Sequence[str], edges_years: Sequence[int], n_levels: int = 1, calendar: Calendar | None = None
+    ) -> None:
         self.outcomes, self.edges_years = tuple(outcomes), np.array(edges_years)
+        self._calendar, self._can_have = calendar, can_have(outcomes)
         self._group = np.array([outcome_group(outcome) for outcome in outcomes], dtype=np.int64)
         shape = (n_levels, len(edges_years) - 1, len(outcomes))
-        self.cases, self.people, self.days = np.zeros((3, *shape), dtype=np.int64)
+        (self.cases, self.people), self.days = np.zeros((2, *shape), dtype=np.int64), np.zeros(shape)
         # Whatever diseases they have had: (levels, bands, OUTCOME_GROUPS).
         self.followed_people, self.followed_days = np.zeros((2, *shape[:2], len(OUTCOME_GROUPS)), dtype=np.int64)
 
-    @property
-    def person_years(self) -> NDArray[np.float64]:
-        return self.days / DAYS_PER_YEAR
-
     def add(self, histories: Histories, level: NDArray[np.int64] | None = None) -> None:
         level = np.zeros(len(histories), dtype=np.int64) if level is None else level
-        starts, ends = at_risk_spans(histories)
-        person, outcome, onset = occurrences(histories, self.outcomes)
-        group, n_levels = self._group[outcome], len(self.cases)
+        spans, n_levels = time_at_risk(histories), len(self.cases)
+        person, cell = spans.person, level * len(SEXES) + histories.sex
+        patient, outcome, onset = occurrences(histories, self.outcomes)
+        is_possible = self._can_have[histories.sex[patient], outcome]
+        patient, outcome, onset = patient[is_possible], outcome[is_possible], onset[is_possible]
+        # Each diagnosis meets each span of its person.
+        offsets, span = ragged_rows(spans.offsets, patient)
+        row = np.repeat(np.arange(len(patient)), np.diff(offsets))
+        own, onsets = (span, self._group[outcome[row]]), onset[row]
 
-        def by_group(values: NDArray) -> NDArray[np.int64]:
-            return np.stack([np.bincount(level, column, n_levels) for column in values.T], axis=1).astype(np.int64)
+        def by_group(cells: NDArray[np.int64], values: NDArray) -> NDArray[np.float64]:
+            sums = [np.bincount(cells, column, n_levels * len(SEXES)) for column in values.T]
+            return np.stack(sums, axis=1).reshape(n_levels, len(SEXES), -1)
 
-        def by_outcome(values: NDArray) -> NDArray[np.int64]:
-            sums = np.bincount(level[person] * len(self.outcomes) + outcome, values, n_levels * len(self.outcomes))
-            return sums.reshape(n_levels, -1).astype(np.int64)
+        def by_outcome(rows: NDArray[np.int64], values: NDArray | None = None) -> NDArray:
+            places = level[patient[rows]] * len(self.outcomes) + outcome[rows]
+            return np.bincount(places, values, n_levels * len(self.outcomes)).reshape(n_levels, -1)
 
         for band in range(len(self.edges_years) - 1):
             low, high = map(birthday, self.edges_years[band : band + 2])
-            opens = np.maximum(starts, low)
-            closes = np.maximum(np.minimum(ends, high), opens)
-            people, days = by_group(closes > opens), by_group(closes - opens)
-            self.followed_people[:, band] += people
-            self.followed_days[:, band] += days
-            opens, closes = opens[person, group], closes[person, group]
-            self.cases[:, band] += by_outcome((opens < onset) & (onset <= closes))
-            self.people[:, band] += people[:, self._group] - by_outcome((onset <= opens) & (opens < closes))
-            self.days[:, band] += days[:, self._group] - by_outcome(closes - np.clip(onset, opens, closes))
+            opens = np.maximum(spans.starts, low)
+            closes = np.maximum(np.minimum(spans.ends, high), opens)
+            first_open = np.minimum.reduceat(np.where(closes > opens, opens, np.inf), spans.offsets[:-1])
+            people = by_group(cell, np.isfinite(first_open)).astype(np.int64)
+            days = by_group(cell[person], closes - opens)
+            self.followed_people[:, band] += people.sum(axis=1)
+            self.followed_days[:, band] += days.sum(axis=1).astype(np.int64)
+
+            first_open = first_open[patient, self._group[outcome]]
+            had_it = by_outcome(np.flatnonzero(np.isfinite(first_open) & (onset <= first_open)))
+            self.people[:, band] += (people[..., self._group] * self._can_have).sum(axis=1) - had_it
+            self.cases[:, band] += by_outcome(row[(opens[own] < onsets) & (onsets <= closes[own])])
+            leaves = np.clip(onsets, opens[own], closes[own])
+            days, lost = days[..., self._group], closes[own] - leaves
+            if self._calendar:
+                born = histories.birth_day[person, None]
+                clock = RecordingClock(self._calendar, self._group, cell[person], n_levels * len(SEXES))
+                days = (clock.sums(born + closes) - clock.sums(born + opens)).reshape(days.shape)
+                born = born[span, 0]
+                lost = clock.of(born + closes[own], outcome[row]) - clock.of(born + leaves, outcome[row])
+            self.days[:, band] += ((days * self._can_have).sum(axis=1) - by_outcome(row, lost)).round(3)
 
 
 class Incidence:
-    """Real and generated people by sex and five-year band."""
+    """Real and generated people by sex and five-year band.
 
-    def __init__(self, outcomes: Sequence[str], ages: tuple[int, int]) -> None:
+    Generated people with no dates have the latest level of recording. Give the real people's calendar to match them.
+    """
+
+    def __init__(self, outcomes: Sequence[str], ages: tuple[int, int], calendar: Calendar | None = None) -> None:
         low, high = ages
         edges = [low, *range(low - low % BAND_YEARS + BAND_YEARS, high, BAND_YEARS), high]
-        self._real, self._generated = (Tally(outcomes, edges, len(SEXES)) for _ in range(2))
+        self._real, self._generated = (Tally(outcomes, edges, len(SEXES), each) for each in (calendar, None))
         self._at_any_age = Tally(outcomes, ages)
 
     def add_real(self, histories: Histories) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
+from lifecourse.models.age_sex import AgeSexModel
 from lifecourse.models.delphi import sampling
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
@@ -17,6 +17,7 @@ from lifecourse.models.generate.editing import death_ages, followed_until, occur
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories, keep_tokens, with_tokens
 from lifecourse.models.knots import uniform_draws
+from lifecourse.models.risk_sets import eve_of_records
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ def in_batches(model: Delphi, n_people: int, threads: int, work: Callable[[NDArr
 
 
 def known_at(people: Histories, age_days: float) -> Histories:
-    return keep_tokens(people, people.age_days <= age_days)
+    return keep_tokens(people, people.known_age_days <= age_days)
 
 
 def sex_alone(people: Histories) -> Histories:
@@ -54,16 +55,20 @@ def continued(model: Delphi, known: Histories, from_days: ArrayLike, until_days:
 
 
 def synthetic_lives(model: Delphi, recruits: Recruits, numbers: NDArray[np.int64], seed: int) -> Histories:
-    """Lifestyle is unknown until the age at which it is recorded, as in training, and acts from then on."""
+    """They have no dates, and so the latest calendar level.
+
+    Lifestyle is unknown until the age at which it is recorded, as in training, and acts from then on.
+    """
     people = replace(
         sampling.newborns(recruits.sex),
         records_start_age_days=recruits.records_start,
+        washout_end_age_days=recruits.washout_end,
         entry_age_days=recruits.entry,
         draw_key=numbers.astype(np.uint64),
     )
     is_asked = (recruits.levels >= 0).any(axis=1) & (recruits.lifestyle_age <= recruits.end)
     pause = np.maximum(recruits.records_start, recruits.lifestyle_age * is_asked)
-    people = continued(model, people, recruits.records_start, pause, 2 * seed)
+    people = continued(model, people, eve_of_records(people), pause, 2 * seed)
     person, habit = np.nonzero((recruits.levels >= 0) & (is_asked & np.isinf(death_ages(people)))[:, None])
     token = habit * len(LEVELS) + recruits.levels[person, habit]
     people = with_tokens(people, person, LIFESTYLE, token, recruits.lifestyle_age[person])
@@ -73,25 +78,35 @@ def synthetic_lives(model: Delphi, recruits: Recruits, numbers: NDArray[np.int64
 def continued_by_age_and_sex(
     model: AgeSexModel, known: Histories, from_days: float, until_days: float, seed: int
 ) -> Histories:
-    """Each outcome comes when its cumulative hazard has risen by an exponential draw."""
-    yearly = model.rate_per_day.astype(np.float64) * DAYS_PER_YEAR  # (sexes, years, outcomes)
-    before, sex, outcomes = yearly.cumsum(axis=1) - yearly, known.sex, np.arange(len(model.outcomes))
-
-    def hazard(age_days: ArrayLike) -> NDArray[np.float64]:
-        years = np.broadcast_to(age_days, len(known)) / DAYS_PER_YEAR
-        year = np.minimum(years.astype(np.int64), AGE_YEARS - 1)
-        return before[sex, year] + yearly[sex, year] * (years - year)[:, None]
+    """Each outcome comes when its cumulative hazard has risen by an exponential draw. There is no pile-up."""
+    stays, everyone = sampling.stays_of(known), np.arange(len(known))
+    birthdays = np.arange(from_days // DAYS_PER_YEAR + 1, until_days / DAYS_PER_YEAR + 2) * DAYS_PER_YEAR
+    # A rate is constant between these ages.
+    edges = [stays.reshape(len(known), -1), known.entry_age_days[:, None], np.tile(birthdays, (len(known), 1))]
+    if model.calendar:
+        edges.append(birthdays - np.nan_to_num((known.birth_day - model.calendar.last_day) % DAYS_PER_YEAR)[:, None])
+    ends = np.sort(np.hstack(edges).clip(from_days, until_days), axis=1)
 
     is_death = np.array(model.outcomes) == DEATH
-    marks = np.where(is_death, hazard(np.maximum(known.entry_age_days, from_days)), hazard(from_days))
-    marks -= np.log1p(-uniform_draws(seed, known.draw_key[:, None], outcomes))
+    marks = -np.log1p(-uniform_draws(seed, known.draw_key[:, None], np.arange(len(model.outcomes))))
     marks[occurrences(known, model.outcomes)[:2]] = np.inf
+    onsets, start = np.full(marks.shape, np.inf), np.full(len(known), from_days)
+    for end in ends.T:
+        middle = (start + end) / 2
+        leaves, arrives, settles = np.moveaxis(middle[:, None, None] > stays, 2, 0)
+        is_seen = np.where(
+            is_death,
+            ((middle > known.entry_age_days) & (leaves == arrives).all(axis=1))[:, None],
+            (leaves == settles).all(axis=1)[:, None],
+        )
+        rates = np.exp(model.log_hazards(known, everyone, middle)) * is_seen
+        marks -= rates * (end - start)[:, None]
+        happens = np.nonzero(marks < 0)
+        onsets[happens], marks[happens] = end[happens[0]] + marks[happens] / rates[happens], np.inf
+        start = end
 
-    person, outcome = np.nonzero(marks < hazard(until_days))
-    mark = marks[person, outcome]
-    year = (before[sex[person], :, outcome] <= mark[:, None]).sum(axis=1) - 1
-    cell = (sex[person], year, outcome)
-    age_days = np.ceil((year + (mark - before[cell]) / yearly[cell]) * DAYS_PER_YEAR).clip(from_days + 1, until_days)
+    person, outcome = np.nonzero(np.isfinite(onsets))
+    age_days = np.ceil(onsets[person, outcome]).clip(from_days + 1, until_days)
     last = np.argsort(is_death[outcome], kind="stable")
     lives = with_tokens(known, person[last], model.outcomes, outcome[last], age_days[last])
     return _to_the_end(keep_tokens(lives, lives.age_days <= death_ages(lives)[lives.person]), until_days)

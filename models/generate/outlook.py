@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, lifestyle_of
 from lifecourse.models.generate.incidence import Tally, quotient, rate_columns
 from lifecourse.models.histories import DEATH, SEXES, Histories, is_outcome, keep_tokens, outcome_group
+from lifecourse.models.risk_sets import cases, time_at_risk
 
 _DISEASE_COUNTS = {"0-2": 0, "3-5": 3, "6-9": 6, "10-19": 10, "20+": 20}  # the fewest of each level
 _HOSPITAL = outcome_group("I10")
 
 
 class Hits:
-    """A real disease is hit if the person's generated life has it too, at any age."""
+    """A real disease is hit if the person's generated life has it too, at any age but not in a wash-out's pile-up."""
 
     def __init__(self, diseases: Sequence[str], ages: tuple[int, int]) -> None:
         self._diseases = diseases
@@ -27,18 +28,19 @@ class Hits:
             return np.where(disease >= 0, histories.person * len(self._diseases) + disease, -1)
 
         self._real.add(real)
-        self._hit.add(keep_tokens(real, np.isin(pairs(real), pairs(generated))))
+        foreseen = pairs(generated)[~cases(generated, time_at_risk(generated, "washout"))]
+        self._hit.add(keep_tokens(real, np.isin(pairs(real), foreseen)))
         self._generated.add(generated)
 
     def table(self) -> pa.Table:
-        cases, hits, generated = (tally.cases[0].sum(axis=1) for tally in (self._real, self._hit, self._generated))
+        real, hits, generated = (tally.cases[0].sum(axis=1) for tally in (self._real, self._hit, self._generated))
         people = self._real.followed_people[0, :, : outcome_group(DEATH)].max(axis=1)
         columns = {
-            "years_ahead": np.arange(1, len(cases) + 1, dtype=np.int32),
+            "years_ahead": np.arange(1, len(real) + 1, dtype=np.int32),
             "n_people": people,
-            "n_cases": cases,
+            "n_cases": real,
             "n_hits": hits,
-            "share_hit": quotient(hits, cases),
+            "share_hit": quotient(hits, real),
             "n_generated": generated,
         }
         return pa.table(columns).filter(people > 0)
@@ -101,12 +103,12 @@ class Burden:
         )
 
 
-def _with_total(tally: Tally) -> dict[str, NDArray[np.int64]]:
+def _with_total(tally: Tally) -> dict[str, NDArray]:
     """(levels, outcomes + 1). The last column has all diseases, over the time that the hospital register saw."""
-    cases = tally.cases[:, 0]
+    counts = tally.cases[:, 0]
     is_disease = np.array(tally.outcomes) != DEATH
     return {
-        "cases": np.c_[cases, cases[:, is_disease].sum(axis=1)],
+        "cases": np.c_[counts, counts[:, is_disease].sum(axis=1)],
         "days": np.c_[tally.days[:, 0], _longer_if_none(tally.followed_days[:, 0])],
         "people": np.c_[tally.people[:, 0], _longer_if_none(tally.followed_people[:, 0])],
     }

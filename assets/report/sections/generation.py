@@ -135,7 +135,7 @@ def synthetic(view: View) -> Section:
     )
     privacy = view.table("synthetic_privacy")
     rows = view.table("synthetic_rate_ratios").select("code", "n_cases", "rate_ratio", "ci_low", "ci_high")
-    caption = "Each point is a disease, at equal sex and age; 1 is right."
+    caption = "Each point is a disease, at equal sex and age and at the latest level of recording; 1 is right."
     panels = [_ratio_panel("", "Synthetic")]
     section.add(
         Figure("synthetic-rate-ratios", "Synthetic over observed incidence", caption, rows, panels, height=320),

@@ -103,6 +103,23 @@ def test_a_history_tells_more_than_age_and_sex(borrowed):
     assert hits["n_hits"][1] > hits["n_hits"][0]
 
 
+def test_after_a_step_in_recording_real_and_synthetic_rates_are_compared_at_the_latest_level(tmp_path):
+    """Up to 2012, I10 is recorded four times as often. The model is the true one."""
+    draw, people, events, step = random.Random(0), [], [], date(2012, 12, 31)
+    for number in range(3000):
+        birth = date(1980, 1, 1) + timedelta(draw.randrange(3650))
+        people.append({"person_id": number, "sex": "FM"[number % 2], "birth_date": birth})
+        day = birth + timedelta(1 + int(draw.expovariate(0.04 / YEAR)))
+        day = day if day <= step else step + (day - step) * 4
+        events += [{"person_id": number, "code": "I10", "date": day}] * (day <= END)
+    save_bundle(model_with_rates([0, 0, 0.01, 0]), tmp_path / "truth")
+    sections = {"generate": {"people": 3000}, "quality": {"min_recording_share": 0}, "run": ONE_THREAD}
+    study = events_study(tmp_path, people, events, {"model": "truth"}, **sections)
+    build(study, select=["synthetic_rate_ratios"])
+    # The latest level rests on some 80 cases. Over all years the ratio would be 0.3.
+    assert table(study, "synthetic_rate_ratios").filter(code="I10")["rate_ratio"].item() == pytest.approx(1, abs=0.35)
+
+
 def test_a_borrowed_model_gets_a_cohort_and_no_verdict_on_privacy(borrowed):
     assert table(borrowed, "synthetic_privacy").is_empty() and "borrowed" in notes(borrowed, "synthetic_privacy")
     people, _ = extract(borrowed.parent / "out/c/synthetic_cohort/cutoff=none")
@@ -201,8 +218,8 @@ def test_the_command_writes_the_studys_cohort_and_lifecourse_reads_all_of_it(tra
     assert "events, synthetic, in" in succeed("check", study)
     build(study, until="split")
     assert table(study, "attrition")["count"].sum() == 0 and len(table(study, "first_occurrences")) == len(events)
-    read = table(study, "people").select(people.columns).sort("person_id")
-    assert_frame_equal(read, people)
+    given = people.drop("washout_end_date")
+    assert_frame_equal(table(study, "people").select(given.columns).sort("person_id"), given)
     assert not manifest(study, "synthetic/people")["notes"]
 
 

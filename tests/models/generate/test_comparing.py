@@ -1,15 +1,17 @@
 """Incidence, hits and burden against plain calculations."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from made_up_histories import CODES, Person, histories_of, in_batches, random_people
+from made_up_histories import CODES, Person, histories_of, in_batches, known_age, random_people
 
+from lifecourse.models.calendar_time import YEARS, Calendar
 from lifecourse.models.generate.editing import followed_until
-from lifecourse.models.generate.incidence import Incidence
+from lifecourse.models.generate.incidence import Incidence, Tally
 from lifecourse.models.generate.lives import known_at
 from lifecourse.models.generate.outlook import Burden, Hits
 
@@ -29,7 +31,7 @@ def plainly(people, code, low_years, high_years):
     n_people = n_cases = days = 0
     for person in people:
         start, end = person.span(code)
-        start, end = max(start, math.ceil(low_years * YEAR)), min(end, math.ceil(high_years * YEAR))
+        start, end = max(start, person.entry, math.ceil(low_years * YEAR)), min(end, math.ceil(high_years * YEAR))
         onset = person.events.get(code, math.inf)
         if min(onset, end) > start:
             n_people, n_cases, days = n_people + 1, n_cases + (onset <= end), days + min(onset, end) - start
@@ -51,6 +53,38 @@ def test_cases_and_time_respect_entry_the_records_and_each_register():
         assert (row["n_generated"], row["generated_person_years"]) == theirs[1:]
     for code, *counts in ratios.select("code", "n_people", "n_cases").rows():
         assert tuple(counts) == plainly(real, code, 42, 73)[:2]
+
+
+def test_time_is_counted_day_by_day_without_absences_and_the_other_sex_and_at_each_years_level():
+    rng, people = np.random.default_rng(0), histories_of(random_people(40, 2))
+    leaves = people.entry_age_days + 500
+    people = replace(
+        people,
+        names=tuple(name.replace("C50", "C61") for name in people.names),
+        washout_end_age_days=people.entry_age_days + 200,
+        absence_offsets=np.arange(41),
+        absence_age_days=leaves[:, None] + np.float32([0, 900, 1000]),
+        birth_day=rng.integers(-12_000, -3000, 40).astype(np.float32),
+    )
+    outcomes, day = ("C61", "I10", "death"), np.arange(math.ceil(40 * YEAR), math.ceil(80 * YEAR)) + 1
+    calendar = Calendar(15_000, rng.uniform(0.3, 3, (YEARS + 1, 3)).astype(np.float32))
+    plain, dated = (Tally(outcomes, (40, 80), calendar=each) for each in (None, calendar))
+    plain.add(people), dated.add(people)
+    for place, (code, group) in enumerate(zip(outcomes, (1, 0, 2), strict=True)):
+        onset, since = known_age(people, code)[:, None], day - people.entry_age_days[:, None]
+        start, back = (0, 1400) if code == "death" else (200, 1500)
+        at_risk = (((start < since) & (since <= 500)) | (since > back)) & (day <= people.end_age_days[:, [group]])
+        at_risk &= (day <= onset) & ((people.sex[:, None] == 1) | (code != "C61"))
+        found = [counts[0, 0, place] for counts in (plain.people, plain.cases, plain.days)]
+        assert found == [at_risk.any(axis=1).sum(), (at_risk & (day == onset)).sum(), at_risk.sum()]
+        level = calendar.levels[calendar.row(people.birth_day[:, None] + day - 0.5), place]
+        assert dated.days[0, 0, place] == pytest.approx(level[at_risk].sum(dtype=float), rel=2e-4)
+
+
+def test_a_history_holds_only_what_was_known():
+    people = histories_of([Person("male", {"E11": 100, "I10": 150})])
+    known = known_at(replace(people, known_age_days=np.float32([0, 201, 200])), 200)
+    assert [known.names[token] for token in known.token] == ["male", "I10"]
 
 
 def test_the_rate_ratio_is_that_of_a_poisson_regression_on_sex_and_band():

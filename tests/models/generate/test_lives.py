@@ -9,7 +9,10 @@ import torch
 from delphi_models import DEVICES, OUTCOMES, YEAR, histories_of, model_with_rates, published_with_rates
 
 from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
+from lifecourse.models.calendar_time import Calendar
 from lifecourse.models.delphi import sampling
+from lifecourse.models.delphi.base_rates import WASHOUT, fit_base_rates
+from lifecourse.models.delphi.job import mean_washout_days
 from lifecourse.models.generate.editing import death_ages
 from lifecourse.models.generate.enrolment import Enrolment, lifestyle_of, potential_ends
 from lifecourse.models.generate.lives import continued, continued_by_age_and_sex, count_faults, synthetic_lives
@@ -56,6 +59,52 @@ def test_a_token_with_no_rate_never_happens_though_rounding_picks_it(make, monke
     monkeypatch.setattr(sampling, "pick", lambda _, draw: torch.where(draw < 0.5, 0, model.indices["I10"]))
     lives = continued(model, histories_of(*[[("male", 0)]] * 50), 0, 14_610, 0)
     assert {lives.names[token] for token in lives.token} == {"male", "I10"} and not count_faults(lives).any()
+
+
+@pytest.mark.parametrize("is_delphi", [True, False])
+def test_real_dates_give_each_years_level_and_nothing_happens_during_an_absence(is_delphi):
+    """From 20 to 40: ten years at three times the latest level, of which the person is away for four."""
+    n = 4000
+    people = replace(
+        histories_of(*[[("female", 0)]] * n),
+        birth_day=np.full(n, 100, np.float32),
+        absence_offsets=np.arange(n + 1),
+        absence_age_days=np.tile(np.float32([8766, 10_227, 10_227]), (n, 1)),
+    )
+    rates, calendar = np.array([0, 0, 0.02, 0]), Calendar.flat(4, 100 + 30 * YEAR)
+    calendar.levels[:-1] = 3
+    if is_delphi:
+        model = model_with_rates(rates)
+        model.base.levels[:, :-1], model.base.last_day = 3, torch.tensor(calendar.last_day)
+    else:
+        model = AgeSexModel(OUTCOMES, np.broadcast_to(rates / YEAR, (2, AGE_YEARS, 4)), calendar=calendar)
+    ages = onsets((continued if is_delphi else continued_by_age_and_sex)(model, people, 7305, 14_610, 0), "I10")
+    assert not ((ages > 8766) & (ages <= 10_227)).any()
+    assert_share(ages <= 30 * YEAR, 1 - np.exp(-0.06 * 6))
+    assert_share(np.isfinite(ages), 1 - np.exp(-0.06 * 6 - 0.02 * 10))
+
+
+def test_a_synthetic_cohort_has_the_pile_up_of_its_first_day_however_long_a_wash_out_lasts():
+    rng, n = np.random.default_rng(0), 3000
+    start, length = rng.integers(15_000, 20_000, n), rng.choice([10, 200], n)
+    rows = [[("male", 0), *[("I10", start[i])] * (i % 10 == 0)] for i in range(n)]
+    real = histories_of(*rows, starts=start, entries=start, ends=start[:, None] + 2000)
+    real = replace(real, washout_end_age_days=(start + length).astype(np.float32))
+    model = model_with_rates([0] * 4)
+    model.base.by_age[WASHOUT] = fit_base_rates(real, model.vocabulary)[1].by_age[WASHOUT]
+    model.description = {"training": {"washout_days": mean_washout_days(real)}}
+    enrolment = Enrolment.from_json(json.loads(json.dumps(asdict(Enrolment.of(real)))))
+    lives = synthetic_lives(model, enrolment.draw(np.arange(n), 0), np.arange(n), 0)
+    days, ages = lives.washout_end_age_days - lives.records_start_age_days, onsets(lives, "I10")
+    for group in (days == 10, days == 200):
+        assert group.mean() > 0.45
+        assert_share(((lives.records_start_age_days <= ages) & (ages <= lives.washout_end_age_days))[group], 0.1)
+
+
+def test_a_wash_out_that_runs_from_entry_is_drawn_so(censored):
+    people = replace(censored[0], washout_end_age_days=censored[0].entry_age_days + 30)
+    recruits = Enrolment.of(people).draw(np.arange(100), 0)
+    assert (recruits.washout_end - recruits.entry == 30).all() and (recruits.records_start == 0).all()
 
 
 def test_each_kind_of_impossible_life_is_counted():
@@ -116,6 +165,12 @@ def test_the_dead_get_the_follow_up_that_they_would_have_had(censored):
     found, true = ((ages - people.entry_age_days)[died] / YEAR for ages in (ends[:, 0], planned))
     np.testing.assert_allclose(*(np.quantile(years, [0.1, 0.5, 0.9]) for years in (found, true)), atol=0.6)
     assert np.median((ends[:, 0] - ends[:, 1])[died]) == 730
+
+
+def test_with_dates_the_dead_are_followed_to_the_day_on_which_the_register_ends(censored):
+    people, planned = censored
+    ends = potential_ends(replace(people, birth_day=(19_000 - planned).astype(np.float32)), 0)
+    np.testing.assert_array_equal(ends[:, 0], planned)
 
 
 def test_where_everyone_dies_follow_up_is_the_longest_seen():

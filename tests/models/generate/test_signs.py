@@ -75,7 +75,7 @@ def test_many_synthetic_people_near_few_real_ones_do_not_inflate_z():
     assert 0.4 < np.std(z) < 1.3
 
 
-def test_the_loss_is_the_censored_likelihood():
+def test_the_loss_is_the_censored_likelihood_of_all_the_time_that_a_model_learns_from():
     model = model_with_rates([0.004, 0.01, 0.03, 0.02], {("E11", "I10"): 4})
     people = histories_of(
         [("male", 0), ("C50", 500), ("E11", 3000), ("I10", 7000), ("death", 9000)],
@@ -84,9 +84,9 @@ def test_the_loss_is_the_censored_likelihood():
         entries=[5000, 0],
         ends=[[9000, 9000, 9000], [4000, 2000, 3000]],
     )
-    first = (0.12 * 2000 + 0.02 * 4000) / YEAR - np.log(0.12 * 0.02 / YEAR**2)
+    first = (0.04 * 2000 + 0.12 * 4000 + 0.02 * 4000) / YEAR - np.log(0.01 * 0.12 * 0.02 / YEAR**3)
     second = (0.004 * 2000 + 0.04 * 4000 + 0.02 * 3000) / YEAR
-    np.testing.assert_allclose(losses_per_event(model, people, OUTCOMES, 0), [first / 2, second], rtol=1e-5)
+    np.testing.assert_allclose(losses_per_event(model, people, OUTCOMES, 0), [first / 3, second], rtol=1e-5)
 
 
 def test_telling_by_loss_is_mann_and_whitneys_test():
