@@ -4,8 +4,10 @@ import json
 import random
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -18,11 +20,13 @@ from studies import build, events_study, manifest, table, write_csv, write_study
 
 from lifecourse.assets.errors import InputError, RefusedError
 from lifecourse.assets.generate.extract import SyntheticCohort
+from lifecourse.assets.generate.student import _read_extract
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.models.delphi.bundle import load_model, save_bundle
 from lifecourse.models.generate import lives
 from lifecourse.models.generate.privacy import Sign
+from lifecourse.models.risk_sets import time_at_risk
 
 END = date(2022, 12, 31)
 TRUTH = model_with_rates([0.01, 0.015, 0.005, 0.02], {("E11", "I10"): 8, ("E11", "death"): 6})
@@ -49,9 +53,9 @@ def population(n):
         death = onset(entry, 0.02, 6, diabetes)
         person = {"person_id": str(7_100_000 + number), "sex": "FM"[number % 2], "birth_date": birth}
         person |= {"entry_date": entry, "death_date": death if death <= END else None}
-        people.append(person | {"cancer_end_date": date(2014, 1, 1), "smoking": ("low", "high")[number % 3 == 0]})
+        people.append(person | {"cancer_end_date": date(2019, 1, 1), "smoking": ("low", "high")[number % 3 == 0]})
         days = {"E11": diabetes, "I10": onset(birth, 0.005, 8, diabetes), "C50": birth + wait(0.01)}
-        seen = {code: day for code, day in days.items() if day <= min(death, date(2014, 1, 1) if code < "D" else END)}
+        seen = {code: day for code, day in days.items() if day <= min(death, date(2019, 1, 1) if code < "D" else END)}
         events += [{"person_id": person["person_id"], "code": code, "date": day} for code, day in seen.items()]
     return people, events
 
@@ -69,7 +73,7 @@ def borrowed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("borrowed")
     save_bundle(TRUTH, folder / "truth")
     sections = {"generate": {"people": 300}, "run": ONE_THREAD}
-    study = events_study(folder, *population(12_000), {"model": "truth"}, **sections)
+    study = events_study(folder, *population(15_000), {"model": "truth"}, **sections)
     build(study, select=["generated_hits", "synthetic_cohort"])
     return study
 
@@ -221,6 +225,16 @@ def test_the_command_writes_the_studys_cohort_and_lifecourse_reads_all_of_it(tra
     given = people.drop("washout_end_date")
     assert_frame_equal(table(study, "people").select(given.columns).sort("person_id"), given)
     assert not manifest(study, "synthetic/people")["notes"]
+
+
+def test_the_student_reads_each_synthetic_persons_wash_out(tmp_path):
+    enrolment = {"entry_years": [50], "unrecorded_share": [1], "followed_years": [5], "washout_days": [90]}
+    model = replace(TRUTH, description={"provenance": {"enrolment": enrolment}})
+    (drawn,) = SyntheticCohort(model, 50, 0).write(tmp_path, 1)
+    read = _read_extract(SimpleNamespace(scratch=tmp_path, threads=1, memory_gb=1), tmp_path)
+    assert (read.washout_end_age_days - read.records_start_age_days == 90).all()
+    for ours, theirs in zip(time_at_risk(read), time_at_risk(drawn), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
 def test_threads_change_nothing_and_a_seed_does(tmp_path):
