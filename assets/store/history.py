@@ -44,6 +44,9 @@ def keep_before_replacing(study: Study, key: Key) -> None:
     aside = Store(store.staging / "publish")  # named after the lock that the caller holds
     remove_folder(aside.root)
     for kept, manifest in _results(store):
+        # A table that the report never saw is this run's own. It is kept when its turn comes.
+        if report and not has_report and kept not in (key, _REPORT) and str(kept) not in report.recipe.inputs:
+            continue
         shutil.copytree(store.folder(kept), aside.folder(kept), copy_function=_link)
         if manifest.rows is not None:
             aside.table_manifest_path(kept).parent.mkdir(parents=True)

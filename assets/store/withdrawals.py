@@ -1,9 +1,8 @@
 """Taking people who have withdrawn out of everything stored, before and apart from any rebuilding."""
 
-import json
 import shutil
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -21,6 +20,8 @@ from lifecourse.assets.store.permissions import write_private_files
 from lifecourse.assets.store.withdrawn import (
     Withdrawn,
     cohorts_of_extract,
+    first_format_list,
+    first_format_path,
     hashes_of,
     is_recorded,
     listed_ids,
@@ -82,6 +83,8 @@ def reinstate(study: Study, cohort: str, ids: list[str] | None) -> int:
         for name, record in records.items():
             kept = record.model_copy(update={"hashes": sorted(set(record.hashes) - forgotten)})
             store.write_text(store.withdrawals / f"{name}.json", kept.model_dump_json(indent=1))
+            if ids is None:
+                first_format_path(store, name).unlink(missing_ok=True)
     return len(forgotten)
 
 
@@ -105,20 +108,14 @@ def _remember_and_purge(study: Study, cohort: str) -> None:
         for checkpoints in [folder for name in cohorts for folder in store.work.glob(f"{name}.*")]:
             shutil.rmtree(checkpoints, ignore_errors=True)  # a run may be writing there
     write_record(study, cohort, withdrawn.hashes, is_applied=True)
-    _first_format_record(store, cohort).unlink(missing_ok=True)
+    first_format_path(store, cohort).unlink(missing_ok=True)
 
 
 def _is_applied(store: Store, cohort: str, withdrawn: Withdrawn) -> bool:
-    with suppress(OSError, ValueError):
-        if json.loads(_first_format_record(store, cohort).read_bytes())[0] == digest(withdrawn.listed):
-            return True
+    if first_format_list(store, cohort)[0] == digest(withdrawn.listed):
+        return True
     record = read_record(store, cohort)
     return record.is_applied and withdrawn.hashes <= set(record.hashes)
-
-
-def _first_format_record(store: Store, cohort: str) -> Path:
-    """Release 0.1.0 kept only a hash of the last list that it applied."""
-    return store.state / "withdrawals" / cohort
 
 
 def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path) -> None:

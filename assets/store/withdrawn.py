@@ -4,8 +4,9 @@ The output folder remembers them as keyed hashes. Ids are few enough to try them
 someone who lacks the key. The key therefore lies beside the study file, and never in the output folder.
 """
 
+import json
 import secrets
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -70,6 +71,13 @@ def withdrawn_from(study: Study, cohort: str) -> Withdrawn:
                 + _START_AGAIN.format(cohort)
             )
         earlier.update(record.hashes)
+    last_list, n_before = first_format_list(Store(study.output), cohort)
+    if n_before and last_list != digest(listed) and len(listed) <= n_before:
+        raise InputError(
+            f"{study.file}: the withdrawals of {cohort} leave off someone who was on the last list, and the earlier "
+            "Lifecourse that applied it kept no record of who. Name that list too under withdrawals, for one run. Or "
+            + _START_AGAIN.format(cohort)
+        )
     hashes = hashes_of(tuple(listed), key)
     return Withdrawn(listed, key, hashes, frozenset(earlier - hashes))
 
@@ -105,8 +113,9 @@ def hashes_of(ids: tuple[str, ...], key: str) -> frozenset[str]:
         return frozenset()
     with closing(duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})) as db:
         db.execute(query("macros"))
-        db.register("ids", pa.table({"id": ids}))
-        return frozenset(db.execute("SELECT list(keyed_hash(?, id)) FROM ids", [key]).fetchall()[0][0])
+        # As text, since a parameter or an Arrow table would make `status` load pandas.
+        rows = f"unnest(string_split({literal(' '.join(ids))}, ' ')) AS ids(id)"
+        return frozenset(db.execute(f"SELECT list(keyed_hash({literal(key)}, id)) FROM {rows}").fetchall()[0][0])
 
 
 def read_record(store: Store, cohort: str) -> Record:
@@ -120,6 +129,18 @@ def read_record(store: Store, cohort: str) -> Record:
             f"{path}: this record of who has withdrawn is damaged, or from a newer Lifecourse. Restore it. If you "
             "delete it, everyone who is on none of today's lists comes back."
         ) from None
+
+
+def first_format_path(store: Store, cohort: str) -> Path:
+    return store.state / "withdrawals" / cohort
+
+
+def first_format_list(store: Store, cohort: str) -> tuple[str, int]:
+    """Release 0.1.0 kept only a hash and the length of the last list that it applied."""
+    with suppress(OSError, ValueError):
+        last_list, length = json.loads(first_format_path(store, cohort).read_bytes())
+        return last_list, length
+    return "", 0
 
 
 def write_record(study: Study, cohort: str, hashes: frozenset[str], *, is_applied: bool) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from behrt_models import visits_of
-from commands import succeed
+from commands import fail, succeed
 from studies import build, table
 
 import lifecourse
@@ -59,6 +59,25 @@ def test_a_run_keeps_a_stored_model_and_closes_the_folder_to_others(folder, tmp_
     assert (Path(kept) / "study.toml").read_text().endswith((folder / "study.toml").read_text())
     assert (study / "out" / ".dagster").is_dir()
     assert [path for path in (study / "out", *study.glob("out/**/*")) if path.stat().st_mode & 0o007] == []
+
+
+def test_a_list_that_the_first_release_applied_is_remembered_and_closes_no_model(tmp_path):
+    study = shutil.copytree(Path(__file__).parent / "1", tmp_path / "study")
+    (study / "study.toml").write_text(
+        (study / "study.toml").read_text().replace("[delphi]", 'withdrawals = "gone.csv"\n[delphi]')
+    )
+    record = study / "out" / ".state" / "withdrawals" / "c"
+    record.parent.mkdir(parents=True)
+    # As that release wrote it for a list of 7100003 alone.
+    record.write_text('["9d2e33a7fa7fc8987041f5d535616869512b754cfa474b3238640049e253c98a", 1]')
+    (study / "gone.csv").write_text("7100004\n")
+    assert "leave off someone who was on the last list" in fail("run", study)
+    (study / "gone.csv").write_text("7100003\n")
+    build(study, select=["people"])
+    (study / "gone.csv").write_text("")
+    build(study, select=["people"])
+    assert "7100003" not in table(study, "people")["person_id"] and not record.exists()
+    assert lifecourse.load_model(study / "out" / "c" / "delphi")
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("behrt-*/*")), ids=lambda path: path.name)
