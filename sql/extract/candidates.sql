@@ -1,5 +1,5 @@
 -- One row for each of raw_people, with defaults filled in and follow-up cut to what the registers saw.
-WITH distinct_rows AS (
+WITH distinct_rows AS MATERIALIZED (
     SELECT *, count(*) OVER (PARTITION BY person_id) AS versions
     FROM (
         SELECT
@@ -10,6 +10,42 @@ WITH distinct_rows AS (
         FROM raw_people
         GROUP BY ALL
     )
+),
+
+-- Rows of one person whose periods follow each other are their registrations, and the time between is an absence.
+registrations AS (
+    SELECT
+        person_id,
+        min(opens) AS first_opens,
+        arg_max_null(exit_date, opens) AS last_exit_date,
+        max(death_date) AS any_death_date,
+        list_sort(list({leave_date: exit_date, return_date: next_opens}) FILTER (next_opens > exit_date + 1)) AS gaps
+    FROM (
+        SELECT
+            *,
+            coalesce(records_start_date, entry_date) AS opens,
+            lead(opens) OVER (PARTITION BY person_id ORDER BY opens) AS next_opens
+        FROM distinct_rows
+        WHERE versions > 1
+    )
+    GROUP BY person_id
+    HAVING count(DISTINCT (sex, birth_date)) = 1
+        AND count(DISTINCT death_date) <= 1
+        AND count(DISTINCT opens) = count(*)
+        AND count(*) FILTER (exit_date <= next_opens) = count(*) - 1
+),
+
+lives AS (
+    SELECT
+        distinct_rows.* REPLACE (
+            if(first_opens IS NULL, versions, 1) AS versions,
+            if(first_opens IS NULL, exit_date, last_exit_date) AS exit_date,
+            coalesce(any_death_date, death_date) AS death_date,
+            coalesce(gaps, absences) AS absences
+        ),
+        coalesce(records_start_date, entry_date) > first_opens AS is_later_registration
+    FROM distinct_rows
+    LEFT JOIN registrations USING (person_id)
 ),
 
 numbered AS (
@@ -26,7 +62,7 @@ numbered AS (
             FROM raw_people
             WHERE death_date IS NULL
         )), false) AS may_die_unseen
-    FROM distinct_rows
+    FROM lives
 ),
 
 ended AS (
@@ -60,6 +96,7 @@ SELECT
     CASE
         WHEN person_id IS NULL THEN 'no person id'
         WHEN copy > 0 THEN 'repeat of another row'
+        WHEN is_later_registration THEN 'a later registration of the same person'
         WHEN versions > 1 THEN 'conflicting rows for one id'
         WHEN sex IS NULL THEN 'no sex'
         WHEN birth_date IS NULL THEN 'no birth date'

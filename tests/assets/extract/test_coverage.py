@@ -146,3 +146,21 @@ def test_the_settings_cut_each_persons_follow_up(tmp_path):
         (date(2012, 1, 1), date(2012, 1, 1), date(2020, 1, 1), None),
     ]
     assert dropped(study, "people") == {"followed only while nothing was recorded": 1}
+
+
+def test_the_time_between_a_persons_registrations_is_an_absence(tmp_path):
+    people = [
+        ["person_id", "sex", "birth_date", "records_start_date", "exit_date", "death_date"],
+        ["returns", "F", "1950-01-01", "2015-01-01", "", "2020-01-01"],
+        ["returns", "F", "1950-01-01", "2000-01-01", "2004-12-31", ""],
+        ["returns", "F", "1950-01-01", "2005-01-01", "2010-01-01", ""],
+        ["overlaps", "F", "1950-01-01", "2000-01-01", "2010-01-01", ""],
+        ["overlaps", "F", "1950-01-01", "2005-01-01", "", ""],
+    ]
+    events = [{"person_id": "returns", "code": "I10", "date": "2016-01-01"}]
+    build(study := events_study(tmp_path, people, events, quality={"max_unusable_share": 1}), select=["attrition"])
+    gap = {"leave_date": date(2010, 1, 1), "return_date": date(2015, 1, 1)}
+    assert table(study, "people").select("entry_date", "exit_date", "death_date", "absences").rows() == [
+        (date(2000, 1, 1), date(2020, 1, 1), date(2020, 1, 1), [gap])
+    ]
+    assert dropped(study, "people") == {"a later registration of the same person": 2, "conflicting rows for one id": 2}
