@@ -1,5 +1,6 @@
 """What a step's body works with: its inputs as DuckDB views, and a place to write its outputs aside."""
 
+import logging
 import sys
 import threading
 from collections import Counter
@@ -25,6 +26,9 @@ from lifecourse.sql import identifier, literal
 
 if TYPE_CHECKING:
     import polars as pl
+
+# Outside the tree of loggers, so that only Dagster's step, which adds a handler, hears it.
+PROGRESS = logging.Logger("lifecourse.progress")
 
 
 @dataclass
@@ -214,6 +218,7 @@ class Build:
 
     def progress(self, text: str) -> None:
         print(f"  {text}", file=sys.stderr, flush=True)
+        PROGRESS.info(text)
 
     def _in_columns_of(self, table: str, query: str) -> str:
         relation = f"(\n{query.rstrip().removesuffix(';')}\n)"

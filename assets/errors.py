@@ -27,6 +27,8 @@ class UnexpectedError(Exception):
 
 def without_values(error: BaseException, doing: str) -> InputError | UnexpectedError:
     """A new error that is safe to log. Libraries quote rows in their messages, and chains keep those messages."""
+    if is_interruption(error):
+        raise KeyboardInterrupt from None
     if isinstance(error, RefusedError):
         return RefusedError(str(error), error.failures)
     if isinstance(error, InputError | UnexpectedError):
@@ -47,6 +49,11 @@ def without_values(error: BaseException, doing: str) -> InputError | UnexpectedE
 def listed(names: Sequence[str], most: int = 10) -> str:
     """For a message or a note."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Ctrl-C during a query, which DuckDB turns into an error of its own."""
+    return isinstance(error, RuntimeError) and str(error) == "Query interrupted"
 
 
 def is_full_disk(error: BaseException) -> bool:

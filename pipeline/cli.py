@@ -13,6 +13,8 @@ from lifecourse.commands.predict import predict
 # Typer 0.20, which Flower needs, would print `\[default: 0]` in plain help wherever rich is installed.
 typer.core.HAS_RICH = False
 
+_INTERRUPTED = 130  # the status after Ctrl-C
+
 app = typer.Typer(
     help="From raw health-record extracts to checked cohorts, trained models and their evaluation.",
     no_args_is_help=True,
@@ -179,11 +181,17 @@ def report(
 
 
 @app.command()
-def ui(study: StudyFile, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
+def ui(
+    study: StudyFile,
+    port: Annotated[int, Option(min=1, max=65535)] = 3000,
+    definitions: Annotated[
+        Path | None, Option(metavar="FILE", help="A Python file that adds your own assets to the study's.")
+    ] = None,
+) -> None:
     """Start the Dagster UI and its daemon, on this machine's loopback address only."""
     from lifecourse.commands.ui import serve_ui
 
-    raise typer.Exit(serve_ui(study, port))
+    raise typer.Exit(serve_ui(study, port, definitions))
 
 
 @app.command()
@@ -253,7 +261,13 @@ app.command()(predict)
 def main() -> None:
     try:
         app(prog_name="lifecourse")
+    except SystemExit as end:
+        if end.code != _INTERRUPTED:
+            raise
     except Exception as error:
-        from lifecourse.assets.errors import without_values
+        from lifecourse.assets.errors import is_interruption, without_values
 
-        sys.exit(f"Error: {without_values(error, 'lifecourse')}")
+        if not is_interruption(error):
+            sys.exit(f"Error: {without_values(error, 'lifecourse')}")
+    print("Interrupted.", file=sys.stderr)
+    sys.exit(_INTERRUPTED)

@@ -6,9 +6,10 @@ from pathlib import Path
 import dagster as dg
 
 from lifecourse.assets.study import load_study
-from lifecourse.orchestration.assets import study_definitions
-from lifecourse.orchestration.instance import STUDY_VARIABLE
-from lifecourse.orchestration.refresh import automation
+from lifecourse.orchestration.instance import STUDY_VARIABLE, cutoffs_of
+from lifecourse.orchestration.refresh import ui_definitions
+
+__all__ = ["cutoffs_of", "defs"]
 
 
 @dg.definitions
@@ -18,5 +19,4 @@ def defs() -> dg.Definitions:
     if path is None:
         hint = f"No study was found. Run `lifecourse demo` or `lifecourse init`, or set {STUDY_VARIABLE}, and reload."
         return dg.Definitions(assets=[dg.AssetSpec("no_study", description=hint)])
-    study = load_study(Path(path))
-    return dg.Definitions.merge(study_definitions(study), automation(study))
+    return ui_definitions(load_study(Path(path)))

@@ -13,7 +13,8 @@ from lifecourse.sql import query
 
 _REMEDY = (
     "This extract differs from the last good one in more than new records. "
-    "Ask the data holder why; if it is right, run `lifecourse run STUDY --accept-drift`."
+    "Ask the data holder why; if it is right, run `lifecourse run STUDY --accept-drift`, "
+    "or the job accept_drift in the UI."
 )
 # Registers correct a few records at each delivery, so a small cohort is allowed a few changes whatever its size.
 _ALWAYS_ALLOWED = 2

@@ -74,8 +74,17 @@ def remove_cutoffs(path: Path, cohort: str, cutoffs: Sequence[str]) -> None:
                 remove_folder(store.table_manifest_path(key).parent)
             remove_folder(bin_folder)
     tidy_store(study)
+    _remove_partitions(study, cohort, cutoffs)
     print(f"Removed {len(keys)} tables and models of {cohort}.")
     _tell_of_old_report(study)
+
+
+def _remove_partitions(study: Study, cohort: str, cutoffs: Sequence[str]) -> None:
+    from lifecourse.orchestration.instance import open_instance, partitions_name
+
+    with open_instance(study) as instance:
+        for cutoff in cutoffs:
+            instance.delete_dynamic_partition(partitions_name(cohort), cutoff)
 
 
 def _tell_of_old_report(study: Study) -> None:

@@ -30,9 +30,9 @@ def check_study(path: Path) -> None:
         if step.stage == "evaluation":
             step.files()
     if study.refresh.cron:
-        from lifecourse.orchestration.refresh import automation
+        from lifecourse.orchestration.refresh import ui_definitions
 
-        automation(study)  # only Dagster knows which schedules it takes
+        ui_definitions(study)  # only Dagster knows which schedules it takes
     print("The headers are in order. `lifecourse run` checks the rows.")
 
 

@@ -9,26 +9,30 @@ from urllib.parse import urlsplit
 import dagster as dg
 
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import Study
+from lifecourse.orchestration.killed_runs import watched
 
 
 def executor_of(study: Study) -> dg.ExecutorDefinition:
+    store = Store(study.output)
     if study.run.executor == "in-process":
-        return dg.in_process_executor
+        return watched(dg.in_process_executor, store)
     if study.run.executor == "multiprocess":
-        return dg.multiprocess_executor.configured({"max_concurrent": study.run.workers})
+        return watched(dg.multiprocess_executor, store).configured({"max_concurrent": study.run.workers})
     _need_celery(study)
     from dagster_celery import celery_executor
 
     # Through the environment, so that a password in the address is not stored with each run.
     os.environ["LIFECOURSE_BROKER"] = study.run.broker
     address = {"env": "LIFECOURSE_BROKER"}
-    executor: dg.ExecutorDefinition = celery_executor.configured({"broker": address, "backend": address})
-    return executor
+    return watched(celery_executor, store).configured({"broker": address, "backend": address})
 
 
 def check_workers(study: Study) -> None:
     """Without this, a run with no broker or no worker would wait for ever."""
+    if study.run.executor != "celery":
+        return
     with _celery_app(study) as app:
         if not any(app.control.ping(timeout=3, limit=1) for _ in range(10)):
             raise InputError(f"{study.file}: no worker answers. Start one with `lifecourse worker {study.file}`.")

@@ -1,20 +1,41 @@
 """What the Dagster UI shows of an asset: its columns, counts, notes and checks. Never a person's values."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import dagster as dg
 
+from lifecourse.assets.errors import without_values
 from lifecourse.assets.steps import Folder, Key
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.store.manifest import Manifest
+from lifecourse.expectations.model import TRAINING_CURVE
 from lifecourse.expectations.suite import Measure, Suite
+from lifecourse.orchestration.training_curve import curve_markdown
 
 CHECK = "gate"
+VERSION_TAG = "dagster/data_version"
+
+_T = TypeVar("_T")
 
 
 def asset_key(key: Key) -> dg.AssetKey:
     return dg.AssetKey([key.cohort, key.table] if key.cohort else key.table)
+
+
+def input_version_tag(parent: dg.AssetKey | None) -> str:
+    """Says from which version of its parent an asset was made. With no parent, the start of all such tags."""
+    return f"dagster/input_data_version/{parent.to_user_string() if parent else ''}"
+
+
+def safely(doing: str, action: Callable[[], _T]) -> _T:
+    """Any error becomes one that Dagster may store."""
+    try:
+        return action()
+    except Exception as error:
+        safe = without_values(error, doing)
+    # Raised outside the handler, since Dagster stores the whole chain of errors.
+    raise dg.Failure(str(safe), allow_retries=False)
 
 
 def declared_metadata(output: Suite | Folder) -> dict[str, Any]:
@@ -36,6 +57,8 @@ def stored_metadata(store: Store, key: Key, manifest: Manifest, was_built: bool)
         metadata["dagster/partition_row_count" if key.cutoff else "dagster/row_count"] = manifest.rows
     if manifest.summary:
         metadata["summary"] = dg.MetadataValue.md(manifest.summary)
+    if key.table.startswith(TRAINING_CURVE.table) and (curve := curve_markdown(store.data(key))):
+        metadata["curve"] = dg.MetadataValue.md(curve)
     if manifest.notes:
         metadata["notes"] = "\n".join(manifest.notes)
     dropped = [
@@ -43,7 +66,7 @@ def stored_metadata(store: Store, key: Key, manifest: Manifest, was_built: bool)
         for flow in manifest.flows
         for reason, count in flow.dropped.items()
     ]
-    return metadata | ({"dropped": _table(dropped)} if dropped else {})
+    return metadata | ({"dropped": table_metadata(dropped)} if dropped else {})
 
 
 def passed_metadata(manifest: Manifest) -> dict[str, Any]:
@@ -51,9 +74,11 @@ def passed_metadata(manifest: Manifest) -> dict[str, Any]:
 
 
 def check_metadata(measures: Sequence[Measure]) -> dict[str, Any]:
-    return {"expectations": _table([{"rule": m.name, "count": m.count, "allowed": m.allowed} for m in measures])}
+    return {
+        "expectations": table_metadata([{"rule": m.name, "count": m.count, "allowed": m.allowed} for m in measures])
+    }
 
 
-def _table(rows: Sequence[dict[str, Any]]) -> dg.TableMetadataValue:
+def table_metadata(rows: Sequence[dict[str, Any]]) -> dg.TableMetadataValue:
     columns = [dg.TableColumn(name, "int" if isinstance(value, int) else "string") for name, value in rows[0].items()]
     return dg.MetadataValue.table([dg.TableRecord(row) for row in rows], dg.TableSchema(columns))

@@ -55,6 +55,8 @@ def test_a_killed_backfill_goes_on_and_later_runs_keep_it_fresh(tmp_path):
     assert "closes on 2024-01-01, past the end of follow-up on 2022-12-31" in said
     assert "not up to date" not in said
     assert cutoffs(study, "splits") == ["2016-01-01", "2019-01-01", "2022-01-01"]
+    with history(tmp_path / "out") as instance:
+        assert not {"2014-01-01", "2015-01-01"} & set(instance.get_dynamic_partitions("c_cutoffs"))
     assert "2022-01-01" in (tmp_path / "out" / "report" / "index.html").read_text()
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ from datetime import date
 
 import dagster as dg
 import pytest
-from commands import LIFECOURSE, fail, history, succeed
+from commands import LIFECOURSE, cli, fail, history, succeed
 from studies import content_hashes, events_study, random_population, table, write_csv, write_study
 
 from lifecourse.assets.study import load_study
@@ -146,6 +147,20 @@ def test_two_runs_at_once_build_each_table_once(tmp_path):
     assert [run.returncode for run in runs] == [0, 0], said
     built = re.findall(r"^Building .*", said, re.MULTILINE)
     assert len(built) == len(set(built)) == 6
+
+
+@pytest.mark.parametrize("in_a_query", [False, True])
+def test_ctrl_c_in_a_step_ends_the_command_and_is_no_failure(tmp_path, monkeypatch, in_a_query):
+    def interrupted(build):
+        threading.Timer(0.3, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT)).start()
+        build.value("SELECT sum(hash(range)) FROM range(2_000_000_000)") if in_a_query else time.sleep(240)
+
+    monkeypatch.setattr("lifecourse.assets.extract.steps.check_drift", interrupted)
+    result = cli("run", study := events_study(tmp_path, PEOPLE, EVENTS, run={"threads": 1}))
+    assert result.status == 130 and result.output.endswith("\nInterrupted.\n") and "Error" not in result.output
+    assert states(study)["people"]["state"] == "missing"
+    with history(tmp_path / "out") as instance:
+        assert [run.is_finished for run in instance.get_runs()] == [True]
 
 
 @pytest.mark.parametrize(

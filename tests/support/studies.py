@@ -14,6 +14,12 @@ from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import load_study
 
 CODES = ["I10", "I219", "E119", "C449", "F03", "J45", "K21", "M17", "G309", "I639"]
+# The sections of the quickest study that reaches a report.
+DELPHI_ALONE = {
+    "delphi": {"steps": 3},
+    "comparators": {"learned": [], "clinical_scores": []},
+    **{name: {"enabled": False} for name in ("explain", "generate", "behrt")},
+}
 
 
 def write_study(folder, cohorts, **sections):
