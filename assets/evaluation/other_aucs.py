@@ -47,7 +47,7 @@ def build_external(borrowed: Sequence[ModelSource], build: "Build") -> None:
     )
     build.write(AUC_EXTERNAL.table, query("bands/auc_external"))
     if not build.rows(AUC_EXTERNAL.table):
-        build.note(AUC_EXTERNAL.table, f"No disease has an AUC both here and in {internal.cohort}.")
+        build.note(AUC_EXTERNAL.table, f"No disease has an AUC by the same rule both here and in {internal.cohort}.")
 
 
 def build_published(build: "Build") -> None:

@@ -17,6 +17,8 @@ WITH paired AS (
     FROM auc AS here
     JOIN internal_auc AS there USING (model, seed, code, sex, gap_months)
     WHERE list_contains(getvariable('borrowed'), model)
+        -- AUCs by different rules cannot be compared. The first releases name none, and followed the authors'.
+        AND coalesce(here.sampling, 'authors') = coalesce(there.sampling, 'authors')
 )
 
 SELECT *, auc_difference - margin AS difference_ci_low, auc_difference + margin AS difference_ci_high
