@@ -52,9 +52,8 @@ def cox_ratios(exposure: Exposure, other_onsets: Sequence[Days] = ()) -> list[Co
     for (low, high), estimate in zip(spans, estimates, strict=True):
         is_exposed = (exposure.onset + low < exposure.stop) & (exposure.onset + high > exposure.start)
         is_exposed_case = is_exposed & exposure.is_case & (exposure.stop <= exposure.onset + high)
-        results.append(
-            CoxResult(*map(n_people, (slice(None), exposure.is_case, is_exposed, is_exposed_case)), estimate)
-        )
+        counts = n_people(slice(None)), n_people(exposure.is_case), n_people(is_exposed), n_people(is_exposed_case)
+        results.append(CoxResult(*counts, estimate))
     return results
 
 

@@ -85,7 +85,7 @@ class Incidence:
         case_bin = _bin_of(log_hazards[len(sample.person) + np.arange(len(onsets)), outcome])
         np.add.at(self._cases[sex], (self._year(onset_age), outcome, case_bin), 1)
         by_person = np.zeros((len(histories), len(TOTALS), 2))
-        np.add.at(by_person, (patient, self._total[outcome], 0), 1)
+        np.add.at(by_person[:, :, 0], (patient, self._total[outcome]), 1)
         np.add.at(by_person[:, :, 1], sample.person, self._add_time(sex, sample, log_hazards))
         self._by_person.append(by_person)
 

@@ -43,8 +43,8 @@ def incidence(view: View) -> Section:
                 f"{calibration_words(totals)}",
             )
             if fault := FAULTS.get(totals["calibration"]):
-                rates = "rate of death is" if outcomes == "death" else "rates are"
-                section.find(Topic.CAUTION, f"Delphi's current {rates} {fault} on the whole.")
+                what = "rate of death is" if outcomes == "death" else "rates are"
+                section.find(Topic.CAUTION, f"Delphi's current {what} {fault} on the whole.")
     return section
 
 
