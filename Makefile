@@ -1,5 +1,5 @@
-PYTHON ?= python3
-BIN := .venv/bin
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: install demo test test-faults test-wheelhouse lint wheelhouse acknowledge-training
 
@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[celery,postgres,sites,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[celery,llm,postgres,sites,dev]"
 	touch $@
 
 demo: install
@@ -29,7 +29,7 @@ acknowledge-training: install
 # Every wheel that Lifecourse needs, for a machine with no network and the same system and Python as this one.
 wheelhouse:
 	rm -rf wheelhouse build/lib
-	$(PYTHON) -m pip wheel --quiet --wheel-dir wheelhouse --constraint constraints.txt ".[celery,postgres,sites]"
+	$(PYTHON) -m pip wheel --quiet --wheel-dir wheelhouse --constraint constraints.txt ".[celery,llm,postgres,sites]"
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import RefusedError
+from lifecourse.assets.extract.files.reader import Reader
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.rows import rows_table
 from lifecourse.assets.steps import Key, Step, cutoff_date
@@ -75,6 +77,11 @@ class Build:
     @property
     def cohort(self) -> Cohort:
         return self.study.cohorts[self.step.cohort or ""]
+
+    @cached_property
+    def reader(self) -> Reader:
+        """For the user's files, by the cohort's settings."""
+        return Reader(self.db, self.scratch, self.cohort.read_options, self.progress)
 
     def path(self, key: Key) -> Path:
         """The Parquet file or the folder of an input."""

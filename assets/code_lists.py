@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import BeforeValidator, ValidationInfo
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.lists import read_list
+from lifecourse.assets.extract.files.small_tables import read_list
 from lifecourse.models.risk_sets import ONE_SEX_CODES
 
 MAX_FILE_BYTES = 20_000_000

@@ -2,7 +2,6 @@
 
 import os
 import re
-import zoneinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -14,9 +13,10 @@ from lifecourse.assets.comparators.settings import ComparatorSettings
 from lifecourse.assets.explain.settings import ExplainSettings
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
+from lifecourse.assets.extract.events.settings import EventsCohort
 from lifecourse.assets.extract.meds.settings import MedsCohort
 from lifecourse.assets.extract.mimic.settings import MimicCohort
-from lifecourse.assets.extract.settings import Cohort, check_age_range
+from lifecourse.assets.extract.settings import Cohort, check_age_range, check_time_zone
 from lifecourse.assets.extract.ukb.settings import UkbCohort
 from lifecourse.assets.generate.settings import GenerateSettings
 from lifecourse.assets.model.settings import DelphiSettings
@@ -28,7 +28,7 @@ _COHORT_TYPES: dict[str, type[Cohort]] = {
     "denmark": DenmarkCohort,
     "mimic": MimicCohort,
     "meds": MedsCohort,
-    "events": Cohort,
+    "events": EventsCohort,
     "delphi-bin": DelphiBinCohort,
 }
 # Taken by folders of the output, or by schemas and catalogues of the warehouse.
@@ -85,6 +85,10 @@ class QualitySettings(Settings):
             return max(rows // 20, min(10, (rows - 1) // 2))
         return int(rows * self.max_unusable_share)
 
+    def allowed_hidden_events(self, values: int) -> int:
+        """Of unreadable values whose loss makes people seem healthier: by default one in a thousand."""
+        return values // 1000 if self.max_unusable_share is None else int(values * self.max_unusable_share)
+
 
 class RunSettings(Settings):
     executor: Literal["in-process", "multiprocess", "celery"] = "in-process"
@@ -117,12 +121,7 @@ class RefreshSettings(Settings):
             raise ValueError('give minute, hour, day, month and weekday, as in "0 2 * * *" for two every night')
         return cron and " ".join(cron.split())
 
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        if name not in zoneinfo.available_timezones():
-            raise ValueError('unknown time zone; give one such as "UTC" or "Europe/Copenhagen"')
-        return name
+    _zone = field_validator("timezone")(check_time_zone)
 
 
 class ReleaseSettings(Settings):

@@ -74,16 +74,21 @@ DIAGNOSES = Suite(
         Rule("invalid codes", "NOT is_icd10(code)", per_value_of="code"),
         Rule("diagnoses known before their date", "known_date < date"),
     ),
-    if_empty="No diagnosis is left. Check the diagnosis files, follow_up_end and, for MIMIC-IV, the setting icd9.",
+    if_empty="No diagnosis is left. Check the diagnosis files, follow_up_end and the setting icd9.",
     unusable={
         "no person id": "Fill the id column, or ask the data holder for the file again.",
         "unknown person": "The diagnoses and the people must come from one delivery, with ids written alike.",
-        "invalid code": "Codes must be ICD-10, such as I21 or I21.9. Check the code column and the cohort's source.",
+        "invalid code": "Codes must be ICD-10, such as I21 or I21.9, or be marked as ICD-9. Check the code column.",
         "no date": "Check that the date column is filled.",
         "date before birth": "Check the dates of diagnosis and birth, and the settings date_order and day_numbers.",
         "date in the future": "Check the dates of diagnosis, and the setting day_numbers.",
     },
 )
+
+UNUSABLE_ICD9 = {
+    "unknown ICD version": "The version must be 9 or 10.",
+    "unknown ICD-9 code": "Export the codes whole and as text, and check their version.",
+}
 
 RAW_DIAGNOSES = Suite(
     "raw_diagnoses",
@@ -94,6 +99,17 @@ RAW_DIAGNOSES = Suite(
         *(replace(column, nullable=column.name != "source") for column in DIAGNOSES.columns[2:]),
     ),
     if_empty="Check that the extract's diagnosis files are whole.",
+)
+
+EVENTS_RAW_DIAGNOSES = replace(
+    RAW_DIAGNOSES,
+    unusable={
+        "another coding system": (
+            "The column system or icd_version must say ICD-10 or ICD-9. Map other codes first, or list the column "
+            "under ignore_columns if it means something else."
+        ),
+        "a code that may be ICD-9 or ICD-10": "Give every row its version, 9 or 10, in a column icd_version.",
+    },
 )
 
 FIRST_OCCURRENCES = Suite(

@@ -88,7 +88,7 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
 
 @app.command()
 def check(study: StudyFile) -> None:
-    """Read headers only, and say what was found and what is missing."""
+    """Read headers and a sample of rows, and say what was found and what is wrong."""
     from lifecourse.commands.check import check_study
 
     check_study(study)

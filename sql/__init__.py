@@ -1,6 +1,8 @@
-"""The queries that build the tables, and the two ways to put text into SQL."""
+"""The queries that build the tables, and the ways to put text into SQL."""
 
+import glob
 from importlib.resources import files
+from pathlib import Path
 
 
 def query(name: str) -> str:
@@ -14,3 +16,12 @@ def literal(text: object) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def path_literal(path: Path) -> str:
+    """A path for DuckDB to read, which would otherwise take brackets and stars for a pattern."""
+    return literal(glob.escape(str(path)))
+
+
+def scan_parquet(path: Path) -> str:
+    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"

@@ -22,8 +22,43 @@ CREATE MACRO tidy_name(text) AS regexp_replace(nfc_normalize(text), '[\pZ\s]+', 
 -- DuckDB reads 01/02/03 as a day of the year 1.
 CREATE MACRO plausible(moment) AS CASE WHEN moment BETWEEN '1800-01-01' AND '9999-12-31 23:59:59' THEN moment END;
 
+-- Raises an error for anything but a missing value or a date with no time.
+CREATE MACRO plain_date(cell) AS
+    CASE WHEN strlen(cell) > 10 THEN ('no ' || cell)::DATE ELSE coalesce(try_cast(cell AS DATE), filled(cell)::DATE) END;
+
+-- A cell of nothing but codes lists them: "J189,I10", ||J189 ,I10X, E11.2† N08.3*. One with a title may name vitamin B12.
+-- A unit separator parts the cells of several columns.
+CREATE MACRO is_one_code(cell) AS regexp_full_match(cell, '[\w.-]+');
+CREATE MACRO words_in(cell) AS [
+    word FOR word IN regexp_split_to_array(cell, '[\s\pZ,;|/+&†‡*!()\[\]{}"'']+')
+    IF upper(word) NOT IN ('', '-', 'NA', 'NAN', 'NULL', 'NONE')
+];
+CREATE MACRO are_codes(words) AS
+    coalesce(list_bool_and([regexp_full_match(word, '[\w.-]{3,}') AND regexp_matches(word, '\d') FOR word IN words]), true);
+CREATE MACRO codes_in(cell) AS coalesce(
+    nullif(list_sort(list_distinct(flatten([
+        if(are_codes(words_in(part)), words_in(part), [trim(part)])
+        FOR part IN regexp_split_to_array(cell, '[\x1f|]')
+    ]))), []),
+    [NULL]
+);
+
+CREATE MACRO codes_of(cell) AS CASE WHEN is_one_code(cell) THEN [cell] ELSE codes_in(cell) END;
+
+CREATE MACRO level_key(text) AS lower(rtrim(regexp_replace(text, '^(-?\d+)[.,]0+$', '\1'), '.'));
+
 -- Capitals, with no dot and none of the marks that follow a code in print: i21.9, I21.-, G01*.
 CREATE MACRO tidy_code(code) AS rtrim(replace(upper(code), '.', ''), '-*+† ');
+
+-- Whether a text is a code's category, or the code with its title.
+CREATE MACRO restates_code(text, code) AS
+    regexp_full_match(text, '\S{3,}( \pL{2}.*)?') AND tidy_code(code) ^@ tidy_code(split_part(text, ' ', 1));
+
+-- Stored as a number, 038.9 became 38.9.
+CREATE MACRO tidy_icd9(code) AS
+    tidy_code(CASE WHEN strpos(code, '.') IN (2, 3) AND code < ':' THEN repeat('0', 4 - strpos(code, '.')) || code ELSE code END);
+
+CREATE MACRO is_in_period(day, period) AS day BETWEEN period.first AND period.last;
 
 CREATE MACRO padded(text, digits) AS
     CASE WHEN strlen(text) < digits AND regexp_full_match(text, '\d+') THEN lpad(text, digits, '0') ELSE text END;
@@ -43,12 +78,23 @@ END;
 
 CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
 
--- A time is taken as the clock showed it, so that its date is the one that is written.
-CREATE MACRO without_zone(text) AS
-    CASE WHEN strlen(text) <= 19 THEN text ELSE regexp_replace(text, '\s*(Z|UTC|[-+]\d\d(:?\d\d)?)$', '') END;
+-- A time is taken as the clock showed it. DuckDB would take PM for a zone.
+CREATE MACRO has_no_zone(text) AS strlen(text) <= 10 OR strlen(text) = 19 AND text[17] = ':';
+CREATE MACRO iso_moment(text) AS try_cast(CASE
+    WHEN has_no_zone(text) THEN text
+    WHEN NOT regexp_matches(text, '(?i)[ap]m|[ T]24:') THEN regexp_replace(text, '\s*(Z|UTC|[-+]\d\d(:?\d\d)?)$', '')
+END AS TIMESTAMP);
 
--- A count of days, or of seconds if it is large, as a count of days. Eight digits are YYYYMMDD.
+-- Null for a time that names no zone.
+CREATE MACRO is_in_utc(text) AS CASE
+    WHEN has_no_zone(text) THEN NULL
+    WHEN regexp_matches(text, ':[\d.]+\s*(Z|UTC|GMT|[-+]00(:?00)?)$') THEN true
+    WHEN regexp_matches(text, ':[\d.]+\s*([-+]\d\d(:?\d\d)?|[A-Z]{2,3}T)$') THEN false
+END;
+
+-- A count of days, or of seconds if it is large, as a count of days. Eight digits are YYYYMMDD, and 04.2021 is a month.
 CREATE MACRO day_count(text) AS CASE
+    WHEN regexp_full_match(text, '\d\d?\.(19|20)\d\d|(19|20)\d\d\.(0[1-9]|1[0-2])') THEN NULL
     WHEN abs(try_cast(replace(text, ',', '.') AS DOUBLE)) < 1e6 THEN replace(text, ',', '.')::DOUBLE
     WHEN abs(try_cast(text AS DOUBLE)) BETWEEN 1e8 AND 1e10 THEN text::DOUBLE / 86400
 END;

@@ -52,6 +52,9 @@ CREATE MACRO joined_absences(absences) AS list_sort(list_distinct([
 
 CREATE MACRO month_number(day) AS (12 * year(day) + month(day) - 1)::INTEGER;
 
+-- A stay is coded at its end, and a cancer may be registered after an autopsy. Such a record counts on the day of death.
+CREATE MACRO last_record_date(death_date) AS death_date + 30;
+
 -- The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
 CREATE MACRO is_icd10(code) AS regexp_full_match(code, '[A-Z][0-9][0-9A-Z]{1,6}|CXX');
 

@@ -1,15 +1,14 @@
 """Tables of published AUCs: Delphi's, MILTON's, or any with a column of ICD-10 codes and columns of AUCs."""
 
-import csv
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import SEPARATORS, TITLE_LINES
 from lifecourse.assets.extract.files.kinds import column_key
-from lifecourse.assets.extract.files.lists import list_lines, list_rows, tidy_cell
+from lifecourse.assets.extract.files.small_tables import read_small_table, tidy_cell
 
 MAX_BYTES = 50 * 10**6
 # The first of these that a file has holds its codes.
@@ -48,8 +47,10 @@ class _AucColumn(NamedTuple):
 
 
 def read_published(path: Path, default_gap_months: int) -> Published:
-    lines = [unicodedata.normalize("NFKC", line) for line in list_lines(path, MAX_BYTES)]
-    top, separator, names = _header(path, lines)
+    table = read_small_table(path, MAX_BYTES, _is_header)
+    if not table.header:
+        raise InputError(f"{path}: no header names both a column of codes and one of AUCs. Name them `code` and `auc`.")
+    names = _plain(table.header.names)
     keys = list(map(column_key, names))
     code_key = next(key for key in _CODE_COLUMNS if key in keys)
     columns = {place: _auc_column(name) for place, name in enumerate(names) if _is_auc(name)}
@@ -60,7 +61,8 @@ def read_published(path: Path, default_gap_months: int) -> Published:
 
     aucs: dict[AucKey, float] = {}
     n_other_rows = 0
-    for number, cells in list_rows(path, lines[top + 1 :], separator, top + 2):
+    for number, written in table.tidy_rows(table.header):
+        cells = _plain(written)
         row, where = dict(zip(keys, cells, strict=False)), f"{path}: line {number:,}"
         code = _code(row.get(code_key, ""))
         if column_key(row.get(code_key, "")) == code_key or (not code and sum(map(bool, cells)) == 1):
@@ -89,13 +91,13 @@ def read_published(path: Path, default_gap_months: int) -> Published:
     return Published(aucs, n_other_rows)
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    for top, line in enumerate(lines[: TITLE_LINES + 1]):
-        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            names = list(map(tidy_cell, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
-            if any(column_key(name) in _CODE_COLUMNS for name in names) and any(map(_is_auc, names)):
-                return top, separator, names
-    raise InputError(f"{path}: no header names both a column of codes and one of AUCs. Name them `code` and `auc`.")
+def _plain(cells: Sequence[str]) -> list[str]:
+    return [tidy_cell(unicodedata.normalize("NFKC", cell)) for cell in cells]
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    names = _plain(cells)
+    return any(column_key(name) in _CODE_COLUMNS for name in names) and any(map(_is_auc, names))
 
 
 def _words(name: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.delivery import extract_paths, is_ignored
-from lifecourse.assets.extract.files.endings import ends_mid_row
+from lifecourse.assets.extract.files.truncation import ends_mid_row
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.store.checksums import signature
 from lifecourse.assets.store.manifest import digest
@@ -38,7 +38,7 @@ def why_not_whole(study: Study, cohort: str) -> str | None:
     settings, delivery = study.cohorts[cohort], delivery_of(study, cohort)
     source_of(study, cohort).review(settings, delivery)
     for name in delivery.ignored:
-        if name.lower().endswith(_UNFINISHED) and not is_ignored(settings, name):
+        if name.lower().endswith(_UNFINISHED) and not is_ignored(settings.read_options, name):
             return f"{name} is still being copied."
     for found in delivery.found:
         if found.file.format == "text" and ends_mid_row(found, settings.encoding):
@@ -50,9 +50,10 @@ def _signatures(study: Study) -> dict[str, tuple[int, int, int]]:
     signatures = {}
     for cohort, settings in study.cohorts.items():
         paths: list[Path] = []
+        skip = [study.output, study.file, *settings.other_folders]
         with suppress(InputError, OSError):  # the step that reads it will say what is wrong
             paths += [
-                p for n, p in extract_paths(settings, [study.output, study.file]).items() if not is_ignored(settings, n)
+                p for n, p in extract_paths(settings.path, skip).items() if not is_ignored(settings.read_options, n)
             ]
             paths += side_files(study, cohort).values()
         for path in (*paths, *settings.withdrawals):

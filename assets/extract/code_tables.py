@@ -4,7 +4,7 @@ import csv
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 
@@ -21,9 +21,32 @@ def who_categories() -> pa.Table:
 
 
 @cache
-def icd9_codes() -> pa.Table:
-    """Every ICD-9-CM code of the General Equivalence Mapping, with a target or not."""
-    return pa.table({"icd9": sorted({row["icd9cm"] for row in _gem()})})
+def icd9_targets(*, with_beginnings: bool) -> pa.Table:
+    """Every ICD-9-CM code of the General Equivalence Mapping, with its ICD-10 code or null."""
+    targets: dict[str, str | None] = {row["icd9cm"]: None for row in _gem()}
+    targets |= {row["icd9"]: row["icd10"] for row in icd9_map().to_pylist()}
+    if with_beginnings:
+        targets = icd9_categories({}) | targets
+    return pa.table({"icd9": list(targets), "icd10": list(targets.values())})
+
+
+def icd9_categories(corrections: Mapping[str, str]) -> dict[str, str]:
+    """The ICD-10 category of each ICD-9 code and of its beginnings, since WHO's codes often lack the last digit.
+
+    Four digits take the category of most of the codes below them; three digits only one that all of these share.
+    `corrections` overrule the mapping, by the first four digits.
+    """
+    below: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in icd9_map().to_pylist():
+        icd9 = row["icd9"]
+        for length in range(len(_category(icd9)), len(icd9) + 1):
+            below[icd9[:length]][corrections.get(icd9[:4], row["icd10"][:3])] += 1
+    clear = {}
+    for icd9, categories in below.items():
+        category, count = categories.most_common(1)[0]
+        if count == categories.total() or (len(icd9) > 3 and 2 * count > categories.total()):
+            clear[icd9] = category
+    return clear
 
 
 @cache

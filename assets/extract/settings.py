@@ -2,12 +2,16 @@
 
 import codecs
 import json
+import zoneinfo
+from dataclasses import fields
 from datetime import date
-from typing import Any, ClassVar, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from lifecourse.assets.code_lists import CodeList
+from lifecourse.assets.extract.files.options import DateOrder, DayOrigin, ReadOptions
 from lifecourse.assets.settings import Day, Settings, Several, StudyPath, parse_day
 
 SIMULATED_MARK = "SIMULATED.json"
@@ -18,6 +22,12 @@ def check_age_range(ages: tuple[int, int] | None) -> tuple[int, int] | None:
     if ages and not 0 <= ages[0] < ages[1] <= 150:
         raise ValueError("give the lower age first, as in [50, 80]")
     return ages
+
+
+def check_time_zone(name: str) -> str:
+    if name not in zoneinfo.available_timezones():
+        raise ValueError('unknown time zone; give one such as "UTC" or "Europe/Copenhagen"')
+    return name
 
 
 class Eligibility(Settings):
@@ -60,6 +70,7 @@ class Cohort(Settings):
     # Where dates are shifted or nominal, a calendar cut-off means nothing.
     has_calendar: ClassVar[bool] = True
     has_nations: ClassVar[bool] = False
+    usual_day_numbers: ClassVar[DayOrigin | None] = None
     # Settings that later steps apply, so that changing one does not read the extract again.
     after_reading: ClassVar[frozenset[str]] = frozenset({"cutoffs", "model", "export_meds", "washout_days"})
 
@@ -78,9 +89,11 @@ class Cohort(Settings):
     export_meds: bool = False
 
     ignore: Several[str] = ()
+    ignore_columns: Several[str] = ()
     encoding: str = "utf-8"
-    date_order: Literal["day-first", "month-first"] | None = None
-    day_numbers: Literal["sas", "excel"] | None = None
+    date_order: DateOrder | None = None
+    day_numbers: DayOrigin | None = None
+    time_zone: Annotated[str, AfterValidator(check_time_zone)] | None = None
     id_digits: int | None = Field(None, ge=1, le=40)
 
     @field_validator("cutoffs")
@@ -115,6 +128,15 @@ class Cohort(Settings):
         if self.register_ends.differ_by_nation and not self.has_nations:
             raise ValueError("only UK Biobank has nations; give each of register_ends one date")
         return self
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(ReadOptions)})
+
+    @property
+    def other_folders(self) -> list[Path]:
+        """Within `path`, and no part of the extract."""
+        return [self.path / "truth"] if self.is_simulated else []
 
     @property
     def is_simulated(self) -> bool:

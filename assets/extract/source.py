@@ -1,12 +1,13 @@
 """What a source must provide for its extracts to end in `people` and `diagnoses`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.kinds import FileKind
 from lifecourse.assets.steps import Step
 from lifecourse.assets.study import Study
@@ -18,7 +19,7 @@ from lifecourse.expectations.suite import Suite
 class Source:
     """The callables take the source's own kind of `Cohort`."""
 
-    kinds: tuple[FileKind, ...]
+    kinds: Callable[[Any], tuple[FileKind, ...]]
     # From headers alone: raises InputError if the extract cannot be used, else says which results its gaps rule out.
     review: Callable[[Any, Delivery], list[str]]
     # Writes every raw table with `Build.sift`, which leaves out people who have withdrawn. It may leave a view
@@ -33,5 +34,8 @@ class Source:
     other_files: Callable[[Any], Mapping[str, Path]] = lambda cohort: {}
     # Where registers differ by nation: that of a row of `people`, in SQL.
     nation: str = "NULL"
+    # For `check`: the files of which it reads a sample, and in SQL the day on which a row of theirs records care.
+    sampled: Callable[[Delivery], Sequence[Found]] = lambda delivery: delivery.found
+    record_date: str = "NULL"
     # Steps after `people` and `diagnoses`.
     more_steps: Callable[[Study, str], list[Step]] = lambda study, cohort: []

@@ -10,6 +10,7 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.extract.cohort import check_late_deaths, write_people_and_diagnoses
 from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
+from lifecourse.assets.extract.load import check_deaths_fit_diagnoses, check_people_in_doubt
 from lifecourse.assets.extract.profile import write_quality_profile
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.extract.withdrawal_list import check_withdrawals
@@ -41,8 +42,9 @@ def side_files(study: Study, cohort: str) -> dict[str, Path]:
 
 
 def delivery_of(study: Study, cohort: str) -> Delivery:
-    skip = (study.output, study.file, key_path(study), *side_files(study, cohort).values())
-    return survey(study.cohorts[cohort], source_of(study, cohort).kinds, skip)
+    settings = study.cohorts[cohort]
+    skip = (study.output, study.file, key_path(study), *settings.other_folders, *side_files(study, cohort).values())
+    return survey(settings.path, source_of(study, cohort).kinds(settings), settings.read_options, skip)
 
 
 def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> list[Step]:
@@ -117,6 +119,7 @@ def _read(source: Source, build: Build) -> None:
     withdrawn.define_in(build.db)
 
     source.read(build, delivery)
+    check_people_in_doubt(build)
     build.has_withdrawals = False
     for table in ("people", "diagnoses"):
         build.accounts[table].origins = build.accounts[f"raw_{table}"].origins
@@ -124,6 +127,7 @@ def _read(source: Source, build: Build) -> None:
     build.check(*(suite.table for suite in source.raw))
     check_withdrawals(build, withdrawn.listed, len(withdrawn.earlier_hashes))
     write_people_and_diagnoses(build)
+    check_deaths_fit_diagnoses(build)
     check_drift(build)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.lists import read_list
+from lifecourse.assets.extract.files.small_tables import read_list
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.sql import query
 
@@ -53,7 +53,7 @@ def check_withdrawals(build: "Build", listed: list[str], n_earlier: int) -> None
         build.note("people", f"The list of withdrawals ({names}) holds no id.")
         return
     build.db.register("listed_ids", pa.table({"id": ids}))
-    unlike, misspelt = build.db.execute(query("extract/files/unlike_withdrawals")).fetchall()[0]
+    unlike, misspelt = build.db.execute(query("extract/unlike_withdrawals")).fetchall()[0]
     if misspelt or (unlike == len(ids) and removed <= n_earlier and any(map(str.isdigit, ids[0]))):
         raise InputError(
             f"{', '.join(map(str, paths))}: {unlike:,} of the {len(ids):,} ids in the setting "

@@ -1,8 +1,7 @@
 """A released table as a CSV file, which a checker may open in a spreadsheet, strike rows from and save again."""
 
-import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -10,9 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import SEPARATORS, TITLE_LINES
 from lifecourse.assets.extract.files.kinds import column_key
-from lifecourse.assets.extract.files.lists import list_lines
+from lifecourse.assets.extract.files.small_tables import read_small_table
 from lifecourse.assets.release.rules import Sheet
 
 MAX_BYTES = 500_000_000
@@ -78,38 +76,30 @@ def read_sheet(path: Path, sheet: Sheet, cutoffs: Mapping[str, Collection[str]])
 
 def read_cells(path: Path, names: list[str]) -> tuple[pl.DataFrame, str]:
     """Those of these columns that the file has, as text, and `line`. Also the file's separator."""
-    lines, wanted = list_lines(path, MAX_BYTES), {column_key(name): name for name in names}
-    for top, line in enumerate(lines[: TITLE_LINES + 1]):
-        for separator in SEPARATORS:
-            header = [wanted.get(column_key(cell)) for cell in next(csv.reader([line], delimiter=separator), [])]
-            if names[0] in header and len(header) > 1:
-                found = [name for name in header if name]
-                if len(set(found)) < len(found):
-                    raise InputError(f"{path}: a column is there twice. Keep one.")
-                rows = list(_rows(path, lines, top, separator, header))
-                return pl.DataFrame(rows, {"line": pl.Int64} | dict.fromkeys(found, pl.String), orient="row"), separator
-    raise InputError(f"{path}: no line of column names starts it. Restore the file, or remove it from the release.")
+    wanted = {column_key(name): name for name in names}
 
+    def named(cells: Sequence[str]) -> list[str | None]:
+        return [wanted.get(column_key(cell)) for cell in cells]
 
-def _rows(path: Path, lines: list[str], top: int, separator: str, header: list[str | None]) -> Iterator[list[object]]:
-    is_padded = f"{separator} " in lines[top]
-    reader = csv.reader(lines[top + 1 :], delimiter=separator, strict=True, skipinitialspace=is_padded)
-    width = max(place for place, name in enumerate(header) if name) + 1
-    try:
-        for cells in reader:
-            number = top + 1 + reader.line_num
-            # An empty row, or a remark of the checker's.
-            if sum(bool(cell.strip(" \x1a")) for cell in cells) < 2:
-                continue
-            if len(cells) < width or any(cells[len(header) :]):
-                raise InputError(f"{path}: line {number:,} has {len(cells)} cells under {len(header)} names. Mend it.")
-            kept = [cell for cell, name in zip(cells, header, strict=False) if name]
-            "".join(kept).encode()
-            yield [number, *kept]
-    except csv.Error:
-        raise InputError(f"{path}: a quote is out of place by line {top + 1 + reader.line_num:,}. Mend it.") from None
-    except UnicodeError:
-        raise InputError(f"{path}: line {top + 1 + reader.line_num:,} is not UTF-8. Save it as CSV UTF-8.") from None
+    table = read_small_table(path, MAX_BYTES, lambda cells: len(cells) > 1 and names[0] in named(cells))
+    if not table.header:
+        raise InputError(f"{path}: no line of column names starts it. Restore the file, or remove it from the release.")
+    header = named(table.header.names)
+    places = {name: place for place, name in enumerate(header) if name}
+    if len(places) < sum(map(bool, header)):
+        raise InputError(f"{path}: a column is there twice. Keep one.")
+    rows = []
+    for line, cells in table.rows(table.header):
+        if sum(bool(cell.strip(" \x1a")) for cell in cells) < 2:  # a remark of the checker's
+            continue
+        if len(cells) <= max(places.values()) or any(cells[len(header) :]):
+            raise InputError(f"{path}: line {line:,} has {len(cells)} cells under {len(header)} names. Mend it.")
+        kept = [cells[place] for place in places.values()]
+        if re.search("[\udc80-\udcff]", "".join(kept)):
+            raise InputError(f"{path}: line {line:,} is not UTF-8. Save it as CSV UTF-8.")
+        rows.append([line, *kept])
+    schema = {"line": pl.Int64} | dict.fromkeys(places, pl.String)
+    return pl.DataFrame(rows, schema, orient="row"), table.header.separator
 
 
 def _labels(sheet: Sheet) -> list[str]:

@@ -16,6 +16,7 @@ _SECTIONS = ("split", "delphi", "evaluation", "explain", "generate", "behrt")
 # How a run is carried out says nothing of the method, and paths and addresses can name a user or a host.
 _NOT_METHOD = {
     *("path", "model", "ignore", "encoding", "date_order", "day_numbers", "id_digits", "withdrawals"),
+    *("ignore_columns", "time_zone", "columns", "values"),
     *("export_meds", "export_bin", "device", "processes"),
 }
 

@@ -1,6 +1,5 @@
 """DuckDB in memory, under the study's limits."""
 
-import glob
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lifecourse.assets.store.manifest import digest
-from lifecourse.sql import identifier, literal, query
+from lifecourse.sql import identifier, query, scan_parquet
 
 _ROW_GROUP_ROWS = 122_880  # as DuckDB writes them
 
@@ -54,15 +53,6 @@ def write_in_parts(
                 if "Out of Memory" in str(error):  # Arrow passes on DuckDB's text, but not its type
                     raise MemoryError from None
                 raise
-
-
-def path_literal(path: Path) -> str:
-    """A path for DuckDB to read, which would otherwise take brackets and stars for a pattern."""
-    return literal(glob.escape(str(path)))
-
-
-def scan_parquet(path: Path) -> str:
-    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
 
 
 def rows_and_content_hash(db: duckdb.DuckDBPyConnection, path: Path) -> tuple[int, str]:

@@ -9,11 +9,10 @@ import duckdb
 
 from lifecourse.assets.dictionary import DICTIONARY, as_csv
 from lifecourse.assets.store.checksums import sha256
-from lifecourse.assets.store.database import path_literal
 from lifecourse.assets.store.layout import Store, flush_to_disk
 from lifecourse.assets.store.manifest import digest
 from lifecourse.assets.study import Study
-from lifecourse.sql import identifier
+from lifecourse.sql import identifier, path_literal
 
 # Not DuckDB's own reading of cutoff=..., which would also take the folders above the output for columns.
 _CUTOFF_OF_FILE = r"regexp_extract(filename, 'cutoff=([^=/\\]+).data.parquet$', 1).nullif('none')::DATE"

@@ -69,15 +69,14 @@ def code_families(vocabulary: Sequence[str]) -> list[tuple[int, int]]:
 
 def read_labels(path: Path) -> tuple[str, ...]:
     """The authors' labels.csv: a label a line, such as `No event` or `I10 (essential hypertension)`."""
-    data = path.read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
     labels = [line.strip(' \t",;') for line in text.strip().splitlines()]
     plain = ["_".join(label.lower().split()) for label in labels]
     # The first two go by several names.
     if plain[FEMALE:FIRST_OUTCOME] != list(RESERVED[FEMALE:]) or DEATH not in plain or not all(labels):
         raise ModelError(
-            f"{path}: not the labels of a Delphi model. It needs one label a line and no header: Padding, No event, "
-            "Female, Male, the nine lifestyle levels, then the diseases and Death."
+            f"{path}: not the labels of a Delphi model. It needs UTF-8, one label a line and no header: Padding, "
+            "No event, Female, Male, the nine lifestyle levels, then the diseases and Death."
         )
     pairs = list(zip(labels, plain, strict=True))[FIRST_OUTCOME:]
     return (*RESERVED, *(DEATH if name == DEATH else label.split()[0].upper() for label, name in pairs))

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
+from lifecourse.assets.comparators.outside.endpoint import need_client_package
 from lifecourse.assets.errors import InputError, listed
 from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.sample_check import check_sample
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.extract.withdrawal_list import read_withdrawals
 from lifecourse.assets.plan import Plan, study_cutoffs
@@ -29,11 +31,13 @@ def check_study(path: Path) -> None:
     for step in Plan(study).steps:  # each finds a borrowed model, or a comparator's file, that is not there
         if step.stage == "evaluation":
             step.files()
+    if study.comparators.language_models:
+        need_client_package()
     if study.refresh.cron:
         from lifecourse.orchestration.refresh import ui_definitions
 
         ui_definitions(study)  # only Dagster knows which schedules it takes
-    print("The headers are in order. `lifecourse run` checks the rows.")
+    print("The headers are in order, and so is a sample of the rows. `lifecourse run` checks them all.")
 
 
 def _check_cohort(study: Study, cohort: str) -> None:
@@ -62,6 +66,8 @@ def _check_cohort(study: Study, cohort: str) -> None:
         print(f"  {gap}")
     without = "none, so there is no longitudinal test"
     print(f"  Cut-offs: {', '.join(study_cutoffs(study, cohort)) if settings.cutoffs else without}")
+    for remark in check_sample(study, cohort, source_of(study, cohort), delivery):
+        print(f"  {remark}")
 
 
 def _columns(found: Found) -> tuple[str, str]:

@@ -21,6 +21,7 @@ LAYOUTS: dict[str, tuple[str, ...]] = {
         "lpr2",
         "by-year",
         "sds",
+        "sds-delivery",
         "lpr3-f",
         "lpr-a",
         "successors",

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from lifecourse.simulator.denmark_authority import authority_tables
 from lifecourse.simulator.denmark_contacts import LPR3_FROM
 from lifecourse.simulator.files import Output
 
@@ -39,6 +40,7 @@ _DELIVERIES = {
     "lpr2": Delivery(),
     "by-year": Delivery(sister_pairs=True, persons="snapshots", files="by-year"),
     "sds": Delivery("sds", sister_pairs=True, persons="cpr", dod=False, files="semicolons"),
+    "sds-delivery": Delivery("sds", sister_pairs=True, lpr3=("f",), persons="cpr", dod=False),
     "lpr3-f": Delivery(sister_pairs=True, lpr3=("f",)),
     "lpr-a": Delivery(sister_pairs=True, lpr3=("a",)),
     "successors": Delivery(sister_pairs=True, lpr3=("f", "a"), split_migrations=True),
@@ -57,7 +59,9 @@ def write_layout(output: Output, layout: str, registers: Registers) -> None:
     delivery = _DELIVERIES[layout]
     for tables in (_persons, _migrations, _deaths, _lpr2, _lpr3):
         for name, table in tables(registers, delivery):
-            _write(output, delivery, name, table)
+            named = authority_tables(name, table, registers.persons) if layout == "sds-delivery" else [(name, table)]
+            for file, rows in named:
+                _write(output, delivery, file, rows)
 
 
 def _persons(registers: Registers, delivery: Delivery) -> Tables:

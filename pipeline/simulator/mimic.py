@@ -120,8 +120,9 @@ def write(
     people = people_table(
         subject_id, exposure.male, centre, birth=birth, records_start=entry, entry=entry, exit=exit_day, death=death
     )
-    kept = diagnoses.select(person=person[stay], code=pl.col("icd_code").str.head(3), date=dates(discharge_day[stay]))
-    kept = kept.filter((diagnoses["icd_version"] == 10).to_numpy() & (discharge_day <= exit_day[person])[stay])
+    counted = np.minimum(discharge_day, exit_day[person])  # a stay dated just after death counts on that day
+    kept = diagnoses.select(person=person[stay], code=pl.col("icd_code").str.head(3), date=dates(counted[stay]))
+    kept = kept.filter((diagnoses["icd_version"] == 10).to_numpy())
     return truth_tables(people, admitted, kept, exposure, lives)
 
 

@@ -8,6 +8,7 @@ WITH judged AS (
 SELECT
     * REPLACE (day AS entry_date),
     CASE
+        WHEN person_id IN (FROM people_in_doubt) THEN 'a death, entry or exit with no readable date'
         WHEN fault IS NOT NULL THEN fault
         WHEN getvariable('day') IS NOT NULL AND (
             day NOT BETWEEN greatest(entry_date, records_start_date) AND exit_date

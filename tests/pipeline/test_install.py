@@ -103,6 +103,6 @@ def test_installed_from_the_wheelhouse_with_no_index(repository, tmp_path, share
         "--no-index",
         "--find-links",
         repository / "wheelhouse",
-        "lifecourse[celery,postgres,sites]",
+        "lifecourse[celery,llm,postgres,sites]",
     )
     assert_runs_the_demo(python, tmp_path / "work", shared_data)

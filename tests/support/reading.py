@@ -9,7 +9,7 @@ from studies import write_study
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.steps import delivery_of, extract_steps
 from lifecourse.assets.study import load_study
 
@@ -20,9 +20,11 @@ def write_files(folder, files):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def study_of(folder, files, source="events", **settings):
+def study_of(folder, files, source="events", quality=None, **settings):
     write_files(folder / "extract", files)
-    return write_study(folder, {"c": {"source": source, "path": "extract", **settings}}, run={"threads": 1})
+    return write_study(
+        folder, {"c": {"source": source, "path": "extract", **settings}}, run={"threads": 1}, quality=quality or {}
+    )
 
 
 def loaded(study_file, kind, *columns):

@@ -16,9 +16,8 @@ from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.delivery import extract_paths
 from lifecourse.assets.extract.files.headers import PROSE_ENDINGS, Found, recognise
 from lifecourse.assets.extract.files.kinds import Field, FileKind
-from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.files.table_file import TableFile
-from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.extract.load import load
 from lifecourse.assets.store.withdrawn import withdrawn_from
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -28,7 +27,7 @@ _FILE = FileKind(
     (
         Field("person_id", "id", ("person_id", "subject_id", "eid")),
         Field("score", "number", ("score", "predicted_boolean_probability", "risk", "probability")),
-        Field("outcome", required=False, labelled=True),
+        Field("outcome", required=False, labelled=True, is_descriptive=True),
         Field("horizon_years", "integer", ("horizon_years", "horizon"), required=False),
         Field("prediction_time", "timestamp", ("prediction_time", "prediction_date", "cutoff"), required=False),
     ),
@@ -41,7 +40,7 @@ _UNUSABLE = {
 _TOO_LATE = "a prediction time after the cut-off"
 
 
-def prediction_files(cohort: Cohort, given: GivenPredictions) -> dict[str, Path]:
+def prediction_files(given: GivenPredictions) -> dict[str, Path]:
     """By their names from `path` on, since a folder's name may be that of a task."""
     if given.path.is_file():
         return {
@@ -51,7 +50,7 @@ def prediction_files(cohort: Cohort, given: GivenPredictions) -> dict[str, Path]
         }
     if not given.path.is_dir():
         raise InputError(f"{given.path}: there is no such file or folder of predictions. Mend the setting path.")
-    paths = extract_paths(cohort.model_copy(update={"path": given.path}))
+    paths = extract_paths(given.path)
     files = (TableFile(f"{given.path.name}/{name}", path) for name, path in paths.items())
     return {file.name: file.path for file in files if file.format and file.plain_name.suffix not in PROSE_ENDINGS}
 
@@ -62,7 +61,7 @@ def write_given(given: GivenPredictions, outcomes: Sequence[str], default_time: 
         build.write(table, NO_ROWS)
         return
     try:
-        files = [_recognised(build, TableFile(*each)) for each in prediction_files(build.cohort, given).items()]
+        files = [_recognised(build, TableFile(*each)) for each in prediction_files(given).items()]
         n_rows = load(build, "given", files, _FILE.fields, table)
     except InputError as error:
         # That setting is for the files of an extract.
@@ -87,7 +86,7 @@ def write_given(given: GivenPredictions, outcomes: Sequence[str], default_time: 
 
 
 def _recognised(build: Build, file: TableFile) -> Found:
-    if found := file.format and recognise(file, [_FILE], build.cohort.encoding):
+    if found := file.format and recognise(file, [_FILE], build.cohort.read_options):
         return found[0]
     raise InputError(
         f"{file}: it is not a table of predictions. Save it as CSV or Parquet with the columns person_id and score, "

@@ -12,7 +12,7 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.comparators.comparator import write_scores
 from lifecourse.assets.comparators.outside.empty import NO_ROWS
-from lifecourse.assets.comparators.outside.endpoint import Prompt, ask, request_body
+from lifecourse.assets.comparators.outside.endpoint import Endpoint, Prompt, request_body
 from lifecourse.assets.comparators.outside.replies import probability_in
 from lifecourse.assets.comparators.outside.reply_cache import Answer, ReplyCache
 from lifecourse.assets.comparators.outside.settings import LanguageModel
@@ -82,11 +82,11 @@ def _answers(build: Build, settings: LanguageModel, prompts: Sequence[Prompt]) -
     )
 
     started = told = time.monotonic()
-    pool = ThreadPoolExecutor(settings.requests_at_once)
+    endpoint, pool = Endpoint(settings), ThreadPoolExecutor(settings.requests_at_once)
     try:
         batches = (waiting[start : start + _QUEUED] for start in range(0, len(waiting), _QUEUED))
         answers = chain.from_iterable(
-            pool.map(partial(_answer, settings), [pair[1] for pair in batch]) for batch in batches
+            pool.map(partial(_answer, endpoint), [pair[1] for pair in batch]) for batch in batches
         )
         for done, ((request, _), answer) in enumerate(zip(waiting, answers, strict=True), 1):
             cache.add(request, answer)
@@ -95,11 +95,12 @@ def _answers(build: Build, settings: LanguageModel, prompts: Sequence[Prompt]) -
                 build.progress(f"{settings.model}: {done:,} of {len(waiting):,} replies, {minutes:,.0f} min to go")
     finally:
         pool.shutdown(cancel_futures=True)
+        endpoint.close()
     return [cache.answers[request] for request in requests]
 
 
-def _answer(settings: LanguageModel, prompt: Prompt) -> Answer:
-    reply = ask(settings, prompt)
+def _answer(endpoint: Endpoint, prompt: Prompt) -> Answer:
+    reply = endpoint.ask(prompt)
     if reply is None:
         return None, _CUT_OFF
     probability = probability_in(reply)

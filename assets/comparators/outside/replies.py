@@ -2,7 +2,8 @@
 
 import re
 
-_THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+# Where the chat template opens the thoughts, a server sends only their closing tag.
+_THOUGHTS = re.compile(r"\A.*[<\[]/think(ing)?[>\]]|[<\[]think(ing)?[>\]].*", re.DOTALL)
 _NUMBER = r"(?:\d+(?:[.,]\d+)?|\.\d+)(?:e-\d+)?"
 _AMOUNT = re.compile(rf"(?<![\w.,])(?P<number>{_NUMBER})(?P<percent>\s*(?:%|per ?cent))?(?![\w%]|[.,]\d)")
 # Before an amount, these make it a bound, the end of a range or a negative number; after it, a rate.

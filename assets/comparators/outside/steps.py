@@ -56,9 +56,11 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
             "default prediction time": None if given.prediction_time else default_time,
             "evaluation.horizon_years": study.evaluation.horizon_years,
             "quality.max_unusable_share": study.quality.max_unusable_share,
-            **own.model_dump(include={"encoding", "date_order", "day_numbers", "id_digits"}),
+            **own.model_dump(
+                include={"ignore_columns", "encoding", "date_order", "day_numbers", "time_zone", "id_digits"}
+            ),
         },
-        files=partial(prediction_files, own, given),
+        files=partial(prediction_files, given),
         withdrawals=partial(withdrawals_version, study, cohort),
     )
     return Comparator(name, step, is_window_risk=given.scores == "risk", is_fitted_elsewhere=given.fitted_elsewhere)

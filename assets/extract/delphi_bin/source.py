@@ -1,6 +1,8 @@
 """train.bin, val.bin and labels.csv: triples of person, age in days and token, with no dates."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -11,8 +13,7 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.files.delivery import Delivery, extract_paths
-from lifecourse.assets.extract.files.headers import SEPARATORS, TITLE_LINES
-from lifecourse.assets.extract.files.lists import list_lines, list_rows, tidy_cell
+from lifecourse.assets.extract.files.small_tables import read_small_table, tidy_cell
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.store.checksums import checksum
 from lifecourse.models.histories import DAYS_PER_YEAR
@@ -29,7 +30,7 @@ _PUBLIC_SHA256 = {
 
 
 def _files(cohort: DelphiBinCohort) -> dict[str, Path]:
-    present = {name.lower(): path for name, path in extract_paths(cohort).items()}
+    present = {name.lower(): path for name, path in extract_paths(cohort.path).items()}
     for name in (*_SPLITS, "labels.csv"):
         if name not in present:
             raise InputError(f"{cohort.path}: there is no {name}. The folder needs train.bin, val.bin and labels.csv.")
@@ -61,15 +62,15 @@ def _tokens(path: Path) -> list[str | None]:
 
 
 def _labels(path: Path) -> list[str]:
-    lines = list_lines(path, _MAX_LABEL_BYTES)
-    for top, line in enumerate(lines[: TITLE_LINES + 1]):
-        for separator in SEPARATORS:
-            cells = [tidy_cell(cell).lower() for cell in line.split(separator)]
-            if "padding" in cells:
-                place = cells.index("padding")
-                rows = list_rows(path, lines[top:], separator, top + 1)
-                return ["".join(row[place : place + 1]).lower() for _, row in rows]
-    raise InputError(f"{path}: no line is `Padding`. It must list one token a line, in the model's order.")
+    def places(cells: Sequence[str]) -> list[int]:
+        return [place for place, cell in enumerate(cells) if tidy_cell(cell).lower() == "padding"]
+
+    table = read_small_table(path, _MAX_LABEL_BYTES, places)
+    if not table.header:
+        raise InputError(f"{path}: no line is `Padding`. It must list one token a line, in the model's order.")
+    place = places(table.header.names)[0] - table.header.has_row_names
+    rows = table.tidy_rows(replace(table.header, height=0, has_row_names=False))
+    return ["".join(row[place : place + 1]).lower() for _, row in rows]
 
 
 def _read(build: Build, delivery: Delivery) -> None:
@@ -105,4 +106,4 @@ def _read(build: Build, delivery: Delivery) -> None:
     build.sift("raw_diagnoses", query("extract/delphi_bin/raw_diagnoses"), n_in=build.rows("triples"))
 
 
-SOURCE = Source((), _review, _read, other_files=_files)
+SOURCE = Source(lambda cohort: (), _review, _read, other_files=_files)

@@ -11,7 +11,7 @@ from lifecourse.assets.extract.denmark.parts import part, parts_of
 from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.settings import DIAGNOSIS_TYPES, DenmarkCohort
 from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.load import load
 from lifecourse.expectations.denmark import NO_CONTACT
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -28,7 +28,8 @@ _NO_FACTS = {
 }
 
 
-def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> None:
+def load_hospital_files(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> int:
+    """Count the diagnoses."""
     numbered = list(enumerate(pairs))
     diagnoses = [(n, found) for n, pair in numbered if pair.contacts for found in pair.diagnoses]
     contacts = [(n, found) for n, pair in numbered for found in pair.contacts]
@@ -43,10 +44,14 @@ def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pai
         n_in += 0 if view == "contact" else rows
         build.set(**{f"{view}_files": [_facts(n, pairs[n], found) for n, found in files] or [_NO_FACTS]})
     _refuse_empty_registers(build, diagnoses)
+    return n_in
 
+
+def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair], n_in: int) -> None:
     generations = [pair.generation for pair in pairs]
     if LPR2 in generations and LPR_A in generations:
-        _check_systems(build, [found for _, found in (*contacts, *joined) if found.has("system")])
+        dated = [found for pair in pairs for found in pair.contacts or pair.diagnoses]
+        _check_systems(build, [found for found in dated if found.has("system")])
     last = build.value(query("extract/denmark/last_contact"))
     build.set(
         kept_types=list(cohort.diagnosis_types),
@@ -63,6 +68,7 @@ def write_raw_diagnoses(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pai
     parts = parts_of([n_contacts.get(number, 0) for number in range(len(pairs))], build.memory_gb)
     build.sift("raw_diagnoses", rows_query, n_in=n_in + build.rows("causes"), parts=parts if len(parts) > 1 else ())
     _check_keys(build, n_in)
+    _check_day_numbers(build, cohort)
     for table in ("doubled_keys", "merged_contacts", "in_lpr_a", "causes", "deaths", "gone_early"):
         build.db.execute(f"DROP TABLE IF EXISTS {table}")
     if n_open := build.value(query("extract/denmark/open_contacts")):
@@ -128,6 +134,19 @@ def _check_systems(build: Build, files: Sequence[Found]) -> None:
     if unnamed:
         text = f"{unnamed:,} contacts have no lprindberetningssystem; any that LPR2 has too are twice in diagnoses."
         build.note("diagnoses", text)
+
+
+def _check_day_numbers(build: Build, cohort: DenmarkCohort) -> None:
+    """R's day numbers, read as those of SAS, are ten years early. ICD-10 then seems in use before it came in 1994."""
+    if build.reader.dates.has_counted_days and not cohort.day_numbers:
+        early, rows = build.db.execute(query("extract/denmark/early_icd10")).fetchall()[0]
+        remedy = (
+            'The dates are numbers. Give the setting day_numbers = "r" if R wrote them, or "sas" if they are right.'
+        )
+        build.expect(
+            "raw_diagnoses",
+            Measure("ICD-10 codes of contacts that ended before 1994", early, rows // 100, rows, remedy),
+        )
 
 
 def _check_keys(build: Build, n_rows: int) -> None:

@@ -8,8 +8,8 @@ from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.files.headers import Found, recognise
 from lifecourse.assets.extract.files.kinds import Field, FileKind
-from lifecourse.assets.extract.files.loading import load
 from lifecourse.assets.extract.files.table_file import TableFile
+from lifecourse.assets.extract.load import load
 
 WHERE_FROM = "the supplement of Pedersen et al. 2023 (doi.org/10.1007/s10654-023-01027-y)"
 
@@ -25,7 +25,7 @@ def map_file(cohort: DenmarkCohort) -> list[Found]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. Mend the setting icd8_map, which starts at the study file.")
     file = TableFile(path.name, path)
-    if not (found := file.format and recognise(file, [_MAP], cohort.encoding)):
+    if not (found := file.format and recognise(file, [_MAP], cohort.read_options)):
         raise InputError(
             f"{path}: this is no text table with the columns ICD8_CODE, ICD10_CODE, START_DATE and END_DATE. "
             f"Give the setting icd8_map the path of {WHERE_FROM}."

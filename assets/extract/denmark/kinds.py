@@ -2,14 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from lifecourse.assets.extract.files.kinds import Field, FileKind
 
-PERSON_ID = Field("person_id", "id", ("pnr", "cpr", "v_cpr", "v_pnr", "v_cpr_encrypted", "v_pnr_encrypted", "cpr_enc"))
+_IDS = ("pnr", "cpr", "v_cpr", "v_pnr", "k_cpr")
+PERSON_ID = Field("person_id", "id", (*_IDS, *(f"{name}_encrypted" for name in _IDS), "cpr_enc"))
 
 
 def _optional(name: str, *columns: str) -> Field:
     return Field(name, aliases=columns, required=False, labelled=True)
+
+
+def _event_date(name: str, *columns: str, required: bool = True) -> Field:
+    """Of a death or a move."""
+    return Field(name, "date", columns, required, bounds_follow_up=True)
 
 
 @dataclass(frozen=True)
@@ -33,32 +40,34 @@ class Generation:
 
 
 def _generation(
-    name: str, keys: tuple[str, ...], contact: tuple[Field, ...], diagnosis: tuple[Field, ...]
+    name: str, first_year: int, keys: tuple[str, ...], contact: tuple[Field, ...], diagnosis: tuple[Field, ...]
 ) -> Generation:
     key, starts, codes = Field("contact_id", "key", keys), contact[0].columns, diagnosis[0].columns
     contacts, dates = (PERSON_ID, key, *contact), ("start_date", "end_date")
+    dated = partial(_Register, may_come_by_year=True, years=(first_year, 9999))
     return Generation(
         name,
-        _Register(f"{name} contacts", contacts, unless=(*codes, *_NOT_CONTACTS), may_be_empty=True, marks=dates),
+        dated(f"{name} contacts", contacts, unless=(*codes, *_NOT_CONTACTS), may_be_empty=True, marks=dates),
         _Register(f"{name} diagnoses", (key, *diagnosis), unless=starts, may_be_empty=True, marks=("code", "type")),
-        _Register(f"{name} contacts with diagnoses", (PERSON_ID, *contact, *diagnosis), marks=("code",)),
+        dated(f"{name} contacts with diagnoses", (PERSON_ID, *contact, *diagnosis), marks=("code",)),
     )
 
 
 def _dates(starts: tuple[str, ...], ends: tuple[str, ...]) -> tuple[Field, Field]:
-    return Field("start_date", "date", starts), Field("end_date", "date", ends, required=False)
+    return Field("start_date", "date", starts), Field("end_date", "date", ends, required=False, if_partial="last")
 
 
 _REFUTED = _optional("refuted", "senere_afkraeftet", "senere_afkræftet")
-# Procedures and courses of illness have the dates of contacts.
-_NOT_CONTACTS = ("procedurekode", "proc_kode", "forloeb_label", "forloebslabel", "c_opr")
+# Procedures, courses of illness and the places within a contact have the dates of contacts.
+_NOT_CONTACTS = ("procedurekode", "proc_kode", "forloeb_label", "forloebslabel", "c_opr", "fravaer")
 
 LPR2 = _generation(
     "LPR2",
+    1976,
     ("recnum", "k_recnum", "v_recnum"),
     (*_dates(("d_inddto", "inddto"), ("d_uddto", "uddto")), _optional("patient_type", "c_pattype", "pattype")),
     (
-        Field("code", aliases=("c_diag", "diag"), labelled=True, digits=5),
+        Field("code", "codes", ("c_diag", "diag"), labelled=True, digits=5),
         _optional("type", "c_diagtype", "diagtype"),
         _optional("modifier", "c_diagmod", "diagmod"),
         _optional("added_code", "c_tildiag", "tildiag"),
@@ -66,10 +75,11 @@ LPR2 = _generation(
 )
 LPR3_F = _generation(
     "LPR3_F",
+    2017,
     ("dw_ek_kontakt",),
     _dates(("dato_start",), ("dato_slut",)),
     (
-        Field("code", aliases=("diagnosekode",), labelled=True),
+        Field("code", "codes", ("diagnosekode",), labelled=True),
         _optional("type", "diagnosetype"),
         _optional("parent_code", "diagnosekode_parent"),
         _REFUTED,
@@ -77,10 +87,11 @@ LPR3_F = _generation(
 )
 LPR_A = _generation(
     "LPR_A",
+    2017,
     ("dw_ek_kontakt",),
     (*_dates(("kont_starttidspunkt",), ("kont_sluttidspunkt",)), _optional("system", "lprindberetningssystem")),
     (
-        Field("code", aliases=("diag_kode",), labelled=True),
+        Field("code", "codes", ("diag_kode",), labelled=True),
         _optional("type", "diag_kode_type", "diag_type"),
         _optional("parent_code", "diag_parent_kode"),
         _REFUTED,
@@ -93,51 +104,93 @@ BEF = _Register(
     (
         PERSON_ID,
         Field("sex", aliases=("koen", "køn"), labelled=True),
-        Field("birth_date", "date", ("foed_dag", "foed_dato")),
+        Field("birth_date", "date", ("foed_dag", "foed_dato"), if_partial="birth"),
     ),
     marks=("birth_date",),
+)
+_CPR_SEX = Field("sex", aliases=("c_kon",), labelled=True)
+_CPR_CODES = (1, 3, 5, 7, 20, 30, 50, 60, 70, 80, 90)
+_CPR_STATUS = (
+    Field(
+        "status",
+        "level",
+        ("c_status",),
+        required=False,
+        levels=tuple((text, f"{code:02}") for code in _CPR_CODES for text in (str(code), f"{code:02}")),
+        remedy=f"It must hold CPR's codes: {', '.join(f'{code:02}' for code in _CPR_CODES)}.",
+        bounds_follow_up=True,
+    ),
+    _event_date("status_date", "d_status_hen_start", required=False),
 )
 CPR = _Register(
     "people (CPR)",
-    (
-        PERSON_ID,
-        Field("sex", aliases=("c_kon",), labelled=True),
-        Field("birth_date", "date", ("d_foddato",)),
-        Field("status", "integer", ("c_status",), required=False),
-        Field("status_date", "date", ("d_status_hen_start",), required=False),
-    ),
+    (PERSON_ID, _CPR_SEX, Field("birth_date", "date", ("d_foddato",), if_partial="birth"), *_CPR_STATUS),
     unless=("d_inddto",),
     marks=("birth_date",),
 )
+CPR_BY_MONTH = _Register(
+    "people (CPR, with no day of birth)",
+    (
+        PERSON_ID,
+        _CPR_SEX,
+        Field("birth_year", "integer", ("d_fodaar",)),
+        Field("birth_month", "integer", ("d_fodmaaned",), required=False),
+        *_CPR_STATUS,
+    ),
+    unless=("d_inddto", "d_foddato"),
+    marks=("birth_year",),
+)
+CPR_KINDS = (CPR, CPR_BY_MONTH)
+STAYS_ABROAD = _Register(
+    "stays abroad (CPR)",
+    (
+        PERSON_ID,
+        _event_date("out_date", "d_udrejse_dato"),
+        _event_date("in_date", "d_indrejse_dato", required=False),
+        _optional("correction", "c_annkor"),
+    ),
+    may_be_empty=True,
+    marks=("out_date", "in_date"),
+)
+RESIDENCE = _Register(
+    "periods of residence (CPR)",
+    (PERSON_ID, _event_date("in_date", "dk_adresse_start"), _event_date("out_date", "dk_adresse_slut")),
+    marks=("in_date", "out_date"),
+)
 VNDS = _Register(
     "migrations (VNDS)",
-    (PERSON_ID, Field("date", "date", ("haend_dato",)), _optional("direction", "indud_kode")),
+    (PERSON_ID, _event_date("date", "haend_dato"), _optional("direction", "indud_kode")),
     may_be_empty=True,
     marks=("date", "direction"),
 )
-DOD = _Register("deaths (DOD)", (PERSON_ID, Field("date", "date", ("doddato",))), may_be_empty=True, marks=("date",))
+DOD = _Register("deaths (DOD)", (PERSON_ID, _event_date("date", "doddato")), may_be_empty=True, marks=("date",))
 
 
-def _certificates(name: str, dates: tuple[Field, ...], causes: Sequence[str]) -> FileKind:
+def _certificates(name: str, years: tuple[int, int], dates: tuple[Field, ...], causes: Sequence[str]) -> FileKind:
     fields = (PERSON_ID, *dates, *(_optional(f"cause_{n}", column) for n, column in enumerate(causes)))
-    return _Register(f"causes of death ({name})", fields, may_be_empty=True, marks=("date", "cause_0"))
+    return _Register(f"causes of death ({name})", fields, may_be_empty=True, marks=("date", "cause_0"), years=years)
 
 
-DODSAARS = _certificates("DODSAARS", (Field("date", "date", ("d_dodsdto",)),), [f"c_dod{n}" for n in range(1, 5)])
+DODSAARS = _certificates(
+    "DODSAARS", (1970, 2001), (_event_date("date", "d_dodsdto"),), [f"c_dod{n}" for n in range(1, 5)]
+)
 DODSAASG = _certificates(
     "DODSAASG",
+    (2002, 2022),
     (
-        Field("date", "date", ("d_dodsdato", "d_statdato")),
+        _event_date("date", "d_dodsdato", "d_statdato"),
         Field("status_date", "date", ("d_statdato",), required=False),
     ),
     ["c_dodtilgrundl_acme", *(f"c_dod_1{part}" for part in "abcd"), *(f"c_dod_2{n}" for n in range(1, 9))],
 )
-DODSAARSAGER = _certificates("DODSAARSAGER", (Field("date", "date", ("doedsdato",)),), ["doedsaarsag_tilgrundliggende"])
+DODSAARSAGER = _certificates(
+    "DODSAARSAGER", (2022, 9999), (_event_date("date", "doedsdato"),), ["doedsaarsag_tilgrundliggende"]
+)
 CERTIFICATES = (DODSAARS, DODSAASG, DODSAARSAGER)
 
 KINDS = (
     *(kind for each in GENERATIONS for kind in (each.contacts, each.diagnoses, each.joined)),
-    *(BEF, CPR, VNDS, DOD, *CERTIFICATES),
+    *(BEF, *CPR_KINDS, VNDS, STAYS_ABROAD, RESIDENCE, DOD, *CERTIFICATES),
 )
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from datetime import date
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.denmark.kinds import BEF, CPR, GENERATIONS, LPR2, Generation
+from lifecourse.assets.extract.denmark.kinds import BEF, CPR_KINDS, GENERATIONS, LPR2, Generation
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
 
 _ROLE = re.compile(r"adm(issions?)?|diag(nos(er|es|is|e))?|kontakt(er)?|contacts?")
 _YEAR = re.compile(r"(?<!\d)(?:19[6-9]|20\d)\d(?!\d)")
-_SISTERS = {"psychiatric": "psyk|psych", "private": "priv(?:at|ate)?(?![a-z])", "open": "uaf"}
+_SISTERS = {"psychiatric": "psyk|psych", "private": "priv(?:at|ate)?(?![a-z])|minipas", "open": "uaf"}
 _RENAME = "Add the missing file, name the two alike (as psyk_adm and psyk_diag), or list it under the setting ignore."
 
 
@@ -136,7 +136,7 @@ def snapshot_dates(delivery: Delivery) -> list[date]:
             return []
         stamps.append(stamp[-1])
     # One file with a year and no month may as well be a list of everybody, named for its delivery.
-    if delivery.of(CPR) or (len(set(stamps)) == 1 and not stamps[0][1]):
+    if delivery.of(*CPR_KINDS) or (len(set(stamps)) == 1 and not stamps[0][1]):
         return []
     months = [(int(year), int(month or 12)) for year, month in stamps]
     return [date(year, month, calendar.monthrange(year, month)[1]) for year, month in months]

@@ -13,9 +13,10 @@ from lifecourse.assets.extract.denmark.review import deaths_end
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.kinds import FileKind
-from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.load import load
 from lifecourse.expectations.denmark import LOST_ZEROS_REMEDY, UNUSABLE_DEATHS, UNUSABLE_MOVES, mostly
 from lifecourse.expectations.suite import Measure
+from lifecourse.sql import query
 
 
 def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> None:
@@ -24,28 +25,40 @@ def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> N
     def read(view: str, *of: FileKind) -> int:
         return load(build, view, delivery.of(*of), kinds.fields_of(*of), "raw_people")
 
-    snapshots, person_files = snapshot_dates(delivery), delivery.of(kinds.BEF, kinds.CPR)
-    n_rows = read("person_rows", kinds.BEF, kinds.CPR)
+    snapshots, person_files = snapshot_dates(delivery), delivery.of(kinds.BEF, *kinds.CPR_KINDS)
+    n_rows = read("person_files", kinds.BEF, *kinds.CPR_KINDS)
     read("vnds", kinds.VNDS)
+    read("stays_abroad", kinds.STAYS_ABROAD)
+    n_periods = read("residence_periods", kinds.RESIDENCE)
     read("dod", kinds.DOD)
     read("certificates", *kinds.CERTIFICATES)
     empty = _empty_registers(build, delivery)
     build.set(
         records_start=records_start,
         first_snapshot=min(snapshots, default=None),
-        file_ranks=[day.toordinal() for day in snapshots] or [int(found.kind is kinds.CPR) for found in person_files],
+        file_ranks=[day.toordinal() for day in snapshots]
+        or [int(found.kind in kinds.CPR_KINDS) for found in person_files],
         file_directions=[direction_of(found) or "" for found in delivery.of(kinds.VNDS)],
         deaths_end=deaths_end(replace(delivery, found=tuple(f for f in delivery.found if f not in empty))),
+        has_periods=n_periods > 0,
         follow_up_end=build.cohort.follow_up_end,
     )
+    create(build, "VIEW", "person_rows", "moves")
     create(build, "TABLE", "persons", "death_rows", "deaths", "move_rows", "residence", "lives", "gone_early")
+    build.db.execute(f"INSERT INTO people_in_doubt {query('extract/denmark/undated_people')}")
 
     n_persons = build.rows("persons")
     repeats = {"repeat of a person, as in another snapshot": n_rows - n_persons}
     build.count("raw_people", "person files", "rows", n_rows, n_persons, repeats)
     _account(build, "death_rows", "deaths", delivery.of(kinds.DOD, *kinds.CERTIFICATES), UNUSABLE_DEATHS)
-    _account(build, "move_rows", "migrations", delivery.of(kinds.VNDS), UNUSABLE_MOVES)
+    _account(
+        build, "move_rows", "migrations", delivery.of(kinds.VNDS, kinds.STAYS_ABROAD, kinds.RESIDENCE), UNUSABLE_MOVES
+    )
     build.sift("raw_people", "FROM lives", n_in=n_persons, unit="people")
+    if homeless := build.accounts["raw_people"].flows[-1].dropped.get("no period of residence"):
+        remedy = "The periods of residence must cover the same people as the file of people, with ids written alike."
+        share = build.study.quality.max_unusable_share
+        build.expect("raw_people", mostly("people with no period of residence", homeless, n_persons, share, remedy))
     for table in ("persons", "death_rows", "move_rows", "residence", "lives"):
         build.db.execute(f"DROP TABLE {table}")
 

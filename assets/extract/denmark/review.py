@@ -20,7 +20,7 @@ def review(cohort: DenmarkCohort, delivery: Delivery) -> list[str]:
     pairs = pairs_of(delivery)
     if not pairs:
         delivery.need(kinds.LPR2.contacts)
-    if not delivery.of(kinds.CPR):
+    if not delivery.of(*kinds.CPR_KINDS):
         delivery.need(kinds.BEF)
     gaps = [*_hospital_gaps(cohort, pairs), *_migration_gaps(delivery), *_death_gaps(delivery)]
     if cohort.icd8_map:
@@ -45,7 +45,7 @@ def _has_lpr2(pairs: Sequence[Pair]) -> bool:
 
 
 def _has_status(delivery: Delivery) -> bool:
-    return any(found.has("status") and found.has("status_date") for found in delivery.of(kinds.CPR))
+    return any(found.has("status") and found.has("status_date") for found in delivery.of(*kinds.CPR_KINDS))
 
 
 def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str]:
@@ -83,9 +83,12 @@ def _migration_gaps(delivery: Delivery) -> Iterator[str]:
             f"{found.file}: its partner {'vnds_ud' if 'I' in one_way else 'vnds_ind'} is missing, so people would "
             "move one way only. Add it, or list this file under the setting ignore."
         )
+    stays = delivery.of(kinds.STAYS_ABROAD)
+    if delivery.of(kinds.RESIDENCE) or any(found.has("in_date") for found in stays):
+        return
     if directions and None not in directions:
         yield "There is no VNDS_HIST, so migrations before 2005 are not seen."
-    elif not directions and _has_status(delivery):
+    elif not directions and (stays or _has_status(delivery)):
         yield "There is no file of migrations (VNDS), so only a last emigration is seen, and no immigration."
     elif not directions:
         yield "There is no file of migrations (VNDS), so people abroad count as followed and rates come out too low."

@@ -2,10 +2,11 @@
 
 import re
 from datetime import date
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from lifecourse.assets.extract.files.options import DayOrigin
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.settings import Day, Several, StudyPath
 
@@ -15,8 +16,9 @@ DIAGNOSIS_TYPES: tuple[str, ...] = get_args(DiagnosisType)
 
 
 class DenmarkCohort(Cohort):
+    usual_day_numbers: ClassVar[DayOrigin | None] = "sas"
+
     cutoffs: Several[Day] = (date(2016, 1, 1),)
-    day_numbers: Literal["sas", "excel"] | None = "sas"
     icd8_map: StudyPath | None = None
     short_icd8: Literal["pad", "drop"] | None = None
     diagnosis_types: tuple[DiagnosisType, ...] = Field(("A", "B", "G"), min_length=1)

@@ -1,80 +1,71 @@
 """One file of people and one of events; either may come in several parts."""
 
-from collections.abc import Iterator
-from difflib import get_close_matches
+from typing import cast
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.code_tables import icd9_targets
+from lifecourse.assets.extract.events.kinds import DOUBTED, EVENTS_FILE, PEOPLE_FILE, kinds_of
+from lifecourse.assets.extract.events.settings import EventsCohort
 from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.kinds import Field, FileKind, column_key
-from lifecourse.assets.extract.files.loading import load
-from lifecourse.assets.extract.settings import Cohort
+from lifecourse.assets.extract.files.kinds import column_key
+from lifecourse.assets.extract.icd9 import code_by_version
+from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.source import Source
-from lifecourse.expectations.suite import Measure
+from lifecourse.expectations.extract import EVENTS_RAW_DIAGNOSES, RAW_PEOPLE, UNUSABLE_ICD9
 from lifecourse.sql import query
 
-_PERSON_ID = Field("person_id", "id")
-_DAYS = ("records_start", "entry", "exit", "death", "hospital_end", "cancer_end", "death_end", "lifestyle")
-_HABITS = ("bmi", "smoking", "alcohol")
 
-PEOPLE_FILE = FileKind(
-    "people",
-    (
-        _PERSON_ID,
-        Field("sex", labelled=True),
-        Field("birth_date", "date", ("birth_date", "date_of_birth")),
-        *(Field(f"{name}_date", "date", (f"{name}_date", f"date_of_{name}"), required=False) for name in _DAYS),
-        Field("centre", aliases=("centre", "center"), required=False, labelled=True),
-        *(Field(name, required=False, labelled=True) for name in _HABITS),
-    ),
-)
-EVENTS_FILE = FileKind(
-    "events",
-    (
-        _PERSON_ID,
-        Field("code", labelled=True),
-        Field("date", "date"),
-        Field("known_date", "date", required=False),
-        Field("source", required=False, labelled=True),
-    ),
-)
-
-
-def _review(cohort: Cohort, delivery: Delivery) -> list[str]:
-    people, _ = delivery.need(PEOPLE_FILE), delivery.need(EVENTS_FILE)
-    return [remark for found in delivery.found for remark in _misspelt_columns(found)] + [
+def _review(cohort: EventsCohort, delivery: Delivery) -> list[str]:
+    people, events = delivery.need(PEOPLE_FILE), delivery.need(EVENTS_FILE)
+    read = {column_key(found.header.names[place]) for found in delivery.found for place in found.columns}
+    for field, names in cohort.columns:
+        if absent := [name for name in names if column_key(name) not in read]:
+            raise InputError(
+                f"{cohort.path}: no file that is read has the column {absent[0]}, which the setting columns gives for "
+                f"{field}. Mend that name.{delivery.passed_over()}"
+            )
+    for field in (field for field in PEOPLE_FILE.fields if field.name in ("death_date", "exit_date")):
+        keys = set(map(column_key, field.columns))
+        for found in events if not any(found.has(field.name) for found in people) else ():
+            ignored = set(map(column_key, cohort.ignore_columns))
+            if name := next((name for name in found.header.names if column_key(name) in keys - ignored), None):
+                raise InputError(
+                    f"{found.file}: the column {name} is read only from the file of people, which lacks it. Move it "
+                    f'there, or give the setting ignore_columns = ["{name}"].'
+                )
+    return [
         f"{found.file.name} has no column death_date, so nobody in it dies and there are no results for death."
         for found in people
         if not found.has("death_date")
     ]
 
 
-def _misspelt_columns(found: Found) -> Iterator[str]:
-    """An optional column under a wrong name would change follow-up without a word."""
-    known = {column_key(name) for kind in SOURCE.kinds for field in kind.fields for name in field.columns}
-    unused = {column_key(name): name for name in found.header.names if column_key(name) not in known}
-    for field in found.kind.fields:
-        if not found.has(field.name):
-            for key in get_close_matches(column_key(field.name), unused, n=1, cutoff=0.75):
-                yield f"{found.file.name}: the column {unused[key]} is not read. If it is {field.name}, rename it."
-
-
 def _read(build: Build, delivery: Delivery) -> None:
-    n_people = load(build, "people_file", delivery.of(PEOPLE_FILE), PEOPLE_FILE.fields, "raw_people")
-    if numbers := build.value("SELECT count(try_cast(sex AS DOUBLE)) FROM people_file"):
-        remedy = "Registers differ in which number is which sex. Write female and male, or F and M."
-        allowed = build.study.quality.allowed_unusable(n_people)
-        build.expect("raw_people", Measure("people whose sex is a number", numbers, allowed, n_people, remedy))
-    elif others := build.value("SELECT count(sex) - count(named_sex(sex)) FROM people_file"):
-        build.note("raw_people", f"{others:,} values of sex are not female, male, F or M. Those people are left out.")
-    for habit in _HABITS:
-        if others := build.value(
-            f"SELECT count(*) FROM people_file WHERE lower({habit}) NOT IN ('low', 'mid', 'high')"
-        ):
-            build.note("raw_people", f"{others:,} values of {habit} are not low, mid or high, and count as missing.")
+    cohort = cast(EventsCohort, build.cohort)
+    people, events = kinds_of(cohort)
+    # First, since a file for each year may show how dates are counted.
+    n_events = load(build, "events_file", delivery.of(events), events.fields, "raw_diagnoses")
+    n_people = load(build, "people_file", delivery.of(people), people.fields, "raw_people")
+    build.db.execute(
+        "INSERT INTO people_in_doubt SELECT person_id FROM people_file WHERE died = 'yes' AND death_date IS NULL"
+    )
+    build.view("dated_people", query("extract/events/dated_people"))
     build.sift("raw_people", query("extract/events/raw_people"), n_in=n_people, unit="people")
-    n_events = load(build, "events_file", delivery.of(EVENTS_FILE), EVENTS_FILE.fields, "raw_diagnoses")
+
+    build.db.execute(query("extract/events/macros"))
+    build.set(doubted=DOUBTED, icd9_with_letters=_icd9_with_letters(build))
     build.sift("raw_diagnoses", query("extract/events/raw_diagnoses"), n_in=n_events)
+    code_by_version(build, query("extract/prefixed_diagnoses"), cohort.icd9)
 
 
-SOURCE = Source((PEOPLE_FILE, EVENTS_FILE), _review, _read)
+def _icd9_with_letters(build: Build) -> list[str]:
+    """The codes that could be of either version, if the extract shows any sign of ICD-9."""
+    if not build.value(query("extract/events/icd9_rows")):
+        return []
+    return [code for code in icd9_targets(with_beginnings=False)["icd9"].to_pylist() if code[0].isalpha()]
+
+
+SOURCE = Source(
+    kinds_of, _review, _read, raw=(RAW_PEOPLE, EVENTS_RAW_DIAGNOSES), unusable=UNUSABLE_ICD9, record_date="date"
+)

@@ -1,1 +1,1 @@
-"""Finding the files of an extract by their columns, and reading them as users save them."""
+"""The one reader of users' tables: extracts, lists, and releases that were edited. It knows no source and no step."""

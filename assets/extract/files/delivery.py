@@ -6,15 +6,17 @@ import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from lifecourse.assets.errors import InputError, listed
-from lifecourse.assets.extract.files.headers import PROSE_ENDINGS, Found, first_row, recognise
+from lifecourse.assets.extract.files.duplicates import copies, is_row_of_table, refuse_lost_part, refuse_twins
+from lifecourse.assets.extract.files.headers import PROSE_ENDINGS, Found, MissingColumnError, headers_of, recognise
 from lifecourse.assets.extract.files.kinds import FileKind
-from lifecourse.assets.extract.files.parts import copies, is_row_of_table, refuse_lost_part, refuse_twins
+from lifecourse.assets.extract.files.options import ReadOptions
+from lifecourse.assets.extract.files.similar_columns import columns_setting, suggested_names
 from lifecourse.assets.extract.files.table_file import TableFile
-from lifecourse.assets.extract.settings import Cohort
-from lifecourse.assets.store.checksums import signature
+from lifecourse.assets.extract.files.text import Header
 
 MAX_FILES = 50_000
 UNKNOWN_COLUMNS = "its columns are not those of any file of this source"
@@ -30,18 +32,16 @@ _WORTH_TELLING = {
     EMPTY: "as they are empty",
 }
 
-# Every step asks whether the extract has changed, so each header is read once in a process.
-_recognised: dict[object, list[Found]] = {}
-
 
 @dataclass(frozen=True)
 class Delivery:
     folder: Path
     found: tuple[Found, ...]
     ignored: dict[str, str]  # why, by file name
+    suggestion: str = ""  # a sentence on the setting by which other files would be read
 
     def of(self, *kinds: FileKind) -> list[Found]:
-        return [found for found in self.found if any(found.kind is kind for kind in kinds)]
+        return [found for found in self.found if any(found.kind.name == kind.name for kind in kinds)]
 
     def need(self, kind: FileKind) -> list[Found]:
         if found := self.of(kind):
@@ -51,7 +51,7 @@ class Delivery:
             f"{self.folder}: there is no file of {kind.name}, with the columns {columns}. "
             "Add it, give its columns these names, or check the cohort's path and source. "
             "Cells must be parted by commas, tabs, semicolons or bars."
-            f"{self.passed_over()}"
+            f"{self.passed_over()}{self.suggestion}"
         )
 
     def passed_over(self) -> str:
@@ -63,28 +63,34 @@ class Delivery:
         return "".join(parts)
 
 
-def survey(cohort: Cohort, kinds: Sequence[FileKind], skip: Collection[Path] = ()) -> Delivery:
+def survey(folder: Path, kinds: Sequence[FileKind], options: ReadOptions, skip: Collection[Path] = ()) -> Delivery:
     """Reads headers only."""
     found: list[Found] = []
-    ignored, strangers = {}, []
+    ignored, strangers, incomplete = {}, [], {}
     others = [pattern for kind in kinds for pattern in kind.beside]
-    for file in _table_files(cohort, skip):
-        if is_ignored(cohort, file.name):
+    for file in _table_files(folder, options, skip):
+        if is_ignored(options, file.name):
             ignored[file.name] = "listed under the setting ignore"
         elif _matches(file.plain_name.with_suffix(""), others):
             ignored[file.name] = "a table of this source that is not needed"
         elif file.format is None:
             ignored[file.name] = _why_no_table(file)
         else:
-            seen = (file, signature(file.path), tuple(map(id, kinds)), cohort.encoding)
-            if seen not in _recognised:
-                _recognised[seen] = recognise(file, kinds, cohort.encoding)
-            found += _recognised[seen]
-            if not _recognised[seen]:
-                strangers.append(file)
+            try:
+                stat = file.path.stat()
+                known = _recognised(file, tuple(kinds), options, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+                found += known
+                strangers += [] if known else [file]
+            except MissingColumnError as error:
+                incomplete[file] = error
+    unread = [kind for kind in kinds if incomplete or not any(each.kind == kind for each in found)]
+    suggestion = _suggestion([*incomplete, *strangers], unread, options)
+    for error in incomplete.values():
+        raise InputError(f"{error}{suggestion}")
     for file in strangers:
-        row = first_row(file, cohort.encoding)
-        refuse_lost_part(file, row, found)
+        row = next(headers_of(file, options.encoding), Header(())).names
+        if not suggestion:
+            refuse_lost_part(file, row, found)
         is_prose = file.plain_name.suffix in PROSE_ENDINGS and not is_row_of_table(row)
         ignored[file.name] = "text with no known header" if is_prose else UNKNOWN_COLUMNS
         # A failed export leaves such a file. One with no ending is a marker, such as _SUCCESS.
@@ -92,11 +98,33 @@ def survey(cohort: Cohort, kinds: Sequence[FileKind], skip: Collection[Path] = (
             ignored[file.name] = EMPTY
     refuse_twins(found)
     ignored |= copies(found)
-    return Delivery(cohort.path, tuple(each for each in found if each.file.name not in ignored), ignored)
+    return Delivery(folder, tuple(each for each in found if each.file.name not in ignored), ignored, suggestion)
 
 
-def is_ignored(cohort: Cohort, name: str) -> bool:
-    patterns = [pattern.lower().replace("\\", "/").removeprefix("./").strip("/") for pattern in cohort.ignore]
+@lru_cache(maxsize=2 * MAX_FILES)
+def _recognised(file: TableFile, kinds: tuple[FileKind, ...], options: ReadOptions, version: object) -> list[Found]:
+    """Every step asks whether the extract has changed, so each header is read once in a process."""
+    return recognise(file, kinds, options)
+
+
+def _suggestion(files: Sequence[TableFile], kinds: Sequence[FileKind], options: ReadOptions) -> str:
+    fitting = {}
+    renamable = [kind for kind in kinds if kind.can_rename]
+    for file in files if renamable else ():
+        headers = headers_of(file, options.encoding)
+        if names := next(filter(None, (suggested_names(h.names, kind) for h in headers for kind in renamable)), None):
+            fitting[file.name] = names
+    if not fitting:
+        return ""
+    given = {field.name: field.renamed for kind in renamable for field in kind.fields if field.renamed}
+    line = columns_setting([given, *fitting.values()])
+    return (
+        f" If this says rightly what the columns of {listed(list(fitting), 3)} hold, give the cohort the line:\n{line}"
+    )
+
+
+def is_ignored(options: ReadOptions, name: str) -> bool:
+    patterns = [pattern.lower().replace("\\", "/").removeprefix("./").strip("/") for pattern in options.ignore]
     return _matches(PurePosixPath(name.lower()), patterns)
 
 
@@ -115,17 +143,15 @@ def _why_no_table(file: TableFile) -> str:
     return OTHER_FORMAT if is_data else "not a table in a known format"
 
 
-def extract_paths(cohort: Cohort, skip: Collection[Path] = ()) -> dict[str, Path]:
+def extract_paths(top: Path, skip: Collection[Path] = ()) -> dict[str, Path]:
     """Every file of an extract by its name, but for hidden ones and those in or under `skip`."""
-    if cohort.path.is_file():
-        return {cohort.path.name: cohort.path}
-    if not cohort.path.is_dir():
-        raise InputError(
-            f"{cohort.path}: there is no such folder. Mend the cohort's path, which starts at the study file."
-        )
-    skipped = {*skip, *([cohort.path / "truth"] if cohort.is_simulated else [])}
+    if top.is_file():
+        return {top.name: top}
+    if not top.is_dir():
+        raise InputError(f"{top}: there is no such folder. Mend the cohort's path, which starts at the study file.")
+    skipped = set(skip)
     paths = {}
-    for folder, subfolders, names in os.walk(cohort.path, followlinks=True, onerror=_raise):
+    for folder, subfolders, names in os.walk(top, followlinks=True, onerror=_raise):
         here = Path(folder)
         skipped.add(here.resolve())  # a link may lead back up
         subfolders[:] = [
@@ -135,16 +161,16 @@ def extract_paths(cohort: Cohort, skip: Collection[Path] = ()) -> dict[str, Path
         ]
         for path in (here / name for name in sorted(names) if not _is_hidden(name)):
             if path not in skipped and not (path.is_symlink() and path.resolve() in skipped):
-                paths[path.relative_to(cohort.path).as_posix()] = path
+                paths[path.relative_to(top).as_posix()] = path
         if len(paths) > MAX_FILES:
-            raise InputError(f"{cohort.path}: more than {MAX_FILES:,} files. Give the folder of the extract itself.")
+            raise InputError(f"{top}: more than {MAX_FILES:,} files. Give the folder of the extract itself.")
     return paths
 
 
-def _table_files(cohort: Cohort, skip: Collection[Path]) -> Iterator[TableFile]:
-    for name, path in extract_paths(cohort, skip).items():
+def _table_files(folder: Path, options: ReadOptions, skip: Collection[Path]) -> Iterator[TableFile]:
+    for name, path in extract_paths(folder, skip).items():
         whole = TableFile(name, path)
-        if path.suffix.lower() != ".zip" or is_ignored(cohort, name):
+        if path.suffix.lower() != ".zip" or is_ignored(options, name):
             yield whole
             continue
         with whole.open() as stream, zipfile.ZipFile(stream) as archive:

@@ -15,11 +15,10 @@ from lifecourse.assets.code_lists import CodeRange, ranges_table
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.assets.steps import Folder, Key, Step
-from lifecourse.assets.store.database import path_literal
 from lifecourse.assets.study import Study
 from lifecourse.expectations.meds import dataset_measures, label_measures
 from lifecourse.expectations.suite import Measure
-from lifecourse.sql import literal, query
+from lifecourse.sql import literal, path_literal, query
 
 DATASET = Folder("meds", "The cohort's people, diagnoses and splits as a MEDS data set.", holds_ids=True)
 TASKS = Folder("meds_labels", "A MEDS task for death and each named outcome, at each horizon.", holds_ids=True)

@@ -7,7 +7,7 @@ from lifecourse.assets.settings import Several
 
 
 class MedsCohort(Cohort):
-    icd9: Literal["drop", "map"] = "drop"
+    icd9: Literal["map", "drop"] = "map"
     icd10_prefixes: Several[str] = ()
     held_out: Several[str] = ()
     follow_up: Literal["after-events", "between-events", "from-birth"] | None = None

@@ -1,23 +1,24 @@
 """A data set in MEDS: its diagnoses, births, deaths, sexes and splits, and what our own export adds to them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.code_tables import icd9_map
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.kinds import Field, FileKind
-from lifecourse.assets.extract.files.loading import load
-from lifecourse.assets.extract.files.scanning import Scan, scan
+from lifecourse.assets.extract.files.scan import Scan
+from lifecourse.assets.extract.icd9 import code_by_version
+from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.meds.settings import MedsCohort
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.store.database import path_literal
+from lifecourse.expectations.extract import UNUSABLE_ICD9
 from lifecourse.expectations.suite import Measure
-from lifecourse.sql import literal, query
+from lifecourse.sql import literal, path_literal, query
 
 _SUBJECT = Field("subject_id", "id", ("subject_id", "patient_id"))  # the second up to MEDS 0.2
 
@@ -27,7 +28,7 @@ SHARD = FileKind(
         _SUBJECT,
         Field("time", "timestamp"),
         Field("code"),
-        *(Field(name, required=False) for name in ("text_value", "diagnosis_source")),
+        *(Field(name, required=False) for name in ("text_value", "diagnosis_source", "icd_version")),
         Field("diagnosis_time", "timestamp", required=False),
     ),
     may_be_empty=True,
@@ -35,6 +36,7 @@ SHARD = FileKind(
 SPLITS = FileKind("MEDS splits", (_SUBJECT, Field("split")), unless=("code",), may_be_empty=True)
 CODES = FileKind("MEDS codes", (Field("code"), Field("parent_codes")), unless=("time",), may_be_empty=True)
 
+_UNKNOWN_SYSTEM = "a diagnosis in no known version of ICD"
 _USUAL_SPLITS = ("train", "tuning", "held_out")
 _FOLLOWED = {
     "after-events": "from their first event, for a year after each",
@@ -66,7 +68,7 @@ def _review(cohort: MedsCohort, delivery: Delivery) -> list[str]:
 def _read(build: Build, delivery: Delivery) -> None:
     cohort = cast(MedsCohort, build.cohort)
     build.db.execute(query("extract/meds/codes"))
-    build.set(prefixes=list(cohort.icd10_prefixes), maps_icd9=cohort.icd9 == "map")
+    build.set(prefixes=list(cohort.icd10_prefixes))
     _read_parents(build, delivery.of(CODES))
     n_events = _read_shards(build, _shards(delivery))
     _read_splits(build, cohort, delivery.of(SPLITS))
@@ -78,20 +80,19 @@ def _read(build: Build, delivery: Delivery) -> None:
     build.view("lapses", query("extract/lapses"))
     _review_content(build, cohort, follow_up)
     build.sift("raw_people", query("extract/meds/raw_people"), n_in=build.rows("subjects"), unit="people")
-    build.sift("raw_diagnoses", query("extract/meds/raw_diagnoses"), n_in=n_events - _count_others(build, n_events))
-    build.db.register("icd9_map", icd9_map())
-    build.view("coded_diagnoses", query("extract/meds/coded_diagnoses"))
+    build.sift("raw_diagnoses", query("extract/meds/raw_diagnoses"), n_in=_count_others(build, n_events))
+    code_by_version(build, query("extract/prefixed_diagnoses"), cohort.icd9)
 
 
 def _read_parents(build: Build, files: Sequence[Found]) -> None:
     def insert(found: Found, file: Scan) -> None:
         code, parents = found.columns
         if file.types[parents] == "VARCHAR[]":
-            build.db.execute(f"INSERT INTO parents SELECT c{code}, unnest(c{parents}) FROM {file.relation()}")
+            build.db.execute(f"INSERT INTO parents SELECT c{code}, unnest(c{parents}) FROM {file.relation}")
 
     build.db.execute("CREATE TABLE parents (code VARCHAR, parent VARCHAR)")
     for found in files:
-        scan(build, found, partial(insert, found))
+        build.reader.scan(found, partial(insert, found))
 
 
 def _read_shards(build: Build, shards: Sequence[Found]) -> int:
@@ -100,7 +101,7 @@ def _read_shards(build: Build, shards: Sequence[Found]) -> int:
     total = 0
     for found, path in zip(shards, paths, strict=True):
         build.progress(f"reading {found.file.name}")
-        total += scan(build, found, partial(_reduce_shard, build, found, path))
+        total += build.reader.scan(found, partial(_reduce_shard, build, found, path))
         for table in ("raw_people", "raw_diagnoses"):
             build.accounts[table].origins.append(str(found.file))
     build.view("facts", f"FROM read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)")
@@ -111,14 +112,18 @@ def _reduce_shard(build: Build, found: Found, path: Path, file: Scan) -> int:
     places = {field.name: place for place, field in found.columns.items()}
     for name, wanted in (("subject_id", "INT"), ("time", "TIMESTAMP"), ("code", "VARCHAR")):
         kind = file.types[places[name]]
-        is_empty = not build.value(f"SELECT EXISTS (FROM {file.relation()} WHERE c{places[name]} IS NOT NULL)")
+        is_empty = not build.value(f"SELECT EXISTS (FROM {file.relation} WHERE c{places[name]} IS NOT NULL)")
         if not (wanted in kind or (name, kind) in (("time", "DATE"), ("subject_id", "VARCHAR")) or is_empty):
             raise InputError(f"{found.file}: its column {name} is {kind}, against the MEDS schema. Export it again.")
     columns = []
     for field in SHARD.fields:
         cell = f"c{places[field.name]}" if field.name in places else "NULL"
+        if field.type == "timestamp" and field.name in places:
+            place = places[field.name]
+            is_utc = f"{file.is_utc.get(place, 'NULL')}::BOOLEAN"
+            cell = build.reader.local_day(found, field.name, file.relation, f"{cell}::TIMESTAMP", is_utc)
         columns.append(f"{cell}::{'DATE' if field.type == 'timestamp' else 'VARCHAR'} AS {field.name}")
-    build.view("shard", f"SELECT {', '.join(columns)} FROM {file.relation()}")
+    build.view("shard", f"SELECT {', '.join(columns)} FROM {file.relation}")
     build.db.execute(f"COPY ({query('extract/meds/facts')}) TO {literal(path)} (FORMAT parquet)")
     return build.rows("shard")
 
@@ -159,13 +164,25 @@ def _review_content(build: Build, cohort: MedsCohort, follow_up: str) -> None:
 
 
 def _count_others(build: Build, n_events: int) -> int:
-    n_diagnoses, n_personal, n_other = build.db.execute(
-        "SELECT count(*) FILTER (kind IN ('icd10', 'icd9')), count(*) FILTER (kind NOT IN ('icd10', 'icd9', 'span')), "
-        "coalesce(sum(n_other), 0)::BIGINT FROM facts"
-    ).fetchall()[0]
-    dropped = {"a fact about the person": n_personal, "not an ICD diagnosis": n_other}
-    build.count("raw_diagnoses", "MEDS events", "rows", n_events, n_diagnoses, dropped)
-    return int(n_personal + n_other)
+    """Count the events that are no ICD diagnosis. Return the rows that raw_diagnoses gets, one for each code."""
+    n_diagnoses, n_codes, n_unknown, n_personal, n_other = build.db.execute(query("extract/meds/tally")).fetchall()[0]
+    dropped = {"a fact about the person": n_personal, "not an ICD diagnosis": n_other, _UNKNOWN_SYSTEM: n_unknown}
+    remedy = "Name their prefix in icd10_prefixes if they are ICD-10, or give each an ICD parent in codes.parquet."
+    dropped = {reason: count for reason, count in dropped.items() if count}
+    build.count("raw_diagnoses", "MEDS events", "rows", n_events, n_diagnoses, dropped, {_UNKNOWN_SYSTEM: remedy})
+    return int(n_codes)
 
 
-SOURCE = Source((SHARD, SPLITS, CODES), _review, _read)
+def _sampled(delivery: Delivery) -> list[Found]:
+    """MEDS allows any further columns."""
+    return [replace(found, similar=()) for found in _shards(delivery)]
+
+
+SOURCE = Source(
+    lambda cohort: (SHARD, SPLITS, CODES),
+    _review,
+    _read,
+    unusable=UNUSABLE_ICD9,
+    sampled=_sampled,
+    record_date="CASE WHEN NOT regexp_matches(code, '(?i)birth|sex|gender|race|184099003|3950001') THEN time::DATE END",
+)

@@ -9,5 +9,5 @@ class MimicCohort(Cohort):
     has_calendar: ClassVar[bool] = False
     after_reading: ClassVar[frozenset[str]] = Cohort.after_reading | {"groups"}
 
-    icd9: Literal["drop", "map"] = "drop"
+    icd9: Literal["map", "drop"] = "map"
     groups: Literal["ccs", "ccsr"] = "ccs"

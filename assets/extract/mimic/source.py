@@ -4,15 +4,16 @@ from typing import cast
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups, icd9_codes, icd9_map
+from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.kinds import Field, FileKind, column_key
-from lifecourse.assets.extract.files.loading import load
+from lifecourse.assets.extract.icd9 import code_by_version
+from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.mimic.settings import MimicCohort
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
-from lifecourse.expectations.extract import RAW_PEOPLE
+from lifecourse.expectations.extract import RAW_PEOPLE, UNUSABLE_ICD9
 from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, ONE_RELEASE, RAW_ADMISSIONS, VISITS
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -35,7 +36,14 @@ PATIENTS = FileKind(
         Field("gender", labelled=True),
         Field("anchor_age", "integer"),
         Field("anchor_year", "integer"),
-        Field("dod", "date", required=False),
+        Field(
+            "dod",
+            "date",
+            ("dod", "death_date", "date_of_death"),
+            required=False,
+            bounds_follow_up=True,
+            hint="death|dead|died",
+        ),
     ),
     unless=("hadm_id",),
     beside=_OTHER_TABLES,
@@ -46,8 +54,9 @@ ADMISSIONS = FileKind(
         _PERSON_ID,
         _ADMISSION_ID,
         Field("admit_time", "timestamp", ("admittime",)),
-        Field("discharge_time", "timestamp", ("dischtime",)),
-        Field("death_time", "timestamp", ("deathtime",), required=False),
+        Field("discharge_time", "timestamp", ("dischtime",), if_partial="last"),
+        Field("death_time", "timestamp", ("deathtime",), required=False, bounds_follow_up=True, hint="death"),
+        Field("died", "integer", ("hospital_expire_flag",), required=False),
         Field("emergency_out_time", "timestamp", ("edouttime",), required=False),
     ),
     unless=("stay_id", "visit", "age"),  # tables that users derive from it
@@ -58,9 +67,9 @@ DIAGNOSES = FileKind(
     (
         _PERSON_ID,
         _ADMISSION_ID,
-        Field("code", aliases=("icd_code",), labelled=True),
+        Field("code", "codes", ("icd_code",), labelled=True),
         Field("icd_version", "integer"),
-        Field("seq_num", "integer", required=False),
+        Field("seq_num", "integer", required=False, is_descriptive=True),
     ),
     unless=("chartdate", "stay_id"),
 )
@@ -115,15 +124,10 @@ def _read(build: Build, delivery: Delivery) -> None:
     if bare > max(10, n_admissions // 20):
         build.note("diagnoses", f"{bare:,} of {n_admissions:,} admissions have no diagnosis. Is that file whole?")
 
-    maps_icd9 = cast(MimicCohort, build.cohort).icd9 == "map"
-    build.set(maps_icd9=maps_icd9)
-    build.db.register("icd9_map", icd9_map())
-    build.db.register("icd9_codes", icd9_codes())
-    build.view("coded_diagnoses", query("extract/mimic/coded_diagnoses"))
-    if maps_icd9:
-        lost, rows = build.db.execute(query("extract/mimic/lost_zeros")).fetchall()[0]
-        remedy = "Read as numbers, 0389 became 389 and 042 became 42. Export icd_code as text."
-        build.expect("raw_diagnoses", Measure("ICD-9 codes that have lost leading zeros", lost, 0, rows, remedy))
+    versioned = (
+        "SELECT *, CASE WHEN date IS NULL THEN 'unknown person or admission' END AS drop_reason FROM raw_diagnoses"
+    )
+    code_by_version(build, versioned, cast(MimicCohort, build.cohort).icd9, has_whole_codes=True)
 
 
 def _count_transfers(build: Build, n_transfers: int) -> None:
@@ -172,14 +176,10 @@ def _more_steps(study: Study, name: str) -> list[Step]:
 
 
 SOURCE = Source(
-    (PATIENTS, ADMISSIONS, DIAGNOSES, TRANSFERS),
+    lambda cohort: (PATIENTS, ADMISSIONS, DIAGNOSES, TRANSFERS),
     _review,
     _read,
     raw=(RAW_PEOPLE, RAW_ADMISSIONS, MIMIC_RAW_DIAGNOSES),
-    unusable={
-        "unknown person or admission": ONE_RELEASE,
-        "unknown ICD version": "icd_version must be 9 or 10.",
-        "unknown ICD-9 code": "Export icd_code as text, and check icd_version.",
-    },
+    unusable={"unknown person or admission": ONE_RELEASE, **UNUSABLE_ICD9},
     more_steps=_more_steps,
 )

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.extract.files.loading import count_unread
+from lifecourse.assets.extract.files.reader import Unread
+from lifecourse.assets.extract.load import count_unread
 from lifecourse.assets.extract.ukb.codings import REFUSALS
 from lifecourse.assets.extract.ukb.fields import ANSWERS, BIRTH_MONTH, BIRTH_YEAR, FIELDS, SEX, is_number
 from lifecourse.assets.extract.ukb.main_tables import MainCopy
@@ -103,7 +104,7 @@ def _count_values(build: Build, copy: MainCopy, decoded: str) -> Counter[str]:
             remedy = f"Field {ANSWERS[name]} must hold UK Biobank's own codes, labels or plain numbers."
             table = "raw_people" if ANSWERS[name] in _IDENTITY else "raw_covariates"
             column = copy.found.header.names[places[0]]
-            count_unread(build, table, copy.found, column, unread, filled, remedy)
+            count_unread(build, table, Unread(copy.found, column, unread, filled, remedy))
     return fates
 
 

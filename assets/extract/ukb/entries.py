@@ -1,16 +1,16 @@
 """The dates and codes of the main tables and the death tables, as one long table with its dates read."""
 
+from collections import Counter
 from collections.abc import Sequence
-from datetime import date
 
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
-from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.days import MOST_SPELLINGS, read_days, remedy_for
+from lifecourse.assets.extract.files.dates import MOST_SPELLINGS
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.loading import count_unread, load
+from lifecourse.assets.extract.files.reader import Unread
+from lifecourse.assets.extract.load import count_unread, load
 from lifecourse.assets.extract.ukb.codings import placeholder_date
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN
 from lifecourse.sql import query
@@ -26,29 +26,26 @@ def gather_entries(build: Build, delivery: Delivery, causes: Sequence[Found]) ->
     unread = build.db.execute("SELECT DISTINCT file FROM entries WHERE is_date AND text IS NOT NULL").fetchall()
     for (number,) in sorted(unread):
         _read_other_spellings(build, number, [*main, *deaths][number])
+    build.db.execute(f"INSERT INTO people_in_doubt {query('extract/ukb/undated_people')}")
 
 
 def _read_other_spellings(build: Build, number: int, found: Found) -> None:
-    odd = f"file = {number} AND is_date AND text IS NOT NULL"
-    spellings = f"SELECT DISTINCT day_text(text) FROM entries WHERE {odd} LIMIT {MOST_SPELLINGS}"
-    texts = [text for (text,) in build.db.execute(spellings).fetchall()]
-    days = _read_days(build, texts, found) | {text: day for text in texts if (day := placeholder_date(text))}
+    dates, own = build.reader.dates, f"file = {number} AND is_date"
+    spellings = f"SELECT day_text(text), count(*) FROM entries WHERE {own} AND text IS NOT NULL GROUP BY 1"
+    texts = Counter(dict(build.db.execute(f"{spellings} LIMIT {MOST_SPELLINGS}").fetchall()))
+    # UK Biobank's record tables put the day first.
+    periods = dates.read(found, {0: texts}, None if found.kind is MAIN else "day-first")[0]
+    days = {text: period.day("middle") if period else placeholder_date(text) for text, period in periods.items()}
     build.db.register("days", pa.table({"spelling": list(days), "day": pa.array(days.values(), pa.date32())}))
+    timed = f"(FROM entries LEFT JOIN days ON spelling = day_text(text) WHERE {own})"
+    moment = "coalesce(date, day + time_of(text))"
+    day = build.reader.local_day(found, "its dates", timed, moment, "is_in_utc(text)")
     build.db.execute(
-        f"UPDATE entries SET date = day, text = NULL FROM days WHERE {odd} AND spelling = day_text(text) "
+        f"UPDATE entries SET date = {day}, text = NULL FROM days WHERE {own} AND spelling = day_text(text) "
         "AND day IS NOT NULL"
     )
-    remedy = remedy_for([text for text in texts if not days[text]], build.cohort)
+    remedy = dates.remedy_for([text for text in texts if not days[text]])
     build.set(file=number)
-    for what, table, unread, dates in build.db.execute(query("extract/ukb/unread_dates")).fetchall():
-        count_unread(build, table, found, what, unread, dates, remedy)
-
-
-def _read_days(build: Build, texts: list[str], found: Found) -> dict[str, date | None]:
-    try:
-        return read_days(texts, build.cohort, str(found.file))
-    except InputError:
-        if found.kind is MAIN or build.cohort.date_order:
-            raise
-    # UK Biobank's record tables put the day first.
-    return read_days(texts, build.cohort.model_copy(update={"date_order": "day-first"}), str(found.file))
+    for what, table, unread, n_dates in build.db.execute(query("extract/ukb/unread_dates")).fetchall():
+        is_of_person = table != "raw_diagnoses"
+        count_unread(build, table, Unread(found, what, unread, n_dates, remedy, True, is_of_person))

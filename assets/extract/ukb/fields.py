@@ -14,6 +14,7 @@ SEX, BIRTH_YEAR, BIRTH_MONTH, RECRUITMENT, CENTRE, LOSS = 31, 34, 52, 53, 54, 19
 DEATH, DEATH_CAUSES = 40000, (40001, 40002)
 CANCER_DATE, CANCER_ICD10, CANCER_ICD9 = 40005, 40006, 40013
 HOSPITAL_CODES, HOSPITAL_DATES = 41270, 41280
+HOSPITAL_ICD9, HOSPITAL_ICD9_DATES = 41271, 41281
 # An even field is the date of a first occurrence, and the next its source.
 FIRST_OCCURRENCES = range(130_000, 132_606)
 
@@ -64,6 +65,8 @@ FIELDS: dict[int, UkbField] = {
     CANCER_ICD9: UkbField("Type of cancer: ICD9", "code"),
     HOSPITAL_CODES: UkbField("Diagnoses - ICD10", "code"),
     HOSPITAL_DATES: UkbField("Date of first in-patient diagnosis - ICD10", "date"),
+    HOSPITAL_ICD9: UkbField("Diagnoses - ICD9", "code"),
+    HOSPITAL_ICD9_DATES: UkbField("Date of first in-patient diagnosis - ICD9", "date"),
     50: _amount("Standing height"),
     93: _amount("Systolic blood pressure, manual reading", slots=2),
     189: _signed("Townsend deprivation index at recruitment"),

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.text import MAX_LINE_BYTES
 
 _BLOCK_BYTES = 8_000_000
 _NEWLINE, _N, _A = b"\nNA"
@@ -25,7 +26,7 @@ class NotPlainError(Exception):
 
 def is_plain_text(found: Found, encoding: str) -> bool:
     file, header = found.file, found.header
-    is_wrapped = file.member or file.compression or header.line or header.height > 1
+    is_wrapped = file.member or file.compression or header.lines_to_body > 1
     return file.format == "text" and encoding == "utf-8" and not is_wrapped
 
 

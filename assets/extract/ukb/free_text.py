@@ -4,24 +4,25 @@ import re
 from itertools import islice
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import SEPARATORS, Found, text_lines
+from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.text import SEPARATORS, text_lines
 
 _ROW_START = re.compile(rf'"?\d{{7}}"?[{SEPARATORS}]')
 
 
-def refuse_broken_rows(found: Found, encoding: str, n_read: int, *, quoted: bool) -> None:
+def refuse_broken_rows(found: Found, encoding: str, n_read: int) -> None:
     """Both faults give a person the diseases of another row or column.
 
     Two stray quotes make one cell of all the rows between them. A stray separator moves the rest of its row along,
     and the cell that falls off the end is nearly always empty, which readers allow.
     """
     header, width = found.header, len(found.header.names)
-    above = header.line + header.height
+    above = header.lines_to_body
     n_starts, first_line_of = 0, dict[int, int]()
     for number, line in enumerate(islice(text_lines(found.file, encoding), above, None), above + 1):
         n_starts += bool(_ROW_START.match(line))
         has_quote = '"' in line
-        if (quoted and has_quote) or not line.strip(f"{header.separator} \r\n"):
+        if (header.has_quotes and has_quote) or not line.strip(f"{header.separator} \r\n"):
             continue
         if (cells := line.count(header.separator) + 1) >= width:
             first_line_of.setdefault(cells, number)

@@ -1,10 +1,8 @@
-"""From the cancer register's ICD-9 codes, which are WHO's, to ICD-10 categories."""
-
-from collections import Counter, defaultdict
+"""From UK Biobank's ICD-9 codes, which are WHO's, to ICD-10 categories."""
 
 import pyarrow as pa
 
-from lifecourse.assets.extract.code_tables import icd9_map
+from lifecourse.assets.extract import code_tables
 
 # Where the American mapping strays from WHO's categories: it takes a leukaemia (207.1) out of the malignant block,
 # splits 238.7 by a fifth digit that WHO lacks, and sends 239 to D49, which WHO lacks too.
@@ -18,21 +16,8 @@ _CORRECTIONS = {
 
 
 def icd9_categories() -> pa.Table:
-    """WHO's codes often lack the last digit of the American ones, so each beginning of a code has a row too.
-
-    Four digits take the category of most of the codes below them; three digits only one that all of these share.
-    """
-    below: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in icd9_map().to_pylist():
-        icd9 = row["icd9"]
-        category = _CORRECTIONS.get(icd9[:4], row["icd10"][:3])
-        for length in range(3, len(icd9) + 1):
-            below[icd9[:length]][category] += 1
-    rows = []
-    for icd9, categories in below.items():
-        category, count = categories.most_common(1)[0]
-        is_clear = count == categories.total() if len(icd9) == 3 else 2 * count > categories.total()
-        # A letter in the third place, and D49, are American only.
-        if is_clear and category[2].isdigit() and category != "D49":
-            rows.append({"icd9": icd9, "icd10": category})
-    return pa.Table.from_pylist(rows)
+    # A letter in the third place, and D49, are American only.
+    pairs = code_tables.icd9_categories(_CORRECTIONS).items()
+    return pa.Table.from_pylist(
+        [{"icd9": old, "icd10": new} for old, new in pairs if new[2].isdigit() and new != "D49"]
+    )

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.kinds import Field, FileKind, Match
-from lifecourse.assets.extract.ukb.fields import FIELDS, FIRST_OCCURRENCES, RECRUITMENT, first_occurrence_codes
+from lifecourse.assets.extract.files.kinds import Field, FieldType, FileKind, Match
+from lifecourse.assets.extract.files.similar_columns import without_copy_marks
+from lifecourse.assets.extract.ukb.fields import (
+    DEATH,
+    FIELDS,
+    FIRST_OCCURRENCES,
+    LOSS,
+    RECRUITMENT,
+    first_occurrence_codes,
+)
 
 _ID_NAMES = ("eid", "f.eid", "Participant ID", "participant.eid", "n_eid")
 PERSON_ID = Field("person_id", "id", _ID_NAMES)
@@ -52,7 +60,25 @@ def _fields_by_code() -> dict[str, int]:
 
 
 def column_named(name: str) -> Column | None:
-    """The field, instance and slot that a header stands for. A title must be that of a field which is read."""
+    """The field, instance and slot that a header stands for, also with the mark that a join adds: p53_i0_x."""
+    column = _exactly_named(name)
+    if column or not re.search(r"\d.*\d|\|", name):  # any file may have a weight_2
+        return column
+    return next(filter(None, map(_exactly_named, without_copy_marks(name))), None)
+
+
+def field_within(name: str) -> int | None:
+    """The field of dates or codes whose name stands within a longer one, such as basket2_p40000_i0."""
+    if column_named(name):
+        return None
+    numbers = re.findall(r"(?:^|_)(?:[pf]_?(\d+)(?=_|$)|(\d+)_\d+_\d+)", _words(name))
+    fields = [int("".join(number)[:9]) for number in numbers]
+    is_dated = [f in first_occurrence_codes() or (f in FIELDS and FIELDS[f].kind in ("date", "code")) for f in fields]
+    return fields[is_dated.index(True)] if any(is_dated) else None
+
+
+def _exactly_named(name: str) -> Column | None:
+    """A title must be that of a field which is read."""
     # Below a title, rows are tried as headers too, and 2010-01-02 is no field.
     if len(name) > _LONGEST_NAME or re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}", name):
         return None
@@ -115,11 +141,22 @@ def is_from_platform(found: Found) -> bool:
     return not any(_BY_NUMBER[0].fullmatch(_words(found.header.names[place])) for place in columns_of(found))
 
 
-def _record_table(name: str, table: str, column: str, title: str) -> FileKind:
+def dates_of_people(found: Found) -> Found:
+    """The few columns of a main table that `check` samples, in the names that it knows."""
+    names = {RECRUITMENT: "entry_date", LOSS: "exit_date", DEATH: "death_date"}
+    columns: dict[int, Field] = {place: column for place, column in found.columns.items() if column is PERSON_ID}
+    for place, column in columns_of(found).items():
+        if column.field in names and not column.instance and not column.slot:
+            columns[place] = Field(names[column.field], "date")
+    header = replace(found.header, has_quotes=found.header.separator != "\t" or is_from_platform(found))
+    return replace(found, header=header, columns=columns, similar=())
+
+
+def _record_table(name: str, table: str, column: str, title: str, kind: FieldType) -> FileKind:
     person_id = Field("person_id", "id", (*_ID_NAMES, f"{table}.eid"))
-    return FileKind(name, (person_id, Field("text", aliases=(column, f"{table}.{column}", title))))
+    return FileKind(name, (person_id, Field("text", kind, (column, f"{table}.{column}", title))))
 
 
 MAIN = MainTable("UK Biobank fields", (PERSON_ID, Field("31-0.0"), Field("34-0.0")))
-DEATHS = _record_table("deaths", "death", "date_of_death", "Date of death")
-CAUSES = _record_table("causes of death", "death_cause", "cause_icd10", "Cause of death - ICD-10")
+DEATHS = _record_table("deaths", "death", "date_of_death", "Date of death", "text")
+CAUSES = _record_table("causes of death", "death_cause", "cause_icd10", "Cause of death - ICD-10", "codes")

@@ -6,7 +6,7 @@ row's filled cells are strung together instead, each behind a number for its col
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.scanning import Scan, scan
+from lifecourse.assets.extract.files.scan import Scan
 from lifecourse.assets.extract.ukb.fields import ANSWERS, FIELDS, FIRST_OCCURRENCES, first_occurrence_codes, is_number
 from lifecourse.assets.extract.ukb.filled_cells import NotPlainError, is_plain_text, marked, narrow_batches
 from lifecourse.assets.extract.ukb.free_text import refuse_broken_rows
@@ -109,10 +109,11 @@ def _scan(build: Build, copy: MainCopy) -> None:
 
 
 def _scan_any(build: Build, copy: MainCopy, *, quoted: bool) -> None:
-    scan(build, copy.found, partial(_copy_any, build, copy), quoted=quoted)
+    found = replace(copy.found, header=replace(copy.found.header, has_quotes=quoted), similar=())
+    build.reader.scan(found, partial(_copy_any, build, copy))
     if copy.found.file.format == "text":
         n_read = build.value(f"SELECT count(*) FROM {scan_parquet(copy.path)}")
-        refuse_broken_rows(copy.found, build.cohort.encoding, n_read, quoted=quoted)
+        refuse_broken_rows(found, build.cohort.encoding, n_read)
 
 
 def _copy_plain(build: Build, copy: MainCopy) -> bool:
@@ -136,9 +137,13 @@ def _copy_plain(build: Build, copy: MainCopy) -> bool:
 def _copy_any(build: Build, copy: MainCopy, file: Scan) -> None:
     cells = [f"c{place}::VARCHAR AS c{place}" for place in copy.places]
     for name, numbers in copy.strings.items():
-        strung = ["''", *(f"'{marked(number)}' || c{place}::VARCHAR" for place, number in numbers.items())]
+        strung = ["''", *(f"'{marked(number)}' || {_text(place, file)}" for place, number in numbers.items())]
         cells.append(f"concat({', '.join(strung)}) AS {name}")
-    _write_copy(build, copy, f"(SELECT {', '.join(cells)} FROM {file.relation()})")
+    _write_copy(build, copy, f"(SELECT {', '.join(cells)} FROM {file.relation})")
+
+
+def _text(place: int, file: Scan) -> str:
+    return f"c{place}::VARCHAR" + (" || 'Z'" if file.is_utc.get(place) else "")
 
 
 def _write_copy(build: Build, copy: MainCopy, cells: str) -> None:

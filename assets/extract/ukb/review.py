@@ -4,9 +4,10 @@ from collections import Counter
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.delivery import Delivery
+from lifecourse.assets.extract.files.headers import is_ignored_column
 from lifecourse.assets.extract.ukb import fields
 from lifecourse.assets.extract.ukb.fields import FIELDS, FIRST_OCCURRENCES, first_occurrence_codes
-from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of
+from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of, field_within
 from lifecourse.assets.extract.ukb.settings import Origin, UkbCohort
 from lifecourse.expectations.ukb import POLYGENIC_SCORES
 
@@ -38,8 +39,18 @@ _ORIGIN_FIELDS: dict[Origin, set[int]] = {
     "first_occurrences": set(FIRST_OCCURRENCES),
     "cancers": {fields.CANCER_DATE, fields.CANCER_ICD10, fields.CANCER_ICD9},
     "death_causes": set(fields.DEATH_CAUSES),
-    "hospital": {fields.HOSPITAL_CODES, fields.HOSPITAL_DATES},
+    "hospital": {fields.HOSPITAL_CODES, fields.HOSPITAL_DATES, fields.HOSPITAL_ICD9, fields.HOSPITAL_ICD9_DATES},
 }
+
+
+def with_origins(cohort: UkbCohort, delivery: Delivery) -> UkbCohort:
+    """The default of the setting diagnoses: first occurrences hold the hospitals' diagnoses, if they are there."""
+    if cohort.diagnoses:
+        return cohort
+    delivered = _delivered_fields(delivery)
+    has_hospital = not delivered.isdisjoint(_ORIGIN_FIELDS["hospital"]) and delivered.isdisjoint(FIRST_OCCURRENCES)
+    origins = ("hospital" if has_hospital else "first_occurrences", "cancers", "death_causes")
+    return cohort.model_copy(update={"diagnoses": origins})
 
 
 def skipped_fields(cohort: UkbCohort) -> set[int]:
@@ -47,12 +58,13 @@ def skipped_fields(cohort: UkbCohort) -> set[int]:
 
 
 def review(cohort: UkbCohort, delivery: Delivery) -> list[str]:
-    delivered = _delivered_fields(delivery)
+    cohort, delivered = with_origins(cohort, delivery), _delivered_fields(delivery)
     found = delivered - skipped_fields(cohort)
     if delivery.of(CAUSES) and "death_causes" in cohort.diagnoses:
         found.add(fields.DEATH_CAUSES[0])
     if delivery.of(DEATHS):
         found.add(fields.DEATH)
+    _refuse_renamed_columns(cohort, delivery, delivered)
     _refuse_gaps(cohort, delivery, found, delivered)
 
     gaps = _diagnosis_gaps(cohort, found, delivered)
@@ -87,6 +99,19 @@ def _delivered_fields(delivery: Delivery) -> set[int]:
     return {column.field for found in delivery.of(MAIN) for column in columns_of(found).values()}
 
 
+def _refuse_renamed_columns(cohort: UkbCohort, delivery: Delivery, delivered: set[int]) -> None:
+    for found in delivery.of(MAIN):
+        for place, name in enumerate(found.header.names):
+            field = (
+                place not in found.columns and not is_ignored_column(cohort.read_options, name) and field_within(name)
+            )
+            if field and field not in delivered and field not in skipped_fields(cohort):
+                raise InputError(
+                    f"{found.file}: the column {name} may hold field {field}, and is not read. Give it the name that "
+                    f'UK Biobank did, or give the setting ignore_columns = ["{name}"].'
+                )
+
+
 def _refuse_gaps(cohort: UkbCohort, delivery: Delivery, found: set[int], delivered: set[int]) -> None:
     main = delivery.of(MAIN)
     where = main[0].file if len(main) == 1 else delivery.folder
@@ -101,6 +126,7 @@ def _refuse_gaps(cohort: UkbCohort, delivery: Delivery, found: set[int], deliver
         fields.CANCER_ICD10: fields.CANCER_DATE,
         fields.CANCER_ICD9: fields.CANCER_DATE,
         fields.HOSPITAL_CODES: fields.HOSPITAL_DATES,
+        fields.HOSPITAL_ICD9: fields.HOSPITAL_ICD9_DATES,
         **dict.fromkeys(fields.DEATH_CAUSES, fields.DEATH),
     }
     for codes, dates in dated_by.items():

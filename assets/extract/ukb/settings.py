@@ -15,7 +15,7 @@ class UkbCohort(Cohort):
     has_nations: ClassVar[bool] = True
 
     cutoffs: Several[Day] = (date(2020, 6, 30),)
-    diagnoses: Several[Origin] = Field(("first_occurrences", "cancers", "death_causes"), min_length=1)
+    diagnoses: Several[Origin] = Field((), min_length=1)  # by default, as `with_origins` says
 
     @field_validator("diagnoses", mode="before")
     @classmethod

@@ -12,10 +12,10 @@ from lifecourse.assets.extract.ukb.answers import merge_answers
 from lifecourse.assets.extract.ukb.entries import gather_entries
 from lifecourse.assets.extract.ukb.fields import FIRST_OCCURRENCES
 from lifecourse.assets.extract.ukb.icd9 import icd9_categories
-from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of
+from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of, dates_of_people
 from lifecourse.assets.extract.ukb.main_tables import read_main_tables
 from lifecourse.assets.extract.ukb.register_ends import ends_by_nation
-from lifecourse.assets.extract.ukb.review import review, skipped_fields
+from lifecourse.assets.extract.ukb.review import review, skipped_fields, with_origins
 from lifecourse.assets.extract.ukb.settings import UkbCohort
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
@@ -32,7 +32,7 @@ from lifecourse.sql import query
 
 
 def _read(build: Build, delivery: Delivery) -> None:
-    cohort, main = cast(UkbCohort, build.cohort), delivery.of(MAIN)
+    cohort, main = with_origins(cast(UkbCohort, build.cohort), delivery), delivery.of(MAIN)
     for suite in SOURCE.raw:
         if suite is not RAW_DEATHS or not delivery.of(DEATHS):
             build.accounts[suite.table].origins += [str(found.file) for found in main]
@@ -119,10 +119,11 @@ def _more_steps(study: Study, name: str) -> list[Step]:
 
 
 SOURCE = Source(
-    (MAIN, DEATHS, CAUSES),
+    lambda cohort: (MAIN, DEATHS, CAUSES),
     review,
     _read,
     raw=(UKB_RAW_PEOPLE, RAW_DEATHS, UKB_RAW_DIAGNOSES, RAW_COVARIATES),
     nation="nation_of(centre::INTEGER)",
+    sampled=lambda delivery: [dates_of_people(found) for found in delivery.of(MAIN)],
     more_steps=_more_steps,
 )

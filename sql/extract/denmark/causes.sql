@@ -8,6 +8,10 @@ SELECT
         WHEN row_number() OVER (PARTITION BY person_id, code) > 1 THEN 'repeat of a cause of death'
         WHEN deaths.date IS NULL THEN 'cause of a death that was dropped'
     END AS drop_reason
-FROM (SELECT person_id, date, unnest([*COLUMNS('^cause_')]) AS code FROM certificates) AS listed
+FROM (
+    SELECT person_id, date, unnest(codes_of(cell)) AS code
+    FROM (SELECT person_id, date, unnest([*COLUMNS('^cause_')]) AS cell FROM certificates)
+    WHERE cell IS NOT NULL
+) AS listed
 LEFT JOIN deaths USING (person_id)
 WHERE code IS NOT NULL

@@ -2,7 +2,7 @@
 WITH reports AS (
     SELECT person_id, date, 1 AS rank FROM dod
     UNION ALL
-    SELECT person_id, status_date, 2 FROM person_rows WHERE status = 90
+    SELECT person_id, status_date, 2 FROM person_rows WHERE status = '90'
     UNION ALL
     SELECT person_id, coalesce(date, status_date), 3 FROM certificates
 )

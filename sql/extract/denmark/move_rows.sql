@@ -1,12 +1,3 @@
--- I is a move into Denmark and U one out of it. CPR's statuses 80 (emigrated) and 70 (disappeared) count as U.
-WITH moves AS (
-    SELECT person_id, date, coalesce(upper(direction), (getvariable('file_directions')::VARCHAR[])[file + 1])
-        AS direction
-    FROM vnds
-    UNION ALL
-    SELECT person_id, status_date, 'U' FROM person_rows WHERE status IN (70, 80)
-)
-
 SELECT
     person_id,
     moves.date,

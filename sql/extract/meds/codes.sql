@@ -26,3 +26,9 @@ CREATE MACRO meaning_of(code) AS CASE
     WHEN icd_parts(code).version <> '' THEN {kind: 'icd' || icd_parts(code).version, value: icd_parts(code).code}
     WHEN own_prefix(code) IS NOT NULL THEN {kind: 'icd10', value: code[own_prefix(code) + 1:]}
 END;
+
+-- DIAGNOSIS//SNOMED//22298006, or ICD in a spelling that is not known. Passing over many would leave people seeming well.
+CREATE MACRO other_diagnosis(code) AS CASE
+    WHEN regexp_matches(code, '^((ED|HOSPITAL)[/_]+)?(DIAGNOSIS|DIAGNOSES|DIAG|DX|CONDITION)/') AND NOT code LIKE '%//END'
+        THEN {kind: 'other_diagnosis', value: NULL::VARCHAR}
+END;

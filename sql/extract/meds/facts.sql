@@ -13,7 +13,7 @@ inherited AS (
 meanings AS MATERIALIZED (
     SELECT code, meaning.kind AS kind, meaning.value AS value
     FROM (
-        SELECT code, coalesce(meaning_of(upper(trim(code))), inherited.meaning) AS meaning
+        SELECT code, coalesce(meaning_of(upper(trim(code))), inherited.meaning, other_diagnosis(upper(code))) AS meaning
         FROM codes
         LEFT JOIN inherited USING (code)
     )
@@ -22,7 +22,7 @@ meanings AS MATERIALIZED (
 
 SELECT
     subject_id,
-    kind,
+    CASE WHEN kind = 'icd10' AND regexp_matches(icd_version, '^\D*9') THEN 'icd9' ELSE kind END AS kind,
     coalesce(value, text_value) AS value,
     coalesce(diagnosis_time, time) AS date,
     time AS last_date,

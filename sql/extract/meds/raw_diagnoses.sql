@@ -1,7 +1,7 @@
 -- A code is its text and its version: E8889 is a fall in ICD-9 and a metabolic disorder in ICD-10.
 SELECT
     person_id,
-    upper(kind) || ':' || value AS code,
+    upper(kind) || ':' || unnest(codes_of(value)) AS code,
     coalesce(source, 'meds') AS source,
     date,
     last_date AS known_date,

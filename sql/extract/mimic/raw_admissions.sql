@@ -1,5 +1,6 @@
+-- A stay that is flagged as fatal and has no time of death ended in it.
 SELECT
-    *,
+    * REPLACE (coalesce(death_time, CASE WHEN died = 1 THEN discharge_time END) AS death_time),
     CASE
         WHEN person_id IS NULL OR admission_id IS NULL THEN 'no person or admission id'
         WHEN count(DISTINCT (person_id, admit_time, discharge_time)) OVER admission > 1

@@ -3,6 +3,8 @@ WITH judged AS (
         *,
         CASE
             WHEN birth_date IS NULL THEN 'person not in the cohort'
+            WHEN discharge_time::DATE < birth_date THEN 'before birth'
+            WHEN discharge_time::DATE > last_record_date(death_date) THEN 'after death'
             WHEN groups IS NULL THEN 'no diagnosis that is used'
         END AS drop_reason
     FROM raw_admissions

@@ -12,7 +12,8 @@ WITH cells AS (
 ),
 
 dated AS (
-    SELECT *, CASE WHEN is_date THEN plausible(try_cast(text AS DATE)) END AS date FROM cells
+    SELECT *, CASE WHEN is_date AND (strlen(text) <= 10 OR text LIKE '% 00:00:00') THEN plausible(try_cast(text AS DATE)) END
+        AS date FROM cells
 )
 
 FROM (

@@ -1,23 +1,24 @@
 -- One row for each code of a cancer, a hospital stay or a cause of death, and for each of their dates that has none.
 -- A cancer's date and code share an instance; item N of the hospital codes goes with slot N of their dates.
 WITH codes AS MATERIALIZED (
-    SELECT person_id, file, 40005 AS date_field, instance AS place, text AS code, if(field = 40013, 9, 10) AS icd_version
+    SELECT person_id, file, 40005 AS date_field, instance AS place, unnest(codes_of(text)) AS code,
+        if(field = 40013, 9, 10) AS icd_version
     FROM entries
     WHERE field IN (40006, 40013)
 
     UNION ALL
-    SELECT person_id, file, 41280, place, filled(item) AS code, 10
+    SELECT person_id, file, field + 10, place, unnest(codes_of(filled(item))), if(field = 41271, 9, 10)
     FROM (
-        SELECT person_id, file, slot + generate_subscripts(items, 1) - 1 AS place, unnest(items) AS item
-        FROM (SELECT *, cell_items(text) AS items FROM entries WHERE field = 41270)
+        SELECT person_id, file, field, slot + generate_subscripts(items, 1) - 1 AS place, unnest(items) AS item
+        FROM (SELECT *, cell_items(text) AS items FROM entries WHERE field IN (41270, 41271))
     )
-    WHERE code IS NOT NULL
+    WHERE filled(item) IS NOT NULL
 ),
 
 dates AS MATERIALIZED (
     SELECT person_id, file, field AS date_field, instance + slot AS place, min(date) AS first, max(date) AS last
     FROM entries
-    WHERE field IN (40005, 41280)
+    WHERE field IN (40005, 41280, 41281)
     GROUP BY ALL
 ),
 
@@ -45,7 +46,7 @@ paired AS (
     ANTI JOIN codes USING (person_id, date_field, place)
 
     UNION ALL
-    SELECT person_id, text, 40000, death_date, 10, NULL
+    SELECT person_id, unnest(codes_of(text)), 40000, death_date, 10, NULL
     FROM entries
     LEFT JOIN participants USING (person_id)
     WHERE field IN (40001, 40002)
@@ -54,7 +55,7 @@ paired AS (
 SELECT
     person_id,
     code,
-    CASE date_field WHEN 40005 THEN 'cancer' WHEN 41280 THEN 'hospital' ELSE 'death' END AS source,
+    CASE date_field WHEN 40005 THEN 'cancer' WHEN 40000 THEN 'death' ELSE 'hospital' END AS source,
     date,
     icd_version,
     NULL::BOOLEAN AS has_other_sources,

@@ -6,7 +6,7 @@ from studies import build, content_hashes, manifest, table
 
 from lifecourse.assets.errors import InputError
 
-PEOPLE = """person_id,sex,birth_date,death_date,center,exit_dat
+PEOPLE = """person_id,sex,birth_date,death_date,center,comment
 7100001,F,1950-03-14,9999-12-31,Leeds  West,
 7100002,male.,1948-11-02,2019-05-21,LEEDS WEST,
 7100003,Female,1961-07-25,NA,Leeds West,
@@ -39,8 +39,7 @@ def test_values_as_people_write_them(study):
 
 
 def test_what_was_not_understood_is_told(study):
-    assert "exit_dat is not read. If it is exit_date" in notes(study)
-    assert "1 values of sex" in notes(study)
+    assert "1 with no sex" in notes(study)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,11 @@ def test_what_was_not_understood_is_told(study):
         ("events.csv", EVENTS.replace(",i", ",4").replace(",E", ",2"), "events.csv: .*invalid code"),
         ("events.csv", EVENTS.replace(",20", ",19"), "events.csv: .*date before birth"),
         ("events.csv", EVENTS.replace("\n7", "\n07"), "setting id_digits"),
-        ("people.csv", PEOPLE.replace(",F,", ",1,").replace("male.", "2"), "people.csv: .*sex is a number"),
+        (
+            "people.csv",
+            PEOPLE.replace(",F,", ",1,").replace("male.", "2"),
+            "people.csv: .*which number or letter is which sex",
+        ),
     ],
     ids=range(6),
 )

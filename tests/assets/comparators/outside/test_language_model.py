@@ -5,7 +5,7 @@ import re
 import shutil
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -38,6 +38,11 @@ def completion(text, finish_reason="stop"):
     return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish_reason}]}
 
 
+def ask(settings, prompt):
+    with closing(endpoint.Endpoint(settings)) as opened:
+        return opened.ask(prompt)
+
+
 def by_age(prompt):
     return completion(f"0.{re.findall(r'age ([0-9]+)', prompt)[-1]}")
 
@@ -47,9 +52,14 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         prompt = "".join(f"{message['role']}: {message['content']}\n" for message in request["messages"])
         self.server.prompts.append(prompt)
+        self.server.request = request
         self.server.key = self.headers["Authorization"]
         status, body = self.server.answer(prompt) if self.path == "/v1/chat/completions" else (404, {})
+        if status is None:  # the connection drops
+            return
         self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After", "0.01")
         if status == 307:
             self.send_header("Location", body)
         self.end_headers()
@@ -168,7 +178,7 @@ def test_neither_a_proxy_nor_a_redirect_gets_the_prompt(serve, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(InputError, match="redirects"):
-        endpoint.ask(LanguageModel(model="m", url=server.url), ["age 50"])
+        ask(LanguageModel(model="m", url=server.url), ["age 50"])
     assert (server.prompts, other.prompts) == (["user: age 50\n"], [])
 
 
@@ -176,30 +186,44 @@ def test_the_key_comes_from_the_environment(serve, monkeypatch):
     server = serve()
     settings = LanguageModel(model="m", url=server.url, api_key_variable="LIFECOURSE_TEST_KEY")
     with pytest.raises(InputError, match="holds no key"):
-        endpoint.ask(settings, ["age 50"])
+        ask(settings, ["age 50"])
     monkeypatch.setenv("LIFECOURSE_TEST_KEY", "made-up")
-    endpoint.ask(settings, ["age 50"])
+    ask(settings, ["age 50"])
     assert server.key == "Bearer made-up"
+    monkeypatch.setenv("OPENAI_API_KEY", "of another account")
+    ask(LanguageModel(model="m", url=server.url), ["age 50"])
+    assert server.key is None
 
 
-def test_a_busy_server_is_asked_again(serve, monkeypatch):
-    monkeypatch.setattr(endpoint, "RETRY_WAITS_SECONDS", (0, 0))
-    replies = iter([(429, {}), (503, {}), completion("0.2"), (200, "a web page")])
+def test_a_reasoning_model_is_asked_in_its_own_way(serve):
+    def answer(prompt):
+        refused = [name for name in ("max_tokens", "temperature") if name in server.request]
+        return (400, {"error": {"message": f"Unsupported parameter: '{refused[0]}'"}}) if refused else by_age(prompt)
+
+    server = serve(answer)
+    with closing(endpoint.Endpoint(LanguageModel(model="m", url=server.url, max_tokens=900))) as opened:
+        assert [opened.ask([f"age {age}"]) for age in (50, 60)] == ["0.50", "0.60"]
+    assert (server.request["max_completion_tokens"], len(server.prompts)) == (900, 2 + 2)
+
+
+def test_a_busy_server_or_a_dropped_connection_is_asked_again(serve):
+    replies = iter([(None, {}), (429, {}), (503, {}), completion("0.2"), (200, "a web page")])
     settings = LanguageModel(model="m", url=serve(lambda prompt: next(replies)).url)
-    assert endpoint.ask(settings, []) == "0.2"
+    assert ask(settings, []) == "0.2"
     with pytest.raises(InputError, match="no chat completion"):
-        endpoint.ask(settings, [])
+        ask(settings, [])
 
 
-def test_a_server_that_is_down_or_silent():
+def test_a_server_that_is_down_or_silent(monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRIES", 0)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{ours.getsockname()[1]}/v1"
         with pytest.raises(InputError, match="Start its server"):
-            endpoint.ask(LanguageModel(model="m", url=url), [])
+            ask(LanguageModel(model="m", url=url), [])
         ours.listen()
         with pytest.raises(InputError, match="Raise timeout_seconds"):
-            endpoint.ask(LanguageModel(model="m", url=url, timeout_seconds=0.05), [])
+            ask(LanguageModel(model="m", url=url, timeout_seconds=0.05), [])
 
 
 @pytest.mark.parametrize(
@@ -216,6 +240,8 @@ def test_a_server_that_is_down_or_silent():
         ("At age 64, with I21.9, the risk over 5 years is 12 percent.", 0.12),
         ("0.07 (7%)", 0.07),
         ("<think>0.3 or 0.4?</think>0.35", 0.35),
+        ("Base rate is 0.02.</think> I cannot say.", None),
+        ("Base rate is 0.02.\n</think>\n\n0.05", 0.05),
         *((text, None) for text in ("", "12", "1.5", "-0.1", "10-15%", "0.1 or 0.2", "<1%", "less than 5%")),
         *((text, None) for text in ("1 in 10", "0.5 per 1000", "between 5 and 10%", "<think>0.3", "1. See a doctor")),
     ],

@@ -1,4 +1,5 @@
 import io
+import struct
 from datetime import date, datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -10,7 +11,8 @@ import pytest
 from reading import loaded, study_of
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.events.source import EVENTS_FILE
+from lifecourse.assets.extract.denmark.kinds import LPR2
+from lifecourse.assets.extract.events.kinds import EVENTS_FILE
 from lifecourse.assets.extract.files import binary
 
 ROWS = [("7100500", "I21", date(2010, 4, 17)), ("7100600", "E11", date(2005, 2, 3))]
@@ -66,6 +68,24 @@ def test_stata_with_a_far_date_in_a_later_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(binary, "_CELLS_A_BATCH", 3)
     content = stata(date=pd.Series([MIDNIGHTS[0], datetime(9999, 12, 31)], dtype=object))
     assert [row[2] for row in read(tmp_path, "events.dta", content)] == [DAYS[0], date.max]
+
+
+def test_rows_that_sas_has_marked_as_deleted_are_not_read(tmp_path, shared_data):
+    content = bytearray((shared_data / "denmark-dummy/heaven_lpr.sas7bdat").read_bytes())
+    # As SAS deletes: the count beside that of all rows, a flag on the page, and a bit for each row after the last.
+    n_rows, row_bytes, page = 3967, 56, 2 * 65536
+    counts = content.index(struct.pack("<qq", row_bytes, n_rows))
+    struct.pack_into("<q", content, counts + 16, 2)
+    gap, _, on_page = struct.unpack_from("<qhh", content, page + 24)
+    content[page + 32] |= 0x80
+    bitmap = page + 40 + on_page * row_bytes + gap
+    content[bitmap : bitmap + on_page // 8 + 1] = b"\xa0".ljust(on_page // 8 + 1, b"\0")
+
+    everything = pd.read_sas(shared_data / "denmark-dummy/heaven_lpr.sas7bdat", encoding="latin-1")
+    left = everything.drop(index=[1118, 1120])  # the first page has 1,118 rows
+    expected = sorted(zip(left["pnr"].map("{:.0f}".format), left["inddto"].dt.date, strict=True))
+    study = study_of(tmp_path, {"lpr.sas7bdat": bytes(content)}, "denmark")
+    assert loaded(study, LPR2.joined, "person_id", "start_date") == expected
 
 
 def test_ids_too_long_for_their_floats_are_refused(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from reading import loaded, study_of
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.events.source import EVENTS_FILE
+from lifecourse.assets.extract.events.kinds import EVENTS_FILE
 from lifecourse.assets.extract.steps import delivery_of
 from lifecourse.assets.study import load_study
 

@@ -11,8 +11,9 @@ import pytest
 from reading import loaded, study_of
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.events.source import EVENTS_FILE
-from lifecourse.assets.extract.files.headers import MAX_COLUMNS, MAX_LINE_BYTES
+from lifecourse.assets.extract.events.kinds import EVENTS_FILE
+from lifecourse.assets.extract.files.headers import MAX_COLUMNS
+from lifecourse.assets.extract.files.text import MAX_LINE_BYTES
 from lifecourse.assets.extract.mimic.source import TRANSFERS
 
 HEADER = "person_id,code,date\n"

@@ -52,7 +52,6 @@ def test_a_data_set_in_the_spellings_of_several_etls(tmp_path):
         {"data/train/0": first + second, "data/train/1": [], "data/held_out/0": third, "merged/0": first},
         splits=[(7100001, "train"), (7100002, "tuning"), (7100003, "held_out")],
         parents=[("LOCAL//asthma", ["ICD10CM/J45.9"]), ("VISIT", None), ("ICD10PCS/B211YZZ", ["ICD10PCS/B211YZZ"])],
-        icd9="map",
         icd10_prefixes="DX//",
         follow_up="between-events",
     )
@@ -102,7 +101,7 @@ def test_with_an_end_of_follow_up_people_are_followed_from_birth(tmp_path):
         (BORN.date(), date(2020, 1, 1), "train"),
         (BORN.date(), date(2020, 1, 1), "validation"),
     ]
-    assert table(study, "diagnoses")["code"].to_list() == ["I10"]
+    assert table(study, "diagnoses")["code"].sort().to_list() == ["E119", "I10"]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ TRANSFERS = """subject_id,hadm_id,careunit,intime,outtime
 def mimic(folder, changes=(), **settings):
     files = {"patients": PATIENTS, "admissions": ADMISSIONS, "diagnoses_icd": DIAGNOSES, "transfers": TRANSFERS}
     files = {f"hosp/{name}.csv": text for name, text in (files | dict(changes)).items()}
-    return study_of(folder, files, "mimic", **{"icd9": "map", **settings})
+    return study_of(folder, files, "mimic", **settings)
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from lifecourse.assets.extract.files.headers import Found, Header
+from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.table_file import TableFile
+from lifecourse.assets.extract.files.text import Header
 from lifecourse.assets.extract.ukb import filled_cells
 from lifecourse.assets.extract.ukb.filled_cells import NotPlainError, marked, narrow_batches
 from lifecourse.assets.extract.ukb.kinds import MAIN

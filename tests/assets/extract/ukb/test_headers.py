@@ -13,6 +13,8 @@ from lifecourse.assets.extract.ukb.kinds import MAIN, column_named
 from lifecourse.assets.extract.ukb.review import review
 from lifecourse.assets.study import load_study
 
+NOT_IN_SAMPLES = {41271, 41281}
+
 
 def sample(shared_data, name):
     with (shared_data / "ukb-dummy" / name).open(encoding="utf-8", newline="") as file:
@@ -43,7 +45,8 @@ def test_the_field_rule_gives_every_first_occurrence_of_the_showcase(shared_data
 def test_titles_and_labels_are_those_of_the_showcase(shared_data):
     showcase = {int(field["field_id"]): field for field in sample(shared_data, "showcase_fields.tsv")}
     codings, compared = sample(shared_data, "codings.tsv"), 0
-    for number, field in FIELDS.items():
+    for number in FIELDS.keys() - NOT_IN_SAMPLES:
+        field = FIELDS[number]
         assert field.title == showcase[number]["title"]
         assert (field.kind == "choices") == (showcase[number]["value_type"] == "22" and number != 41270)
         labels = {
@@ -60,7 +63,10 @@ def test_a_platform_name_and_its_title_are_one_column(shared_data):
     by_name, by_title = (MAIN.match([column[key] for column in columns]).columns for key in ("id", "title"))
     assert by_name == by_title
     assert MAIN.match([f"participant.{column['id']}" for column in columns]).columns == by_name
-    assert {column.field for column in list(by_name.values())[1:] if column.field < 130_000} == set(FIELDS) - {189}
+    assert {column.field for column in list(by_name.values())[1:] if column.field < 130_000} == set(FIELDS) - {
+        189,
+        *NOT_IN_SAMPLES,
+    }
     for column in columns[1:]:
         parts = {part[0]: int(part[1:]) for part in column["id"].split("_")}
         named = column_named(column["id"])
@@ -112,7 +118,7 @@ def test_the_review_names_what_each_missing_field_rules_out(shared_data, tmp_pat
         ("eid p34 p131286", {}, r"no field 31 \(Sex\)"),
         ("eid p31 p131286", {}, "no field 34"),
         ("eid p31 p34 p53_i0 p131287", {}, "no field of diagnoses"),
-        ("eid p31 p34 p41270 p41280_a0", {}, 'Add "hospital" to the setting diagnoses'),
+        ("eid p31 p34 p41270 p41280_a0", {"diagnoses": "cancers"}, 'Add "hospital" to the setting diagnoses'),
         ("eid p31 p34 p40006_i0", {}, "no field 40005"),
         ("eid p31 31-0.0 p34 p131286", {}, "p31 and 31-0.0 are one field"),
         (

@@ -356,7 +356,7 @@ def test_free_text_moves_no_date_to_another_disease(extract, content):
 
 def test_dates_in_other_spellings(extract):
     spellings = ["25/12/2010", "03/04/2011", "5 Jan 2012", "2013-06-07 00:00:00", "01/02/03", "03/03/1903"]
-    study = extract([{I10: text} for text in spellings])
+    study = extract([{I10: text} for text in spellings], quality={"max_unusable_share": 0.2})
     assert [day for _, _, day in diagnoses(study)] == [
         "2010-12-25",
         "2011-04-03",

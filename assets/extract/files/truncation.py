@@ -6,8 +6,9 @@ import io
 import re
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import MAX_LINE_BYTES, Found
+from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.table_file import TableFile
+from lifecourse.assets.extract.files.text import MAX_LINE_BYTES
 
 _BLOCK_BYTES = 1 << 20
 _START_BYTES, _END_BYTES = 100_000, 400
@@ -23,7 +24,7 @@ def refuse_cut_off(found: Found, encoding: str) -> None:
     # A row that is short of cells is refused for that.
     if _has_line_end(end) or separator not in last_line:
         return
-    lines = _LINE_END.split(start)[found.header.line + found.header.height : -1]
+    lines = _LINE_END.split(start)[found.header.lines_to_body : -1]
     *above, last = (line.rpartition(separator)[2].strip(' "') for line in (*lines, last_line))
     if _is_cut(last, above):
         raise InputError(
