@@ -88,7 +88,7 @@ class _Module:
 
     def imported_by(self, statement: ast.AST) -> dict[str, str]:
         """The full name behind each name that the imports in a statement bind."""
-        bound = {}
+        bound: dict[str, str] = {}
         for inner in _statements_in(statement):
             if isinstance(inner, ast.ImportFrom):
                 source = resolve_name("." * inner.level + (inner.module or ""), self.folder.replace("/", "."))
