@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from functools import partialmethod
 
 import duckdb
 import polars as pl
@@ -14,6 +15,7 @@ from lifecourse.assets.plan import Plan
 from lifecourse.assets.report.load import gather
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.study import load_study
+from lifecourse.models.delphi.model import Delphi
 
 CUTOFF, LAST_DAY = date(2018, 12, 31), date(2023, 1, 17)
 WORLD = World(people=700, born=(1940, 1944), diseases=4, rare_diseases=300, men_only=True)
@@ -59,7 +61,9 @@ def study(tmp_path_factory, population):
             "predictions": {"own": given, "published": {**given, "fitted_elsewhere": True}},
         },
     )
-    build(study, select=["auc", "calibration_bands", "longitudinal"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Delphi, "window_risks", partialmethod(Delphi.window_risks, futures=1))  # for speed
+        build(study, select=["auc", "calibration_bands", "longitudinal"])
     succeed("release", study)
     return study
 
