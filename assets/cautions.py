@@ -6,6 +6,7 @@ it among the report's findings and in a release. Manifests store the name, so re
 
 from collections.abc import Iterable
 from enum import Enum
+from typing import Self
 
 
 class Caution(Enum):
@@ -19,6 +20,25 @@ class Caution(Enum):
         "The borrowed model was trained on the same source. If it has seen any of these people, its figures are too "
         "good."
     )
+    DEATHS_UNSEEN = (
+        "The extract lacks some or all deaths, so the risk of death is too low or missing, and other rates may be off."
+    )
+    DIAGNOSES_UNSEEN = "The extract lacks a register, a file or a column of diagnoses, so some rates may be too low."
+    FOLLOW_UP_ASSUMED = (
+        "The extract lacks some dates of entry, exit or migration, so follow-up is partly assumed and rates may be off."
+    )
+    NO_END_OF_CONTACT = (
+        "The extract lacks the ends of some contacts, so a diagnosis can be read before it was made, which flatters "
+        "every model."
+    )
+    UNCONFIRMED_DIAGNOSES = (
+        "The extract cannot tell some suspected or refuted diagnoses from confirmed ones, and all count."
+    )
+    REGISTER_FILE_EMPTY = "A register's file in the extract has no rows, so its events are not seen."
+    FILES_NOT_READ = "Some files in the extract's folder look like tables, and were not read."
+    LIFESTYLE_UNDATED = "Some lifestyle values have no date, so no model reads them."
+    WITHDRAWALS_UNMATCHED = "The list of withdrawals is empty, or has ids that are not in the extract."
+    DRIFT_UNCHECKED = "This extract was not compared with the one before it."
     SMALL_COHORT_WITH_SILENCE = (
         "Some years or people of this small cohort have next to no records. If the register did not see them, rates "
         "are too low."
@@ -64,6 +84,20 @@ class Caution(Enum):
     BEHRT_CENTRE_FROM_ALL_STAYS = (
         "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."
     )
+
+    def saying(self, text: str) -> "CautionText":
+        return CautionText(text, self)
+
+
+class CautionText(str):
+    """A caution from code that has no `Build`, such as a source's review of headers, among its other remarks."""
+
+    caution: Caution
+
+    def __new__(cls, text: str, caution: Caution) -> Self:
+        remark = super().__new__(cls, text)
+        remark.caution = caution
+        return remark
 
 
 def cautions_named(names: Iterable[str]) -> list[Caution]:

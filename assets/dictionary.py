@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from lifecourse import expectations
-from lifecourse.expectations.comparators import predictions_of
+from lifecourse.expectations.comparators import POINTS, predictions_of
 from lifecourse.expectations.suite import Column, Suite
 
 DICTIONARY = "dictionary.csv"
@@ -60,7 +60,7 @@ def suites_by_topic() -> dict[str, list[Suite]]:
         declared = vars(import_module(f"{expectations.__name__}.{name}")).values()
         found = [value for value in declared if isinstance(value, Suite) and value not in seen]
         if name == "comparators":
-            found.append(predictions_of("MODEL", "One model's score for each person in the longitudinal test."))
+            found.append(predictions_of("MODEL", "One model's score for each person in the longitudinal test.", POINTS))
         if found:
             topics[_TOPICS.get(name, name.capitalize())] = found
         seen += found

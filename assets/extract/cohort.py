@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import one_sex_ranges
 from lifecourse.assets.extract.eligibility import prepare_eligibility
 from lifecourse.expectations.suite import Measure
@@ -37,7 +38,11 @@ def _follow_up_end(build: Build) -> date | None:
     # An exit in the future, such as 2099-12-31, stands for none, unless the whole extract is shifted there.
     if last is None or last_exit <= (date.today() if last <= date.today() else date(9998, 12, 31)):
         return None
-    build.note("people", f"Follow-up is taken to end on {last}, the last date in the extract. Set follow_up_end.")
+    build.caution(
+        "people",
+        Caution.FOLLOW_UP_ASSUMED,
+        f"Follow-up is taken to end on {last}, the last date in the extract. Set follow_up_end.",
+    )
     return last
 
 
@@ -70,8 +75,9 @@ def check_late_deaths(build: Build) -> None:
 def _note_undated_lifestyle(build: Build) -> None:
     undated = "SELECT count(*) FROM people WHERE coalesce(bmi, smoking, alcohol) IS NOT NULL AND lifestyle_date IS NULL"
     if count := build.value(undated):
-        build.note(
+        build.caution(
             "people",
+            Caution.LIFESTYLE_UNDATED,
             f"{count:,} people have bmi, smoking or alcohol but neither lifestyle_date nor entry_date, so no model "
             "sees those values. Add the date on which they were recorded.",
         )

@@ -1,6 +1,7 @@
 """Holding a new extract against the last good one."""
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.steps import Key
 from lifecourse.assets.store.checksums import checksum
 from lifecourse.assets.store.database import scan_parquet
@@ -38,7 +39,11 @@ def check_drift(build: Build) -> None:
         if sorted(_delivered(old.recipe.files).values()) == sorted(files.values()):
             return
         if not is_intact(store, key, old):
-            build.note("people", f"This extract was not checked for drift, as the last {table} was damaged or gone.")
+            build.caution(
+                "people",
+                Caution.DRIFT_UNCHECKED,
+                f"This extract was not checked for drift, as the last {table} was damaged or gone.",
+            )
             return
         build.set(end_is_as_before=old.recipe.settings.get("follow_up_end") == digest(build.cohort.follow_up_end))
         build.view(f"old_{table}", f"FROM {scan_parquet(store.data(key))}")

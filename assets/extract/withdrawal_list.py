@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.small_tables import read_list
 from lifecourse.assets.extract.settings import Cohort
@@ -50,7 +51,7 @@ def check_withdrawals(build: "Build", listed: list[str], n_earlier: int) -> None
     ids = [each for each in listed if re.search(r"\d", each)] or listed
     removed = sum(f.dropped.get("withdrawn", 0) for f in build.accounts["raw_people"].flows if f.step == "raw_people")
     if not ids:
-        build.note("people", f"The list of withdrawals ({names}) holds no id.")
+        build.caution("people", Caution.WITHDRAWALS_UNMATCHED, f"The list of withdrawals ({names}) holds no id.")
         return
     build.db.register("listed_ids", pa.table({"id": ids}))
     unlike, misspelt = build.db.execute(query("extract/unlike_withdrawals")).fetchall()[0]
@@ -61,8 +62,9 @@ def check_withdrawals(build: "Build", listed: list[str], n_earlier: int) -> None
             "stay in. Write the ids as the extract has them."
         )
     if removed < (n_all := len(ids) + n_earlier):
-        build.note(
+        build.caution(
             "people",
+            Caution.WITHDRAWALS_UNMATCHED,
             f"{n_all - removed:,} of the {n_all:,} withdrawn ids ({names}) are not in the extract. That is right "
             "if the data holder has taken them out; if not, check that the list has this extract's ids.",
         )

@@ -14,7 +14,7 @@ MOSTLY_WOMEN = "M81"  # 120 validation women and 3 men
 MOSTLY_VALIDATION = "K50"  # in the later window, 30 validation people and 2 others
 SLOWLY_GROWING = "L40"  # 60 validation people by the first cut-off, and 2 more by the second
 NEARLY_EVERYBODY = "K02"  # all but 3 get it in the later window
-ALL_BUT_TWO = "H52"  # had by all but 2 validation people before either cut-off
+ALL_BUT_TWO = "H52"  # all but 2 validation people get it on turning 50, so hardly anyone is a control
 NO_SEX = 2
 FORMULA = '=HYPERLINK("x") <b>heart</b>'
 
@@ -54,7 +54,9 @@ def planted_study(folder, n_people=900):
     give(SLOWLY_GROWING, validation[60:62], 2018)
     give(NEARLY_EVERYBODY, train[:10], 2010)
     give(NEARLY_EVERYBODY, [*train[10:], *validation[3:]], 2020)
-    give(ALL_BUT_TWO, [*train[:200], *women[1:], *men[1:]], 2012)
+    for person in (*train[:200], *women[1:], *men[1:]):
+        day = person["birth_date"] + timedelta(round(50 * 365.25) + 3)
+        events.append({"person_id": person["person_id"], "code": ALL_BUT_TWO, "date": day, "source": "hospital"})
     people += [{"person_id": str(7_200_000 + number), "birth_date": date(1950, 1, 1)} for number in range(NO_SEX)]
     settings = {
         "outcomes": {f"'{FORMULA}'": ["I21"]},

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
 from lifecourse.assets.extract.files.delivery import Delivery, extract_paths
@@ -99,7 +100,11 @@ def _read(build: Build, delivery: Delivery) -> None:
     is_public = all(checksum(build.store, files[name]) in _PUBLIC_SHA256 for name in _SPLITS)
     end_age_years = cohort.end_age_years or (80 if is_public else None)
     if end_age_years is None:
-        build.note("people", "Follow-up ends at each person's last token, which overstates rates. Set end_age_years.")
+        build.caution(
+            "people",
+            Caution.FOLLOW_UP_ASSUMED,
+            "Follow-up ends at each person's last token, which overstates rates. Set end_age_years.",
+        )
     build.set(end_age_days=end_age_years and int(end_age_years * DAYS_PER_YEAR))
     n_people = build.value("SELECT count(DISTINCT person) FROM triples")
     build.sift("raw_people", query("extract/delphi_bin/raw_people"), n_in=n_people, unit="people")

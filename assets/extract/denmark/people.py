@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.names import direction_of, snapshot_dates
 from lifecourse.assets.extract.denmark.queries import create
@@ -75,7 +76,7 @@ def _empty_registers(build: Build, delivery: Delivery) -> list[Found]:
             if with_rows.isdisjoint(files):
                 first = files[min(files)]
                 text = f"{first.file.name} has no rows, so its {first.kind.name} are not seen. Check the export."
-                build.note("people", text)
+                build.caution("people", Caution.REGISTER_FILE_EMPTY, text)
                 empty += files.values()
     return empty
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.icd8 import map_file
@@ -55,21 +56,33 @@ def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str
     elif len(lpr2) == len(pairs):
         yield "There is no LPR3, so in a real extract hospital diagnoses end in March 2019."
     if lpr2 and not any("psychiatric" in pair.sisters for pair in lpr2):
-        yield "There is no psychiatric pair of LPR2, so mental disorders (chapter F) may be too few and too late."
+        yield Caution.DIAGNOSES_UNSEEN.saying(
+            "There is no psychiatric pair of LPR2, so mental disorders (chapter F) may be too few and too late."
+        )
     years = {year for pair in lpr2 if not pair.sisters and len(pair.years) == 1 for year in pair.years}
     if len(years) > 1 and (skipped := sorted(set(range(min(years), max(years))) - years)):
-        yield f"LPR2 has no files for {', '.join(map(str, skipped))}. Add them, or name them under records_gaps."
+        yield Caution.DIAGNOSES_UNSEEN.saying(
+            f"LPR2 has no files for {', '.join(map(str, skipped))}. Add them, or name them under records_gaps."
+        )
 
     dated = [found for pair in pairs if "open" not in pair.sisters for found in pair.contacts or pair.diagnoses]
     if names := _lacking(dated, "end_date"):
-        yield f"{names}: no end of contact, so a diagnosis made late in a long contact can leak across a cut-off."
+        yield Caution.NO_END_OF_CONTACT.saying(
+            f"{names}: no end of contact, so a diagnosis made late in a long contact can leak across a cut-off."
+        )
     if names := _lacking([found for pair in pairs for found in pair.diagnoses], "type"):
-        yield f"{names}: no diagnosis type, so all rows are kept, referral diagnoses too."
+        yield Caution.UNCONFIRMED_DIAGNOSES.saying(
+            f"{names}: no diagnosis type, so all rows are kept, referral diagnoses too."
+        )
     lpr3 = [found for pair in pairs if pair.generation is not kinds.LPR2 for found in pair.diagnoses]
     if names := _lacking(lpr3, "refuted"):
-        yield f"{names}: no column senere_afkraeftet, so diagnoses that were later refuted are kept."
+        yield Caution.UNCONFIRMED_DIAGNOSES.saying(
+            f"{names}: no column senere_afkraeftet, so diagnoses that were later refuted are kept."
+        )
     if lpr2 and not any(found.has("modifier") for pair in lpr2 for found in pair.diagnoses):
-        yield "LPR2 has no column c_diagmod, so diagnoses that were only suspected (to 1994) are kept."
+        yield Caution.UNCONFIRMED_DIAGNOSES.saying(
+            "LPR2 has no column c_diagmod, so diagnoses that were only suspected (to 1994) are kept."
+        )
     lpr_a = [found for pair in pairs if pair.generation is kinds.LPR_A for found in pair.contacts or pair.diagnoses]
     if lpr2 and (names := _lacking(lpr_a, "system")):
         yield f"{names}: no column lprindberetningssystem, so contacts that LPR2 has too are twice in diagnoses."
@@ -87,24 +100,36 @@ def _migration_gaps(delivery: Delivery) -> Iterator[str]:
     if delivery.of(kinds.RESIDENCE) or any(found.has("in_date") for found in stays):
         return
     if directions and None not in directions:
-        yield "There is no VNDS_HIST, so migrations before 2005 are not seen."
+        yield Caution.FOLLOW_UP_ASSUMED.saying("There is no VNDS_HIST, so migrations before 2005 are not seen.")
     elif not directions and (stays or _has_status(delivery)):
-        yield "There is no file of migrations (VNDS), so only a last emigration is seen, and no immigration."
+        yield Caution.FOLLOW_UP_ASSUMED.saying(
+            "There is no file of migrations (VNDS), so only a last emigration is seen, and no immigration."
+        )
     elif not directions:
-        yield "There is no file of migrations (VNDS), so people abroad count as followed and rates come out too low."
+        yield Caution.FOLLOW_UP_ASSUMED.saying(
+            "There is no file of migrations (VNDS), so people abroad count as followed and rates come out too low."
+        )
 
 
 def _death_gaps(delivery: Delivery) -> Iterator[str]:
     certificates = delivery.of(*kinds.CERTIFICATES)
     if not (delivery.of(kinds.DOD) or _has_status(delivery)):
         if not certificates:
-            yield "There is no file of deaths (DOD), so nobody dies and there are no results for death."
+            yield Caution.DEATHS_UNSEEN.saying(
+                "There is no file of deaths (DOD), so nobody dies and there are no results for death."
+            )
         elif end := deaths_end(delivery):
-            yield f"There is no DOD, and the causes of death end in {end.year}, so no later death is seen. Add DOD."
+            yield Caution.DEATHS_UNSEEN.saying(
+                f"There is no DOD, and the causes of death end in {end.year}, so no later death is seen. Add DOD."
+            )
         else:
-            yield "There is no DOD, so deaths are seen only in the years of the cause-of-death files."
+            yield Caution.DEATHS_UNSEEN.saying(
+                "There is no DOD, so deaths are seen only in the years of the cause-of-death files."
+            )
     if not any(field.name.startswith("cause") for found in certificates for field in found.columns.values()):
-        yield "There are no causes of death, so a disease that was first recorded at death is not seen."
+        yield Caution.DIAGNOSES_UNSEEN.saying(
+            "There are no causes of death, so a disease that was first recorded at death is not seen."
+        )
 
 
 def _lacking(files: Sequence[Found], field: str) -> str:

@@ -3,6 +3,7 @@
 from typing import cast
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.code_tables import icd9_targets
 from lifecourse.assets.extract.events.kinds import DOUBTED, EVENTS_FILE, PEOPLE_FILE, kinds_of
@@ -35,7 +36,9 @@ def _review(cohort: EventsCohort, delivery: Delivery) -> list[str]:
                     f'there, or give the setting ignore_columns = ["{name}"].'
                 )
     return [
-        f"{found.file.name} has no column death_date, so nobody in it dies and there are no results for death."
+        Caution.DEATHS_UNSEEN.saying(
+            f"{found.file.name} has no column death_date, so nobody in it dies and there are no results for death."
+        )
         for found in people
         if not found.has("death_date")
     ]

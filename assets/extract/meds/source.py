@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
@@ -158,7 +159,7 @@ def _review_content(build: Build, cohort: MedsCohort, follow_up: str) -> None:
         )
     if undated:
         text = f"MEDS has no dates of follow-up, so people are followed {_FOLLOWED[follow_up]}."
-        build.note("people", f"{text} The setting follow_up has other rules.")
+        build.caution("people", Caution.FOLLOW_UP_ASSUMED, f"{text} The setting follow_up has other rules.")
     if 0 < unsplit < people:
         build.note("people", f"{unsplit:,} subjects are in none of the given splits, and are split by their ids.")
 

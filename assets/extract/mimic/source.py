@@ -3,6 +3,7 @@
 from typing import cast
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups
 from lifecourse.assets.extract.files.delivery import Delivery
@@ -96,7 +97,9 @@ def _review(cohort: MimicCohort, delivery: Delivery) -> list[str]:
             )
     gaps = [] if delivery.of(TRANSFERS) else ["There is no file of transfers, so there are no centres."]
     if not all(found.has("dod") for found in delivery.of(PATIENTS)):
-        gaps.append("The patients have no column dod, so only deaths in hospital are seen.")
+        gaps.append(
+            Caution.DEATHS_UNSEEN.saying("The patients have no column dod, so only deaths in hospital are seen.")
+        )
     return gaps
 
 

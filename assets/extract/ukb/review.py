@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import is_ignored_column
@@ -70,10 +71,14 @@ def review(cohort: UkbCohort, delivery: Delivery) -> list[str]:
     gaps = _diagnosis_gaps(cohort, found, delivered)
     if fields.DEATH not in found:
         gaps.append(
-            f"There is no {_named(fields.DEATH)} and no table of deaths, so death cannot be predicted, and the dead "
-            "count as alive and well, which understates every rate."
+            Caution.DEATHS_UNSEEN.saying(
+                f"There is no {_named(fields.DEATH)} and no table of deaths, so death cannot be predicted, and the "
+                "dead count as alive and well, which understates every rate."
+            )
         )
-    gaps += [f"There is no {_named(field)}, so {effect}." for field, effect in _IF_ABSENT.items() if field not in found]
+    for field in (field for field in _IF_ABSENT if field not in found):
+        gap = f"There is no {_named(field)}, so {_IF_ABSENT[field]}."
+        gaps.append(Caution.FOLLOW_UP_ASSUMED.saying(gap) if field in (fields.RECRUITMENT, fields.LOSS) else gap)
     ruled_out = []
     for result, needs in _NEEDS.items():
         choices = [need if isinstance(need, tuple) else (need,) for need in needs]
@@ -150,19 +155,33 @@ def _diagnosis_gaps(cohort: UkbCohort, found: set[int], delivered: set[int]) -> 
         dated = [field for field in codes if field in found]
         if len(dated) < len(codes):
             gaps.append(
-                f"{len(dated):,} of the {len(codes):,} dates of first occurrence (category 1712) are there. "
-                "The other diseases are seen only where another field names them."
+                Caution.DIAGNOSES_UNSEEN.saying(
+                    f"{len(dated):,} of the {len(codes):,} dates of first occurrence (category 1712) are there. "
+                    "The other diseases are seen only where another field names them."
+                )
             )
         if unsourced := sum(field + 1 not in found for field in dated):
             gaps.append(f"{unsourced:,} first occurrences have no field of source, which subgroups by source need.")
     if "cancers" in cohort.diagnoses:
         absent = [field for field in (fields.CANCER_ICD10, fields.CANCER_ICD9) if field not in found]
         if len(absent) == 2:
-            gaps.append("There are no fields of the cancer register (40005, 40006, 40013), so its cancers are lost.")
+            gaps.append(
+                Caution.DIAGNOSES_UNSEEN.saying(
+                    "There are no fields of the cancer register (40005, 40006, 40013), so its cancers are lost."
+                )
+            )
         elif absent:
-            gaps.append(f"There is no {_named(absent[0])}, so the cancers that are coded there are lost.")
+            gaps.append(
+                Caution.DIAGNOSES_UNSEEN.saying(
+                    f"There is no {_named(absent[0])}, so the cancers that are coded there are lost."
+                )
+            )
     if "death_causes" in cohort.diagnoses and fields.DEATH in found and found.isdisjoint(fields.DEATH_CAUSES):
-        gaps.append("There are no causes of death (fields 40001 and 40002, or the table death_cause).")
+        gaps.append(
+            Caution.DIAGNOSES_UNSEEN.saying(
+                "There are no causes of death (fields 40001 and 40002, or the table death_cause)."
+            )
+        )
     if fields.HOSPITAL_CODES in delivered - found:
         gaps.append('Hospital diagnoses (field 41270) are not read. To read them, add "hospital" to diagnoses.')
     return gaps

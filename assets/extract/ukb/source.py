@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from lifecourse.assets.build import Build
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.source import Source
@@ -71,7 +72,11 @@ def _check_baskets_are_whole(build: Build, main: Sequence[Found]) -> None:
         build.set(file=number)
         absent, people, lists_the_well = build.db.execute(query("extract/ukb/absent_people")).fetchall()[0]
         if absent:
-            build.note("people", f"People who are not in {found.file.name}, taken as free of its diseases: {absent:,}.")
+            build.caution(
+                "people",
+                Caution.DIAGNOSES_UNSEEN,
+                f"People who are not in {found.file.name}, taken as free of its diseases: {absent:,}.",
+            )
         if lists_the_well:
             remedy = "Export it again for everybody, list them under withdrawals, or raise max_unusable_share."
             allowed = max(10, build.study.quality.allowed_unusable(people))

@@ -245,7 +245,7 @@ def test_models_leave_only_when_asked_for_without_rare_codes_and_stay_until_dele
         counts = [model.description["training"][name] for name in ("n_people", "n_tuning_people", "n_tokens")]
         assert all(n % 5 == 0 for n in counts) == is_rounded
     withheld = ours.description["provenance"].keys() - theirs.description["provenance"].keys()
-    assert withheld == {"content_hashes", "enrolment"}, "Decide in assets/release/facts.py"
+    assert withheld == {"content_hashes", "enrolment", "people_hash"}, "Decide in assets/release/facts.py"
 
     (folder / "mine.csv").write_text("n\n1\n")
     assert "mine.csv: this file was added" in fail("release", study)

@@ -11,10 +11,12 @@ from commands import succeed
 from studies import build, manifest, table
 from worlds import Population, World, world_study
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.report.load import gather
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.study import load_study
+from lifecourse.commands.notes import print_cautions, stored_notes
 from lifecourse.models.delphi.model import Delphi
 
 CUTOFF, LAST_DAY = date(2018, 12, 31), date(2023, 1, 17)
@@ -118,6 +120,15 @@ def test_no_text_that_was_built_from_the_data_leaves(study):
     near = [str(LAST_DAY + timedelta(days)) for days in (-1, 0, 1)]
     for path in (path for path in (study.parent / "out/release").rglob("*") if path.is_file()):
         assert not any(day in path.read_text("utf-8") for day in near), path.name
+
+
+def test_the_caution_on_that_date_reaches_the_release_as_a_fixed_sentence_and_the_terminal_in_full(study, capsys):
+    assert Caution.FOLLOW_UP_ASSUMED.value in (study.parent / "out/release/c/model-card.md").read_text("utf-8")
+    plan = Plan(load_study(study))
+    print_cautions(stored_notes(plan.store, plan.steps))
+    said = capsys.readouterr().out
+    assert f"Caution on c: Follow-up is taken to end on {LAST_DAY}" in said and len(said.splitlines()) <= 9
+    assert "only a UK Biobank cohort" not in said and "only a UK Biobank cohort" in succeed("status", study)
 
 
 def test_a_rate_fitted_to_few_cases_stays_unless_it_is_declared_to_be_from_elsewhere(study):
