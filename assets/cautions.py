@@ -65,7 +65,7 @@ class Caution(Enum):
     PUBLISHED_RECIPE = "The published recipe has no censoring or late entry, so its risks are not calibrated."
 
     SCORE_WITHOUT_CONDITIONS = "A clinical score finds nobody with one of its conditions, so it may underrate people."
-    COMPARATOR_NOT_A_RISK = "A comparator's risks lie outside 0 to 1, so it is ranked but not calibrated."
+    COMPARATOR_NOT_A_RISK = "A comparator's risks are not all probabilities, so it is ranked but not calibrated."
     COMPARATOR_CUT_SHORT = "A learned comparator was cut short by steps under [delphi], which favours Delphi."
     COMPARATOR_WITHOUT_TIME = "A comparator's file gives no prediction time, and is taken to use nothing later."
     COMPARATOR_FROM_OLDER_RECORDS = "A comparator predicted from older records than Delphi did."
