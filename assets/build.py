@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.cautions import Caution, CautionText
 from lifecourse.assets.errors import RefusedError
 from lifecourse.assets.extract.files.reader import Reader
 from lifecourse.assets.extract.settings import Cohort
@@ -211,13 +211,13 @@ class Build:
     def note(self, table: str, text: str) -> None:
         """A plain sentence for `status`, the UI and the report. It never leaves in a release."""
         if text not in self.accounts[table].notes:
-            self.accounts[table].notes.append(text)
+            self.accounts[table].notes.append(str(text))
+        if isinstance(text, CautionText):
+            self.accounts[table].cautions[str(text)] = text.caution.name
 
     def caution(self, table: str, caution: Caution, text: str | None = None) -> None:
         """A note on what can make a result mislead. A run ends with it, and its fixed wording reaches a release."""
-        text = text or caution.value
-        self.note(table, text)
-        self.accounts[table].cautions[text] = caution.name
+        self.note(table, caution.saying(text or caution.value))
 
     def show(self, table: str, markdown: str) -> None:
         """A small table or plot of aggregates for the Dagster UI."""

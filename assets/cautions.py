@@ -70,6 +70,7 @@ class Caution(Enum):
     COMPARATOR_WITHOUT_TIME = "A comparator's file gives no prediction time, and is taken to use nothing later."
     COMPARATOR_FROM_OLDER_RECORDS = "A comparator predicted from older records than Delphi did."
 
+    EXTRAPOLATED_LIVES = "Lives generated before the age of entry are extrapolation."
     PRIVACY_UNDECIDED = "A privacy check is undecided. Do not read the lack of a flag as a pass."
     PRIVACY_NOT_MEASURED = "The privacy of the synthetic cohort is not measured here."
     PRIVACY_OF_A_CHECKPOINT = (
@@ -90,7 +91,7 @@ class Caution(Enum):
 
 
 class CautionText(str):
-    """A caution from code that has no `Build`, such as a source's review of headers, among its other remarks."""
+    """A note that is a caution, so that code with no `Build` can return it among its other remarks."""
 
     caution: Caution
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lifecourse.assets.attrition import attrition_table
 from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution, CautionText
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.extract.cohort import check_late_deaths, write_people_and_diagnoses
 from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.files.delivery import Delivery, survey
@@ -113,10 +113,7 @@ def _files(study: Study, cohort: str) -> dict[str, Path]:
 def _read(source: Source, build: Build) -> None:
     delivery = delivery_of(build.study, build.step.cohort or "")
     for gap in source.review(build.cohort, delivery):
-        if isinstance(gap, CautionText):
-            build.caution("people", gap.caution, str(gap))
-        else:
-            build.note("people", gap)
+        build.note("people", gap)
     if passed_over := delivery.passed_over().strip():
         build.caution("people", Caution.FILES_NOT_READ, passed_over)
     withdrawn = withdrawn_from(build.study, build.step.cohort or "")
