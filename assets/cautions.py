@@ -70,7 +70,7 @@ class Caution(Enum):
     COMPARATOR_WITHOUT_TIME = "A comparator's file gives no prediction time, and is taken to use nothing later."
     COMPARATOR_FROM_OLDER_RECORDS = "A comparator predicted from older records than Delphi did."
 
-    EXTRAPOLATED_LIVES = "Lives generated before the age of entry are extrapolation."
+    EXTRAPOLATED_LIVES = "In generated lives, diseases before the age of entry come by age and sex alone."
     PRIVACY_UNDECIDED = "A privacy check is undecided. Do not read the lack of a flag as a pass."
     PRIVACY_NOT_MEASURED = "The privacy of the synthetic cohort is not measured here."
     PRIVACY_OF_A_CHECKPOINT = (

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import CodeRange
 from lifecourse.assets.evaluation.baseline import BASELINE, codes_touched, open_baseline
 from lifecourse.assets.evaluation.summary import show_query
@@ -56,7 +57,11 @@ def limits_of(model: "Delphi") -> list[str]:
     if model.network.shape.is_published:
         return ["The published recipe has no censoring or late entry, so generated incidence is not calibrated."]
     if model.description.get("settings", {}).get("outcomes_from") == "entry":
-        return ["The model has learned no effects from the time before entry, so there diseases come by age and sex."]
+        return [
+            Caution.EXTRAPOLATED_LIVES.saying(
+                "The model has learned no effects from the time before entry, so there diseases come by age and sex."
+            )
+        ]
     return []
 
 

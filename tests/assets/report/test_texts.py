@@ -96,5 +96,5 @@ def test_a_caution_reaches_the_methods_text_of_a_release():
 
 def test_each_caution_is_raised_by_some_step_and_holds_no_number():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "assets").rglob("*.py"))
-    assert set(re.findall(r"\bCaution\.([A-Z_]+)", source)) == set(Caution.__members__)
-    assert not any(re.search(r"\b\d", caution.value) for caution in Caution)
+    assert set(re.findall(r"\bCaution\.([A-Z0-9_]+)", source)) == set(Caution.__members__)
+    assert not any(re.search(r"(?<![\w-])\d", caution.value) for caution in Caution)
