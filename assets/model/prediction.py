@@ -153,10 +153,12 @@ def _risks(
     outcomes: list[str],
     futures: int,
 ) -> pa.Table:
+    from lifecourse.models.delphi.risks import steady_risks
+
     reasons = reasons_for_none(histories, age_days, years, outcomes, trained_ages(model))
     window = np.zeros((len(ids), len(OUTCOME_GROUPS)), dtype=np.float32)
     window[(reasons < 0).any(axis=1)] = years * DAYS_PER_YEAR
-    risks = model.window_risks(histories, age_days.astype(np.float32), 0, window, [[o] for o in outcomes], futures)
+    risks = steady_risks(model, histories, age_days.astype(np.float32), window, [[o] for o in outcomes], futures)
     if not np.isfinite(risks).all():
         raise FloatingPointError("a risk is not a number")
     person, outcome = np.divmod(np.arange(risks.size), len(outcomes))

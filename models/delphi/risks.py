@@ -30,6 +30,7 @@ _TINY = 1e-30
 # A step is so many days, and this share of the time since the last token. After the known history steps are fine, and
 # have the rates of their middle. After a drawn token they are coarse, and have those of a random day: that is unbiased.
 _FINE_STEP, _COARSE_STEP = (2.0, 0.3), (20.0, 3.0)
+_START_EVERY_DAYS = 8
 
 
 @torch.inference_mode()
@@ -59,6 +60,30 @@ def window_risks(
         stream = streams(0, histories.draw_key[people], futures, model.device)
         risks[people] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
     return risks
+
+
+def steady_risks(
+    model: "Delphi",
+    histories: Histories,
+    age_days: NDArray[np.float32],
+    observed_days: NDArray[np.float32],
+    targets: Sequence[Sequence[str]],
+    futures: int,
+) -> NDArray[np.float32]:
+    """Risks from the day itself that do not jump from one day to the next, at twice the cost.
+
+    A day later a future may draw another token, and change a risk by all its weight. So futures start only every few
+    days after the last token, and what they add to the quiet future's risk is interpolated between those days.
+    """
+    since_days = age_days - np.maximum.reduceat(histories.known_age_days, histories.offsets[:-1])
+    past_days = since_days.clip(min=0) % _START_EVERY_DAYS
+    risks = window_risks(model, histories, age_days, 0, observed_days, targets, 0)
+    for shift_days in (-past_days, _START_EVERY_DAYS - past_days):
+        weight = (1 - np.abs(shift_days) / _START_EVERY_DAYS)[:, None]
+        window = (age_days + shift_days, 0, observed_days * (weight > 0), targets)
+        full, quiet = (window_risks(model, histories, *window, count) for count in (futures, 0))
+        risks += weight * (full - quiet)
+    return risks.clip(0, 1)
 
 
 class _Columns:
@@ -109,16 +134,10 @@ class _Walk:
         used = torch.zeros(n_people, device=device)
         quiet = list(self._slices(start, torch.arange(n_people, device=device), used, None))
         eventful_share = -torch.expm1(used)
+        # With no futures, the quiet one stands for all.
+        eventful = self._eventful(start, stream, eventful_share) if futures else quiet
 
-        # The first token's time and kind are stratified over a person's futures.
-        person = torch.arange(n_people, device=device).repeat_interleave(futures)
-        place = torch.arange(futures, device=device).repeat(n_people)
-        time_draw, token_draw = draws(stream.flatten(), 0, 2)
-        wait = -torch.log1p(-eventful_share[person] * (place + time_draw) / futures)
-        shuffled = draws(stream.flatten(), 1, 2)[0].view(n_people, futures).argsort(1).flatten()
-        eventful = self._slices(start, person, wait, stream.flatten(), (shuffled + token_draw) / futures)
-
-        weights = used.exp().clamp_min(1e-12)[:, None], eventful_share[:, None] / futures
+        weights = used.exp().clamp_min(1e-12)[:, None], eventful_share[:, None] / max(futures, 1)
         risk, still_free, days_left = torch.zeros_like(observed_days), torch.ones_like(observed_days), observed_days
         for slice_days, one, others in zip(self.days[self.n_gap_slices :], quiet, eventful, strict=True):
             cases, deaths, time = (one * weights[0] + others * weights[1]).index_select(2, columns.of_target)
@@ -128,6 +147,16 @@ class _Walk:
             risk += left * (cases / leaving.clamp_min(_TINY))
             still_free, days_left = still_free - left, days_left - days
         return risk.clamp(0, 1)
+
+    def _eventful(self, start: Start, stream: Tensor, eventful_share: Tensor) -> Iterator[Tensor]:
+        """The first token's time and kind are stratified over a person's futures."""
+        (n_people, futures), device = stream.shape, stream.device
+        person = torch.arange(n_people, device=device).repeat_interleave(futures)
+        place = torch.arange(futures, device=device).repeat(n_people)
+        time_draw, token_draw = draws(stream.flatten(), 0, 2)
+        wait = -torch.log1p(-eventful_share[person] * (place + time_draw) / futures)
+        shuffled = draws(stream.flatten(), 1, 2)[0].view(n_people, futures).argsort(1).flatten()
+        return self._slices(start, person, wait, stream.flatten(), (shuffled + token_draw) / futures)
 
     def _slices(
         self, start: Start, person: Tensor, wait: Tensor, stream: Tensor | None, first_draw: Tensor | None = None

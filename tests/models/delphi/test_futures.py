@@ -23,6 +23,7 @@ from scipy.linalg import expm
 
 from lifecourse.models.delphi.base_rates import BIRTHDAYS
 from lifecourse.models.delphi.decoding import Decoder
+from lifecourse.models.delphi.risks import steady_risks
 from lifecourse.models.delphi.sampling import newborns
 
 RATES = np.array([0.004, 0.01, 0.03, 0.02])
@@ -195,6 +196,17 @@ def test_danger_in_the_first_weeks_is_integrated_by_risks_and_by_the_sampler():
     people = histories_of(*[PEOPLE[0]] * 20_000)
     assert risks(model, people.take(np.arange(400)), 20_000, 0, 3, [["death"]]).mean() == pytest.approx(dead, rel=0.03)
     assert_within_chance(incidence(model.sample(people, np.full(20_000, 50 * YEAR), 53))[3], dead, 20_000)
+
+
+def test_steady_risks_have_the_same_mean_and_do_not_jump_when_a_future_draws_another_token():
+    """For some weeks after I10, which comes next changes from day to day. C50 kills and E11 does not."""
+    model = model_with_rates([0.1, 0.1, 0, 0.01], {("C50", "death"): 10}, {("I10", "E11"): 20, ("I10", "death"): 10})
+    people, window = histories_of(*[[("female", 0), ("I10", 20_000)]] * 150), np.full((150, 3), 5 * YEAR, np.float32)
+    days = [np.full(150, 20_000 + after, np.float32) for after in (19, 20)]
+    plain = [model.window_risks(people, day, 0, window, [["death"]], 32) for day in days]
+    steady = [steady_risks(model, people, day, window, [["death"]], 32) for day in days]
+    assert np.abs(plain[1] / plain[0] - 1).max() > 0.05 > np.abs(steady[1] / steady[0] - 1).max()
+    assert steady[1].mean() == pytest.approx(plain[1].mean(), rel=0.01)
 
 
 @SHAPES
