@@ -149,7 +149,7 @@ def _refuse_gaps(cohort: UkbCohort, delivery: Delivery, found: set[int], deliver
 
 
 def _diagnosis_gaps(cohort: UkbCohort, found: set[int], delivered: set[int]) -> list[str]:
-    gaps = []
+    gaps: list[str] = []
     if "first_occurrences" in cohort.diagnoses:
         codes = first_occurrence_codes()
         dated = [field for field in codes if field in found]
