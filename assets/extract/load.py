@@ -19,7 +19,7 @@ _FEW_ROWS = 10
 def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field], table: str) -> int:
     """As `Reader.load`, for the gate and the notes of `table`. Count the rows."""
     build.accounts[table].origins += [str(found.file) for found in files]
-    if table in build.step.settings.get("may_be_empty", ()):
+    if table == "raw_diagnoses" and build.step.settings.get("may_be_empty"):
         files = [replace(found, kind=replace(found.kind, may_be_empty=True)) for found in files]
     loaded = build.reader.load(view, files, fields)
     for unread in loaded.unread:

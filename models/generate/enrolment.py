@@ -91,7 +91,8 @@ class Enrolment:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{name: value if isinstance(value, str) else tuple(value) for name, value in stored.items()})
+        fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+        return cls(**fields)
 
     @classmethod
     def of(cls, people: Histories) -> Self | None:

@@ -45,7 +45,7 @@ class Tally:
         row = np.repeat(np.arange(len(patient)), np.diff(offsets))
         own, onsets = (span, self._group[outcome[row]]), onset[row]
 
-        def by_group(cells: NDArray[np.int64], values: NDArray) -> NDArray[np.float64]:
+        def by_group(cells: NDArray[np.int64], values: NDArray) -> NDArray:
             sums = [np.bincount(cells, column, n_levels * len(SEXES)) for column in values.T]
             return np.stack(sums, axis=1).reshape(n_levels, len(SEXES), -1)
 
@@ -68,7 +68,7 @@ class Tally:
             self.people[:, band] += (people[..., self._group] * self._can_have).sum(axis=1) - had_it
             self.cases[:, band] += by_outcome(row[(opens[own] < onsets) & (onsets <= closes[own])])
             leaves = np.clip(onsets, opens[own], closes[own])
-            days, lost = days[..., self._group], closes[own] - leaves
+            days, lost = days[..., self._group], (closes[own] - leaves).astype(np.float64)
             if self._calendar:
                 born = histories.birth_day[person, None]
                 clock = RecordingClock(self._calendar, self._group, cell[person], n_levels * len(SEXES))
