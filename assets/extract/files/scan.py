@@ -28,7 +28,7 @@ from lifecourse.sql import identifier, literal, path_literal, scan_parquet
 T = TypeVar("T")
 
 _BLOCK_BYTES = 1 << 20
-_CELLS_A_BATCH = 500_000
+_CELLS_A_BATCH, _LEAST_ROWS = 50_000, 200
 _UTC = re.compile(r"(Etc/)?(UTC|GMT)|Z|[-+]00:?00")
 
 
@@ -124,7 +124,7 @@ class Scanner:
         return Scan(f"read_csv({path_literal(path)}, {listed})", dict.fromkeys(found.places, "VARCHAR"))
 
     def _unpack(self, found: Found, path: Path) -> None:
-        """As UTF-8 with no title. Passing the rows through Python instead takes several times as long."""
+        """As UTF-8 with no title. Passing the rows through Python instead takes ten times as long."""
         with (
             found.file.open() as stream,
             path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as plain,
@@ -167,9 +167,9 @@ class Scanner:
 
         def tables() -> Iterator[pa.Table]:
             numbered = rows()
-            while batch := list(islice(numbered, max(1, _CELLS_A_BATCH // len(found.header.names)))):
+            while batch := list(islice(numbered, max(_LEAST_ROWS, _CELLS_A_BATCH // len(found.header.names)))):
                 try:
-                    columns = [pa.array([cells[place].strip() for _, cells in batch], pa.string()) for place in places]
+                    columns = [_column([cells[place].strip() for _, cells in batch]) for place in places]
                 except UnicodeError:
                     lines = (n for n, cells in batch if re.search("[\udc80-\udcff]", "".join(cells[p] for p in places)))
                     raise found.file.wrong_encoding(next(lines, None)) from None
@@ -207,6 +207,11 @@ class Scanner:
         relation = f"(SELECT {', '.join(cells)} FROM {source})"
         types = dict(zip(columns, map(str, self.db.sql(f"FROM {relation}").types), strict=True))
         return Scan(relation, types, {place: bool(_UTC.fullmatch(zone)) for place, zone in zones.items()})
+
+
+def _column(cells: list[str]) -> pa.Array:
+    """With the nulls that DuckDB's own reader gives."""
+    return pa.array([None if cell in ("", "NA") else cell for cell in cells], pa.string())
 
 
 def _binary_batches(found: Found, rows: int | None = None) -> Iterator[pa.Table]:
