@@ -20,11 +20,11 @@ from lifecourse.sql import query
 def _review(cohort: EventsCohort, delivery: Delivery) -> list[str]:
     people, events = delivery.need(PEOPLE_FILE), delivery.need(EVENTS_FILE)
     read = {column_key(found.header.names[place]) for found in delivery.found for place in found.columns}
-    for field, names in cohort.columns:
+    for ours, names in cohort.columns:
         if absent := [name for name in names if column_key(name) not in read]:
             raise InputError(
                 f"{cohort.path}: no file that is read has the column {absent[0]}, which the setting columns gives for "
-                f"{field}. Mend that name.{delivery.passed_over()}"
+                f"{ours}. Mend that name.{delivery.passed_over()}"
             )
     for field in (field for field in PEOPLE_FILE.fields if field.name in ("death_date", "exit_date")):
         keys = set(map(column_key, field.columns))

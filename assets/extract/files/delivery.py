@@ -85,8 +85,8 @@ def survey(folder: Path, kinds: Sequence[FileKind], options: ReadOptions, skip: 
                 incomplete[file] = error
     unread = [kind for kind in kinds if incomplete or not any(each.kind == kind for each in found)]
     suggestion = _suggestion([*incomplete, *strangers], unread, options)
-    for error in incomplete.values():
-        raise InputError(f"{error}{suggestion}")
+    if incomplete:
+        raise InputError(f"{next(iter(incomplete.values()))}{suggestion}")
     for file in strangers:
         row = next(headers_of(file, options.encoding), Header(())).names
         if not suggestion:

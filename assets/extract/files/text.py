@@ -97,7 +97,7 @@ def _with_row_names(header: Header, below: Sequence[str]) -> Header:
 
 
 def _first_rows(lines: Sequence[str], separator: str) -> list[list[str]]:
-    rows = []
+    rows: list[list[str]] = []
     with suppress(csv.Error):
         whole = (line.rstrip("\n") for line in lines if line.strip(" \t\n\x1a"))
         rows += csv.reader(whole, delimiter=separator, escapechar="\\", strict=True)
