@@ -3,7 +3,7 @@
 from lifecourse.expectations.split import HORIZON
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
-POINTS = Column("points", "INTEGER", "Only of a comorbidity index: the index itself")
+POINTS = Column("points", "INTEGER", "Only of a comorbidity index: the index itself", nullable=True)
 
 
 def predictions_of(model: str, description: str, *more: Column) -> Suite:
