@@ -31,10 +31,11 @@ from lifecourse.models.risk_sets import (
 from lifecourse.models.scoring import LOWEST_RATE
 
 AGE_YEARS = 120
-# A year of age with fewer cases is pooled with its neighbours. A rate from 20 cases has a standard error of 22%.
+# A year of age with fewer cases to be expected is pooled with its neighbours. A rate from 20 cases has a standard error of 22%.
 MIN_CASES = 20
 # Of the log rate per year of age. Adult mortality has a slope of about 0.1.
 SLOPE_PRIOR_SD = 0.1
+_PILOT_YEARS = 7
 _SLOPES = np.linspace(-0.4, 0.4, 161)
 
 # Day d is the time from age d - 1 to age d.
@@ -166,14 +167,17 @@ def _outcome_rates(
 
 
 def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The rate at each age from the narrowest span about it that holds MIN_CASES, and the span's width.
+    """The rate at each age from the narrowest span about it where MIN_CASES are usual, and the span's width.
 
     Each span gets a Poisson fit that is log-linear in age. A plain mean would thin a disease of old age, such as
     dementia, with the years of youth.
     """
     ages = np.arange(AGE_YEARS)
     first, stop = np.maximum(ages[:, None] - ages, 0), np.minimum(ages[:, None] + ages + 1, AGE_YEARS)
-    running = np.pad(cases.cumsum(axis=1), ((0, 0), (1, 0)))
+    # A span that stopped at its own twentieth case would stop sooner where chance gave many, and so be too high.
+    is_near = (np.abs(ages[:, None] - ages) <= _PILOT_YEARS).astype(np.float64)
+    usual_cases = person_years * (cases @ is_near) / np.maximum(person_years @ is_near, 1e-9)
+    running = np.pad(usual_cases.cumsum(axis=1), ((0, 0), (1, 0)))
     reach = (running[:, stop] - running[:, first] < MIN_CASES).sum(axis=2, keepdims=True)
     in_span = (np.abs(ages[:, None] - ages) <= reach).astype(np.float64)  # (sexes, ages, ages)
 

@@ -6,7 +6,7 @@ import pytest
 from lifelines import NelsonAalenFitter
 from made_up_histories import Person, histories_of, in_batches, random_people
 
-from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel, fit_rates
+from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel, _pooled, fit_rates
 
 YEAR = 365.25
 UNIONS = [["I21", "I10"], ["C50", "E11"]]
@@ -53,6 +53,11 @@ def test_a_constant_rate_is_recovered_at_every_age():
     rates = pl.from_arrow(fit_rates([histories_of(people)])[0]).filter(outcome="I10")
     np.testing.assert_allclose(rates.filter(pl.col("age_years") < 80)["rate_per_year"], 0.02, rtol=0.25)
     assert rates.filter(pl.col("age_years") < 80)["rate_per_year"].mean() == pytest.approx(0.02, rel=0.02)
+
+
+def test_pooling_is_not_biased_where_a_year_has_about_enough_cases():
+    cases = np.random.default_rng(0).poisson(18, (40, AGE_YEARS))
+    assert _pooled(cases, np.full(cases.shape, 1800.0))[0].mean() == pytest.approx(0.01, rel=0.01)
 
 
 def test_a_rare_disease_of_old_age_keeps_its_trend():
