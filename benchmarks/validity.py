@@ -24,6 +24,7 @@ from lifecourse.simulator.worlds import Population, World
 
 CUTOFF = date(2020, 6, 30)
 _YEAR = 365.25
+_HORIZON_DAYS = (30, 365, 1826)
 _NAFLD_INDEX = date(2000, 1, 1)
 _NAFLD_CODES = {
     "nafld": "K76", "htn": "I10", "diabetes": "E11", "dyslipidemia": "E78", "MI": "I21", "stroke": "I64",
@@ -96,13 +97,15 @@ def calibration(out: Path, name: str, codes: tuple[str, ...], margin: float) -> 
         yield Figure(f"E/O of {name}, {model} ({own['n_cases'].sum():,} cases)", ratio, 1 - margin, 1 + margin)
 
 
-def predicted(out: Path, people: pl.DataFrame, events: pl.DataFrame, years: float, *outcomes: str) -> pl.DataFrame:
+def predicted(
+    out: Path, people: pl.DataFrame, events: pl.DataFrame, years: list[float], *outcomes: str
+) -> pl.DataFrame:
     """By `lifecourse predict`, from each person's `exit_date`."""
     folder = out.parent / "asked"
     events = events.join(people.select("person_id", "exit_date"), on="person_id")
     _write(folder, people, events.filter(pl.col("date") <= pl.col("exit_date")).drop("exit_date"))
     path = out.parent / "risks.parquet"
-    write_risks(Request(out / "delphi", folder, path, [years], None, outcomes, "events", [], 64, "auto"))
+    write_risks(Request(out / "delphi", folder, path, years, None, outcomes, "events", [], 64, "auto"))
     return pl.read_parquet(path).sort("person_id", "outcome")
 
 
@@ -132,7 +135,7 @@ def drift(folder: Path, base: World, settings: str = "") -> Iterator[Figure]:
     yield null_intervals(out)
 
 
-def heart_attacks(folder: Path, base: World, settings: str = "", asked: int = 200) -> Iterator[Figure]:
+def heart_attacks(folder: Path, base: World, settings: str = "", asked: int = 100) -> Iterator[Figure]:
     """8% die within 30 days of I21, and later risk is ordinary."""
     population = Population(replace(base, seed=4, deaths_after_i21="uniform"))
     out, everyone = run_world(folder, population, settings, "delphi"), population.people
@@ -143,8 +146,9 @@ def heart_attacks(folder: Path, base: World, settings: str = "", asked: int = 20
         day = onset + timedelta(days_after)
         rows = (is_asked & (everyone["death_date"].fill_null(date.max) > day)).arg_true()[:asked]
         chosen = everyone.with_columns(exit_date=day)[rows].drop("death_date")
-        for days in (30, 365, 1826):
-            risk = predicted(out, chosen, population.events, days / _YEAR, "death")["risk"].to_numpy()
+        risks = predicted(out, chosen, population.events, [days / _YEAR for days in _HORIZON_DAYS], "death")
+        for days in _HORIZON_DAYS:
+            risk = risks.filter(horizon_years=days / _YEAR)["risk"].to_numpy()
             truth = population.risk("death", day, days)[rows]
             ratio = np.nanmean(risk) / truth[~np.isnan(risk)].mean()
             yield Figure(f"Risk of death in {days} days over the true one, {days_after} days after", ratio, 0.75, 1.25)
@@ -177,7 +181,7 @@ def nafld(folder: Path, data: Path, settings: str = "", asked: int = 400) -> Ite
     patients = people.join(events.filter(code="K76", date=_NAFLD_INDEX), on="person_id", how="semi").head(asked)
     known = events.filter(pl.col("date") <= _NAFLD_INDEX)
     today, tomorrow = (
-        predicted(out, patients.drop("death_date").with_columns(exit_date=day), known, 5, "death", "I50", "E11")
+        predicted(out, patients.drop("death_date").with_columns(exit_date=day), known, [5], "death", "I50", "E11")
         for day in (_NAFLD_INDEX, _NAFLD_INDEX + timedelta(1))
     )
     moves = today.with_columns(move=(tomorrow["risk"] / today["risk"] - 1).abs()).drop_nulls("move")

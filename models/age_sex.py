@@ -31,7 +31,7 @@ from lifecourse.models.risk_sets import (
 from lifecourse.models.scoring import LOWEST_RATE
 
 AGE_YEARS = 120
-# A year of age with fewer cases to be expected is pooled with its neighbours. A rate from 20 cases has a standard error of 22%.
+# A year of age that expects fewer cases is pooled with its neighbours. With 20, a rate has a standard error of 22%.
 MIN_CASES = 20
 # Of the log rate per year of age. Adult mortality has a slope of about 0.1.
 SLOPE_PRIOR_SD = 0.1

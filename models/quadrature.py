@@ -69,7 +69,7 @@ def _pieces(
     def on_one_axis(person: NDArray[np.integer], age_days: NDArray) -> NDArray[np.int64]:
         return (person * _LONGER_THAN_A_LIFE + np.clip(age_days, 0, _LONGER_THAN_A_LIFE // 2).astype(np.int64)).ravel()
 
-    known = np.unique(on_one_axis(histories.person, histories.known_age_days))
+    known = _distinct(on_one_axis(histories.person, histories.known_age_days))
     later = known[:, None] + np.array(cuts_after_token_days, dtype=np.int64)
     parts = (
         known,
@@ -78,6 +78,12 @@ def _pieces(
         on_one_axis(spans.person[:, None], np.hstack([spans.starts, spans.ends])),
         on_one_axis(np.arange(len(histories))[:, None], grid_days),
     )
-    person, day = np.divmod(np.unique(np.concatenate(parts)), _LONGER_THAN_A_LIFE)
+    person, day = np.divmod(_distinct(np.concatenate(parts)), _LONGER_THAN_A_LIFE)
     is_piece = (person[:-1] == person[1:]) & (day[:-1] >= grid_days[0]) & (day[1:] <= grid_days[-1])
     return person[1:][is_piece], day[:-1][is_piece], day[1:][is_piece]
+
+
+def _distinct(days: NDArray[np.int64]) -> NDArray[np.int64]:
+    """np.unique hashes, which is many times slower when most values differ."""
+    days = np.sort(days)
+    return days[np.diff(days, prepend=-1) > 0]

@@ -79,8 +79,8 @@ class Decoder:
         """One more token for each of those rows."""
         if 2 * len(rows) > len(self.used):
             # A step of all the rows is quicker than a copy of most of the cache.
-            every = (part.new_ones(len(self.used)).index_copy_(0, rows, part) for part in (token, age_days))
-            state = self._step(*every, None)[0][rows]
+            every_token, ages = (part.new_ones(len(self.used)).index_copy_(0, rows, part) for part in (token, age_days))
+            state = self._step(every_token, ages, None)[0][rows]
         else:
             state = self._step(token, age_days, rows)[0]
         self.state[rows] = state.float()

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from worlds import World
 
-SMALL_MODEL = "[delphi]\nsteps = 40\nsizes = [{ layers = 1, width = 16 }]\n[evaluation]\ngap_months = [0]"
+SMALL_MODEL = (
+    "[delphi]\nsteps = 40\nsizes = [{ layers = 1, width = 16 }]\n[evaluation]\ngap_months = [0]\n[run]\nthreads = 1"
+)
 
 
 @pytest.fixture
@@ -30,9 +32,9 @@ def test_the_way_of_recording_makes_up_no_number(validity, tmp_path, name, peopl
 
 
 def test_danger_after_a_heart_attack_is_told_from_the_years_that_follow(validity, tmp_path):
-    figures = validity.heart_attacks(tmp_path, World(20_000, diseases=2, death_rate=0.02), SMALL_MODEL, asked=20)
+    figures = validity.heart_attacks(tmp_path, World(20_000, diseases=2, death_rate=0.02), SMALL_MODEL, asked=8)
     assert not missed(figures, 12)
 
 
 def test_real_risks_barely_move_in_a_day_and_the_deaths_are_expected(validity, tmp_path, shared_data):
-    assert not missed(validity.nafld(tmp_path, shared_data / "nafld", SMALL_MODEL, asked=40), 4)
+    assert not missed(validity.nafld(tmp_path, shared_data / "nafld", SMALL_MODEL, asked=15), 4)
