@@ -23,7 +23,7 @@ from lifecourse.assets.model.settings import DelphiSettings
 from lifecourse.assets.settings import Settings, Several, StudyPath, setting_name
 from lifecourse.assets.study_file import read_study_file
 
-_COHORT_TYPES: dict[str, type[Cohort]] = {
+COHORT_TYPES: dict[str, type[Cohort]] = {
     "ukb": UkbCohort,
     "denmark": DenmarkCohort,
     "mimic": MimicCohort,
@@ -40,9 +40,9 @@ def _cohort_of_its_source(given: Any, info: ValidationInfo) -> Any:
         raise ValueError("each cohort needs a section of its own, such as [cohorts.ukb]")
     key = next((key for key in given if setting_name(key) == "source"), "source")
     source = str(given.get(key, "")).strip().lower().replace("_", "-")
-    if source not in _COHORT_TYPES:
-        raise ValueError(f"source must be one of {', '.join(_COHORT_TYPES)}")
-    return _COHORT_TYPES[source].model_validate({**given, key: source}, context=info.context)
+    if source not in COHORT_TYPES:
+        raise ValueError(f"source must be one of {', '.join(COHORT_TYPES)}")
+    return COHORT_TYPES[source].model_validate({**given, key: source}, context=info.context)
 
 
 class SplitSettings(Settings):

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import pyarrow as pa
 
-from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of, groups_of
+from lifecourse.assets.behrt.vocabulary import groups_of
 from lifecourse.assets.build import Build
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.store.database import scan_parquet, write_in_parts
@@ -21,13 +21,13 @@ _ROWS_A_PART = 3_000_000
 def has_behrt(study: Study, cohort: str) -> bool:
     settings = study.behrt
     if settings.cohorts is None:
-        return settings.enabled and study.cohorts[cohort].source in ("mimic", "events", "meds")
+        return settings.enabled and study.cohorts[cohort].trains_behrt_by_default
     return settings.enabled and cohort in settings.cohorts
 
 
 def visits_steps(study: Study, cohort: str) -> list[Step]:
-    """MIMIC-IV has its admissions. For the rest this is no part of extraction, which most studies want quick."""
-    if not has_behrt(study, cohort) or study.cohorts[cohort].source == "mimic":
+    """For a source without admissions. This is no part of extraction, which most studies want quick."""
+    if not has_behrt(study, cohort) or study.cohorts[cohort].has_admissions:
         return []
     is_named = study.behrt.cohorts is not None
     inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", "centres"))
@@ -37,7 +37,7 @@ def visits_steps(study: Study, cohort: str) -> list[Step]:
 
 def examples_step(study: Study, cohort: str, cutoff: str) -> Step:
     inputs = (Key(cohort, "visits"), Key(cohort, "centres"), Key(cohort, "splits", cutoff))
-    settings = {"split.seed": study.split.seed, "groups": grouping_of(study.cohorts[cohort])}
+    settings = {"split.seed": study.split.seed, "groups": study.cohorts[cohort].grouping}
     return Step(cohort, cutoff, "evaluation", (BEHRT_EXAMPLES,), _write_examples, inputs, settings)
 
 
@@ -63,7 +63,7 @@ def _write_examples(build: Build) -> None:
     if not build.rows("visits"):
         write_empty(build, "behrt_examples")
         return
-    build.set(seed=build.study.split.seed, groups=list(disease_groups(build.cohort)), cutoff=build.cutoff)
+    build.set(seed=build.study.split.seed, groups=list(groups_of(build.cohort.grouping)), cutoff=build.cutoff)
     build.view("known_visits", "FROM visits" + (" WHERE known_date <= getvariable('cutoff')" if build.cutoff else ""))
     parts = _parts(build.rows("visits"))
     build.sift("behrt_examples", query("behrt/examples"), n_in=build.rows("splits"), unit="people", parts=parts)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.behrt.vocabulary import disease_groups, grouping_of
+from lifecourse.assets.behrt.vocabulary import groups_of
 from lifecourse.assets.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.steps import Folder
@@ -45,7 +45,7 @@ def _train(build: Build) -> dict[str, object]:
 
     try:
         device = choose_device(build.study.behrt.device).type
-        experiment = experiment_on(build, read_people(build.db, tuple(disease_groups(build.cohort))), device)
+        experiment = experiment_on(build, read_people(build.db, tuple(groups_of(build.cohort.grouping))), device)
         if not experiment.grid.cells:
             return {"device": device}
         courses = experiment.train()
@@ -62,7 +62,7 @@ def experiment_on(build: Build, people: "People", device: str) -> "Experiment":
     from lifecourse.assets.behrt.grid import choose_grid
     from lifecourse.assets.behrt.running import Experiment
 
-    settings, groups, centres = build.study.behrt, tuple(disease_groups(build.cohort)), people.named_centres
+    settings, groups, centres = build.study.behrt, tuple(groups_of(build.cohort.grouping)), people.named_centres
     # The three ways must learn from the same people to be compared.
     people = replace(people, centres=centres or people.centres)
     grid = choose_grid(settings, people, bool(centres), device)
@@ -72,7 +72,7 @@ def experiment_on(build: Build, people: "People", device: str) -> "Experiment":
         "is_simulated": build.cohort.is_simulated,
         "is_synthetic": build.cohort.is_synthetic,
         "cutoff": build.step.cutoff,
-        "grouping": grouping_of(build.cohort),
+        "grouping": build.cohort.grouping,
     }
     # The grid and the size of the model depend on the kind of device, so results of the two never mix.
     work = build.work / device

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lifecourse.assets.behrt.experiments import MEASURES, RUN_NAME, experiment_on
-from lifecourse.assets.behrt.vocabulary import disease_groups
+from lifecourse.assets.behrt.vocabulary import groups_of
 from lifecourse.assets.build import Build
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.rows import arrow_schema
@@ -41,7 +41,7 @@ def _trained_experiment(build: Build, run: Mapping[str, Any]) -> "Experiment | N
         return None
     from lifecourse.assets.behrt.reading import read_people
 
-    people = read_people(build.db, tuple(disease_groups(build.cohort)))
+    people = read_people(build.db, tuple(groups_of(build.cohort.grouping)))
     _note_centres(build, people)
     experiment = experiment_on(build, people, run["device"])
     if not experiment.grid.cells:
@@ -88,7 +88,7 @@ def _result_rows(
             Caution.BEHRT_CUT_SHORT,
             "BEHRT's training is cut short by steps under [delphi], which holds local training back least.",
         )
-    if build.cohort.source == "mimic" and any(cell.training == "local" for cell in results):
+    if build.cohort.has_admissions and any(cell.training == "local" for cell in results):
         text = "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."
         build.caution("next_visit_centres", Caution.BEHRT_CENTRE_FROM_ALL_STAYS, text)
     summary = list(tables.summary(results))
@@ -97,7 +97,7 @@ def _result_rows(
         "next_visit": tables.next_visit(results),
         "next_visit_summary": summary,
         "next_visit_differences": tables.differences(results),
-        "next_visit_groups": tables.groups(results, experiment.judges, disease_groups(build.cohort)),
+        "next_visit_groups": tables.groups(results, experiment.judges, groups_of(build.cohort.grouping)),
         "next_visit_centres": tables.centres(results, experiment.judges, experiment.clients),
         "behrt_curve": tables.curve(courses),
         "behrt_traffic": tables.traffic(courses),

@@ -5,7 +5,6 @@ from functools import partial
 from lifecourse.assets.behrt.examples import examples_step, has_behrt
 from lifecourse.assets.behrt.experiments import MEASURES, MODELS, TRAINING_VERSION, train_models
 from lifecourse.assets.behrt.results import write_results
-from lifecourse.assets.behrt.vocabulary import grouping_of
 from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import RESULTS
@@ -17,7 +16,7 @@ def behrt_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     # The device is left out, as for Delphi: a change of machine retrains nothing.
     recipe = study.behrt.model_dump(exclude={"enabled", "cohorts", "device"})
     settings = {f"behrt.{name}": value for name, value in recipe.items()}
-    settings["groups"] = grouping_of(study.cohorts[cohort])
+    settings["groups"] = study.cohorts[cohort].grouping
     settings["delphi.steps"] = study.delphi.steps if study.behrt.preset == "auto" else None
     inputs = (Key(cohort, "behrt_examples", cutoff),)
     step = partial(Step, cohort, cutoff, "evaluation", settings=settings)

@@ -5,19 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
-from lifecourse.assets.extract.mimic.settings import MimicCohort
-from lifecourse.assets.extract.settings import Cohort
-
 Grouping = Literal["ccs", "ccsr", "icd10_blocks"]
-
-
-def grouping_of(cohort: Cohort) -> Grouping:
-    """CCS is made for the full American codes. Other sources have WHO's, often cut to three characters."""
-    return cohort.groups if isinstance(cohort, MimicCohort) else "icd10_blocks"
-
-
-def disease_groups(cohort: Cohort) -> dict[str, str]:
-    return groups_of(grouping_of(cohort))
 
 
 @cache

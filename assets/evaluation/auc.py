@@ -46,7 +46,7 @@ def band_design(study: Study, cohort: str) -> BandDesign:
         settings.min_band_cases,
         study.split.seed,
         settings.min_subgroup_band_cases,
-        authors_rule=study.delphi.preset == "paper" or study.cohorts[cohort].source == "delphi-bin",
+        authors_rule=study.delphi.preset == "paper" or study.cohorts[cohort].uses_authors_auc,
     )
 
 

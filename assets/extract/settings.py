@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from lifecourse.assets.behrt.vocabulary import Grouping
 from lifecourse.assets.code_lists import CodeList
 from lifecourse.assets.extract.files.options import DateOrder, DayOrigin, ReadOptions
 from lifecourse.assets.settings import Day, Settings, Several, StudyPath, parse_day
@@ -67,9 +68,16 @@ class RegisterEnds(Settings):
 
 
 class Cohort(Settings):
-    # Where dates are shifted or nominal, a calendar cut-off means nothing.
-    has_calendar: ClassVar[bool] = True
+    """The class variables declare what a source has. Later stages ask these, and never the source's name."""
+
+    has_calendar: ClassVar[bool] = True  # where dates are shifted or nominal, a calendar cut-off means nothing
     has_nations: ClassVar[bool] = False
+    has_covariates: ClassVar[bool] = False  # the table `covariates`, from recruitment
+    has_admissions: ClassVar[bool] = False  # extraction writes `visits`, and a centre rests on all of a person's stays
+    has_given_split: ClassVar[bool] = False  # which is kept, since a model that comes with the files was trained on it
+    has_own_exit_dates: ClassVar[bool] = True  # otherwise `predict` ends follow-up on the day of the prediction
+    uses_authors_auc: ClassVar[bool] = False
+    trains_behrt_by_default: ClassVar[bool] = False
     usual_day_numbers: ClassVar[DayOrigin | None] = None
     # Settings that later steps apply, so that changing one does not read the extract again.
     after_reading: ClassVar[frozenset[str]] = frozenset({"cutoffs", "model", "export_meds", "washout_days"})
@@ -128,6 +136,11 @@ class Cohort(Settings):
         if self.register_ends.differ_by_nation and not self.has_nations:
             raise ValueError("only UK Biobank has nations; give each of register_ends one date")
         return self
+
+    @property
+    def grouping(self) -> Grouping:
+        """Of BEHRT's diseases. CCS needs the full American codes, and most sources have WHO's, often cut short."""
+        return "icd10_blocks"
 
     @property
     def read_options(self) -> ReadOptions:

@@ -10,6 +10,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.extract.steps import extract_steps
 from lifecourse.assets.model.prediction_request import Request
 from lifecourse.assets.settings import parse_day, setting_name
@@ -18,7 +19,7 @@ from lifecourse.assets.steps import NO_CUTOFF, Key
 from lifecourse.assets.store.database import scan_parquet
 from lifecourse.assets.store.layout import Store
 from lifecourse.assets.store.publish import bring_up_to_date
-from lifecourse.assets.study import Study, load_study
+from lifecourse.assets.study import COHORT_TYPES, Study, load_study
 from lifecourse.sql import query
 
 _COHORT = "histories"
@@ -47,7 +48,7 @@ def study_of(request: Request, scratch: Path) -> Study:
                 "If the dates are shifted, leave out --at and give each person an exit_date."
             )
         cohort["cutoffs"] = f"[{day}]"
-        if request.source.strip().lower() == "events":
+        if not COHORT_TYPES.get(request.source.strip().lower(), Cohort).has_own_exit_dates:
             cohort.setdefault("follow_up_end", day.isoformat())
     file = scratch / "study.toml"
     file.write_text(f"[cohorts.{_COHORT}]\n" + "".join(f"{k} = {v}\n" for k, v in cohort.items()), encoding="utf-8")

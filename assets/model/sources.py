@@ -71,7 +71,7 @@ def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
                 "ckpt.pt."
             )
         # A checkpoint that comes with the authors' files was trained on them.
-        is_external = study.cohorts[cohort].source != "delphi-bin"
+        is_external = not study.cohorts[cohort].has_given_split
         return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path)]
     return _trained_in(study, lender, _lent_cutoff(study, cohort, lender, day), cohort)
 
@@ -79,7 +79,7 @@ def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
 def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[ModelSource]:
     """Cohorts of one extract share their split, so validation people are new to each other's models."""
     settings = study.cohorts[cohort]
-    is_external = settings.path != study.cohorts[lender].path and settings.source != "delphi-bin"
+    is_external = settings.path != study.cohorts[lender].path and not settings.has_given_split
     return [
         ModelSource(
             variant.name,
@@ -103,7 +103,7 @@ def _refuse_later_cutoff(build: "Build", bundle: Key) -> None:
 
 def validation_condition(study: Study, cohort: str, variant: Variant) -> str:
     """A further split is a hash of the id too. The authors' files come with their split, which is kept."""
-    if variant.split_seed is None or study.cohorts[cohort].source == "delphi-bin":
+    if variant.split_seed is None or study.cohorts[cohort].has_given_split:
         return OWN_VALIDATION
     return f"{person_draw(f'resplit:{study.split.seed}:{variant.split_seed}')} < {study.split.validation_share}"
 

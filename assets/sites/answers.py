@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from lifecourse.assets.behrt.vocabulary import grouping_of
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.sites.agreement import Agreement, own_version, stages_of, vocabulary_of
 from lifecourse.assets.sites.messages import (
@@ -47,7 +46,7 @@ class Answers(ExitStack):
         super().__init__()
         self.records, self.device, self.output = records, device, output
         self.last: Greeting | Train | Judge | Finish | None = None
-        self._version, self._vocabulary = own_version(), vocabulary_of(grouping_of(records.cohort))
+        self._version, self._vocabulary = own_version(), vocabulary_of(records.cohort.grouping)
         self._terms: Terms | None = None
         self._clients: dict[Stage, Client] = {}
         self._prepared: tuple[tuple[Agreement, Stage], Trainer, Weights] | None = None
@@ -82,7 +81,7 @@ class Answers(ExitStack):
 
     def _join(self, greeting: Greeting) -> Packet:
         records = self.records
-        if greeting.vocabulary != self._vocabulary or greeting.terms.groups != grouping_of(records.cohort):
+        if greeting.vocabulary != self._vocabulary or greeting.terms.groups != records.cohort.grouping:
             raise DeclinedError(
                 f"{records.study.file}: the disease groups of {records.key.cohort} are {self._vocabulary}, and the "
                 f"coordinator's are {greeting.vocabulary}. Agree on one list: `groups` in the coordinator's file, "

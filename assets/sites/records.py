@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lifecourse.assets.behrt.examples import has_behrt
 from lifecourse.assets.behrt.reading import People, read_people
-from lifecourse.assets.behrt.vocabulary import disease_groups
+from lifecourse.assets.behrt.vocabulary import groups_of
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.settings import Cohort
 from lifecourse.assets.plan import Plan, check_cutoff, study_cutoffs
@@ -78,7 +78,7 @@ def read_records(study: Study, key: Key) -> Records:
             raise outcome.error
     with closing(connect(plan.store.staging / "site", study.run.machine_threads, study.run.memory_gb)) as db:
         db.execute(f"CREATE VIEW behrt_examples AS FROM {scan_parquet(plan.store.data(key))}")
-        people = read_people(db, list(disease_groups(study.cohorts[name])), site="site")
+        people = read_people(db, list(groups_of(study.cohorts[name].grouping)), site="site")
     if not people.centres and not len(people.test):
         remedy = _switch_on(name) if study.behrt.cohorts is None else "Check its extract and its cut-off."
         raise InputError(f"{study.file}: nobody in {name} has a visit. {remedy}")

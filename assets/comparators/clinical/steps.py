@@ -17,7 +17,7 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
     if not scores:
         return []
     inputs = [Key(cohort, "windows", cutoff), *example_inputs(cohort, cutoff)]
-    if study.cohorts[cohort].source == "ukb" and any(score.answers for score in scores):
+    if study.cohorts[cohort].has_covariates and any(score.answers for score in scores):
         inputs.append(Key(cohort, "covariates"))
     step = Step(
         cohort,
@@ -60,7 +60,7 @@ def _score(build: Build) -> None:
         write_indices(build, indices)
 
     risks = [score for score in scores if score.answers]
-    if risks and build.cohort.source == "ukb":
+    if risks and build.cohort.has_covariates:
         from lifecourse.assets.comparators.clinical.risks import write_risks
 
         write_risks(build, risks)

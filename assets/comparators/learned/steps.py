@@ -52,7 +52,7 @@ def _from_history(study: Study, cohort: str, cutoff: str, names: list[str]) -> l
 
 
 def _from_recruitment(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
-    has_covariates = study.cohorts[cohort].source == "ukb"
+    has_covariates = study.cohorts[cohort].has_covariates
     # One empty table says why as well as eight would.
     names = list(LINEAR_MODELS) if has_covariates else [LINEAR_ALL]
     described = {name: ", ".join(LINEAR_MODELS[name][1:]).replace("_", " ") for name in names}

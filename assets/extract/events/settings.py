@@ -1,6 +1,6 @@
 """The settings of an `events` cohort: which column is which, and which value."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
@@ -72,6 +72,9 @@ class Values(Settings):
 
 
 class EventsCohort(Cohort):
+    has_own_exit_dates: ClassVar[bool] = False
+    trains_behrt_by_default: ClassVar[bool] = True
+
     icd9: Literal["map", "drop"] = "map"
     columns: Columns = Columns()
     values: Values = Values()
