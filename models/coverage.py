@@ -17,6 +17,8 @@ _ROUNDS = 60
 _PRIOR_RECORDS = 5
 _NEIGHBOUR_YEARS = 5
 _CHANCE = 1e-4
+# A month with this many times its due is a heap. It can empty the rest of its year, and seem to empty a little more.
+_HEAP_RATIO, _HEAPED_MONTHS = 6, 13
 
 
 class Silence(NamedTuple):
@@ -52,13 +54,17 @@ def find_silences(records: Array, expected: Array, cluster_size: float, share: f
 
     `cluster_size` is the variance of a month's count over its mean: one stay brings several records.
     """
-    records, expected = records / cluster_size, _with_seasons(records, expected) / cluster_size
-    first = _silent_start(records, expected, share)
+    records, even = records / cluster_size, expected / cluster_size
+    expected = _with_seasons(records, even)
+    # What comes before a heap in the last months looks like a late start, so a start there must be plainer.
+    months_left = np.cumsum(even[::-1] > 0)[::-1]
+    is_late = months_left <= min(24, months_left[0] / 4)
+    first = _silent_start(records, expected, np.where(is_late, share / 10, share))
     # What lies past a pile-up looks like an end too, so an end that leaves less than half the time must be plainer.
     is_short = np.cumsum(expected[::-1] > 0) <= np.count_nonzero(expected[first:]) / 2
     shares = np.where(is_short, share, share / 10)[: len(records) - first]
     stop = len(records) - _silent_start(records[first:][::-1], expected[first:][::-1], shares)
-    gaps = _gaps(records[first:stop].copy(), expected[first:stop].copy(), share)
+    gaps = _gaps(*(each[first:stop].copy() for each in (records, expected, even)), share)
     return [
         *([Silence("start", 0, first)] if first else []),
         *sorted(Silence("gap", first + low, first + high) for low, high in gaps),
@@ -92,19 +98,33 @@ def _silent_start(records: Array, expected: Array, share: float | Array) -> int:
     return 1 + int(np.argmax(_shortfall(seen, level[last] * due)[: last + 13]))
 
 
-def _gaps(records: Array, expected: Array, share: float) -> Iterator[tuple[int, int]]:
+def _gaps(records: Array, expected: Array, even: Array, share: float) -> Iterator[tuple[int, int]]:
+    """`even` is `expected` without seasons. One heap passes for a season, so a gap must be silent by both."""
     bounds = np.flatnonzero(records)
     first, stop = (bounds[places] for places in np.triu_indices(len(bounds), 1))
     first += 1
+
+    def level_of(due: Array) -> Array:
+        return np.minimum(_level_ahead(records[::-1], due[::-1])[::-1][first], _level_ahead(records, due)[stop])
+
+    def within(monthly: Array) -> Array:
+        running = np.append(0, monthly.cumsum())
+        return np.asarray(running[stop] - running[first])
+
     while True:
-        before, after = _level_ahead(records[::-1], expected[::-1])[::-1], _level_ahead(records, expected)
-        seen, due = (np.append(0, each.cumsum()) for each in (records, expected))
-        seen, due = seen[stop] - seen[first], (due[stop] - due[first]) * np.minimum(before[first], after[stop])
+        level, seen = level_of(even), within(records)
+        due = np.minimum(level * within(even), level_of(expected) * within(expected))
         is_silent = _is_silent(seen, due, share)
+        # Records that are dated to the year are not lost: they lie in a heap within a year of their months.
+        short = np.flatnonzero(is_silent & (stop - first <= _HEAPED_MONTHS))
+        near = (first[short, None] + np.arange(-11, 12)).clip(0, len(records) - 1)
+        least = np.maximum(_HEAP_RATIO * level[short, None] * even[near], due[short, None] / 2)
+        is_silent[short] = (records[near] < least).all(axis=1)
         if not is_silent.any():
             return
         worst = np.argmax(np.where(is_silent, _shortfall(seen, due), 0))
-        records[first[worst] : stop[worst]] = expected[first[worst] : stop[worst]] = 0
+        for monthly in (records, expected, even):
+            monthly[first[worst] : stop[worst]] = 0
         yield int(first[worst]), int(stop[worst])
 
 

@@ -72,3 +72,30 @@ def test_a_start_gaps_and_an_end_are_found_together():
 def test_what_follows_a_pile_up_is_no_end():
     days = DAYS * (YEAR >= 2005)
     assert not silences(drawn((YEAR >= 2005) * np.where(YEAR < 2006, 30, 1), seed=4), days=days)
+
+
+def heap(year, months):
+    return 1 + months * (np.arange(len(YEAR)) == month(year))
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        heap(2010, 1000),
+        heap(2022.92, 20),
+        np.where(YEAR < 2005, 12 * (np.arange(len(YEAR)) % 12 == 6), 1),
+        np.where(YEAR < 2018, 12 * (np.arange(len(YEAR)) % 12 == 0), 1),
+        np.where(YEAR // 1 == 2010, 12 * (np.arange(len(YEAR)) % 12 == 6), 1),
+        np.where((YEAR > 2020.2) & (YEAR < 2020.4), 0.25, 1),
+    ],
+    ids=["one heap", "a heap at the end", "early years at July", "most at January", "one year", "spring 2020"],
+)
+@pytest.mark.parametrize("at_60", [2, 50])
+def test_heaps_of_dates_make_no_gaps_of_the_other_months(level, at_60):
+    assert not silences(drawn(level, seed=5, at_60=at_60))
+
+
+def test_a_heap_hides_no_gap_elsewhere():
+    level = heap(2010, 1000) * (YEAR // 1 != 2003) * (np.arange(len(YEAR)) != month(2015))
+    gaps = [Silence("gap", month(2003), month(2004)), Silence("gap", month(2015), month(2015) + 1)]
+    assert silences(drawn(level, seed=6, at_60=20)) == gaps
