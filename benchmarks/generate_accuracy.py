@@ -18,6 +18,7 @@ from lifecourse.simulator import simulate
 
 FEWEST_CASES, FEWEST_BAND_CASES, FEWEST_AUC_CASES = 500, 100, 100
 MOST_ERROR, MOST_AUC_LOSS = 0.15, 0.03
+MEAN_CASES = pl.mean_horizontal("n_cases", "n_generated")
 
 
 def incidence_is_right(out: Path) -> bool:
@@ -25,9 +26,9 @@ def incidence_is_right(out: Path) -> bool:
         [read(out, "generated_rate_ratios"), read(out, "synthetic_rate_ratios").with_columns(start=pl.lit("cohort"))],
         how="diagonal",
     )
-    common = ratios.filter(pl.col("n_cases") >= FEWEST_CASES, pl.col("code") != "death")
+    common = ratios.filter(MEAN_CASES >= FEWEST_CASES, pl.col("code") != "death")
     errors = common.group_by("start").agg(diseases=pl.len(), median_error=(pl.col("rate_ratio") - 1).abs().median())
-    bands = read(out, "generated_incidence").filter(pl.col("n_cases") >= FEWEST_BAND_CASES)
+    bands = read(out, "generated_incidence").filter(MEAN_CASES >= FEWEST_BAND_CASES)
     band_error = (pl.col("generated_rate_per_year") / pl.col("rate_per_year") - 1).abs().median()
     table = errors.join(bands.group_by("start").agg(bands=pl.len(), in_bands=band_error), on="start", how="left")
     print(table.join(ratios.filter(code="death").select("start", death="rate_ratio"), on="start").sort("start"))

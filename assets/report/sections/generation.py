@@ -50,13 +50,15 @@ def trajectories(view: View) -> Section:
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("generated_.*", section="generate")
     from_history = ratios.filter(IS_CODE, start="history")
-    floor = case_floor(from_history["n_cases"], RATIO_FLOORS, diseases=5)
-    errors = (from_history.filter(pl.col("n_cases") >= floor)["rate_ratio"] - 1).abs()
+    # To choose by either count alone would favour the ratios that chance has moved one way.
+    cases = (from_history["n_cases"] + from_history["n_generated"]) / 2
+    floor = case_floor(cases, RATIO_FLOORS, diseases=5)
+    errors = (from_history.filter(cases >= floor)["rate_ratio"] - 1).abs()
     if floor > 1:
         section.find(
             Topic.CALIBRATION,
             f"In lives generated from people's histories, incidence is off by a median of {median(errors):.0%} over "
-            f"{counted(len(errors), 'disease')} {having_cases(floor)}.",
+            f"{counted(len(errors), 'disease')} {having_cases(floor)}, as the mean of real and generated ones.",
         )
     return section
 
