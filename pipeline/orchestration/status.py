@@ -181,7 +181,7 @@ class Status:
             storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
         )
         last = self._instance.get_latest_asset_check_evaluation_record(result.asset_check_key)
-        if last and last.status is not _PLANNED and (shown := last.evaluation):
+        if last and last.status is not _PLANNED and not last.partition and (shown := last.evaluation):
             pointer = shown.target_materialization_data
             if (pointer and pointer.storage_id) == (target and target.storage_id) and _says_as_much(shown, result):
                 return

@@ -115,7 +115,7 @@ def test_an_extract_is_replaced_broken_and_mended_and_the_refresh_retrains_nothi
 
     write_csv(session.events, [{"person_id": event["person_id"], "code": event["code"]} for event in NEXT_EVENTS])
     assert agreed(session, extract="failed") == stale
-    session.ui.open("/assets/c/extract?view=checks", status(session, "reason")["c/people"][:60])
+    session.ui.open("/assets/c/extract?view=checks", "has no column date")
     session.ui.page.goto("about:blank")
 
     write_csv(session.events, NEXT_EVENTS)
