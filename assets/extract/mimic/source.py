@@ -149,7 +149,8 @@ def _sees_later_deaths(build: Build, delivery: Delivery) -> bool:
     # A few deaths cannot show what is recorded, so the columns must. In 2.2's demo, half the deaths come later.
     if later * 50 > deaths or (deaths < 20 and has_dod and not is_first_release):
         return True
-    build.note("people", "No deaths after discharge are recorded, as in release 1.0, so follow-up ends at discharge.")
+    text = "No deaths after discharge are recorded, as in release 1.0, so follow-up ends at discharge."
+    build.caution("people", Caution.FOLLOW_UP_ASSUMED, text)
     return False
 
 

@@ -133,6 +133,7 @@ def test_the_year_after_discharge_is_followed_only_where_its_deaths_are_recorded
     assert table(study, "people").filter(person_id="71006")["exit_date"].item() == exit_date
     notes = " ".join(manifest(study, "c/people")["notes"])
     assert ("ends at discharge" in notes) == (exit_date.year == 2160)
+    assert ("FOLLOW_UP_ASSUMED" in manifest(study, "c/people")["cautions"].values()) == (exit_date.year == 2160)
 
 
 def test_the_other_tables_of_a_full_release_are_not_opened(tmp_path, shared_data):
