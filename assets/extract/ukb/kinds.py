@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
-from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.extract.files.headers import MAX_COLUMNS, Found
 from lifecourse.assets.extract.files.kinds import Field, FieldType, FileKind, Match
 from lifecourse.assets.extract.files.similar_columns import without_copy_marks
 from lifecourse.assets.extract.ukb.fields import (
@@ -67,6 +67,7 @@ def column_named(name: str) -> Column | None:
     return next(filter(None, map(_exactly_named, without_copy_marks(name))), None)
 
 
+@lru_cache(MAX_COLUMNS)
 def field_within(name: str) -> int | None:
     """The field of dates or codes whose name stands within a longer one, such as basket2_p40000_i0."""
     if column_named(name):
