@@ -1,6 +1,7 @@
 """The sensors and the schedule, ticked by hand. test_browser.py has them under the real daemon."""
 
 import gzip
+import json
 import shutil
 from datetime import date
 
@@ -8,7 +9,7 @@ import dagster as dg
 import pytest
 from commands import succeed
 from daemon import Daemon, failure_of
-from studies import DELPHI_ALONE, build, content_hashes, events_study, random_population, table, write_csv
+from studies import DELPHI_ALONE, build, events_study, random_population, table, write_csv
 
 PEOPLE, EVENTS = random_population(50)
 LATER = {"person_id": "7100000", "code": "N18", "date": date(2022, 1, 1)}
@@ -64,7 +65,7 @@ def test_the_schedule_leads_to_asset_runs_in_order_and_only_when_something_is_st
     build(study, "model")
     succeed("backfill", study, "--cohort", "c", "--cutoff", "2016-01-01", "--until", "split")
     shutil.rmtree(tmp_path / "out" / "c" / "labels" / "cutoff=2016-01-01")
-    before, daemon = content_hashes(tmp_path / "out"), Daemon(study, monkeypatch)
+    tables, daemon = json.loads(succeed("status", study, "--json"))["tables"], Daemon(study, monkeypatch)
     schedule = daemon.definitions.resolve_schedule_def("scheduled_refresh")
 
     assert schedule.evaluate_tick(dg.build_schedule_context()).run_requests
@@ -74,11 +75,11 @@ def test_the_schedule_leads_to_asset_runs_in_order_and_only_when_something_is_st
     runs = [(result.dagster_run.job_name, result.dagster_run.tags.get("dagster/partition")) for result in results]
     assert runs == [("c_at_cutoff", "2016-01-01"), ("c_at_cutoff", "2018-01-01"), ("report_all", None)]
     built = {
-        event.asset_key.to_user_string() + (f"/cutoff={event.partition}" if event.partition else "")
+        (event.asset_key.path[-1], event.partition)
         for result in results
         for event in result.get_asset_materialization_events()
     }
-    assert built == content_hashes(tmp_path / "out").keys() - before.keys()
+    assert built == {(entry["table"], entry["cutoff"]) for entry in tables if entry["state"] != "fresh"}
     assert not schedule.evaluate_tick(dg.build_schedule_context()).run_requests
 
 
