@@ -70,7 +70,9 @@ def chance_aucs(out: Path, population: Population, *outcomes: str) -> Iterator[F
     """Each within three standard errors of the true hazards', which know only the age within a five-year band."""
     rows = read(out, "auc_delphi").filter(sex="both", gap_months=0)
     at_60, at_61 = (population.at_age(round(years * _YEAR)) for years in (60, 61))
-    for name, codes in (*((code, [code]) for code in outcomes), ("the mean disease", population.world.common)):
+    # Who has GP records is part of the true hazard of the diseases that GPs find.
+    by_age_alone = [code for code in population.world.common if code not in population.world.gp_found]
+    for name, codes in (*((code, [code]) for code in outcomes), ("the mean disease", by_age_alone)):
         own, truths = rows.filter(pl.col("code").is_in(codes)), []
         for code in codes:
             younger, older = (population.rate_per_day(code, day) for day in (at_60, at_61))
