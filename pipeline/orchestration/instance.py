@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import dagster as dg
 import yaml
 from dagster._core.instance.ref import InstanceRef
+from dagster._serdes import ConfigurableClassData
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.steps import Key
@@ -81,7 +82,10 @@ def home_for_server(study: Study, instance: dg.DagsterInstance) -> Iterator[Path
     settings = yaml.safe_load(_settings_file(study).read_bytes()) or {}
     ref = instance.get_ref()
     # What would otherwise default to a place in the new home.
-    places = {"local_artifact_storage": ref.local_artifact_storage_data, "compute_logs": ref.compute_logs_data}
+    places: dict[str, ConfigurableClassData | None] = {
+        "local_artifact_storage": ref.local_artifact_storage_data,
+        "compute_logs": ref.compute_logs_data,
+    }
     if "storage" not in settings:
         places |= {
             "run_storage": ref.run_storage_data,

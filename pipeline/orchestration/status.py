@@ -138,7 +138,7 @@ class Status:
         failed = {key: verdict for key, verdict in verdicts.items() if verdict.state == "failed"}
         manifest = next(filter(None, map(self._plan.store.manifest, reversed(keys))), None)
         if not verdicts:
-            self._show_check(dg.AssetCheckEvaluation(asset, CHECK, True, manifest and passed_metadata(manifest)))
+            self._show_check(dg.AssetCheckEvaluation(asset, CHECK, True, passed_metadata(manifest) if manifest else {}))
         # The UI says by itself that an asset was never materialised.
         elif failed or manifest or self._instance.has_asset_key(asset):
             lines = [_sentence(key, verdict) for key, verdict in (failed | verdicts).items()]
