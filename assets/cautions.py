@@ -20,16 +20,17 @@ class Caution(Enum):
         "The borrowed model was trained on the same source. If it has seen any of these people, its figures are too "
         "good."
     )
-    DEATHS_UNSEEN = (
-        "The extract lacks some or all deaths, so the risk of death is too low or missing, and other rates may be off."
-    )
+    DEATHS_UNSEEN = "The extract lacks some or all records of death. The rates assume that it misses no death."
+    MIGRATIONS_UNSEEN = "The extract lacks some or all records of migration. The rates assume that it misses no move."
+    ENDS_AT_LAST_TOKEN = "The files give no end of follow-up. The rates assume that it is each person's last token."
+    NO_DATES_OF_DEATH = "The extract has no dates of death, so there are no results for death."
+    DEATHS_IN_HOSPITAL_ONLY = "The extract has no deaths outside hospital, so the outcome death is death in hospital."
     DIAGNOSES_UNSEEN = "The extract lacks a register, a file or a column of diagnoses, so some rates may be too low."
     FOLLOW_UP_ASSUMED = (
         "The extract lacks some dates of entry, exit or migration, so follow-up is partly assumed and rates may be off."
     )
     NO_END_OF_CONTACT = (
-        "The extract lacks the ends of some contacts, so a diagnosis can be read before it was made, which flatters "
-        "every model."
+        "The extract lacks the ends of some contacts. The results assume that their diagnoses were known at the start."
     )
     UNCONFIRMED_DIAGNOSES = (
         "The extract cannot tell some suspected or refuted diagnoses from confirmed ones, and all count."

@@ -25,6 +25,8 @@ _DRIFT_MEMORY_YEARS = 15
 _DRIFT_SD, _CHANCE_SD, _STEP_SD = 0.02, 0.01, 0.5
 # The chance of a step in a year, until other outcomes show one there.
 _STEP_CHANCE = 0.005
+# In so small a cohort, a last day that few people share is rounded up to the turn of the year.
+_SMALL_COHORT, _FEWEST_ON_A_DAY = 100, 10
 _ROUNDS, _ROUNDS_WITHOUT_STEPS = 16, 3
 
 
@@ -46,7 +48,12 @@ class Calendar:
 
 def last_day_of(exit_days: NDArray[np.floating]) -> float:
     """Where the records end. A few stray exits do not move it, and it is rounded so as to be nobody's own date."""
-    return float(np.quantile(exit_days, 0.99, method="lower") // 30 * 30) if len(exit_days) else np.nan
+    if not len(exit_days):
+        return np.nan
+    day = np.quantile(exit_days, 0.99, method="lower")
+    if len(exit_days) < _SMALL_COHORT and (exit_days == day).sum() < _FEWEST_ON_A_DAY:
+        return float(np.floor(np.ceil(day / DAYS_PER_YEAR) * DAYS_PER_YEAR))
+    return float(day // 30 * 30)
 
 
 class CalendarTally:

@@ -18,7 +18,7 @@ from lifecourse.sql import query
 # A larger extract is judged on a share of its people that has about this many.
 _MOST_DIAGNOSES = 8_000_000
 # A smaller cohort may be a series of cases, whose choice alone leaves years and people without records.
-_PEOPLE_TO_REFUSE, _DIAGNOSES_TO_REFUSE = 1000, 5000
+_PEOPLE_TO_REFUSE, _DIAGNOSES_TO_REFUSE = 300, 5000
 # By chance, a run of ids has none of this many expected records once in 500 million times.
 _RECORDS_IN_A_RUN = 20
 

@@ -18,6 +18,8 @@ from lifecourse.assets.settings import Day, Settings, Several, StudyPath, parse_
 SIMULATED_MARK = "SIMULATED.json"
 SYNTHETIC_MARK = "SYNTHETIC.json"
 
+Assumption = Literal["unseen_deaths", "unseen_migrations", "long_contacts", "time_after_last_token"]
+
 
 def check_age_range(ages: tuple[int, int] | None) -> tuple[int, int] | None:
     if ages and not 0 <= ages[0] < ages[1] <= 150:
@@ -80,7 +82,9 @@ class Cohort(Settings):
     trains_behrt_by_default: ClassVar[bool] = False
     usual_day_numbers: ClassVar[DayOrigin | None] = None
     # Settings that later steps apply, so that changing one does not read the extract again.
-    after_reading: ClassVar[frozenset[str]] = frozenset({"cutoffs", "model", "export_meds", "washout_days"})
+    after_reading: ClassVar[frozenset[str]] = frozenset(
+        {"cutoffs", "model", "export_meds", "washout_days", "assume_no"}
+    )
 
     source: str
     path: StudyPath
@@ -91,6 +95,7 @@ class Cohort(Settings):
     register_ends: RegisterEnds = RegisterEnds()
     washout_days: int | None = Field(None, ge=0, le=36_500)
     death_after_exit_days: int = Field(30, ge=0, le=36_500)
+    assume_no: Several[Assumption] = ()
     withdrawals: Several[StudyPath] = ()
     model: str | None = None
     eligibility: Eligibility = Eligibility()

@@ -43,9 +43,12 @@ def _lines(cohort: Cohort, found: Sequence[Unrecorded], last_exit: date) -> Iter
         spans = ", ".join(f"[{first}, {last}]" for first, last in sorted({*cohort.records_gaps, *gaps}))
         yield f"records_gaps = [{spans}]"
     ends = [stretch for stretch in found if stretch.kind == "end"]
-    # Cancers may be too few to show that they stop with the other diagnoses.
-    if any(stretch.register == "hospital" and not stretch.nation for stretch in ends) and not cohort.has_nations:
-        last_exit = max(stretch.first_day - _DAY for stretch in ends if stretch.register == "hospital")
+    # Cancers may be too few to show that they stop with the other diagnoses. Without deaths, nobody is known to live.
+    last_days = {s.register: s.first_day - _DAY for s in ends if s.register != "cancer" and not s.nation}
+    if last_days and not cohort.has_nations:
+        last_exit = last_days.get("hospital", last_exit)
+        if "death" in last_days and (len(last_days) == 1 or (last_exit - last_days["death"]).days > 92):
+            last_exit = last_days["death"]
         yield f"follow_up_end = {last_exit}"
         # A sparse register's last record can be a few months before the end that all share.
         ends = [stretch for stretch in ends if (last_exit - stretch.first_day).days > 92]

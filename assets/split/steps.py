@@ -10,6 +10,7 @@ from lifecourse.assets.build import Build
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.code_lists import one_sex_ranges, ranges_table
 from lifecourse.assets.short_codes import note_short_codes
+from lifecourse.assets.split.assumptions import expect_what_rates_need
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.split.washout import write_follow_up
@@ -30,7 +31,7 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
             cutoff,
             "split",
             (SPLITS, FOLLOW_UP, SEQUENCES, AT_RISK, CUTOFF_ATTRITION),
-            partial(_cut, washout_days=washout_days, trains=trains),
+            partial(_cut, washout_days=washout_days, trains=trains, for_prediction=for_prediction),
             inputs=(people, diagnoses),
             settings={
                 "split.seed": study.split.seed,
@@ -38,6 +39,7 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
                 "evaluation.ages": evaluation.ages,
                 "washout_days": washout_days,
                 "trains": trains,
+                "assume_no": study.cohorts[cohort].assume_no,
             },
         ),
         Step(
@@ -61,7 +63,7 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
     ]
 
 
-def _cut(build: Build, washout_days: int | None, trains: bool) -> None:
+def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: bool) -> None:
     split = build.study.split
     build.set(cutoff=build.cutoff or date.max, seed=split.seed, validation_share=split.validation_share)
     build.set(ages=list(build.study.evaluation.ages), has_calendar=build.cohort.has_calendar)
@@ -72,6 +74,8 @@ def _cut(build: Build, washout_days: int | None, trains: bool) -> None:
     build.view("observed", query("split/observed"))
     write_follow_up(build, washout_days)
     write_at_risk(build)
+    if not for_prediction:
+        expect_what_rates_need(build)
     if trains:
         expect_time_to_train_on(build)
 

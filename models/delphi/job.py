@@ -124,7 +124,10 @@ def followed_ages(people: Histories) -> tuple[int, int]:
     if not len(starts):
         return 0, 0
     few = min(_FEWEST_AT_AN_AGE - 1, len(starts) // 10)
-    return math.floor(starts[few] / DAYS_PER_YEAR), math.ceil(ends[-1 - few] / DAYS_PER_YEAR)
+    # In a small cohort these would be one person's ages, so they are rounded outwards to decades.
+    step = 1 if len(np.unique(spans.person[is_used])) >= 10 * _FEWEST_AT_AN_AGE else 10
+    youngest, oldest = starts[few] / DAYS_PER_YEAR, ends[-1 - few] / DAYS_PER_YEAR
+    return step * math.floor(youngest / step), step * math.ceil(oldest / step)
 
 
 def mean_washout_days(people: Histories) -> float | None:

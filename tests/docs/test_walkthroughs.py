@@ -38,7 +38,9 @@ def test_the_tutorial(tmp_path, monkeypatch, shared_data, capsys):
 
 
 def test_a_study_of_ones_own_registry(tmp_path, monkeypatch, capsys):
-    for name, rows in zip(("patients", "diagnoses"), random_population(500), strict=True):
+    people, events = random_population(500)
+    people = [{**person, "records_start_date": "2010-01-01"} for person in people]
+    for name, rows in (("patients", people), ("diagnoses", events)):
         write_csv(tmp_path / "my-study/extract" / f"{name}.csv", rows)
     monkeypatch.chdir(tmp_path)
     follow("own-data.md", capsys)
@@ -46,5 +48,5 @@ def test_a_study_of_ones_own_registry(tmp_path, monkeypatch, capsys):
     results = pl.read_parquet(output / "registry/longitudinal/**/*.parquet").filter(outcome="heart_attack")
     assert len(results) == 4 * 2 * 2  # models, populations and cut-offs
     assert "heart_attack" in (output / "report/index.html").read_text(encoding="utf-8")
-    assert "long before the diagnoses begin" in (output / "release/index.html").read_text(encoding="utf-8")
+    assert (output / "release/index.html").is_file()
     assert set(pl.read_csv(output / "release/auc.csv")["cutoff"]) == {"2016-12-31", "2019-12-31"}

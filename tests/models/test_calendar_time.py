@@ -52,3 +52,9 @@ def test_diagnoses_that_are_not_known_yet_do_not_lower_the_forecast():
     truth, found = (AgeSexModel.from_tables(*fit_rates([people], last_day=last_day)) for people in (whole, late))
     assert found.rate_per_day[:, 55:75, :-1].sum() == pytest.approx(truth.rate_per_day[:, 55:75, :-1].sum(), rel=0.04)
     assert found.calendar.levels[-2, :-1].mean() == pytest.approx(0.62, abs=0.06)
+
+
+def test_the_last_day_of_a_small_cohort_is_nobodys_own():
+    days = np.arange(18_000.0, 18_200)  # from April to October 2019
+    assert last_day_of(days) == 18_180
+    assert last_day_of(days[:50]) == last_day_of(days[-50:]) == (date(2020, 1, 1) - date(1970, 1, 1)).days

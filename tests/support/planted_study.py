@@ -69,4 +69,4 @@ def planted_study(folder, n_people=900):
         "comparators": {"learned": []},
     }
     cutoffs = [date.fromisoformat(day) for day in CUTOFFS]
-    return events_study(folder, people, events, {"cutoffs": cutoffs}, **settings)
+    return events_study(folder, people, events, {"cutoffs": cutoffs, "assume_no": ["unseen_deaths"]}, **settings)

@@ -14,6 +14,8 @@ from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import load_study
 
 CODES = ["I10", "I219", "E119", "C449", "F03", "J45", "K21", "M17", "G309", "I639"]
+# `random_population` has empty years, which are refused from 300 people on. Larger fixtures give their records' start.
+ANY_COVERAGE = {"min_recording_share": 0}
 # The sections of the quickest study that reaches a report.
 DELPHI_ALONE = {
     "delphi": {"steps": 3},
@@ -108,5 +110,7 @@ def events_study(folder, people, events, cohort=None, **sections):
     """A study of one `events` cohort named c, followed to the end of 2022 unless `cohort` says otherwise."""
     write_csv(folder / "extract" / "people.csv", people)
     write_csv(folder / "extract" / "events.csv", events)
+    if 300 <= len(people) < 1000:
+        sections["quality"] = ANY_COVERAGE | sections.get("quality", {})
     settings = {"source": "events", "path": "extract", "follow_up_end": date(2022, 12, 31), **(cohort or {})}
     return write_study(folder, {"c": {key: value for key, value in settings.items() if value is not None}}, **sections)

@@ -102,8 +102,9 @@ def _read(build: Build, delivery: Delivery) -> None:
     if end_age_years is None:
         build.caution(
             "people",
-            Caution.FOLLOW_UP_ASSUMED,
-            "Follow-up ends at each person's last token, which overstates rates. Set end_age_years.",
+            Caution.ENDS_AT_LAST_TOKEN,
+            "The files do not say when follow-up ends, and rates need the healthy time after the last token. Set "
+            "end_age_years, or give each person's exit_date in an extract of the source events.",
         )
     build.set(end_age_days=end_age_years and int(end_age_years * DAYS_PER_YEAR))
     n_people = build.value("SELECT count(DISTINCT person) FROM triples")

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
+from typing import cast
 
 from lifecourse.assets.build import Build
 from lifecourse.assets.cautions import Caution
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.names import direction_of, snapshot_dates
 from lifecourse.assets.extract.denmark.queries import create
-from lifecourse.assets.extract.denmark.review import deaths_end
+from lifecourse.assets.extract.denmark.review import deaths_end, follow_up_gaps
+from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.files.kinds import FileKind
@@ -34,13 +36,18 @@ def write_raw_people(build: Build, delivery: Delivery, records_start: date) -> N
     read("dod", kinds.DOD)
     read("certificates", *kinds.CERTIFICATES)
     empty = _empty_registers(build, delivery)
+    if any(found.kind is kinds.VNDS for found in empty):
+        empty += delivery.of(kinds.VNDS)  # the rest of them would be no whole record of moves
+    with_rows = replace(delivery, found=tuple(found for found in delivery.found if found not in empty))
+    for gap in follow_up_gaps(cast(DenmarkCohort, build.cohort), with_rows, records_start):
+        build.note("people", gap)
     build.set(
         records_start=records_start,
         first_snapshot=min(snapshots, default=None),
         file_ranks=[day.toordinal() for day in snapshots]
         or [int(found.kind in kinds.CPR_KINDS) for found in person_files],
         file_directions=[direction_of(found) or "" for found in delivery.of(kinds.VNDS)],
-        deaths_end=deaths_end(replace(delivery, found=tuple(f for f in delivery.found if f not in empty))),
+        deaths_end=deaths_end(with_rows),
         has_periods=n_periods > 0,
         follow_up_end=build.cohort.follow_up_end,
     )

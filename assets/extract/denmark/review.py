@@ -7,7 +7,7 @@ from lifecourse.assets.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.icd8 import map_file
-from lifecourse.assets.extract.denmark.names import Pair, direction_of, pairs_of
+from lifecourse.assets.extract.denmark.names import Pair, direction_of, pairs_of, snapshot_dates
 from lifecourse.assets.extract.denmark.settings import DenmarkCohort
 from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.files.headers import Found
@@ -15,6 +15,8 @@ from lifecourse.assets.extract.files.headers import Found
 LPR2_START = date(1977, 1, 1)
 LPR3_START = date(2019, 3, 1)
 _CERTIFICATES_END = (date(2001, 12, 31), date(2022, 12, 31), None)
+_CERTIFICATES_START = (date.min, date(2002, 1, 1), date(2023, 1, 1))
+_VNDS_HIST_END = date(2004, 12, 31)
 
 
 def review(cohort: DenmarkCohort, delivery: Delivery) -> list[str]:
@@ -23,12 +25,19 @@ def review(cohort: DenmarkCohort, delivery: Delivery) -> list[str]:
         delivery.need(kinds.LPR2.contacts)
     if not delivery.of(*kinds.CPR_KINDS):
         delivery.need(kinds.BEF)
-    gaps = [*_hospital_gaps(cohort, pairs), *_migration_gaps(delivery), *_death_gaps(delivery)]
+    _refuse_moves_one_way(delivery)
+    gaps = [*_hospital_gaps(cohort, pairs), *follow_up_gaps(cohort, delivery, records_start(cohort, pairs))]
     if cohort.icd8_map:
         map_file(cohort)
     elif _has_lpr2(pairs):
         gaps.append("There is no setting icd8_map, so an extract with ICD-8 codes (before 1994) will be refused.")
     return gaps
+
+
+def follow_up_gaps(cohort: DenmarkCohort, delivery: Delivery, records_start: date) -> list[str]:
+    """An undated BEF lists everybody since records start, and a snapshot those who were alive and resident then."""
+    listed_on = min(snapshot_dates(delivery), default=records_start)
+    return [*_migration_gaps(delivery, listed_on), *_death_gaps(delivery, listed_on, cohort.follow_up_end or date.max)]
 
 
 def records_start(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> date:
@@ -68,7 +77,8 @@ def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str
     dated = [found for pair in pairs if "open" not in pair.sisters for found in pair.contacts or pair.diagnoses]
     if names := _lacking(dated, "end_date"):
         yield Caution.NO_END_OF_CONTACT.saying(
-            f"{names}: no end of contact, so a diagnosis made late in a long contact can leak across a cut-off."
+            f"{names}: no end of contact. Models need it, to read no diagnosis before it was made: ask for d_uddto, "
+            "dato_slut or kont_sluttidspunkt."
         )
     if names := _lacking([found for pair in pairs for found in pair.diagnoses], "type"):
         yield Caution.UNCONFIRMED_DIAGNOSES.saying(
@@ -88,7 +98,7 @@ def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str
         yield f"{names}: no column lprindberetningssystem, so contacts that LPR2 has too are twice in diagnoses."
 
 
-def _migration_gaps(delivery: Delivery) -> Iterator[str]:
+def _refuse_moves_one_way(delivery: Delivery) -> None:
     directions = {direction_of(found) for found in delivery.of(kinds.VNDS)}
     if len(one_way := directions - {None}) == 1:
         found = next(found for found in delivery.of(kinds.VNDS) if direction_of(found))
@@ -96,35 +106,39 @@ def _migration_gaps(delivery: Delivery) -> Iterator[str]:
             f"{found.file}: its partner {'vnds_ud' if 'I' in one_way else 'vnds_ind'} is missing, so people would "
             "move one way only. Add it, or list this file under the setting ignore."
         )
-    stays = delivery.of(kinds.STAYS_ABROAD)
+
+
+def _migration_gaps(delivery: Delivery, listed_on: date) -> Iterator[str]:
+    directions, stays = {direction_of(found) for found in delivery.of(kinds.VNDS)}, delivery.of(kinds.STAYS_ABROAD)
     if delivery.of(kinds.RESIDENCE) or any(found.has("in_date") for found in stays):
         return
-    if directions and None not in directions:
-        yield Caution.FOLLOW_UP_ASSUMED.saying("There is no VNDS_HIST, so migrations before 2005 are not seen.")
-    elif not directions and (stays or _has_status(delivery)):
-        yield Caution.FOLLOW_UP_ASSUMED.saying(
-            "There is no file of migrations (VNDS), so only a last emigration is seen, and no immigration."
-        )
-    elif not directions:
-        yield Caution.FOLLOW_UP_ASSUMED.saying(
-            "There is no file of migrations (VNDS), so people abroad count as followed and rates come out too low."
-        )
+    need = "Rates need them, to tell who was in Denmark"
+    if not directions:
+        yield Caution.MIGRATIONS_UNSEEN.saying(f"There is no file of migrations. {need}: add VNDS.")
+    elif None not in directions and listed_on < _VNDS_HIST_END:
+        yield Caution.MIGRATIONS_UNSEEN.saying(f"There are no migrations before 2005. {need}: add VNDS_HIST.")
 
 
-def _death_gaps(delivery: Delivery) -> Iterator[str]:
+def _death_gaps(delivery: Delivery, first_day: date, last_day: date) -> Iterator[str]:
     certificates = delivery.of(*kinds.CERTIFICATES)
     if not (delivery.of(kinds.DOD) or _has_status(delivery)):
+        need = "Rates need them, to tell who is still at risk: add DOD"
+        lacking = [
+            start
+            for kind, start, end in zip(kinds.CERTIFICATES, _CERTIFICATES_START, _CERTIFICATES_END, strict=True)
+            if not delivery.of(kind) and start <= last_day and first_day < (end or date.max)
+        ]
+        end = deaths_end(delivery)
         if not certificates:
+            yield Caution.DEATHS_UNSEEN.saying(f"There is no file of deaths. {need}.")
+        elif lacking and end and end < lacking[0]:
             yield Caution.DEATHS_UNSEEN.saying(
-                "There is no file of deaths (DOD), so nobody dies and there are no results for death."
+                f"There is no DOD, and the causes of death end in {end.year}, so no later deaths are seen. {need}, or "
+                f"set follow_up_end to {end} or earlier."
             )
-        elif end := deaths_end(delivery):
+        elif lacking:
             yield Caution.DEATHS_UNSEEN.saying(
-                f"There is no DOD, and the causes of death end in {end.year}, so no later death is seen. Add DOD."
-            )
-        else:
-            yield Caution.DEATHS_UNSEEN.saying(
-                "There is no DOD, so deaths are seen only in the years of the cause-of-death files."
+                f"There is no DOD, and the causes of death lack the deaths of earlier years. {need}."
             )
     if not any(field.name.startswith("cause") for found in certificates for field in found.columns.values()):
         yield Caution.DIAGNOSES_UNSEEN.saying(

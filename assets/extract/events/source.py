@@ -16,6 +16,9 @@ from lifecourse.assets.extract.source import Source
 from lifecourse.expectations.extract import EVENTS_RAW_DIAGNOSES, RAW_PEOPLE, UNUSABLE_ICD9
 from lifecourse.sql import query
 
+# In a smaller cohort it may well be that nobody died.
+_PEOPLE_WITH_A_DEATH = 300
+
 
 def _review(cohort: EventsCohort, delivery: Delivery) -> list[str]:
     people, events = delivery.need(PEOPLE_FILE), delivery.need(EVENTS_FILE)
@@ -36,7 +39,7 @@ def _review(cohort: EventsCohort, delivery: Delivery) -> list[str]:
                     f'there, or give the setting ignore_columns = ["{name}"].'
                 )
     return [
-        Caution.DEATHS_UNSEEN.saying(
+        Caution.NO_DATES_OF_DEATH.saying(
             f"{found.file.name} has no column death_date, so nobody in it dies and there are no results for death."
         )
         for found in people
@@ -50,6 +53,10 @@ def _read(build: Build, delivery: Delivery) -> None:
     # First, since a file for each year may show how dates are counted.
     n_events = load(build, "events_file", delivery.of(events), events.fields, "raw_diagnoses")
     n_people = load(build, "people_file", delivery.of(people), people.fields, "raw_people")
+    unended = [f for f in delivery.of(people) if not any(map(f.has, ("death_date", "died", "exit_date")))]
+    if unended and n_people >= _PEOPLE_WITH_A_DEATH:
+        text = "has neither death_date nor exit_date. Rates need one, to tell who is still at risk: add it."
+        build.caution("people", Caution.DEATHS_UNSEEN, f"{unended[0].file.name} {text}")
     build.db.execute(
         "INSERT INTO people_in_doubt SELECT person_id FROM people_file WHERE died = 'yes' AND death_date IS NULL"
     )

@@ -97,9 +97,7 @@ def _review(cohort: MimicCohort, delivery: Delivery) -> list[str]:
             )
     gaps = [] if delivery.of(TRANSFERS) else ["There is no file of transfers, so there are no centres."]
     if not all(found.has("dod") for found in delivery.of(PATIENTS)):
-        gaps.append(
-            Caution.DEATHS_UNSEEN.saying("The patients have no column dod, so only deaths in hospital are seen.")
-        )
+        gaps.append("The patients have no column dod, so only deaths in hospital are seen.")
     return gaps
 
 
@@ -114,7 +112,8 @@ def _read(build: Build, delivery: Delivery) -> None:
     build.view("judged_transfers", query("extract/mimic/judged_transfers"))
     if n_transfers:
         _count_transfers(build, n_transfers)
-    build.set(days_after_discharge=365 if _sees_later_deaths(build, delivery) else 0)
+    if not _sees_later_deaths(build, delivery):
+        build.caution("people", Caution.DEATHS_IN_HOSPITAL_ONLY)
     build.view("contacts", query("extract/mimic/contacts"))
     build.view("lapses", query("extract/lapses"))
     build.sift("raw_people", query("extract/mimic/raw_people"), n_in=n_patients, unit="people")
@@ -142,16 +141,12 @@ def _count_transfers(build: Build, n_transfers: int) -> None:
 
 
 def _sees_later_deaths(build: Build, delivery: Delivery) -> bool:
-    """From release 2.0, state records give deaths for a year after discharge. Without them nobody is followed then."""
+    """From release 2.0, state records give deaths for a year after discharge."""
     deaths, dated, later = build.db.execute(query("extract/mimic/deaths")).fetchall()[0]
     is_first_release = any("ethnicity" in map(column_key, found.header.names) for found in delivery.of(ADMISSIONS))
     has_dod = all(found.has("dod") for found in delivery.of(PATIENTS)) and (dated > 0 or deaths == 0)
     # A few deaths cannot show what is recorded, so the columns must. In 2.2's demo, half the deaths come later.
-    if later * 50 > deaths or (deaths < 20 and has_dod and not is_first_release):
-        return True
-    text = "No deaths after discharge are recorded, as in release 1.0, so follow-up ends at discharge."
-    build.caution("people", Caution.FOLLOW_UP_ASSUMED, text)
-    return False
+    return bool(later * 50 > deaths or (deaths < 20 and has_dod and not is_first_release))
 
 
 def _visits(build: Build) -> None:

@@ -31,8 +31,7 @@ _NEEDS: dict[str, tuple[int | tuple[int, int], ...]] = {
 }
 _IF_ABSENT = {
     fields.BIRTH_MONTH: "everybody is taken as born on 1 July",
-    fields.RECRUITMENT: "everybody is taken to enter when recruitment opened, on 2006-03-13, which understates early "
-    "death rates, and there are no lifestyle tokens",
+    fields.RECRUITMENT: "everybody enters when recruitment closed, on 2010-10-01, and there are no lifestyle tokens",
     fields.CENTRE: "there are no centres or nations",
     fields.LOSS: "people who were lost count as followed to the end",
 }
@@ -72,13 +71,13 @@ def review(cohort: UkbCohort, delivery: Delivery) -> list[str]:
     if fields.DEATH not in found:
         gaps.append(
             Caution.DEATHS_UNSEEN.saying(
-                f"There is no {_named(fields.DEATH)} and no table of deaths, so death cannot be predicted, and the "
-                "dead count as alive and well, which understates every rate."
+                f"There is no {_named(fields.DEATH)} and no table of deaths. Rates need one, to tell who is still at "
+                "risk: export it too."
             )
         )
     for field in (field for field in _IF_ABSENT if field not in found):
         gap = f"There is no {_named(field)}, so {_IF_ABSENT[field]}."
-        gaps.append(Caution.FOLLOW_UP_ASSUMED.saying(gap) if field in (fields.RECRUITMENT, fields.LOSS) else gap)
+        gaps.append(Caution.FOLLOW_UP_ASSUMED.saying(gap) if field == fields.LOSS else gap)
     ruled_out = []
     for result, needs in _NEEDS.items():
         choices = [need if isinstance(need, tuple) else (need,) for need in needs]

@@ -31,7 +31,8 @@ SELECT
     first_admission AS records_start_date,
     first_admission AS entry_date,
     coalesce(dod, hospital_death) AS death_date,
-    coalesce(death_date, greatest(last_discharge, last_visit) + getvariable('days_after_discharge')::INTEGER) AS exit_date,
+    -- The year after a stay counts whether or not the patient came back, or time at risk would depend on the outcome.
+    coalesce(death_date, greatest(last_discharge, last_visit) + 365) AS exit_date,
     absences,
     tidy_name(centre) AS centre,
     CASE WHEN person_id IS NOT NULL AND first_admission IS NULL THEN 'never admitted' END AS drop_reason

@@ -117,7 +117,7 @@ def test_ids_that_lost_their_zeros_in_one_file_name_the_setting_that_mends_them(
 
 
 def test_without_the_setting_follow_up_ends_at_the_last_date_unless_that_is_a_stray(tmp_path):
-    people, events = random_population(400)
+    people, events = random_population(299)
     last = max(*(event["date"] for event in events), *(p["death_date"] for p in people if p["death_date"]))
     study = events_study(tmp_path / "a", people, events, {"follow_up_end": None})
     build(study, select=["people"])

@@ -83,10 +83,20 @@ def test_a_large_extract_is_judged_on_a_share_of_its_people(tmp_path, monkeypatc
     assert counted / population.events.height == pytest.approx(0.5, abs=0.05)
 
 
-def test_a_small_cohort_gets_a_caution_with_the_same_line(tmp_path):
-    study = events_study(tmp_path, *random_population(400), {"follow_up_end": date(2025, 6, 30)})
+def test_a_cohort_is_refused_from_300_people_and_a_smaller_one_gets_a_caution_with_the_same_line(tmp_path):
+    late, quality = {"follow_up_end": date(2025, 6, 30)}, {"min_recording_share": 0.15}
+    study = events_study(tmp_path / "small", *random_population(299), late)
     build(study, select=["people"])
     assert "follow_up_end = 2022-12-31" in " ".join(manifest(study, "c/coverage")["notes"])
+    assert "follow_up_end = 2022-12-31" in refusal(
+        events_study(tmp_path, *random_population(300), late, quality=quality)
+    )
+
+
+def test_where_deaths_stop_early_all_follow_up_ends_since_nobody_is_known_to_be_alive(tmp_path):
+    population, death = Population(World(death_rate=0.02)), pl.col("death_date")
+    population.people = population.people.with_columns(pl.when(death.dt.year() < 2020).then(death))
+    assert paste_the_remedy(world_study(tmp_path, population)) == ["follow_up_end = 2019-12-31"]
 
 
 @pytest.mark.parametrize("order", [pl.col("person_id"), pl.col("person_id").cast(int)], ids=["as text", "as numbers"])

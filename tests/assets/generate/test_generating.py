@@ -118,7 +118,7 @@ def test_after_a_step_in_recording_real_and_synthetic_rates_are_compared_at_the_
         events += [{"person_id": number, "code": "I10", "date": day}] * (day <= END)
     save_bundle(model_with_rates([0, 0, 0.01, 0]), tmp_path / "truth")
     sections = {"generate": {"people": 3000}, "quality": {"min_recording_share": 0}, "run": ONE_THREAD}
-    study = events_study(tmp_path, people, events, {"model": "truth"}, **sections)
+    study = events_study(tmp_path, people, events, {"model": "truth", "assume_no": ["unseen_deaths"]}, **sections)
     build(study, select=["synthetic_rate_ratios"])
     # The latest level rests on some 80 cases. Over all years the ratio would be 0.3.
     assert table(study, "synthetic_rate_ratios").filter(code="I10")["rate_ratio"].item() == pytest.approx(1, abs=0.35)

@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from studies import build, events_study, manifest, random_population, table, write_study
+from studies import ANY_COVERAGE, build, events_study, manifest, random_population, table, write_study
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.model.sources import delphi_sources
@@ -172,7 +172,7 @@ def test_a_subgroup_that_borrows_its_extracts_model_is_scored_on_validation_peop
     study_of(tmp_path, *random_population(400))
     whole = {"source": "events", "path": "extract", "cutoffs": [CUTOFF], "follow_up_end": date(2022, 12, 31)}
     women = {**whole, "eligibility": {"sex": "female"}, "model": f"c/{CUTOFF}"}
-    sections = {"delphi": SMALL, "evaluation": {"min_band_cases": 1}}
+    sections = {"delphi": SMALL, "evaluation": {"min_band_cases": 1}, "quality": ANY_COVERAGE}
     study = write_study(tmp_path, {"c": whole, "women": women}, **sections)
     build(study, select=["auc"])
     among_all, alone = (table(study, "auc", name).filter(model="delphi", sex="female") for name in ("c", "women"))

@@ -81,6 +81,7 @@ def scored_study(folder, people, without=(), **settings):
     named = [{f"{k}-0.0" if isinstance(k, int) else k: v for k, v in row.items() if k not in without} for row in rows]
     write_csv(folder / "extract" / "main.csv", [{"eid": 7_100_000 + i, **row} for i, row in enumerate(named)])
     cohort = {"source": "ukb", "path": "extract", "follow_up_end": date(2022, 6, 30), "cutoffs": [date(2020, 6, 30)]}
+    cohort["assume_no"] = ["unseen_deaths"]
     study = write_study(folder, {"c": cohort}, comparators=settings, split={"validation_share": 0.01})
     build(study, select=["predictions_qrisk3"])
     return study

@@ -40,7 +40,7 @@ def fitted(folder, people, events):
         folder,
         people,
         events,
-        COHORT,
+        {**COHORT, "assume_no": ["unseen_deaths"]},
         quality=planted_years,
         evaluation={"horizon_years": [1, 3]},
         delphi={"steps": 50},

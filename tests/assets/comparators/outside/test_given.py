@@ -6,7 +6,7 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
-from studies import build, events_study, manifest, random_population, table, write_csv, write_study
+from studies import ANY_COVERAGE, build, events_study, manifest, random_population, table, write_csv, write_study
 from traces import files_with
 
 from lifecourse.assets.errors import InputError
@@ -43,7 +43,7 @@ def rows(prepared):
 
 def study_of(folder, cohort=COHORT, **given):
     comparators = {"predictions": {"mine": {"path": "mine.csv", **given}}, "learned": [], "clinical_scores": []}
-    return write_study(folder, {"c": cohort}, comparators=comparators, delphi={"steps": 1})
+    return write_study(folder, {"c": cohort}, comparators=comparators, delphi={"steps": 1}, quality=ANY_COVERAGE)
 
 
 def read(folder, rows=None, **given):

@@ -112,7 +112,16 @@ def test_the_review_refuses_what_cannot_be_read(tmp_path, files, settings, messa
 
 def test_the_review_says_what_each_gap_rules_out(tmp_path):
     gaps = " ".join(review(*survey(tmp_path, {})))
-    for gap in ("no LPR3", "chapter F", "leak", "c_diagmod", "VNDS", "no results for death", "causes of", "icd8_map"):
+    for gap in (
+        "no LPR3",
+        "chapter F",
+        "no end",
+        "c_diagmod",
+        "VNDS",
+        "of deaths",
+        "causes of",
+        "icd8_map",
+    ):
         assert gap in gaps
     fuller = {"dodsaars.csv": "pnr,d_dodsdto,c_dod1", "vnds.csv": "pnr,indud_kode,haend_dato"}
     gaps = " ".join(review(*survey(tmp_path, fuller)))

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
-from studies import build, content_hashes, events_study, random_population, table, write_study
+from studies import ANY_COVERAGE, build, content_hashes, events_study, random_population, table, write_study
 
 from lifecourse.assets.extract.meds import export_steps
 from lifecourse.expectations.meds import dataset_measures, label_measures
@@ -38,7 +38,7 @@ def study(tmp_path_factory):
 
 
 def assert_reads_back(study, root, folder):
-    back = write_study(folder, {"back": {"source": "meds", "path": root}})
+    back = write_study(folder, {"back": {"source": "meds", "path": root}}, quality=ANY_COVERAGE)
     build(back, select=["first_occurrences"])
     for name in ("people", "diagnoses", "first_occurrences"):
         tables = (table(each, name).drop("given_split", strict=False) for each in (study, back))

@@ -119,21 +119,19 @@ NO_LATER_DEATH = PATIENTS.replace("2161-01-01", "")
 
 
 @pytest.mark.parametrize(
-    ("changes", "exit_date"),
+    ("changes", "is_in_hospital_only"),
     [
-        ({"patients": NO_LATER_DEATH}, date(2161, 6, 2)),
-        ({"patients": NO_LATER_DEATH, "admissions": ADMISSIONS.replace("race", "ethnicity")}, date(2160, 6, 2)),
-        ({"patients": NO_LATER_DEATH.replace("2150-03-09", "").replace("2130-01-01", "")}, date(2160, 6, 2)),
-        ({"patients": NO_LATER_DEATH.replace("dod", "other")}, date(2160, 6, 2)),
+        ({"patients": NO_LATER_DEATH}, False),
+        ({"patients": NO_LATER_DEATH, "admissions": ADMISSIONS.replace("race", "ethnicity")}, True),
+        ({"patients": NO_LATER_DEATH.replace("2150-03-09", "").replace("2130-01-01", "")}, True),
+        ({"patients": NO_LATER_DEATH.replace("dod", "other")}, True),
     ],
     ids=["2.0 on", "1.0", "dod empty", "no dod"],
 )
-def test_the_year_after_discharge_is_followed_only_where_its_deaths_are_recorded(tmp_path, changes, exit_date):
+def test_the_year_after_the_last_stay_counts_as_that_after_any_other(tmp_path, changes, is_in_hospital_only):
     build(study := mimic(tmp_path, changes), select=["people"])
-    assert table(study, "people").filter(person_id="71006")["exit_date"].item() == exit_date
-    notes = " ".join(manifest(study, "c/people")["notes"])
-    assert ("ends at discharge" in notes) == (exit_date.year == 2160)
-    assert ("FOLLOW_UP_ASSUMED" in manifest(study, "c/people")["cautions"].values()) == (exit_date.year == 2160)
+    assert table(study, "people").filter(person_id="71006")["exit_date"].item() == date(2161, 6, 2)
+    assert ("DEATHS_IN_HOSPITAL_ONLY" in manifest(study, "c/people")["cautions"].values()) == is_in_hospital_only
 
 
 def test_the_other_tables_of_a_full_release_are_not_opened(tmp_path, shared_data):

@@ -186,7 +186,7 @@ def test_lifestyle_levels_and_stand_ins(extract):
     assert column(study, "smoking") == ["low", "mid", "high", None, None, "low", None]
     assert column(study, "alcohol") == ["low", "mid", "mid", "high", None, "low", None]
     assert column(study, "birth_date")[-2:] == ["1950-03-01", "1950-07-01"]
-    assert column(study, "entry_date")[-2:] == ["2008-05-06", "2006-03-13"]
+    assert column(study, "entry_date")[-2:] == ["2008-05-06", "2010-10-01"]
     assert "1 July" in notes(study)
 
 
