@@ -1,1 +1,1 @@
-"""Study settings, the table store, and the steps of each stage."""
+"""The study, the engine that builds its tables, and the steps of each stage."""

@@ -1,31 +1,29 @@
-"""Every step of a study, in an order in which they can be built."""
+"""Every step of a study, in an order in which they can be built, and building them in turn."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 from graphlib import TopologicalSorter
 
 from lifecourse.assets.behrt.examples import visits_steps
 from lifecourse.assets.behrt.steps import behrt_steps
 from lifecourse.assets.comparators.steps import comparator_steps
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.delphi.overlap import after_overlap_check
+from lifecourse.assets.delphi.steps import delphi_steps
+from lifecourse.assets.engine.freshness import Freshness
+from lifecourse.assets.engine.publish import bring_up_to_date
+from lifecourse.assets.engine.step import NO_CUTOFF, STAGES, Key, Stage, Step, study_cutoffs
+from lifecourse.assets.engine.store import Store
+from lifecourse.assets.errors import InputError, UnexpectedError
 from lifecourse.assets.evaluation.steps import evaluation_steps
 from lifecourse.assets.explain.steps import explain_steps
-from lifecourse.assets.extract.meds.export_steps import export_cutoff_steps, export_steps
 from lifecourse.assets.extract.steps import extract_steps
 from lifecourse.assets.generate.steps import generate_steps
-from lifecourse.assets.model.overlap import after_overlap_check
-from lifecourse.assets.model.steps import model_steps
 from lifecourse.assets.report.steps import report_step
+from lifecourse.assets.split.meds_export import export_cutoff_steps, export_steps
 from lifecourse.assets.split.steps import split_steps
-from lifecourse.assets.steps import NO_CUTOFF, STAGES, Key, Stage, Step
-from lifecourse.assets.store.freshness import Freshness
-from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import Study
-
-
-def study_cutoffs(study: Study, cohort: str) -> list[str]:
-    return [day.isoformat() for day in study.cohorts[cohort].cutoffs] or [NO_CUTOFF]
 
 
 def check_cutoff(study: Study, cohort: str, cutoff: str) -> None:
@@ -50,7 +48,7 @@ def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
 
     scoring = steps_of(comparator_steps, evaluation_steps, explain_steps, generate_steps)
     return [
-        *steps_of(split_steps, export_cutoff_steps, model_steps),
+        *steps_of(split_steps, export_cutoff_steps, delphi_steps),
         *after_overlap_check(study, cohort, cutoff, scoring),
         *steps_of(behrt_steps),
     ]
@@ -128,3 +126,25 @@ class Plan:
     def _add(self, steps: list[Step]) -> list[Step]:
         self.step_of |= {key: step for step in steps for key in step.keys}
         return steps
+
+
+@dataclass(frozen=True)
+class StepResult:
+    step: Step
+    was_built: bool
+    error: InputError | UnexpectedError | None = None
+
+
+def build_in_turn(plan: Plan, steps: Iterable[Step], held_back: Iterable[Key] = ()) -> Iterator[StepResult]:
+    """A failure, or a table that is held back, stops only the steps that depend on it."""
+    blocked = set(held_back)
+    for step in steps:
+        if blocked.intersection((*step.inputs, *step.keys)):
+            blocked.update(step.keys)
+            continue
+        try:
+            outcome = StepResult(step, bring_up_to_date(plan.study, step, plan.step_of))
+        except (InputError, UnexpectedError) as error:
+            outcome = StepResult(step, False, error)
+            blocked.update(step.keys)
+        yield outcome

@@ -15,9 +15,9 @@ import numpy as np
 import polars as pl
 from measuring import measure
 
-from lifecourse.assets.behrt.reading import read_people
-from lifecourse.assets.behrt.scoring import Judge
-from lifecourse.assets.behrt.vocabulary import groups_of
+from lifecourse.assets.behrt.measures import Evaluator
+from lifecourse.assets.behrt.people import read_people
+from lifecourse.assets.codes.disease_groups import groups_of
 from lifecourse.models.behrt.measures import frequencies
 from lifecourse.models.behrt.visits import pooled
 from lifecourse.simulator import simulate
@@ -34,7 +34,7 @@ def own_counts_precision(examples: pl.DataFrame, min_visits: int) -> float:
     db, groups = duckdb.connect(), tuple(groups_of("ccs"))
     db.register("behrt_examples", examples)
     people = read_people(db, groups)
-    judge = Judge(people, min_visits, len(groups))
+    judge = Evaluator(people, min_visits, len(groups))
     shares = frequencies(pooled(people.clients("next_visit", min_visits, "auto")).fitting, len(groups))
     counts, visits = np.zeros(judge.labels.shape), judge.people
     for person, (first, given) in enumerate(zip(visits.first_visit, visits.given, strict=False)):

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lifecourse.models.behrt.encoding import Rows
-from lifecourse.models.behrt.plan import Plan
+from lifecourse.models.behrt.encoding import EncodedRows
+from lifecourse.models.behrt.plan import BehrtPlan
 
 
 class PlainLayer(nn.Module):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: BehrtPlan) -> None:
         super().__init__()
         width, inner = plan.shape.width, plan.shape.feed_forward
         self.heads, self.dropout = plan.shape.heads, nn.Dropout(plan.dropout)
@@ -34,7 +34,7 @@ class PlainLayer(nn.Module):
 class PlainBehrt(nn.Module):
     """The published network, holding weights of the package under their own names."""
 
-    def __init__(self, plan: Plan, weights: dict[str, Tensor]) -> None:
+    def __init__(self, plan: BehrtPlan, weights: dict[str, Tensor]) -> None:
         super().__init__()
         width, self.is_masked = plan.shape.width, plan.stage == "masked"
         tables = {name: weights[f"encoder.embeddings.{name}"] for name in ("code", "age", "year", "segment")}
@@ -96,7 +96,7 @@ class BertAdam:
 
 
 def plain_round(
-    plan: Plan, shared: PlainBehrt, clients: Sequence[tuple[int, Iterable[Rows], list[float]]]
+    plan: BehrtPlan, shared: PlainBehrt, clients: Sequence[tuple[int, Iterable[EncodedRows], list[float]]]
 ) -> dict[str, Tensor]:
     """Each client is its number of people, its batches and their learning rates."""
     device, n_people = shared.waves.device, sum(size for size, _, _ in clients)

@@ -23,7 +23,7 @@ from lifecourse.models.behrt.batches import example_rows, round_batches, seed_of
 from lifecourse.models.behrt.clients import Trainer
 from lifecourse.models.behrt.graphs import tensor_float_32
 from lifecourse.models.behrt.network import Weights, initial_weights
-from lifecourse.models.behrt.plan import Plan, choose_plan, choose_shape
+from lifecourse.models.behrt.plan import BehrtPlan, choose_plan, choose_shape
 from lifecourse.models.behrt.rounds import average, sample_clients
 from lifecourse.models.behrt.visits import Client, Visits, pooled
 
@@ -47,7 +47,7 @@ def made_up_clients(n_people: int, stage: str, groups_a_visit: float) -> list[Cl
     return [Client(f"centre {n}", people.take(centre == n), people.take(centre < 0)) for n in range(N_CENTRES)]
 
 
-def plain(plan: Plan, model: PlainBehrt, clients: list[Client], round: int, n_groups: int = N_GROUPS) -> Weights:
+def plain(plan: BehrtPlan, model: PlainBehrt, clients: list[Client], round: int, n_groups: int = N_GROUPS) -> Weights:
     work = []
     for client in clients:
         batches = round_batches(plan, client.fitting, n_groups, seed_of(plan.seed, plan.stage, round, client.name))

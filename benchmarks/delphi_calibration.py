@@ -15,8 +15,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
 
-from lifecourse.assets.plan import Plan
-from lifecourse.assets.runner import build_in_turn
+from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 from lifecourse.models.histories import OUTCOME_GROUPS, outcome_group
 from lifecourse.simulator import simulate

@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.evaluation import steps
 from lifecourse.assets.evaluation.scorers import Scorer
-from lifecourse.assets.plan import Plan
-from lifecourse.assets.runner import build_in_turn
+from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 from lifecourse.models.histories import DEATH, Histories
 from lifecourse.models.risk_sets import target_days

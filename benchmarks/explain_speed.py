@@ -17,8 +17,8 @@ import shap
 import torch
 from shap.maskers._text import partition_tree
 
+from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.split.histories import read_histories
-from lifecourse.assets.store.database import scan_parquet
 from lifecourse.models.delphi import load_model
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE

@@ -17,10 +17,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.comparators.learned.examples import landmark_examples
-from lifecourse.assets.plan import Plan
-from lifecourse.assets.runner import build_in_turn
+from lifecourse.assets.comparators.examples import landmark_examples
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.split.histories import read_histories
 from lifecourse.assets.study import load_study
 from lifecourse.models.comparators.boosting import fit_boosting

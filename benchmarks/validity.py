@@ -18,8 +18,8 @@ import numpy as np
 import polars as pl
 from delphi_calibration import build, read
 
-from lifecourse.assets.model.prediction import write_risks
-from lifecourse.assets.model.prediction_request import Request
+from lifecourse.prediction.request import Request
+from lifecourse.prediction.risks import write_risks
 from lifecourse.simulator.worlds import Population, World
 
 CUTOFF = date(2020, 6, 30)

@@ -30,11 +30,10 @@ from commands import succeed
 from studies import content_hashes, events_study, manifest_paths, random_population
 from traces import files_with
 
-from lifecourse.assets.plan import Plan
-from lifecourse.assets.runner import build_in_turn
-from lifecourse.assets.steps import Folder, Key, Step
-from lifecourse.assets.store.upkeep import tidy_store
-from lifecourse.assets.store.versions import parsed_code
+from lifecourse.assets.engine.step import Folder, Key, Step
+from lifecourse.assets.engine.upkeep import tidy_store
+from lifecourse.assets.engine.versions import parsed_code
+from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 from lifecourse.expectations import gate
 from lifecourse.expectations.suite import Measure

@@ -5,11 +5,11 @@ from string import ascii_uppercase
 
 import pyarrow as pa
 
-from lifecourse.assets.behrt.vocabulary import groups_of
-from lifecourse.assets.build import Build
-from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.database import scan_parquet, write_in_parts
-from lifecourse.assets.store.layout import DATA_NAME
+from lifecourse.assets.codes.disease_groups import groups_of
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import scan_parquet, write_in_parts
+from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.engine.store import DATA_NAME
 from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import BEHRT_EXAMPLES, DATED_VISITS
 from lifecourse.sql import query

@@ -6,15 +6,15 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.behrt.vocabulary import groups_of
-from lifecourse.assets.build import Build
+from lifecourse.assets.codes.disease_groups import groups_of
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Folder
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.steps import Folder
 from lifecourse.expectations.behrt import scores_not_finite
 
 if TYPE_CHECKING:
-    from lifecourse.assets.behrt.reading import People
-    from lifecourse.assets.behrt.running import Experiment
+    from lifecourse.assets.behrt.people import People
+    from lifecourse.assets.behrt.training import Experiment
 
 MODELS = Folder("behrt", "The central and federated BEHRT models of the first seed, a bundle each.", is_model=True)
 MEASURES = Folder(
@@ -39,9 +39,9 @@ def train_models(build: Build) -> None:
 
 def _train(build: Build) -> dict[str, object]:
     """Returns what the result tables need besides the measures."""
-    from lifecourse.assets.behrt.reading import read_people
+    from lifecourse.assets.behrt.people import read_people
     from lifecourse.models.delphi.devices import choose_device
-    from lifecourse.models.delphi.errors import ModelError
+    from lifecourse.models.errors import ModelError
 
     try:
         device = choose_device(build.study.behrt.device).type
@@ -60,7 +60,7 @@ def _train(build: Build) -> dict[str, object]:
 
 def experiment_on(build: Build, people: "People", device: str) -> "Experiment":
     from lifecourse.assets.behrt.grid import choose_grid
-    from lifecourse.assets.behrt.running import Experiment
+    from lifecourse.assets.behrt.training import Experiment
 
     settings, groups, centres = build.study.behrt, tuple(groups_of(build.cohort.grouping)), people.named_centres
     # The three ways must learn from the same people to be compared.

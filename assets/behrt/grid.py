@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from lifecourse.assets.behrt.reading import People
-from lifecourse.assets.behrt.settings import BehrtSettings
+from lifecourse.assets.behrt.people import People
+from lifecourse.assets.settings.models import BehrtSettings
 from lifecourse.models.behrt.plan import Way
 
 PAPER_MIN_VISITS = (1, 3, 5, 15)

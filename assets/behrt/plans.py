@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lifecourse.assets.behrt.settings import BehrtSettings
-from lifecourse.models.behrt.plan import Plan, Shape, Stage, Way, choose_plan
+from lifecourse.assets.settings.models import BehrtSettings
+from lifecourse.models.behrt.plan import BehrtPlan, Shape, Stage, Way, choose_plan
 
 
 def plan_of(
@@ -17,7 +17,7 @@ def plan_of(
     seed: int,
     min_visits: int,
     most_steps: int | None = None,
-) -> Plan:
+) -> BehrtPlan:
     """`sizes` are the clients' numbers of fitting people."""
     plan = choose_plan(
         settings.preset, shape, stage, way, sizes, seed=seed, min_visits=min_visits, most_steps=most_steps

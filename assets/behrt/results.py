@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lifecourse.assets.behrt.experiments import MEASURES, RUN_NAME, experiment_on
-from lifecourse.assets.behrt.vocabulary import groups_of
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.rows import arrow_schema
+from lifecourse.assets.codes.disease_groups import groups_of
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.rows import arrow_schema
 from lifecourse.expectations.behrt import NEXT_VISIT, RESULTS
 
 if TYPE_CHECKING:
-    from lifecourse.assets.behrt.reading import People
-    from lifecourse.assets.behrt.running import Experiment
+    from lifecourse.assets.behrt.people import People
+    from lifecourse.assets.behrt.training import Experiment
 
 FEWEST_TO_JUDGE = 100
 
@@ -39,7 +39,7 @@ def _trained_experiment(build: Build, run: Mapping[str, Any]) -> "Experiment | N
             "To train it centrally without centres, name the cohort in the setting cohorts under [behrt]."
         )
         return None
-    from lifecourse.assets.behrt.reading import read_people
+    from lifecourse.assets.behrt.people import read_people
 
     people = read_people(build.db, tuple(groups_of(build.cohort.grouping)))
     _note_centres(build, people)
@@ -53,7 +53,7 @@ def _trained_experiment(build: Build, run: Mapping[str, Any]) -> "Experiment | N
 
 
 def _note_centres(build: Build, people: "People") -> None:
-    from lifecourse.assets.behrt.reading import NO_CENTRE
+    from lifecourse.assets.behrt.people import NO_CENTRE
 
     if not (centres := people.named_centres):
         build.note(NEXT_VISIT.table, "There is no federated or local BEHRT, because no training example has a centre.")

@@ -5,7 +5,7 @@ from functools import partial
 from lifecourse.assets.behrt.examples import examples_step, has_behrt
 from lifecourse.assets.behrt.experiments import MEASURES, MODELS, TRAINING_VERSION, train_models
 from lifecourse.assets.behrt.results import write_results
-from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.behrt import RESULTS
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.stats import t as student
 
 from lifecourse.assets.behrt.grid import NO_PRETRAINING, Cell
-from lifecourse.assets.behrt.scoring import Judge, Result
+from lifecourse.assets.behrt.measures import Evaluator, Result
 from lifecourse.expectations.behrt import BASELINES, WAYS
 from lifecourse.models.behrt.measures import MEASURES
 from lifecourse.models.behrt.visits import Client
@@ -46,7 +46,7 @@ def differences(results: Results) -> Iterator[Row]:
                 yield {**cell._asdict(), **row, **interval(gap, lowest=-1)}
 
 
-def groups(results: Results, judges: Mapping[int, Judge], names: Mapping[str, str]) -> Iterator[Row]:
+def groups(results: Results, judges: Mapping[int, Evaluator], names: Mapping[str, str]) -> Iterator[Row]:
     counts = {
         min_visits: {
             "n_people": np.full(len(names), len(judge.labels)),
@@ -68,7 +68,7 @@ def groups(results: Results, judges: Mapping[int, Judge], names: Mapping[str, st
                 }
 
 
-def centres(results: Results, judges: Mapping[int, Judge], clients: Mapping[int, list[Client]]) -> Iterator[Row]:
+def centres(results: Results, judges: Mapping[int, Evaluator], clients: Mapping[int, list[Client]]) -> Iterator[Row]:
     main = {(c.training, c.min_visits): result for c, result in _over_seeds(results).items() if c.is_main}
     for min_visits, judge in judges.items():
         if ("local", min_visits) not in main:

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.engine.step import Step
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
-from lifecourse.assets.steps import Step
 from lifecourse.assets.study import Study
 from lifecourse.models.histories import DEATH
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
+
+
+# The predictions of a comparator that has nobody to score, or cannot run.
+NO_ROWS = "SELECT person_id, horizon_years, '' AS outcome FROM windows LIMIT 0"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from lifecourse.assets.comparators.clinical.steps import clinical_comparators
 from lifecourse.assets.comparators.comparator import Comparator
 from lifecourse.assets.comparators.learned.steps import learned_comparators
 from lifecourse.assets.comparators.outside.steps import outside_comparators
-from lifecourse.assets.steps import Step
+from lifecourse.assets.engine.step import Step
 from lifecourse.assets.study import Study
 
 

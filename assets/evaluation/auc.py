@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.evaluation.scorers import Scorer
+from lifecourse.assets.delphi.overlap import NEW_TO_THE_MODEL, has_seen_train
+from lifecourse.assets.delphi.sources import delphi_sources
+from lifecourse.assets.engine.build import show_query
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import NO_CUTOFF
+from lifecourse.assets.evaluation.scorers import Scorer, note_unknown_codes
 from lifecourse.assets.evaluation.subgroups import groupings_of
-from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.assets.evaluation.unknown_codes import note_unknown_codes
-from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL, has_seen_train
-from lifecourse.assets.model.sources import delphi_sources
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.assets.steps import NO_CUTOFF
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import AUC_CHAPTERS, AUC_SUBGROUPS, SUBGROUP_TESTS
 from lifecourse.expectations.evaluation import AUC, AUC_BANDS, of_one_model
@@ -23,7 +22,7 @@ from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.sql import identifier, query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 SUMMARY = "evaluation/auc_summary"
 MODEL_SUITES = (AUC, AUC_BANDS, AUC_SUBGROUPS, SUBGROUP_TESTS)  # in the order of BandAuc
@@ -92,7 +91,7 @@ def unite_auc(models: Sequence[Scorer], build: "Build") -> None:
 
 
 def _write_chapters(build: "Build") -> None:
-    from lifecourse.assets.disease_names import chapter_name
+    from lifecourse.assets.codes.names import chapter_name
 
     codes = [code for (code,) in build.db.execute(f"SELECT DISTINCT code FROM {AUC.table}").fetchall()]
     schema = pa.schema({"code": pa.string(), "chapter": pa.string()})

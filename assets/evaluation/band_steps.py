@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from lifecourse.assets.delphi.sources import delphi_sources
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.evaluation.auc import (
     MODEL_SUITES,
     band_design,
@@ -15,8 +17,6 @@ from lifecourse.assets.evaluation.incidence import INCIDENCE_SUITES, build_incid
 from lifecourse.assets.evaluation.other_aucs import are_other_people, build_external, build_published, internal_auc
 from lifecourse.assets.evaluation.scorers import Scorer, scorers
 from lifecourse.assets.evaluation.subgroups import subgroup_tables
-from lifecourse.assets.model.sources import delphi_sources
-from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import AUC_CHAPTERS, AUC_EXTERNAL, AUC_PUBLISHED
 from lifecourse.expectations.evaluation import AUC, of_one_model

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.code_lists import CodeRange
-from lifecourse.assets.evaluation.summary import show_query
+from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.evaluation import AGE_SEX_CALENDAR, AGE_SEX_RATES
@@ -13,7 +13,7 @@ from lifecourse.models.calendar_time import last_day_of
 from lifecourse.models.histories import DEATH, is_outcome
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 BASELINE = "age_sex"
 BASELINE_SUITES = (AGE_SEX_RATES, AGE_SEX_CALENDAR)

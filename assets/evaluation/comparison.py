@@ -9,20 +9,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.cautions import Caution
 from lifecourse.assets.comparators.comparator import Comparator
+from lifecourse.assets.delphi.sources import OWN_VALIDATION
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.evaluation.baseline import BASELINE
 from lifecourse.assets.evaluation.longitudinal import explain_longitudinal
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
-    Results,
+    ResultRows,
     categories_of,
     horizons_with_cases,
     open_window,
     populations,
 )
-from lifecourse.assets.model.sources import OWN_VALIDATION
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.expectations.evaluation import COMPARATOR_COVERAGE, LONGITUDINAL, PAIRED_AUC, of_one_model
 from lifecourse.models.metrics.delong import paired_test
@@ -32,7 +32,7 @@ from lifecourse.models.metrics.window_measures import measure, risk_while_seen
 from lifecourse.sql import identifier, query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 Populations = Mapping[str, NDArray[np.bool_]]
 
@@ -82,7 +82,7 @@ def build_comparison(scorers: Sequence[Scorer], comparators: Sequence[Comparator
         for c in comparators
     ]
     covered = {model: _covered(build, model) for model in models}
-    results, horizons = Results(), horizons_with_cases(build)
+    results, horizons = ResultRows(), horizons_with_cases(build)
     for horizon in horizons:
         window = open_window(build, horizon)
         people = {condition: populations(build, condition) for condition in {model.validation for model in models}}
@@ -148,7 +148,7 @@ def _read_scores(build: "Build", model: _Model, people: Populations) -> _Scores:
     return _Scores(model, people, rows["score"].to_numpy(), rows["why_missing"].combine_chunks().dictionary_encode())
 
 
-def _add_comparator(results: Results, outcome: _Outcome, scores: _Scores) -> None:
+def _add_comparator(results: ResultRows, outcome: _Outcome, scores: _Scores) -> None:
     model, reasons = scores.model, [None, *scores.why_missing.dictionary.to_pylist()]
     reason = scores.why_missing.indices.fill_null(-1).to_numpy() + 1
     for population, is_member in scores.populations.items():
@@ -181,7 +181,7 @@ def _pairs(scores: Sequence[_Scores]) -> Iterator[tuple[_Scores, _Scores]]:
             yield from ((first, second) for second in scores if second.model.name == BASELINE)
 
 
-def _add_pair(results: Results, outcome: _Outcome, first: _Scores, second: _Scores) -> None:
+def _add_pair(results: ResultRows, outcome: _Outcome, first: _Scores, second: _Scores) -> None:
     in_both = ~np.isnan(first.score) & ~np.isnan(second.score)
     for population, is_member in first.populations.items():
         # Models of different splits share only those validation people who are new to both.

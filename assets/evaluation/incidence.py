@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.evaluation.auc import band_design, people_scored, scored_batches
 from lifecourse.assets.evaluation.scorers import Scorer
-from lifecourse.assets.evaluation.summary import show_query
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import CALIBRATION_BANDS, CALIBRATION_TOTALS, INCIDENCE, INCIDENCE_CROSS_ENTROPY
-from lifecourse.models.metrics.band_calibration import Incidence
+from lifecourse.models.metrics.band_calibration import ModelledIncidence
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 _FROM_QUERIES = (CALIBRATION_BANDS, INCIDENCE, INCIDENCE_CROSS_ENTROPY)
 INCIDENCE_SUITES = (*_FROM_QUERIES, CALIBRATION_TOTALS)
@@ -27,7 +27,7 @@ def build_incidence(models: Sequence[Scorer], build: "Build") -> None:
     study, cohort = build.study, build.step.cohort or ""
     totals = []
     for place, scorer in enumerate(models):
-        incidence = Incidence(scorer.open(build), band_design(study, cohort), samples_per_year(study))
+        incidence = ModelledIncidence(scorer.open(build), band_design(study, cohort), samples_per_year(study))
         for histories in scored_batches(build, people_scored(study, cohort, scorer)):
             incidence.add(histories)
         build.db.register(f"by_bin_{place}", incidence.by_bin())

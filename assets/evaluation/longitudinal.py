@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
-from lifecourse.assets.evaluation.scorers import Scorer
-from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.assets.evaluation.unknown_codes import note_unknown_codes
+from lifecourse.assets.engine.build import show_query
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.evaluation.scorers import Scorer, note_unknown_codes
 from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
-    Results,
+    ResultRows,
     categories_of,
     horizons_with_cases,
     open_window,
@@ -29,7 +28,7 @@ from lifecourse.models.metrics.longitudinal import WindowBatch, longitudinal_tes
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 SUMMARY = "evaluation/longitudinal_summary"
 # Bounds the (people, outcomes) arrays held at once.
@@ -38,7 +37,7 @@ BATCHES_BETWEEN_REPORTS = 5
 
 
 def build_longitudinal(scorer: Scorer, build: "Build") -> None:
-    table, results = of_one_model(LONGITUDINAL, scorer.table).table, Results()
+    table, results = of_one_model(LONGITUDINAL, scorer.table).table, ResultRows()
     build.db.execute("CREATE TABLE predicted (person_id TEXT, horizon_years INTEGER, outcome TEXT, score DOUBLE)")
     if horizons := horizons_with_cases(build):
         _measure(build, table, scorer, horizons, results)
@@ -48,7 +47,7 @@ def build_longitudinal(scorer: Scorer, build: "Build") -> None:
     show_query(build, table, SUMMARY)
 
 
-def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int], results: Results) -> None:
+def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int], results: ResultRows) -> None:
     model, named = scorer.open(build), named_outcomes(build.study)
     build.set(named=list(named), longest=horizons[-1])
     cases = (

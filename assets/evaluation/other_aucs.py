@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from lifecourse.assets.delphi.overlap import has_seen_train
+from lifecourse.assets.delphi.sources import ModelSource
+from lifecourse.assets.engine.database import scan_parquet
+from lifecourse.assets.engine.step import Key
 from lifecourse.assets.evaluation.published import read_published
-from lifecourse.assets.model.overlap import has_seen_train
-from lifecourse.assets.model.sources import ModelSource
-from lifecourse.assets.steps import Key
-from lifecourse.assets.store.database import scan_parquet
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import AUC_EXTERNAL, AUC_PUBLISHED
 from lifecourse.expectations.evaluation import AUC
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 _PUBLISHED_SCHEMA = pa.schema(
     {

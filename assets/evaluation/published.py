@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.kinds import column_key
-from lifecourse.assets.extract.files.small_tables import read_small_table, tidy_cell
+from lifecourse.assets.files.kinds import column_key
+from lifecourse.assets.files.small_tables import read_small_table, tidy_cell
 
 MAX_BYTES = 50 * 10**6
 # The first of these that a file has holds its codes.

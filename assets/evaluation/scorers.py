@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.delphi.sources import delphi_sources
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import Key
 from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_TABLES, open_baseline
-from lifecourse.assets.model.sources import delphi_sources
-from lifecourse.assets.steps import Key
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.suite import Suite
+from lifecourse.models.histories import is_outcome
 from lifecourse.models.scoring import RateModel
 from lifecourse.sql import literal
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,19 @@ def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
     ]
     rates = tuple(Key(cohort, table, cutoff) for table in BASELINE_TABLES)
     return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, rates)]
+
+
+def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, tokens: str) -> set[str]:
+    """Note, and return, the outcomes that the model lacks. `tokens` is a query with a row for each occurrence."""
+    counts = build.db.execute(f"SELECT token, count(*) FROM ({tokens}) GROUP BY token").fetchall()
+    cases = {token: count for token, count in counts if is_outcome(token)}
+    unknown = set(cases) - set(model.outcomes)
+    if unknown:
+        missed = sum(cases[code] for code in unknown)
+        build.caution(
+            table,
+            Caution.UNKNOWN_CODES,
+            f"{name} has no rate, and so no row, for {len(unknown):,} of the {len(cases):,} codes that occur here "
+            f"({missed:,} of the {sum(cases.values()):,} cases).",
+        )
+    return unknown

@@ -4,6 +4,7 @@ from functools import partial
 
 from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.comparators.steps import comparators
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.evaluation.band_steps import band_steps
 from lifecourse.assets.evaluation.baseline import BASELINE_SUITES, build_baseline
 from lifecourse.assets.evaluation.comparison import build_comparison
@@ -11,7 +12,6 @@ from lifecourse.assets.evaluation.longitudinal import build_longitudinal
 from lifecourse.assets.evaluation.scorers import scorers
 from lifecourse.assets.evaluation.window import WINDOW_SUITES
 from lifecourse.assets.split.outcomes import named_outcomes
-from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import COMPARATOR_COVERAGE, PAIRED_AUC, of_one_model
 

@@ -7,7 +7,7 @@ from lifecourse.models.metrics.groupings import Grouping, by_diagnosis, by_earli
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 _FROM_COVARIATES = ("ethnicity", "deprivation")
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.engine.rows import rows_table
 from lifecourse.assets.evaluation.baseline import codes_touched
-from lifecourse.assets.rows import rows_table
 from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, LONGITUDINAL_TOTALS, NET_BENEFIT
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
@@ -20,7 +20,7 @@ from lifecourse.models.metrics.window_measures import Measures
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 WINDOW_SUITES = (LONGITUDINAL, LONGITUDINAL_TOTALS, CALIBRATION_DECILES, NET_BENEFIT)
 
@@ -58,7 +58,7 @@ def categories_of(ranges: Sequence[CodeRange], more_codes: Iterable[str] = ()) -
     return codes_touched(ranges, sorted({*_CATEGORIES, *more_codes} - {DEATH}))
 
 
-class Results:
+class ResultRows:
     """Rows for several tables, gathered before any is written."""
 
     def __init__(self) -> None:

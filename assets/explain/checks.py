@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.rows import arrow_schema
 from lifecourse.assets.errors import listed
-from lifecourse.assets.rows import arrow_schema
 from lifecourse.assets.split.histories import read_histories
 from lifecourse.expectations.explain import EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES
-from lifecourse.models.explain.bands import BAND_END_YEARS, BAND_START_YEARS
-from lifecourse.models.explain.exposure import Onsets, levels_of_habit
+from lifecourse.models.explain.exposure import BAND_END_YEARS, BAND_START_YEARS, OnsetsByToken, levels_of_habit
 from lifecourse.models.explain.matched import MatchedCohort, MatchedResult
 from lifecourse.sql import query
 
@@ -42,7 +41,7 @@ def build_checks(build: Build) -> None:
     pairs = list(dict.fromkeys([*ranks, *build.study.explain.pairs]))
     histories, checked = read_histories(build.db) if pairs else None, []
     if histories:
-        onsets = Onsets(histories)
+        onsets = OnsetsByToken(histories)
         checked = [_check(build, onsets, *pair, ranks.get(pair)) for pair in pairs]
 
     for place, suite in enumerate(_SUITES):
@@ -69,7 +68,7 @@ def _strongest_pairs(build: Build) -> list[tuple[str, str]]:
     return pairs
 
 
-def _check(build: Build, onsets: Onsets, token: str, outcome: str, rank: int | None) -> _Checked:
+def _check(build: Build, onsets: OnsetsByToken, token: str, outcome: str, rank: int | None) -> _Checked:
     from lifecourse.models.explain.cox import cox_ratios
 
     build.set(outcome=outcome, left_out=[token, *levels_of_habit(token)], tokens=OTHER_TOKENS)

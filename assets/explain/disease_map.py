@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.expectations.explain import DISEASE_MAP, DISEASE_NEIGHBOURS
 from lifecourse.models.risk_sets import only_sex
 from lifecourse.sql import query
@@ -19,7 +19,7 @@ FEWEST_TRAINING_PEOPLE = 2000
 
 
 def write_map(model: "Delphi", build: Build) -> None:
-    from lifecourse.assets.disease_names import chapter_name, disease_name
+    from lifecourse.assets.codes.names import chapter_name, disease_name
     from lifecourse.models.explain.embedding import UMAP_NEIGHBOURS, nearest, similarities, umap_coordinates
 
     codes, similarity = pa.array(model.outcomes), similarities(model)

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.delphi.overlap import NEW_TO_THE_MODEL
+from lifecourse.assets.delphi.sources import ModelSource, person_draw
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches
-from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL
-from lifecourse.assets.model.sources import ModelSource, person_draw
-from lifecourse.assets.store.database import scan_parquet
 from lifecourse.expectations.explain import SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query

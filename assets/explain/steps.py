@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.delphi.sources import ModelSource, delphi_sources
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.explain.checks import build_checks
 from lifecourse.assets.explain.disease_map import write_map
 from lifecourse.assets.explain.shap_tables import people_to_explain, write_shap
-from lifecourse.assets.model.sources import ModelSource, delphi_sources
-from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.explain import (
     DISEASE_MAP,

@@ -4,12 +4,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from lifecourse.assets.engine.checksums import signature
+from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.delivery import extract_paths, is_ignored
-from lifecourse.assets.extract.files.truncation import ends_mid_row
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
-from lifecourse.assets.store.checksums import signature
-from lifecourse.assets.store.manifest import digest
+from lifecourse.assets.files.delivery import extract_paths, is_ignored
+from lifecourse.assets.files.truncation import ends_mid_row
 from lifecourse.assets.study import Study
 
 _LOGS = (".log", ".out", ".err")  # a job's own log may lie beside the extract, and is never at rest

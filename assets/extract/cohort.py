@@ -1,10 +1,14 @@
 """The rules that every source shares, from the raw tables to `people` and `diagnoses`."""
 
+import re
 from datetime import date, timedelta
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.code_lists import one_sex_ranges
+import pyarrow as pa
+
+from lifecourse.assets.codes.lists import one_sex_ranges
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.eligibility import prepare_eligibility
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -105,3 +109,42 @@ def _check_sexes(build: Build) -> None:
     build.expect("diagnoses", Measure(WRONG_SEX, wrong, allowed, judged, remedy))
     if wrong > max(5, judged // 100):
         build.note("diagnoses", f"{wrong:,} of {judged:,} diagnoses that only one sex can have are of the other sex.")
+
+
+def check_withdrawals(build: Build, listed: list[str], n_earlier: int) -> None:
+    """Once raw_people is written. A new extract may already lack those who withdrew, so matching nobody is no fault.
+
+    But an id with a prefix or a hyphen that the extract's ids lack, or the other way round, can never match.
+    """
+    if n_earlier:
+        build.note(
+            "people",
+            f"People who withdrew earlier and are on no list now stay out: {n_earlier:,}. "
+            "`lifecourse reinstate` brings them back.",
+        )
+    same_extract = (cohort for cohort in build.study.cohorts.values() if cohort.path == build.cohort.path)
+    paths = list(dict.fromkeys(path for cohort in same_extract for path in cohort.withdrawals))
+    if not paths:
+        return
+    names = ", ".join(path.name for path in paths)
+    # A word with no digit may be a header that was not known as one.
+    ids = [each for each in listed if re.search(r"\d", each)] or listed
+    removed = sum(f.dropped.get("withdrawn", 0) for f in build.accounts["raw_people"].flows if f.step == "raw_people")
+    if not ids:
+        build.caution("people", Caution.WITHDRAWALS_UNMATCHED, f"The list of withdrawals ({names}) holds no id.")
+        return
+    build.db.register("listed_ids", pa.table({"id": ids}))
+    unlike, misspelt = build.db.execute(query("extract/unlike_withdrawals")).fetchall()[0]
+    if misspelt or (unlike == len(ids) and removed <= n_earlier and any(map(str.isdigit, ids[0]))):
+        raise InputError(
+            f"{', '.join(map(str, paths))}: {unlike:,} of the {len(ids):,} ids in the setting "
+            "withdrawals differ from all ids of the extract in their letters or punctuation, so those people would "
+            "stay in. Write the ids as the extract has them."
+        )
+    if removed < (n_all := len(ids) + n_earlier):
+        build.caution(
+            "people",
+            Caution.WITHDRAWALS_UNMATCHED,
+            f"{n_all - removed:,} of the {n_all:,} withdrawn ids ({names}) are not in the extract. That is right "
+            "if the data holder has taken them out; if not, check that the list has this extract's ids.",
+        )

@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 import polars as pl
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.extract.unrecorded import Unrecorded, advice
 from lifecourse.expectations.suite import Measure
 from lifecourse.models.coverage import Array, expected_records, find_silences

@@ -1,13 +1,13 @@
 """Holding a new extract against the last good one."""
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.steps import Key
-from lifecourse.assets.store.checksums import checksum
-from lifecourse.assets.store.database import scan_parquet
-from lifecourse.assets.store.freshness import is_intact
-from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.manifest import DRIFT, digest
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.checksums import checksum
+from lifecourse.assets.engine.database import scan_parquet
+from lifecourse.assets.engine.freshness import is_intact
+from lifecourse.assets.engine.manifest import DRIFT, digest
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.study import Study
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query

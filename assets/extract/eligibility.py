@@ -1,10 +1,12 @@
 """A cohort's rules of eligibility, which `sql/extract/people.sql` applies to the table `candidates`."""
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.code_lists import ranges_table
+from collections.abc import Mapping, Sequence
+
+from lifecourse.assets.codes.lists import CodeRange, ranges_table
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.settings import Eligibility
-from lifecourse.assets.short_codes import note_short_codes
+from lifecourse.assets.settings.cohort import Eligibility
 from lifecourse.sql import query
 
 
@@ -49,4 +51,21 @@ def _check_entry_as_day(build: Build, rules: Eligibility) -> None:
         raise InputError(
             f"{build.study.file}: the eligibility of {build.step.cohort} is judged at entry, which is the first day of "
             f"everybody's records, so a rule on history or earlier disease sees next to nothing. {remedy}"
+        )
+
+
+def note_short_codes(build: Build, table: str, lists: Mapping[str, Sequence[CodeRange]], diagnoses: str) -> None:
+    """Caution about diagnoses of three characters, which a list of longer codes can neither take nor rule out.
+
+    `diagnoses` is a table or a subquery with the column `code`.
+    """
+    if all(len(edge) <= 3 for ranges in lists.values() for span in ranges for edge in (span.low, span.high)):
+        return
+    build.db.register("listed_ranges", ranges_table(lists))
+    for name, count in build.db.execute(query("short_codes").format(diagnoses=diagnoses)).fetchall():
+        build.caution(
+            table,
+            Caution.OUTCOME_MISSES_SHORT_CODES,
+            f'"{name}" has codes of four or more characters, so {count:,} diagnoses with only their first three do '
+            'not count for it. List whole categories, or in UK Biobank add "hospital" to the setting diagnoses.',
         )

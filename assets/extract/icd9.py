@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.extract.code_tables import icd9_targets
+from lifecourse.assets.codes.maps import icd9_targets
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.kinds import Field
-from lifecourse.assets.extract.files.reader import Unread
-from lifecourse.assets.study import QualitySettings
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.kinds import Field
+from lifecourse.assets.files.reader import Unread
+from lifecourse.assets.settings.sections import QualitySettings
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 from dateutil.relativedelta import relativedelta
 
+from lifecourse.assets.engine.database import connect
 from lifecourse.assets.errors import InputError, without_values
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.kinds import Field
-from lifecourse.assets.extract.files.reader import Reader
 from lifecourse.assets.extract.load import unread_measure
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.store.database import connect
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.kinds import Field
+from lifecourse.assets.files.reader import Reader
 from lifecourse.assets.study import Study
 from lifecourse.sql import query
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.kinds import FileKind
-from lifecourse.assets.steps import Step
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Step
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.kinds import FileKind
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import RAW_DIAGNOSES, RAW_PEOPLE
 from lifecourse.expectations.suite import Suite

@@ -5,18 +5,19 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from lifecourse.assets.attrition import attrition_table
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.extract.cohort import check_late_deaths, write_people_and_diagnoses
+import pyarrow as pa
+
+from lifecourse.assets.codes.maps import who_categories
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.rows import attrition_table
+from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.engine.withdrawn import key_path, withdrawals_version, withdrawn_from
+from lifecourse.assets.extract.cohort import WRONG_SEX, check_late_deaths, check_withdrawals, write_people_and_diagnoses
 from lifecourse.assets.extract.drift import check_drift
-from lifecourse.assets.extract.files.delivery import Delivery, survey
 from lifecourse.assets.extract.load import check_deaths_fit_diagnoses, check_people_in_doubt
-from lifecourse.assets.extract.profile import write_quality_profile
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.extract.withdrawal_list import check_withdrawals
-from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.withdrawn import key_path, withdrawals_version, withdrawn_from
+from lifecourse.assets.files.delivery import Delivery, survey
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import (
     ATTRITION,
@@ -156,3 +157,17 @@ def _centres(build: Build) -> None:
 def _accounts(build: Build) -> None:
     build.write("attrition", attrition_table(flow for key in build.step.inputs for flow in build.manifest(key).flows))
     write_quality_profile(build)
+
+
+def write_quality_profile(build: Build) -> None:
+    checks = [(key.table, m) for key in build.step.inputs for m in build.manifest(key).checks]
+    counted = [(table, m) for table, m in checks if m.name == WRONG_SEX or m.name.startswith("unreadable")]
+    columns = {
+        "step": pa.array([table for table, _ in counted], pa.string()),
+        "measure": pa.array([m.name for _, m in counted], pa.string()),
+        "count": pa.array([m.count for _, m in counted], pa.int64()),
+        "out_of": pa.array([m.out_of for _, m in counted], pa.int64()),
+    }
+    build.db.register("counted", pa.table(columns))
+    build.db.register("who_categories", who_categories())
+    build.write("quality_profile", query("extract/quality_profile"))

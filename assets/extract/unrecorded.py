@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
 from lifecourse.assets.errors import listed
-from lifecourse.assets.extract.settings import ByNation, Cohort
+from lifecourse.assets.settings.cohort import ByNation, Cohort
 
 _DAY = timedelta(1)
 _RECORDS = {"hospital": "diagnoses other than cancers", "cancer": "cancers", "death": "deaths"}

@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lifecourse.assets.delphi.sources import ModelSource
+from lifecourse.assets.engine.step import Folder
 from lifecourse.assets.evaluation.baseline import open_baseline
-from lifecourse.assets.generate.reading import count_people
-from lifecourse.assets.generate.trajectories import limits_of
-from lifecourse.assets.model.sources import ModelSource
+from lifecourse.assets.generate.trajectories import count_people, limits_of
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.assets.steps import Folder
 from lifecourse.expectations.generate import SYNTHETIC_RATE_RATIOS, impossible_lives
 from lifecourse.models.calendar_time import Calendar
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 # It has no real id, but a model can copy a person, so a withdrawal removes it.
 COHORT = Folder("synthetic_cohort", "People drawn from Delphi, as an extract of the source events.", holds_ids=True)
@@ -28,14 +27,14 @@ def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
     from lifecourse.assets.generate.extract import SyntheticCohort
     from lifecourse.assets.generate.privacy import Privacy
     from lifecourse.models.generate.enrolment import OLDEST_YEARS
-    from lifecourse.models.generate.incidence import Incidence
+    from lifecourse.models.generate.incidence import IncidenceComparison
     from lifecourse.models.generate.lives import count_faults
 
     model, settings = source.open(build), build.study.generate
     n_people = settings.people or min(count_people(build, "split = 'train'"), PAPER_PEOPLE)
     cohort, privacy = SyntheticCohort(model, n_people, settings.seed), Privacy(build, source, model)
     calendar = _calendar_of(build, model.outcomes)
-    incidence, faults = Incidence(model.outcomes, (0, OLDEST_YEARS), calendar), np.zeros(3, dtype=np.int64)
+    incidence, faults = IncidenceComparison(model.outcomes, (0, OLDEST_YEARS), calendar), np.zeros(3, dtype=np.int64)
     done, reported = 0, time.monotonic()
     for lives in cohort.write(build.folder(COHORT.table), build.threads):
         faults += count_faults(lives)

@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.settings import SYNTHETIC_MARK
+from lifecourse.assets.settings.cohort import SYNTHETIC_MARK
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.generate.editing import death_ages, occurrences
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, PAPER_UNTIL_YEARS, Enrolment, Recruits, lifestyle_of
+from lifecourse.models.generate.history_edits import death_ages, occurrences
 from lifecourse.models.generate.lives import in_batches, synthetic_lives
 from lifecourse.models.histories import DEATH, SEXES, Histories
 

@@ -6,16 +6,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.delphi.sources import ModelSource
+from lifecourse.assets.engine.build import Build, show_query
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.evaluation.baseline import open_baseline
-from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.assets.generate.reading import count_people, some_people
-from lifecourse.assets.model.sources import ModelSource
+from lifecourse.assets.generate.trajectories import count_people, some_people
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.generate import SYNTHETIC_PRIVACY
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.generate.editing import places
+from lifecourse.models.generate.history_edits import places
 from lifecourse.models.generate.likelihood import PEOPLE_AT_ONCE, losses_per_event
 from lifecourse.models.generate.privacy import Copies, Sign, nearest_people, telling_by_loss
 from lifecourse.models.histories import DEATH, Histories

@@ -2,16 +2,16 @@
 
 from functools import partial
 
+from lifecourse.assets.delphi.overlap import NEW_TO_THE_MODEL
+from lifecourse.assets.delphi.sources import delphi_sources
+from lifecourse.assets.delphi.training import TRAINING_VERSION
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.evaluation.auc import band_design, scores_everyone
 from lifecourse.assets.evaluation.baseline import BASELINE_TABLES
 from lifecourse.assets.generate.cohort import COHORT, build_cohort
 from lifecourse.assets.generate.student import STUDENT, score_student, train_student
 from lifecourse.assets.generate.trajectories import TRAJECTORY_SUITES, build_trajectories
-from lifecourse.assets.model.overlap import NEW_TO_THE_MODEL
-from lifecourse.assets.model.sources import delphi_sources
-from lifecourse.assets.model.training import TRAINING_VERSION
 from lifecourse.assets.split.outcomes import named_outcomes
-from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import AUC
 from lifecourse.expectations.generate import SYNTHETIC_AUC, SYNTHETIC_PRIVACY, SYNTHETIC_RATE_RATIOS

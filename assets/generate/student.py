@@ -5,17 +5,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.delphi.sources import ModelSource, open_model
+from lifecourse.assets.delphi.training import TUNING_SHARE, fit_bundle
+from lifecourse.assets.engine.build import show_query
+from lifecourse.assets.engine.database import connect, scan_parquet
+from lifecourse.assets.engine.step import Folder
 from lifecourse.assets.evaluation.auc import band_design, scored_batches
 from lifecourse.assets.evaluation.baseline import BASELINE
-from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.assets.extract.settings import SYNTHETIC_MARK
 from lifecourse.assets.generate.cohort import COHORT
 from lifecourse.assets.generate.trajectories import write_empty
-from lifecourse.assets.model.sources import ModelSource, open_model
-from lifecourse.assets.model.training import TUNING_SHARE, fit_bundle
+from lifecourse.assets.settings.cohort import SYNTHETIC_MARK
 from lifecourse.assets.split.histories import read_histories
-from lifecourse.assets.steps import Folder
-from lifecourse.assets.store.database import connect, scan_parquet
 from lifecourse.expectations.generate import SYNTHETIC_AUC
 from lifecourse.models.histories import Histories
 from lifecourse.models.knots import uniform_draws
@@ -23,7 +23,7 @@ from lifecourse.models.metrics.band_auc import band_auc
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 STUDENT = Folder("synthetic_delphi", "A Delphi trained on the synthetic cohort alone.", is_model=True)
 FEWEST_PEOPLE = 1000

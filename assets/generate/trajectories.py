@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.delphi.sources import ModelSource, person_draw
+from lifecourse.assets.engine.build import show_query
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.evaluation.baseline import BASELINE, codes_touched, open_baseline
-from lifecourse.assets.evaluation.summary import show_query
-from lifecourse.assets.generate.reading import count_people, some_people
-from lifecourse.assets.model.sources import ModelSource
+from lifecourse.assets.split.histories import read_histories
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.generate import (
     ALL_DISEASES,
@@ -26,8 +26,9 @@ from lifecourse.models.histories import DEATH, Histories, is_outcome
 from lifecourse.models.risk_sets import eve_of_records
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
     from lifecourse.models.delphi.model import Delphi
+
 
 TRAJECTORY_SUITES = (GENERATED_INCIDENCE, GENERATED_RATE_RATIOS, GENERATED_HITS, GENERATED_BURDEN)
 MOST_PEOPLE = 200_000
@@ -83,8 +84,8 @@ class _Experiments:
 
     def from_birth(self) -> tuple[pa.Table, pa.Table]:
         from lifecourse.models.generate import lives
-        from lifecourse.models.generate.editing import birthday, followed_until
-        from lifecourse.models.generate.incidence import Incidence
+        from lifecourse.models.generate.history_edits import birthday, followed_until
+        from lifecourse.models.generate.incidence import IncidenceComparison
 
         def generate(batch: NDArray[np.int64]) -> tuple[Histories, Histories]:
             real, ends = self.people.take(batch), np.minimum(self.ends[batch], birthday(self.ages[1]))
@@ -92,7 +93,7 @@ class _Experiments:
             generated = lives.continued(self.model, lives.sex_alone(real), starts, ends.max(axis=1), seed)
             return real, followed_until(generated, ends)
 
-        incidence = Incidence(self.model.outcomes, (0, self.ages[1]))
+        incidence = IncidenceComparison(self.model.outcomes, (0, self.ages[1]))
         for real, generated in lives.in_batches(self.model, len(self.people), self.build.threads, generate):
             self.faults += lives.count_faults(generated)
             incidence.add_real(real)
@@ -102,8 +103,8 @@ class _Experiments:
     def from_history(self) -> tuple[pa.Table, pa.Table]:
         """Also writes the hits and the burden."""
         from lifecourse.models.generate import lives
-        from lifecourse.models.generate.editing import birthday, followed_until
-        from lifecourse.models.generate.incidence import Incidence
+        from lifecourse.models.generate.history_edits import birthday, followed_until
+        from lifecourse.models.generate.incidence import IncidenceComparison
         from lifecourse.models.generate.outlook import Burden, Hits
 
         build, model, baseline = self.build, self.model, open_baseline(self.build)
@@ -122,7 +123,7 @@ class _Experiments:
             name: codes_touched(spans, codes) for name, spans in (_EARLIER | named_outcomes(build.study)).items()
         }
         incidence, burden = (
-            Incidence(model.outcomes, self.ages),
+            IncidenceComparison(model.outcomes, self.ages),
             Burden(model.outcomes, self.ages, earlier, ALL_DISEASES),
         )
         hits = {name: Hits(diseases, self.ages) for name in ("delphi", BASELINE)}
@@ -150,3 +151,13 @@ class _Experiments:
 
 def _united(column: str, tables: dict[str, pa.Table]) -> pa.Table:
     return pa.concat_tables(rows.append_column(column, pa.repeat(name, len(rows))) for name, rows in tables.items())
+
+
+def count_people(build: "Build", where: str) -> int:
+    return int(build.value(f"SELECT count(*) FROM follow_up WHERE {where}"))
+
+
+def some_people(build: "Build", where: str, most: int) -> Histories | None:
+    """Past `most` people, a random part of them, chosen by their ids."""
+    drawn = f"SELECT person_id FROM follow_up WHERE {where} ORDER BY {person_draw('generate')}, person_id LIMIT {most}"
+    return read_histories(build.db, f"person_id IN ({drawn})")

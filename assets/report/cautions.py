@@ -1,6 +1,6 @@
 """What to be careful of that follows from a cohort's facts, whatever its results."""
 
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.report.view import View
 
 _MADE_UP = {

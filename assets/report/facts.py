@@ -5,17 +5,16 @@ import platform
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
-from lifecourse.assets.cautions import Caution, cautions_named
+from lifecourse.assets.delphi.sources import ModelSource, delphi_sources
+from lifecourse.assets.engine.cautions import Caution, cautions_named
+from lifecourse.assets.engine.checksums import checksum
+from lifecourse.assets.engine.manifest import Manifest
+from lifecourse.assets.engine.step import Key, study_cutoffs
+from lifecourse.assets.engine.store import Store
+from lifecourse.assets.engine.versions import stored_code
 from lifecourse.assets.evaluation.auc import scores_everyone
-from lifecourse.assets.model.sources import ModelSource, delphi_sources
-from lifecourse.assets.plan import study_cutoffs
 from lifecourse.assets.report.results import RELEASED_FROM, CohortFacts, CutoffFacts, ModelFacts
-from lifecourse.assets.report.settings import data_kind, stated_settings
-from lifecourse.assets.steps import Key
-from lifecourse.assets.store.checksums import checksum
-from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.manifest import Manifest
-from lifecourse.assets.store.versions import stored_code
+from lifecourse.assets.report.stated_settings import data_kind, stated_settings
 from lifecourse.assets.study import Study
 
 _LIBRARIES = ("lifecourse", "torch", "numpy", "scipy", "scikit-learn", "statsmodels", "duckdb", "polars", "umap-learn")

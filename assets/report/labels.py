@@ -4,7 +4,7 @@ from functools import cache
 
 import polars as pl
 
-from lifecourse.assets.disease_names import chapter_name, disease_name
+from lifecourse.assets.codes.names import chapter_name, disease_name
 
 _CHAPTERS = {
     "I": "Infections",

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from lifecourse.assets.engine.database import scan_parquet, set_variables
+from lifecourse.assets.engine.manifest import Manifest
+from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.report.facts import cohort_facts
 from lifecourse.assets.report.results import Results
 from lifecourse.assets.report.sections.diseases import STRONGEST
 from lifecourse.assets.report.sections.explanation import COMMONEST, MIN_PEOPLE
 from lifecourse.assets.report.tables import NOT_DRAWN, STORED, schema_of
-from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.database import scan_parquet, set_variables
-from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.manifest import Manifest
 from lifecourse.assets.study import Study
 from lifecourse.sql import query
 

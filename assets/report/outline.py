@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lifecourse.assets.engine.step import NO_CUTOFF
 from lifecourse.assets.report.cautions import cautions, kind_of_training_data
 from lifecourse.assets.report.parts import Headline, Section, Topic
 from lifecourse.assets.report.results import CohortFacts, Results
@@ -23,7 +24,6 @@ from lifecourse.assets.report.sections.subgroups import subgroups
 from lifecourse.assets.report.sections.training import training
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import SOURCES
-from lifecourse.assets.steps import NO_CUTOFF
 
 # The curves of one disease take about 4 kB. A cohort's cut-offs share this many; the first always has its own.
 DISEASES_IN_DETAIL = 2600

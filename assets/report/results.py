@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, Field
 
-from lifecourse.assets.report.settings import DataKind
+from lifecourse.assets.report.stated_settings import DataKind
 
 # In the provenance of a released bundle: the checksum of the weights before their rare codes were taken out.
 RELEASED_FROM = "released_from_sha256"

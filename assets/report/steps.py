@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.report.settings import data_kind, stated_settings
-from lifecourse.assets.steps import Folder, Step
+from lifecourse.assets.engine.step import Folder, Step
+from lifecourse.assets.report.stated_settings import data_kind, stated_settings
 from lifecourse.assets.study import Study
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 REPORT = Folder("report", "One page, index.html, with every cohort's results; and their model cards and methods.")
 

@@ -3,9 +3,9 @@
 import polars as pl
 
 from lifecourse.expectations import bands, behrt, evaluation, explain, generate
+from lifecourse.expectations.delphi import TRAINING_CURVE
 from lifecourse.expectations.extract import ATTRITION, COVERAGE, QUALITY_PROFILE
 from lifecourse.expectations.learned import RECRUITMENT_AUC
-from lifecourse.expectations.model import TRAINING_CURVE
 from lifecourse.expectations.report import CALIBRATION_BINS, CHECKS, NOTES, POPULATION
 from lifecourse.expectations.split import CUTOFF_ATTRITION
 

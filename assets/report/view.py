@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from lifecourse.assets.engine.step import NO_CUTOFF
 from lifecourse.assets.evaluation.baseline import BASELINE
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
 from lifecourse.assets.report.tables import schema_of
 from lifecourse.assets.report.wording import model_label
-from lifecourse.assets.steps import NO_CUTOFF
 
 # In the order in which they are listed. MAIN is the first Delphi; VARIANT its other seeds and sizes.
 MAIN, VARIANT, COMPARATOR, AGE_SEX = range(4)

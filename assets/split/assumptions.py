@@ -2,10 +2,10 @@
 
 import json
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.extract.settings import Assumption
-from lifecourse.assets.steps import Key
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.settings.cohort import Assumption
 from lifecourse.expectations.suite import Measure
 
 # The reader's caution, the value of assume_no that answers it, and what the user then vouches for.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.suite import Measure
 from lifecourse.models.histories import OUTCOME_GROUPS

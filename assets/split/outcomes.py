@@ -1,6 +1,6 @@
 """Outcomes made of several codes: the two of Shmatko et al. (Nature, 2025), and the study's own."""
 
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.study import Study
 from lifecourse.models.risk_sets import ONE_SEX_CODES, only_sex
 

@@ -5,16 +5,16 @@ from functools import partial
 
 import pyarrow as pa
 
-from lifecourse.assets.attrition import attrition_table
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.code_lists import one_sex_ranges, ranges_table
-from lifecourse.assets.short_codes import note_short_codes
+from lifecourse.assets.codes.lists import one_sex_ranges, ranges_table
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.rows import attrition_table
+from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.extract.eligibility import note_short_codes
 from lifecourse.assets.split.assumptions import expect_what_rates_need
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.split.washout import write_follow_up
-from lifecourse.assets.steps import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query

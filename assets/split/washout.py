@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.models.washout import EDGES_DAYS, Arrivals, pile_up_days
 from lifecourse.sql import query
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lifecourse.models.behrt.encoding import CODE, PAD, Rows, masked_rows, next_visit_rows
-from lifecourse.models.behrt.plan import Plan
+from lifecourse.models.behrt.encoding import CODE, PAD, EncodedRows, masked_rows, next_visit_rows
+from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.visits import Visits
 
 PEOPLE_PER_CHUNK = 2048
@@ -45,7 +45,7 @@ def joined(parts: list[Tensor]) -> Tensor:
     return torch.cat(parts) if len(parts) > 1 else parts[0]
 
 
-def packed(rows: Rows, width: int, device: torch.device) -> tuple[Batch, np.ndarray]:
+def packed(rows: EncodedRows, width: int, device: torch.device) -> tuple[Batch, np.ndarray]:
     """The batch, longest history first, and the row that each of its people came from."""
     lengths = rows.lengths
     order = np.argsort(-lengths, kind="stable")
@@ -73,18 +73,18 @@ def seed_of(*key: object) -> int:
     return int.from_bytes(hashlib.sha256("\0".join(map(str, key)).encode()).digest()[:7])
 
 
-def example_rows(plan: Plan, visits: Visits, n_groups: int, rng: np.random.Generator) -> Rows:
+def example_rows(plan: BehrtPlan, visits: Visits, n_groups: int, rng: np.random.Generator) -> EncodedRows:
     if plan.stage == "masked":
         return masked_rows(visits, plan.shape, n_groups, rng)
     return next_visit_rows(visits, plan.shape, n_groups)
 
 
-def round_batches(plan: Plan, visits: Visits, n_groups: int, seed: int) -> Iterator[Rows]:
+def round_batches(plan: BehrtPlan, visits: Visits, n_groups: int, seed: int) -> Iterator[EncodedRows]:
     """Each person once an epoch. They are encoded a chunk at a time, so memory does not grow with the client."""
     rng, size = np.random.default_rng(seed), plan.batch_people
     people_per_chunk = max(1, PEOPLE_PER_CHUNK // size) * size
 
-    def batches() -> Iterator[Rows]:
+    def batches() -> Iterator[EncodedRows]:
         for _ in range(plan.local_epochs):
             for people in np.split(
                 rng.permutation(len(visits)), range(people_per_chunk, len(visits), people_per_chunk)

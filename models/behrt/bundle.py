@@ -14,7 +14,7 @@ from lifecourse.models.behrt.model import Behrt
 from lifecourse.models.behrt.plan import Shape, Stage
 from lifecourse.models.delphi.bundle import DESCRIPTION, WEIGHTS, WITHDRAWN
 from lifecourse.models.delphi.devices import choose_device
-from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.errors import ModelError
 
 FORMAT_VERSION = 1
 KIND = "behrt"

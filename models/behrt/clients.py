@@ -13,11 +13,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from lifecourse.models.behrt.batches import example_rows, packed, round_batches, seed_of
-from lifecourse.models.behrt.encoding import NO_TARGET, Rows
+from lifecourse.models.behrt.encoding import NO_TARGET, EncodedRows
 from lifecourse.models.behrt.graphs import GraphLearner
 from lifecourse.models.behrt.learners import CpuLearner, Learner, Mapper
 from lifecourse.models.behrt.network import Weights
-from lifecourse.models.behrt.plan import Plan
+from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.visits import Client
 from lifecourse.models.delphi.training import single_threaded_workers
 
@@ -31,7 +31,7 @@ class Update(NamedTuple):
     loss: float  # the mean over the round's batches, with dropout
 
 
-class Score(NamedTuple):
+class ScoreSums(NamedTuple):
     """Sums, so that those of several clients add up."""
 
     loss_sum: float
@@ -47,7 +47,7 @@ class Trainer:
     """
 
     def __init__(
-        self, plan: Plan, n_groups: int, device: torch.device, threads: int = 1, stop: Event | None = None
+        self, plan: BehrtPlan, n_groups: int, device: torch.device, threads: int = 1, stop: Event | None = None
     ) -> None:
         self.plan, self.n_groups, self.device = plan, n_groups, device
         # Ctrl-C reaches only the main thread, which then waits for the others.
@@ -85,17 +85,17 @@ class Trainer:
 
         return dict(self.workers.map(update, sorted(clients, key=lambda client: -len(client.fitting))))
 
-    def judge(self, weights: Weights, client: Client) -> Score:
+    def judge(self, weights: Weights, client: Client) -> ScoreSums:
         return self.judge_each(weights, [client])[client.name]
 
-    def judge_each(self, weights: Weights, clients: Sequence[Client]) -> dict[str, Score]:
+    def judge_each(self, weights: Weights, clients: Sequence[Client]) -> dict[str, ScoreSums]:
         self._learners(1)[0].hold(weights)
         each = self.workers.map if self.device.type == "cpu" else map
         scores = {}
         for client in clients:
             places = range(0, len(client.tuning), PEOPLE_PER_PASS)
             loss, score, count = sum(each(self._sums, [client] * len(places), places), torch.zeros(3)).tolist()
-            scores[client.name] = Score(loss, score, int(count), len(client.tuning))
+            scores[client.name] = ScoreSums(loss, score, int(count), len(client.tuning))
         return scores
 
     def memory(self) -> dict[str, Tensor]:
@@ -117,7 +117,7 @@ class Trainer:
         trained, loss = learner.fit(weights, batches, rates, seed, plan.way == "federated" or round == 1, mapper)
         return Update(trained, len(client.fitting), loss)
 
-    def _until_stopped(self, batches: Iterator[Rows]) -> Iterator[Rows]:
+    def _until_stopped(self, batches: Iterator[EncodedRows]) -> Iterator[EncodedRows]:
         for rows in batches:
             if any(stop.is_set() for stop in self._stops):
                 raise CancelledError

@@ -24,7 +24,7 @@ FIRST_YEAR, N_YEARS = 1900, 320
 CHOSEN_SHARE, HIDDEN_SHARE, SWAPPED_SHARE = 0.15, 0.8, 0.1
 
 
-class Rows(NamedTuple):
+class EncodedRows(NamedTuple):
     tokens: NDArray[np.int32]  # (people, length, fields); zeros are padding
     labels: NDArray[np.bool_]  # (people, groups), or (people, 0) where there are none
 
@@ -32,11 +32,11 @@ class Rows(NamedTuple):
     def lengths(self) -> Integers:
         return np.count_nonzero(self.tokens[..., CODE], axis=1)
 
-    def take(self, people: slice | Integers) -> "Rows":
-        return Rows(self.tokens[people], self.labels[people])
+    def take(self, people: slice | Integers) -> "EncodedRows":
+        return EncodedRows(self.tokens[people], self.labels[people])
 
 
-def input_rows(visits: Visits, shown: Integers, shape: Shape) -> Rows:
+def input_rows(visits: Visits, shown: Integers, shape: Shape) -> EncodedRows:
     """The last tokens of each person's first `shown` visits."""
     if ((shown < 1) | (shown > visits.n_visits)).any():
         raise ValueError("Each person must show at least one visit, and no more than they have.")
@@ -67,14 +67,14 @@ def input_rows(visits: Visits, shown: Integers, shape: Shape) -> Rows:
             position % 2,
         ]
     )
-    return Rows(tokens, np.zeros((len(visits), 0), dtype=bool))
+    return EncodedRows(tokens, np.zeros((len(visits), 0), dtype=bool))
 
 
-def next_visit_rows(visits: Visits, shape: Shape, n_groups: int) -> Rows:
-    return Rows(input_rows(visits, visits.given, shape).tokens, visits.next_groups(n_groups))
+def next_visit_rows(visits: Visits, shape: Shape, n_groups: int) -> EncodedRows:
+    return EncodedRows(input_rows(visits, visits.given, shape).tokens, visits.next_groups(n_groups))
 
 
-def masked_rows(visits: Visits, shape: Shape, n_groups: int, rng: np.random.Generator) -> Rows:
+def masked_rows(visits: Visits, shape: Shape, n_groups: int, rng: np.random.Generator) -> EncodedRows:
     """A chosen token stays in its place, beside its target. Only disease groups are chosen."""
     rows = input_rows(visits, visits.n_visits, shape)
     code, target = rows.tokens[..., CODE], rows.tokens[..., TARGET]

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from lifecourse.models.behrt.batches import example_rows
-from lifecourse.models.behrt.encoding import Rows
+from lifecourse.models.behrt.encoding import EncodedRows
 from lifecourse.models.behrt.learners import FixedLearner, Mapper
 from lifecourse.models.behrt.network import Weights, initial_weights
-from lifecourse.models.behrt.plan import Plan
+from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.visits import Visits
-from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.errors import ModelError
 
 # A replay runs the same kernels on the same random numbers. A stale batch, rate or mask is off by tenths.
 _MOST_TRIAL_GAP = 0.02
@@ -29,7 +29,7 @@ class GraphLearner(FixedLearner):
     A batch of 8 leaves most of a GPU idle, so each learner has its own stream and its own generator for dropout.
     """
 
-    def __init__(self, plan: Plan, n_groups: int, device: torch.device) -> None:
+    def __init__(self, plan: BehrtPlan, n_groups: int, device: torch.device) -> None:
         try:
             super().__init__(plan, n_groups, device)
             self.stream, self.generator = torch.cuda.Stream(device), torch.Generator(device)
@@ -57,7 +57,13 @@ class GraphLearner(FixedLearner):
             self.graph.replay()
 
     def fit(
-        self, weights: Weights, batches: Iterator[Rows], rates: list[float], seed: int, is_fresh: bool, mapper: Mapper
+        self,
+        weights: Weights,
+        batches: Iterator[EncodedRows],
+        rates: list[float],
+        seed: int,
+        is_fresh: bool,
+        mapper: Mapper,
     ) -> tuple[Weights, float]:
         self.generator.manual_seed(seed)
         self.stream.wait_stream(torch.cuda.default_stream(self.device))
@@ -77,7 +83,7 @@ class GraphLearner(FixedLearner):
         return trial
 
 
-def _made_up(plan: Plan, n_groups: int, rng: np.random.Generator) -> Visits:
+def _made_up(plan: BehrtPlan, n_groups: int, rng: np.random.Generator) -> Visits:
     """One batch of people, each with three visits of eight groups."""
     n_people, n_visits = plan.batch_people, 3 * plan.batch_people
     return Visits.from_counts(

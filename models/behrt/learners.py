@@ -11,9 +11,9 @@ from torch.nn import functional
 from torch.optim.adamw import adamw
 
 from lifecourse.models.behrt.batches import PEOPLE_PER_CHUNK, Batch, packed
-from lifecourse.models.behrt.encoding import N_FIELDS, Rows
+from lifecourse.models.behrt.encoding import N_FIELDS, EncodedRows
 from lifecourse.models.behrt.network import Weights, new_network
-from lifecourse.models.behrt.plan import Plan
+from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.delphi.dropout import Dropout, MaskPool
 
 Mapper = Callable[..., Iterable]
@@ -26,7 +26,7 @@ _STEPS_PAST_CORRECTION = 1e6
 class Learner:
     """All weights lie in one vector, the matrices first, so that an update is a few calls on long vectors."""
 
-    def __init__(self, plan: Plan, n_groups: int, device: torch.device) -> None:
+    def __init__(self, plan: BehrtPlan, n_groups: int, device: torch.device) -> None:
         self.plan, self.device = plan, device
         self.network = new_network(plan.shape, plan.stage, n_groups)
         self.network.to(device)
@@ -43,7 +43,13 @@ class Learner:
         self.rate, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
 
     def fit(
-        self, weights: Weights, batches: Iterator[Rows], rates: list[float], seed: int, is_fresh: bool, mapper: Mapper
+        self,
+        weights: Weights,
+        batches: Iterator[EncodedRows],
+        rates: list[float],
+        seed: int,
+        is_fresh: bool,
+        mapper: Mapper,
     ) -> tuple[Weights, float]:
         """The new weights and the mean loss. `is_fresh` starts the optimiser anew."""
         self.hold(weights)
@@ -58,7 +64,7 @@ class Learner:
         result = {name: weight.detach().to("cpu", copy=True) for name, weight in self.named.items()}
         return result, float(self.loss) / len(rates)
 
-    def make_steps(self, batches: Iterator[Rows], rates: list[float], seed: int, mapper: Mapper) -> None:
+    def make_steps(self, batches: Iterator[EncodedRows], rates: list[float], seed: int, mapper: Mapper) -> None:
         raise NotImplementedError
 
     @torch.no_grad()
@@ -107,7 +113,7 @@ class Learner:
 class CpuLearner(Learner):
     """A large batch is cut into fixed parts whose gradients add up in order, so threads change no bit."""
 
-    def make_steps(self, batches: Iterator[Rows], rates: list[float], seed: int, mapper: Mapper) -> None:
+    def make_steps(self, batches: Iterator[EncodedRows], rates: list[float], seed: int, mapper: Mapper) -> None:
         masks = _mask_pool(self.plan.dropout) if self.plan.dropout else None
         for step, (rows, rate) in enumerate(zip(batches, rates, strict=True)):
             places = range(0, len(rows.tokens), PEOPLE_PER_CPU_PART)
@@ -132,7 +138,7 @@ def _mask_pool(share: float) -> MaskPool:
 class FixedLearner(Learner):
     """Every step works on the same tensors, and asks for no value in them."""
 
-    def __init__(self, plan: Plan, n_groups: int, device: torch.device) -> None:
+    def __init__(self, plan: BehrtPlan, n_groups: int, device: torch.device) -> None:
         super().__init__(plan, n_groups, device)
         size, n_labels = plan.batch_people, n_groups * (plan.stage == "next_visit")
         tokens = torch.zeros((size * plan.shape.length, N_FIELDS), dtype=torch.int64, device=device)
@@ -142,7 +148,7 @@ class FixedLearner(Learner):
     def step(self) -> None:
         self.update(*self.gradients(self.batch, self.dropout, self.network.count(self.batch)))
 
-    def make_steps(self, batches: Iterator[Rows], rates: list[float], seed: int, mapper: Mapper) -> None:
+    def make_steps(self, batches: Iterator[EncodedRows], rates: list[float], seed: int, mapper: Mapper) -> None:
         steps = zip(batches, rates, strict=True)
         while chunk := list(islice(steps, max(1, PEOPLE_PER_CHUNK // self.plan.batch_people))):
             tokens = self._uploaded([rows.tokens for rows, _ in chunk]).flatten(1, 2)

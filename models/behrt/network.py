@@ -20,7 +20,7 @@ from lifecourse.models.behrt.encoding import (
     TARGET,
     YEAR,
 )
-from lifecourse.models.behrt.plan import Plan, Shape, Stage
+from lifecourse.models.behrt.plan import BehrtPlan, Shape, Stage
 from lifecourse.models.delphi.dropout import Dropout
 from lifecourse.models.delphi.kernels import attention
 
@@ -78,7 +78,7 @@ def sinusoids(length: int, width: int) -> Tensor:
     return torch.where(dimension % 2 == 0, angle.sin(), angle.cos()).float()
 
 
-class Layer(nn.Module):
+class EncoderLayer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.heads = shape.heads
@@ -104,7 +104,7 @@ class Encoder(nn.Module):
     def __init__(self, shape: Shape, n_groups: int) -> None:
         super().__init__()
         self.embeddings = Embeddings(shape, n_groups)
-        self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
+        self.layers = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.layers))
 
     def forward(self, batch: Batch, dropout: Dropout | None, only_cls: bool = False) -> Tensor:
         """(tokens, width), or (people, width) where the last layer need work on CLS only."""
@@ -194,7 +194,7 @@ def new_network(shape: Shape, stage: Stage, n_groups: int) -> Network:
     return (MaskedNetwork if stage == "masked" else NextVisitNetwork)(shape, n_groups)
 
 
-def initial_weights(plan: Plan, n_groups: int, start: Weights | None = None) -> Weights:
+def initial_weights(plan: BehrtPlan, n_groups: int, start: Weights | None = None) -> Weights:
     """Drawn from the seed alone, so the three ways start alike. The whole encoder of `start` is then put in."""
     weights = dict(new_network(plan.shape, plan.stage, n_groups).state_dict())
     for name, weight in weights.items():

@@ -25,7 +25,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BehrtPlan:
     shape: Shape
     stage: Stage
     way: Way
@@ -45,7 +45,7 @@ class Plan:
     seed: int = 0
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Plan":
+    def from_dict(cls, values: dict[str, Any]) -> "BehrtPlan":
         return cls(**{**values, "shape": Shape(**values["shape"])})
 
     def n_batches(self, n_people: int) -> int:
@@ -80,7 +80,7 @@ def choose_plan(
     seed: int = 0,
     min_visits: int = 1,
     most_steps: int | None = None,
-) -> Plan:
+) -> BehrtPlan:
     """`sizes` are the clients' numbers of fitting people; for `local`, that one centre's. `most_steps` caps `auto`."""
     sizes = sorted(size for size in sizes if size) if way == "federated" else [sum(sizes)]
     if not sum(sizes):
@@ -89,18 +89,18 @@ def choose_plan(
     return replace(plan, seed=seed, min_visits=min_visits)
 
 
-def _paper_plan(shape: Shape, stage: Stage, way: Way) -> Plan:
-    plan = Plan(shape, stage, way, rounds=500, batch_people=8, learning_rate=3e-5, optimiser="bert_adam")
+def _paper_plan(shape: Shape, stage: Stage, way: Way) -> BehrtPlan:
+    plan = BehrtPlan(shape, stage, way, rounds=500, batch_people=8, learning_rate=3e-5, optimiser="bert_adam")
     if way == "federated":
         return replace(plan, local_epochs=10, client_share=0.1)
     return replace(plan, batch_people=256) if (stage, way) == ("masked", "central") else plan
 
 
-def _auto_plan(shape: Shape, stage: Stage, way: Way, sizes: list[int], most_steps: int | None) -> Plan:
+def _auto_plan(shape: Shape, stage: Stage, way: Way, sizes: list[int], most_steps: int | None) -> BehrtPlan:
     """All three ways follow one rule, so a centre alone makes more epochs than the pooled people do."""
     n_people = sum(sizes)
     share = max(0.5, min(1.0, _FEWEST_AUTO_CLIENTS / len(sizes)))
-    plan = Plan(shape, stage, way, 1, 32, 3e-3, client_share=share, redraws_given=True)
+    plan = BehrtPlan(shape, stage, way, 1, 32, 3e-3, client_share=share, redraws_given=True)
     epochs = min(max(3, 40 / n_people**0.25), 12, n_people) * (0.5 if stage == "masked" else 1)
     if shape.width >= _LARGE_WIDTH:
         plan, epochs = replace(plan, learning_rate=1e-3), 4 * epochs

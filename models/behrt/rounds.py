@@ -15,11 +15,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from lifecourse.models.behrt.batches import seed_of
-from lifecourse.models.behrt.clients import Score, Update
+from lifecourse.models.behrt.clients import ScoreSums, Update
 from lifecourse.models.behrt.network import Weights
-from lifecourse.models.behrt.plan import Plan
-from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.delphi.job import FEWEST_TUNING_PEOPLE
+from lifecourse.models.errors import ModelError
 
 CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 30.0
@@ -34,7 +34,7 @@ class Federation(Protocol):
 
     def update(self, weights: Weights, round: int, names: Sequence[str]) -> Mapping[str, Update]: ...
 
-    def judge(self, weights: Weights) -> Mapping[str, Score]: ...
+    def judge(self, weights: Weights) -> Mapping[str, ScoreSums]: ...
 
 
 class Round(NamedTuple):
@@ -48,7 +48,7 @@ class Round(NamedTuple):
     bytes_sent: int  # so far, in both directions
 
 
-class Outcome(NamedTuple):
+class RoundsResult(NamedTuple):
     weights: Weights
     best_round: int
     curve: list[Round]
@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
 class _Progress:
     curve: list[Round] = field(default_factory=list)
     best_round: int = 0
-    best_scores: dict[str, Score] = field(default_factory=dict)
+    best_scores: dict[str, ScoreSums] = field(default_factory=dict)
 
 
 def sample_clients(sizes: Mapping[str, int], share: float, seed: int, round: int) -> list[str]:
@@ -82,14 +82,14 @@ def average(updates: Mapping[str, Update]) -> Weights:
 
 
 def run_rounds(
-    plan: Plan,
+    plan: BehrtPlan,
     federation: Federation,
     weights: Weights,
     checkpoint: Path | None = None,
     key: str = "",
     report: Callable[[str], None] = lambda text: None,
     memory: Mapping[str, Tensor] | None = None,
-) -> Outcome:
+) -> RoundsResult:
     """`key` tells this run's checkpoint from one on other data. `memory` is saved with it, and restored in place."""
     identity = json.dumps([CHECKPOINT_FORMAT, asdict(plan), key])
     weights, best = ({name: weight.clone() for name, weight in weights.items()} for _ in range(2))
@@ -130,10 +130,10 @@ def run_rounds(
             known = [f", tuning score {r.tuning_score:.4f}" for r in progress.curve if r.tuning_score is not None]
             report(f"{unit} {round:,} of {plan.rounds:,}{known[-1] if known else ''}, about {minutes} min left")
             reported = now
-    return Outcome(best, progress.best_round, progress.curve)
+    return RoundsResult(best, progress.best_round, progress.curve)
 
 
-def _is_better(scores: Mapping[str, Score], best: Mapping[str, Score]) -> bool:
+def _is_better(scores: Mapping[str, ScoreSums], best: Mapping[str, ScoreSums]) -> bool:
     """On the clients that judged both rounds. With too few people to tell, the later round wins."""
     both = sorted(scores.keys() & best.keys())
     if sum(scores[name].n_people for name in both) < FEWEST_TUNING_PEOPLE:
@@ -141,7 +141,7 @@ def _is_better(scores: Mapping[str, Score], best: Mapping[str, Score]) -> bool:
     return sum(scores[name].score_sum - best[name].score_sum for name in both) > 0
 
 
-def _round(round: int, updates: Mapping[str, Update], scores: Mapping[str, Score], bytes_sent: int) -> Round:
+def _round(round: int, updates: Mapping[str, Update], scores: Mapping[str, ScoreSums], bytes_sent: int) -> Round:
     n_examples, count = sum(u.n_examples for u in updates.values()), sum(s.count for s in scores.values())
     return Round(
         round,
@@ -173,6 +173,6 @@ def _restore(path: Path | None, identity: str, state: dict[str, Tensor]) -> _Pro
                 tensor.copy_(stored[name])
             progress = _Progress(**json.loads(file.metadata()["progress"]))
             progress.curve = [Round(*round) for round in progress.curve]
-            progress.best_scores = {name: Score(*score) for name, score in progress.best_scores.items()}
+            progress.best_scores = {name: ScoreSums(*score) for name, score in progress.best_scores.items()}
             return progress
     return None

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import torch
 
-from lifecourse.models.behrt.clients import Score, Trainer, Update
+from lifecourse.models.behrt.clients import ScoreSums, Trainer, Update
 from lifecourse.models.behrt.model import Behrt
 from lifecourse.models.behrt.network import Weights, initial_weights
-from lifecourse.models.behrt.plan import Plan
+from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.rounds import Round, run_rounds
 from lifecourse.models.behrt.visits import Client, pooled
 from lifecourse.models.delphi.training import single_threaded_workers
@@ -27,8 +27,8 @@ _MOST_JOBS_AHEAD = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    plan: Plan
+class BehrtJob:
+    plan: BehrtPlan
     groups: tuple[str, ...]
     clients: Sequence[Client]
     start: Weights | None = None  # of pre-training
@@ -36,7 +36,7 @@ class Job:
     label: str = ""  # opens each line of progress
 
 
-class Trained(NamedTuple):
+class TrainedBehrt(NamedTuple):
     model: Behrt
     best_round: int
     curve: list[Round]
@@ -60,17 +60,17 @@ class Simulation:
     def update(self, weights: Weights, round: int, names: Sequence[str]) -> Mapping[str, Update]:
         return self.trainer.update_each(weights, [self.clients[name] for name in names], round)
 
-    def judge(self, weights: Weights) -> Mapping[str, Score]:
+    def judge(self, weights: Weights) -> Mapping[str, ScoreSums]:
         return self.trainer.judge_each(weights, list(self.clients.values()))
 
 
 def train(
-    job: Job,
+    job: BehrtJob,
     device: torch.device,
     threads: int = 1,
     report: Report = lambda text: None,
     stop: threading.Event | None = None,
-) -> Trained:
+) -> TrainedBehrt:
     """The weights depend neither on `threads` nor on whether the run was stopped and went on."""
     plan, clients = job.plan, [pooled(job.clients)] if job.plan.way == "central" else job.clients
     if plan.way == "local" and len(clients) != 1:
@@ -89,19 +89,19 @@ def train(
             trainer.memory(),
         )
     model = Behrt(plan.shape, plan.stage, job.groups, outcome.weights, device)
-    return Trained(model, outcome.best_round, outcome.curve)
+    return TrainedBehrt(model, outcome.best_round, outcome.curve)
 
 
 def train_each(
-    jobs: Iterable[Job], device: torch.device, threads: int = 1, report: Report = lambda text: None
-) -> Iterator[Trained]:
+    jobs: Iterable[BehrtJob], device: torch.device, threads: int = 1, report: Report = lambda text: None
+) -> Iterator[TrainedBehrt]:
     """In order. A small batch cannot keep two cores busy, so on a CPU the jobs share the threads out."""
     jobs = iter(jobs)
     first = list(islice(jobs, threads if device.type == "cpu" else 1))
     if len(first) <= 1:
         yield from (train(job, device, threads, report) for job in chain(first, jobs))
         return
-    stop, begun = threading.Event(), deque[Future[Trained]]()
+    stop, begun = threading.Event(), deque[Future[TrainedBehrt]]()
     with single_threaded_workers(len(first)) as workers:
         try:
             for job in chain(first, jobs):

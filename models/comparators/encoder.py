@@ -27,7 +27,7 @@ _SCORED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Plan:
+class EncoderPlan:
     width: int
     feedforward: int
     learning_rate: float
@@ -38,21 +38,21 @@ class Plan:
     heads: int = 2
 
 
-def encoder_plan(preset: str, n_cases: int, device_type: str) -> Plan:
+def encoder_plan(preset: str, n_cases: int, device_type: str) -> EncoderPlan:
     """The paper gives the size, with PyTorch's default feed-forward width, but not how it was trained."""
-    steps_a_pass = math.ceil(min(n_cases * (1 + CONTROLS_PER_CASE), MOST_EXAMPLES) / Plan.batch)
-    plan = Plan(128, 2048, 3e-4, max(500, 4 * steps_a_pass), reads_time=False)
+    steps_a_pass = math.ceil(min(n_cases * (1 + CONTROLS_PER_CASE), MOST_EXAMPLES) / EncoderPlan.batch)
+    plan = EncoderPlan(128, 2048, 3e-4, max(500, 4 * steps_a_pass), reads_time=False)
     if preset == "paper":
         return plan
     if n_cases < _LARGE_CASES:
-        return Plan(32, 64, 5e-3, max(100, 2 * steps_a_pass), reads_time=True)
+        return EncoderPlan(32, 64, 5e-3, max(100, 2 * steps_a_pass), reads_time=True)
     if device_type == "cpu":
         return replace(plan, width=64, feedforward=128, learning_rate=2e-3, reads_time=True)
     return replace(plan, learning_rate=5e-4, reads_time=True)
 
 
-class Network(nn.Module):
-    def __init__(self, plan: Plan, n_tokens: int, n_outcomes: int) -> None:
+class EncoderNetwork(nn.Module):
+    def __init__(self, plan: EncoderPlan, n_tokens: int, n_outcomes: int) -> None:
         super().__init__()
         self.reads_time = plan.reads_time
         self.tokens = nn.Embedding(1 + N_AGE_TOKENS + n_tokens, plan.width)
@@ -102,9 +102,9 @@ class _Inputs:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class FittedEncoder:
     vocabulary: tuple[str, ...]
-    network: Network
+    network: EncoderNetwork
 
     def scores(self, histories: Histories, age_days: NDArray[np.float32]) -> NDArray[np.float32]:
         """(people, outcomes)"""
@@ -114,11 +114,11 @@ class Encoder:
 def fit_encoder(
     histories: Histories,
     examples: Examples,
-    plan: Plan,
+    plan: EncoderPlan,
     seed: int,
     device: torch.device,
     progress: Callable[[str], None] = lambda text: None,
-) -> Encoder:
+) -> FittedEncoder:
     """One network for all the outcomes of `examples`, with the weights that did best on the tuning ones."""
     random = np.random.default_rng(seed)
     rows, weights = thin(examples.labels, CONTROLS_PER_CASE, MOST_EXAMPLES, random)
@@ -136,7 +136,7 @@ def fit_encoder(
 
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        network = Network(plan, len(vocabulary), len(examples.outcomes)).to(device)
+        network = EncoderNetwork(plan, len(vocabulary), len(examples.outcomes)).to(device)
         fitting, tuning = np.flatnonzero(~tunes), np.flatnonzero(tunes)
         share = (target * weight)[fitting].sum(0) / weight[fitting].sum(0)
         network.head.bias.data = share.logit(eps=1e-6)
@@ -163,7 +163,7 @@ def fit_encoder(
                 break
     if best:
         network.load_state_dict(best)
-    return Encoder(vocabulary, network)
+    return FittedEncoder(vocabulary, network)
 
 
 def _batches(
@@ -177,7 +177,7 @@ def _batches(
 
 
 @torch.no_grad()
-def _logits(network: Network, inputs: _Inputs, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+def _logits(network: EncoderNetwork, inputs: _Inputs, rows: NDArray[np.int64]) -> NDArray[np.float32]:
     """For `rows` in rising order."""
     device, batches = network.head.weight.device, inputs.by_length(rows, _SCORED_AT_ONCE)
     logits = torch.cat([network.eval()(*inputs.batch(batch, device)) for batch in batches])

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
-from lifecourse.models.delphi.errors import ModelError
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import network_with
 from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import published_vocabulary, read_labels
+from lifecourse.models.errors import ModelError
 
 _OUR_NAMES = {
     "_orig_mod.": "",

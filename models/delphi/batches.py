@@ -72,7 +72,7 @@ class _Ragged:
         return [array[index] * is_own.view(*is_own.shape, *[1] * (array.dim() - 1)) for array in self.arrays]
 
 
-class Cohort:
+class DeviceCohort:
     """The tokens that the vocabulary knows. Shapes depend only on the number of people, for a CUDA graph's sake."""
 
     longest: NDArray[np.int64]  # the most positions that each person's row can have
@@ -90,7 +90,7 @@ class Cohort:
         return torch.rand(len(people), columns, generator=generator, device=self.device)
 
 
-class PublishedCohort(Cohort):
+class PublishedCohort(DeviceCohort):
     def __init__(self, histories: Histories, vocabulary: Sequence[str], device: torch.device) -> None:
         super().__init__(device)
         token, known, offsets = _known(histories, vocabulary)
@@ -113,7 +113,7 @@ class PublishedCohort(Cohort):
         return Rows(token.gather(1, kept), age_days.gather(1, kept))
 
 
-class FollowedCohort(Cohort):
+class FollowedCohort(DeviceCohort):
     def __init__(self, histories: Histories, vocabulary: Sequence[str], device: torch.device) -> None:
         super().__init__(device)
         token, known, offsets = _known(histories, vocabulary)

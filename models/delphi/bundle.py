@@ -14,11 +14,11 @@ from torch import Tensor
 from lifecourse.models.delphi.authors import load_checkpoint
 from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.devices import choose_device
-from lifecourse.models.delphi.errors import ModelError
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import network_with
 from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
+from lifecourse.models.errors import ModelError
 from lifecourse.models.histories import DEATH
 
 FORMAT_VERSION = 2

@@ -2,7 +2,7 @@
 
 import torch
 
-from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.errors import ModelError
 
 
 def choose_device(name: str = "auto") -> torch.device:

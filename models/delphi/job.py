@@ -16,11 +16,11 @@ from torch import distributed
 
 from lifecourse.models.delphi.bundle import save_bundle
 from lifecourse.models.delphi.devices import choose_device
-from lifecourse.models.delphi.errors import ModelError
 from lifecourse.models.delphi.plan import auto_plan, paper_plan
 from lifecourse.models.delphi.steppers import process_place
 from lifecourse.models.delphi.training import Check, Progress, train
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, encode, observed_vocabulary, published_vocabulary
+from lifecourse.models.errors import ModelError
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.risk_sets import time_at_risk
 
@@ -31,7 +31,7 @@ _ARRAYS = [field.name for field in fields(Histories) if field.name != "names"]
 
 
 @dataclass(frozen=True)
-class Job:
+class DelphiJob:
     bundle: str  # the folder to write
     provenance: dict[str, object]
     preset: str = "auto"
@@ -139,7 +139,7 @@ def mean_washout_days(people: Histories) -> float | None:
 
 def _run_under_torchrun(scratch: Path) -> None:
     given = json.loads((scratch / "job.json").read_bytes())
-    job, arrays = Job(**given["job"]), np.load(scratch / "people.npz")
+    job, arrays = DelphiJob(**given["job"]), np.load(scratch / "people.npz")
     people = Histories(tuple(given["names"]), *(arrays[name] for name in _ARRAYS))
     is_cuda = choose_device(job.device).type == "cuda"
     if is_cuda:

@@ -90,7 +90,7 @@ def sparsity_gradient(effects: Tensor) -> Tensor:
     )
 
 
-class Moments(NamedTuple):
+class QuadraturePoints(NamedTuple):
     """Each (people, moments). A rate at these ages, times the days, adds up to its integral on average."""
 
     age_days: Tensor
@@ -98,7 +98,7 @@ class Moments(NamedTuple):
     days: Tensor
 
 
-def draw_moments(rows: FollowedRows) -> Moments:
+def draw_moments(rows: FollowedRows) -> QuadraturePoints:
     """Some spread evenly over all the time, some over that from entry, and one soon after each token.
 
     Rates can be a hundred times higher in the first days, so that one is drawn evenly in the log of the time since.
@@ -123,7 +123,7 @@ def draw_moments(rows: FollowedRows) -> Moments:
     density = torch.where(is_soon, 1 / ((since + _FIRST_DAYS) * their_log_reach), 0)
     density = density + torch.where((age_days[:, None] >= opens) & (apart > 0), 1 / apart, 0).sum(1)
     was_drawn = torch.cat([reach > 0, (apart > 0).expand(-1, -1, _EVEN_MOMENTS).flatten(1)], dim=1)
-    return Moments(age_days, last, torch.where(was_drawn & (density > 0), 1 / density, 0))
+    return QuadraturePoints(age_days, last, torch.where(was_drawn & (density > 0), 1 / density, 0))
 
 
 def last_before(rows: Rows, age_days: Tensor) -> Tensor:
@@ -177,7 +177,7 @@ class CensoredLoss(nn.Module):
         sums[1].index_add_(0, year.flatten(), expected.flatten(0, 1))
         return sums.view(2, *self.base.levels.shape)
 
-    def exposure(self, rows: FollowedRows, moments: Moments) -> Tensor:
+    def exposure(self, rows: FollowedRows, moments: QuadraturePoints) -> Tensor:
         """(people, moments, tokens): the cases that the base rates expect of each moment."""
         age_days = moments.age_days[..., None]
         is_seen = ((rows.starts[:, None] < age_days[..., None]) & (age_days[..., None] <= rows.ends[:, None])).any(2)

@@ -15,7 +15,7 @@ _STEPS_TO_STOP_WITHIN = 1500
 
 
 @dataclass(frozen=True)
-class Plan:
+class DelphiPlan:
     shape: Architecture
     steps: int
     batch_people: int
@@ -29,7 +29,7 @@ class Plan:
     fewest_steps: int = 0  # the loss may rise for a while before it falls
     seed: int = 0
 
-    def resized(self, layers: int, width: int, heads: int | None = None) -> "Plan":
+    def resized(self, layers: int, width: int, heads: int | None = None) -> "DelphiPlan":
         """By default, as many heads as keep them nearest to the plan's own head width."""
         head_width = self.shape.width / self.shape.heads
         divisors = (count for count in range(1, width + 1) if width % count == 0)
@@ -37,9 +37,9 @@ class Plan:
         return replace(self, shape=replace(self.shape, layers=layers, width=width, heads=heads))
 
 
-def paper_plan(n_people: int, steps: int | None = None, seed: int = 0) -> Plan:
+def paper_plan(n_people: int, steps: int | None = None, seed: int = 0) -> DelphiPlan:
     steps = steps or 200_000
-    return Plan(
+    return DelphiPlan(
         Architecture(layers=12, heads=12, width=120),
         steps=steps,
         batch_people=min(128, n_people),
@@ -60,7 +60,7 @@ def auto_plan(
     steps: int | None = None,
     seed: int = 0,
     can_stop: bool = True,
-) -> Plan:
+) -> DelphiPlan:
     is_large = n_events >= _LARGE_EVENTS
     is_sparse = n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
     is_large_on_gpu = is_large and device_type == "cuda"
@@ -69,7 +69,7 @@ def auto_plan(
     usual_steps = max(20, round(3 * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
     steps = steps or max(usual_steps, _STEPS_TO_STOP_WITHIN * can_stop)
     pace = min(steps, usual_steps)
-    return Plan(
+    return DelphiPlan(
         Architecture(layers, width // 16, width, "hazard", 16 if has_full_table else width, has_full_table),
         steps=steps,
         batch_people=min(128, n_people),

@@ -17,11 +17,11 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
-from lifecourse.models.delphi.batches import Cohort, Rows, Schedule
+from lifecourse.models.delphi.batches import DeviceCohort, Rows, Schedule
 from lifecourse.models.delphi.devices import precision
 from lifecourse.models.delphi.dropout import Dropout, MaskPool
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss, sparsity_gradient
-from lifecourse.models.delphi.plan import Plan
+from lifecourse.models.delphi.plan import DelphiPlan
 
 Loss = CensoredLoss | PublishedLoss
 
@@ -47,7 +47,7 @@ class BatchLoss(nn.Module):
 class Stepper:
     """The optimiser, the moving average of the weights, and the order of the people."""
 
-    def __init__(self, loss: Loss, cohort: Cohort, plan: Plan, bf16: bool) -> None:
+    def __init__(self, loss: Loss, cohort: DeviceCohort, plan: DelphiPlan, bf16: bool) -> None:
         self.loss, self.cohort, self.plan, self.bf16 = loss, cohort, plan, bf16
         self.device = cohort.device
         self.rank, self.processes = process_place()
@@ -113,7 +113,7 @@ class Stepper:
 class CpuStepper(Stepper):
     """Each block runs on one thread and the gradients add up in order, so the number of threads changes no bit."""
 
-    def __init__(self, loss: Loss, cohort: Cohort, plan: Plan, bf16: bool, threads: Executor) -> None:
+    def __init__(self, loss: Loss, cohort: DeviceCohort, plan: DelphiPlan, bf16: bool, threads: Executor) -> None:
         super().__init__(loss, cohort, plan, bf16)
         self.threads = threads
         self.masks = MaskPool(plan.dropout, plan.seed) if plan.dropout else None
@@ -162,7 +162,9 @@ class CpuStepper(Stepper):
 class GraphStepper(Stepper):
     """Fixed shapes, so that building the batch, both passes and the update replay as one CUDA graph."""
 
-    def __init__(self, loss: Loss, cohort: Cohort, plan: Plan, bf16: bool, compiled: bool | None = None) -> None:
+    def __init__(
+        self, loss: Loss, cohort: DeviceCohort, plan: DelphiPlan, bf16: bool, compiled: bool | None = None
+    ) -> None:
         super().__init__(loss, cohort, plan, bf16)
         size = plan.batch_people
         # Published histories are short, and one block launches the fewest kernels.
@@ -234,7 +236,7 @@ def _rounded_up(length: int) -> int:
     return -(-length // step) * step
 
 
-def learning_rate(plan: Plan, step: int) -> float:
+def learning_rate(plan: DelphiPlan, step: int) -> float:
     """A linear warm-up, then half a cosine down to a tenth."""
     if step < plan.warmup_steps:
         return plan.learning_rate * (step + 1) / plan.warmup_steps

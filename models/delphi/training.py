@@ -19,13 +19,13 @@ from torch import Tensor, distributed
 
 from lifecourse.models.calendar_time import fit_levels
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates, fit_base_rates
-from lifecourse.models.delphi.batches import Cohort, FollowedCohort, PublishedCohort, Rows
+from lifecourse.models.delphi.batches import DeviceCohort, FollowedCohort, PublishedCohort, Rows
 from lifecourse.models.delphi.death_effects import fit_death_effects
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import HazardNetwork, network_of
-from lifecourse.models.delphi.plan import Plan
+from lifecourse.models.delphi.plan import DelphiPlan
 from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper, Loss, Stepper, process_place, sorted_blocks
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 from lifecourse.models.histories import Histories
@@ -55,7 +55,7 @@ class Progress:
     def n_not_finite(self) -> int:
         return sum(not math.isfinite(loss) for check in self.curve for loss in check[1:] if loss is not None)
 
-    def is_over(self, plan: Plan) -> bool:
+    def is_over(self, plan: DelphiPlan) -> bool:
         since_best = sum(check.step > self.best_step for check in self.curve)
         is_patient = plan.patience is None or since_best < plan.patience or 4 * self.step < 5 * self.best_step
         has_stalled = not is_patient and self.step >= plan.fewest_steps
@@ -66,7 +66,7 @@ def train(
     people: Histories,
     is_tuning: np.ndarray,
     vocabulary: tuple[str, ...],
-    plan: Plan,
+    plan: DelphiPlan,
     *,
     device: torch.device,
     threads: int = 1,
@@ -124,7 +124,7 @@ class _Judge:
     def __init__(self, loss: Loss, vocabulary: tuple[str, ...], device: torch.device, workers: Executor) -> None:
         self.loss, self.vocabulary, self.device, self.workers = loss, vocabulary, device, workers
 
-    def cohort(self, people: Histories) -> Cohort:
+    def cohort(self, people: Histories) -> DeviceCohort:
         kind = PublishedCohort if isinstance(self.loss, PublishedLoss) else FollowedCohort
         return kind(people, self.vocabulary, self.device)
 
@@ -132,11 +132,11 @@ class _Judge:
     def hold(self, weights: list[Tensor]) -> None:
         torch._foreach_copy_(list(self.loss.network.parameters()), weights)
 
-    def mean_loss(self, cohort: Cohort) -> float:
+    def mean_loss(self, cohort: DeviceCohort) -> float:
         total, count = self._sum(cohort, lambda rows: torch.stack([self.loss(rows), self.loss.count(rows).float()]))
         return float(total / count.clamp_min(1))
 
-    def calibrate(self, base: BaseRates, cohort: Cohort) -> None:
+    def calibrate(self, base: BaseRates, cohort: DeviceCohort) -> None:
         """Scale the base rates towards the observed cases, by calendar year and by outcome.
 
         They were fitted without the network, whose ratios grow as records lengthen. Dropout leaves those a little off.
@@ -155,7 +155,7 @@ class _Judge:
             ratio = (seen + CALIBRATION_PRIOR_CASES) / (due + CALIBRATION_PRIOR_CASES / overall)
             base.by_age[kind] *= ratio.float().to(self.device)
 
-    def _sum(self, cohort: Cohort, measure: Callable[[Any], Tensor]) -> Tensor:
+    def _sum(self, cohort: DeviceCohort, measure: Callable[[Any], Tensor]) -> Tensor:
         def of_block(rows: Rows) -> Tensor:
             with torch.no_grad(), precision(self.device, has_bf16(self.device)):
                 return measure(rows).double()
@@ -173,7 +173,7 @@ class _Judge:
 
 
 def _run(
-    stepper: Stepper, judge: _Judge, tuning: Cohort | None, checkpoint: Path | None, report: Callable[[str], None]
+    stepper: Stepper, judge: _Judge, tuning: DeviceCohort | None, checkpoint: Path | None, report: Callable[[str], None]
 ) -> Progress:
     """Train, and leave the best weights with the judge."""
     plan, is_first_process = stepper.plan, process_place()[0] == 0
@@ -232,14 +232,14 @@ def _agreed(loss: float | None, device: torch.device) -> float | None:
     return float(total) / processes
 
 
-def _save(path: Path, state: dict[str, Tensor], plan: Plan, progress: Progress) -> None:
+def _save(path: Path, state: dict[str, Tensor], plan: DelphiPlan, progress: Progress) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_suffix(".partial")
     save_file(state, aside, {"plan": json.dumps(asdict(plan)), "progress": json.dumps(asdict(progress))})
     aside.replace(path)
 
 
-def _restore(path: Path | None, state: dict[str, Tensor], plan: Plan) -> Progress | None:
+def _restore(path: Path | None, state: dict[str, Tensor], plan: DelphiPlan) -> Progress | None:
     """A damaged checkpoint, or one of another plan, counts as none."""
     if path is None or not path.is_file():
         return None

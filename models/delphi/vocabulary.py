@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.errors import ModelError
 from lifecourse.models.histories import DEATH, LIFESTYLE, NO_EVENT, SEXES, Histories, is_outcome
 
 RESERVED = ("padding", NO_EVENT, *SEXES, *LIFESTYLE)

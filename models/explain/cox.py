@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from lifecourse.models.explain.bands import BAND_START_DAYS
-from lifecourse.models.explain.exposure import NEVER, Days, Exposure, Ratio
+from lifecourse.models.explain.exposure import BAND_START_DAYS, NEVER, Days, Exposure, Ratio
 from lifecourse.models.histories import DAYS_PER_YEAR
 
 # The penalty is that of a normal prior on each log hazard ratio, with this standard deviation.

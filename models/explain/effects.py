@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from lifecourse.models.explain.bands import BAND_END_YEARS, BAND_START_DAYS, BAND_START_YEARS
+from lifecourse.models.explain.exposure import BAND_END_YEARS, BAND_START_DAYS, BAND_START_YEARS
 from lifecourse.models.explain.moments import Moments
 from lifecourse.models.explain.shap import Explanation
 from lifecourse.models.histories import SEXES

@@ -17,6 +17,11 @@ _Z_95 = NormalDist().inv_cdf(0.975)
 
 Days = NDArray[np.int64]
 
+# Of time since an event. The first is of five weeks, in which a rate can be a hundred times what it is later.
+BAND_START_YEARS = (0, 0.1, 1, 2, 5, 10, 20)
+BAND_END_YEARS = (*BAND_START_YEARS[1:], None)
+BAND_START_DAYS = np.round(np.array(BAND_START_YEARS) * DAYS_PER_YEAR).astype(np.int64)
+
 
 class Ratio(NamedTuple):
     ratio: float | None = None
@@ -57,7 +62,7 @@ def strata(histories: Histories) -> NDArray[np.int64]:
     return np.unique(together, return_inverse=True)[1]
 
 
-class Onsets:
+class OnsetsByToken:
     """A cohort's histories, by token."""
 
     def __init__(self, histories: Histories) -> None:

@@ -28,7 +28,7 @@ class _Copies(NamedTuple):
     own_slots: Tensor  # among all the queries, the positions that no earlier copy shares
 
 
-class MaskedNetwork:
+class MaskedFeatures:
     """Gives what `Network.features_at` gives at the age of the last position."""
 
     def __init__(self, network: Network) -> None:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.explain.bands import BAND_START_DAYS
-from lifecourse.models.explain.exposure import NEVER, Days, Exposure, Ratio
+from lifecourse.models.explain.exposure import BAND_START_DAYS, NEVER, Days, Exposure, Ratio
 from lifecourse.models.histories import DAYS_PER_YEAR
 
 CONTROLS = 5

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.explain.bands import BAND_START_DAYS
+from lifecourse.models.explain.exposure import BAND_START_DAYS
 from lifecourse.models.histories import Histories, keep_tokens
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.quadrature import SampledDays

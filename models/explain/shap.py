@@ -13,7 +13,7 @@ from torch import Tensor
 from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.model import Delphi, Flat
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE, PADDING
-from lifecourse.models.explain.masked import MaskedNetwork
+from lifecourse.models.explain.masked import MaskedFeatures
 from lifecourse.models.explain.partition import scheme
 from lifecourse.models.histories import DEATH, Histories, keep_tokens
 from lifecourse.models.risk_sets import can_have
@@ -71,7 +71,7 @@ def explain(model: Delphi, histories: Histories, age_days: NDArray[np.float32]) 
     counts, lengths = np.diff(offsets), np.diff(flat.offsets)
     values = np.empty((offsets[-1], len(model.outcomes)), dtype=np.float32)
     masked = np.empty((len(histories), len(model.outcomes)), dtype=np.float32)
-    network, head = MaskedNetwork(model.network), model.head[model.outcome_indices].T
+    network, head = MaskedFeatures(model.network), model.head[model.outcome_indices].T
 
     for n_tokens in np.unique(counts).tolist():
         is_shown, weights = (torch.tensor(part, device=model.device) for part in scheme(n_tokens))
@@ -103,7 +103,7 @@ def _padded_on_the_left(flat: Flat, people: NDArray[np.int64]) -> tuple[Tensor, 
     return torch.from_numpy(np.where(is_token, flat.token[index], PADDING)), torch.from_numpy(flat.age_days[index])
 
 
-def _features_of_masks(network: MaskedNetwork, token: Tensor, age_days: Tensor, is_shown: Tensor) -> Tensor:
+def _features_of_masks(network: MaskedFeatures, token: Tensor, age_days: Tensor, is_shown: Tensor) -> Tensor:
     """(people, masks, features)"""
     is_event = token > KNOT
     event = (is_event.cumsum(1) - 1).clamp_min(0)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.generate.editing import birthday, death_ages, occurrences
+from lifecourse.models.generate.history_edits import birthday, death_ages, occurrences
 from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, SEXES, Histories
 from lifecourse.models.knots import uniform_draws
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lifecourse.models.calendar_time import Calendar
-from lifecourse.models.generate.editing import birthday, occurrences
+from lifecourse.models.generate.history_edits import birthday, occurrences
 from lifecourse.models.generate.recording_clock import RecordingClock
 from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group, ragged_rows
 from lifecourse.models.risk_sets import can_have, time_at_risk
@@ -78,7 +78,7 @@ class Tally:
             self.days[:, band] += ((days * self._can_have).sum(axis=1) - by_outcome(row, lost)).round(3)
 
 
-class Incidence:
+class IncidenceComparison:
     """Real and generated people by sex and five-year band.
 
     Generated people with no dates have the latest level of recording. Give the real people's calendar to match them.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lifecourse.models.generate.editing import occurrences, places
+from lifecourse.models.generate.history_edits import occurrences, places
 from lifecourse.models.histories import DAYS_PER_YEAR, SEXES, Histories
 from lifecourse.models.metrics.delong import paired_test
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from lifecourse.models.histories import OUTCOME_GROUPS, SEXES, Histories, outcome_group, ragged_rows
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.metrics.band_samples import band_sample
-from lifecourse.models.metrics.groupings import Grouping, Scored
+from lifecourse.models.metrics.groupings import Grouping, ScoredPeople
 from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
 from lifecourse.models.metrics.subgroup_tests import SUBGROUPS_SCHEMA, TESTS_SCHEMA, SubgroupBands, subgroup_tests
 from lifecourse.models.scoring import RateModel
@@ -144,9 +144,9 @@ class _Part:
             for place, view in enumerate(views):
                 yield view, np.ones(len(targets), dtype=bool) if level is None else level == place
 
-    def _scored(self, targets: NDArray[np.int64], case_position: NDArray[np.int64] | None = None) -> Scored:
+    def _scored(self, targets: NDArray[np.int64], case_position: NDArray[np.int64] | None = None) -> ScoredPeople:
         moments = self.sample.moment[0, targets]
-        return Scored(self.sample.person[moments], self.sample.known_by_days[moments], case_position)
+        return ScoredPeople(self.sample.person[moments], self.sample.known_by_days[moments], case_position)
 
     def _views(self) -> Iterator[tuple[Grouping, range]]:
         first = len(self._design.gap_months)

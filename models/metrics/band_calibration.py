@@ -26,7 +26,7 @@ PEOPLE_PER_PART, CELLS_IN_CACHE = 256, 2**16
 TOTALS = ("diseases", DEATH)
 
 
-class Incidence:
+class ModelledIncidence:
     """One model's cases, time at risk and expected cases, added up over batches of people."""
 
     def __init__(self, model: RateModel, design: BandDesign, samples_per_year: int = 1) -> None:

@@ -12,7 +12,7 @@ from lifecourse.models.histories import SEXES, Histories, is_outcome
 FEWEST_EARLIER_DIAGNOSES = {"0-4": 0, "5-9": 5, "10-19": 10, "20 or more": 20}
 
 
-class Scored(NamedTuple):
+class ScoredPeople(NamedTuple):
     """Some cases, or some controls."""
 
     person: NDArray[np.int64]
@@ -29,7 +29,7 @@ class Grouping:
 
     name: str
     levels: tuple[str, ...]
-    level_of: Callable[[Histories, Scored], NDArray[np.integer]]
+    level_of: Callable[[Histories, ScoredPeople], NDArray[np.integer]]
     of_cases_only: bool = False
 
 
@@ -40,7 +40,7 @@ def by_sex() -> Grouping:
 def by_earlier_diagnoses() -> Grouping:
     """The diseases that the person was known to have when scored, whether or not a model knows them."""
 
-    def level_of(histories: Histories, scored: Scored) -> NDArray[np.integer]:
+    def level_of(histories: Histories, scored: ScoredPeople) -> NDArray[np.integer]:
         is_disease = np.array([is_outcome(name) for name in histories.names])[histories.token]
         last = float(histories.known_age_days.max())
         known = np.sort((histories.person * (last + 2) + histories.known_age_days)[is_disease])
@@ -54,7 +54,7 @@ def by_earlier_diagnoses() -> Grouping:
 def by_person(name: str, levels: Sequence[str], draw_key: NDArray[np.uint64], level: NDArray[np.integer]) -> Grouping:
     """`draw_key` is in rising order."""
 
-    def level_of(histories: Histories, scored: Scored) -> NDArray[np.integer]:
+    def level_of(histories: Histories, scored: ScoredPeople) -> NDArray[np.integer]:
         return _looked_up(histories.draw_key, draw_key, level)[scored.person]
 
     return Grouping(name, tuple(levels), level_of)
@@ -65,7 +65,7 @@ def by_diagnosis(
 ) -> Grouping:
     """`key`, in rising order, is the XOR of a person's draw key and the diagnosis's place in `codes`."""
 
-    def level_of(histories: Histories, scored: Scored) -> NDArray[np.integer]:
+    def level_of(histories: Histories, scored: ScoredPeople) -> NDArray[np.integer]:
         code = histories.indices_in(codes)[scored.case_position]
         found = _looked_up(histories.draw_key[scored.person] ^ code.astype(np.uint64), key, level)
         return np.where(code >= 0, found, -1)

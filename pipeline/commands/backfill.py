@@ -7,12 +7,12 @@ from pathlib import Path
 
 from dateutil.relativedelta import relativedelta
 
+from lifecourse.assets.engine.step import NO_CUTOFF, STAGES, Stage, study_cutoffs
+from lifecourse.assets.engine.store import Store, remove_folder
+from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.plan import Plan, check_cutoff, study_cutoffs
-from lifecourse.assets.settings import parse_day
-from lifecourse.assets.steps import NO_CUTOFF, STAGES, Stage
-from lifecourse.assets.store.layout import Store, remove_folder
-from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.plan import Plan, check_cutoff
+from lifecourse.assets.settings.base import parse_day
 from lifecourse.assets.study import Study, load_study
 from lifecourse.commands.run import build_steps
 

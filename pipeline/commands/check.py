@@ -4,13 +4,14 @@ from collections import defaultdict
 from pathlib import Path
 
 from lifecourse.assets.comparators.outside.endpoint import need_client_package
+from lifecourse.assets.engine.step import study_cutoffs
+from lifecourse.assets.engine.upkeep import repair_store
+from lifecourse.assets.engine.withdrawn import read_withdrawals
 from lifecourse.assets.errors import InputError, listed
-from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.sample_check import check_sample
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
-from lifecourse.assets.extract.withdrawal_list import read_withdrawals
-from lifecourse.assets.plan import Plan, study_cutoffs
-from lifecourse.assets.store.upkeep import repair_store
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import Study, load_study
 
 _MOST_LISTED = 14

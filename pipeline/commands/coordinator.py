@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from lifecourse.assets.sites.flower import need_flower
+from lifecourse.sites.flower import need_flower
 
 
 def run_coordinator(path: Path) -> None:
     need_flower()
-    from lifecourse.assets.sites.settings import load_coordinator
+    from lifecourse.sites.settings import load_coordinator
 
     settings = load_coordinator(path)
-    from lifecourse.assets.sites.coordinator import coordinate
+    from lifecourse.sites.coordinator import coordinate
 
     coordinate(settings, _say)
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from lifecourse.assets.delphi.sources import open_model
+from lifecourse.assets.engine.manifest import MANIFEST_NAME
+from lifecourse.assets.engine.store import remove_folder
 from lifecourse.assets.errors import InputError, UnexpectedError
-from lifecourse.assets.extract.settings import SYNTHETIC_MARK
-from lifecourse.assets.generate.settings import LARGEST_SEED, MOST_PEOPLE, OLDEST_YEARS
 from lifecourse.assets.generate.trajectories import limits_of
-from lifecourse.assets.model.sources import open_model
-from lifecourse.assets.store.layout import remove_folder
-from lifecourse.assets.store.manifest import MANIFEST_NAME
+from lifecourse.assets.settings.cohort import SYNTHETIC_MARK
+from lifecourse.assets.settings.sections import LARGEST_SEED, MOST_PEOPLE, OLDEST_YEARS
 from lifecourse.expectations.generate import impossible_lives
 
 _ASIDE, _LOCK = ".generating", ".generating.lock"

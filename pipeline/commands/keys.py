@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from lifecourse.assets.sites.address import Address, address_option
-from lifecourse.assets.sites.flower import need_flower
+from lifecourse.sites.address import Address, address_option
+from lifecourse.sites.flower import need_flower
 
 
 def write_coordinator_keys(folder: Path, hosts: Sequence[str]) -> None:
     need_flower()
-    from lifecourse.assets.sites.keys import KEYS_FOLDER, make_certificate
-    from lifecourse.assets.sites.settings import COORDINATOR_FILE
+    from lifecourse.sites.keys import KEYS_FOLDER, make_certificate
+    from lifecourse.sites.settings import COORDINATOR_FILE
 
     addresses = [address_option("--host", host) for host in hosts]
     path, fingerprint = make_certificate(folder / KEYS_FOLDER, list(dict.fromkeys(a.host for a in addresses)))
@@ -30,7 +30,7 @@ def write_coordinator_keys(folder: Path, hosts: Sequence[str]) -> None:
 
 def write_site_keys(folder: Path, name: str) -> None:
     need_flower()
-    from lifecourse.assets.sites.keys import CERTIFICATE_NAME, KEYS_FOLDER, make_site_key
+    from lifecourse.sites.keys import CERTIFICATE_NAME, KEYS_FOLDER, make_site_key
 
     path, fingerprint = make_site_key((folder.parent if folder.is_file() else folder) / KEYS_FOLDER, name.strip())
     print(f"Wrote {path}, with the fingerprint {fingerprint}. Give it to the coordinator; the .key file stays here.")

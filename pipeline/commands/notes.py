@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lifecourse.assets.cautions import cautions_named
-from lifecourse.assets.steps import Step
-from lifecourse.assets.store.layout import Store
+from lifecourse.assets.engine.cautions import cautions_named
+from lifecourse.assets.engine.step import Step
+from lifecourse.assets.engine.store import Store
 
 MOST_CAUTIONS = 8
 

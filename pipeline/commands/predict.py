@@ -31,8 +31,8 @@ def predict(
     ] = None,
 ) -> None:
     """Write each person's risk of each disease within some years, with death as a competing risk."""
-    from lifecourse.assets.model.prediction import write_risks
-    from lifecourse.assets.model.prediction_request import Request
+    from lifecourse.prediction.request import Request
+    from lifecourse.prediction.risks import write_risks
 
     request = Request(
         model, histories, output, years or [5], at, outcome or [], source, setting or [], futures, device, explain

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from lifecourse.assets.engine.withdrawals import reinstate
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.withdrawal_list import read_ids
-from lifecourse.assets.store.withdrawals import reinstate
+from lifecourse.assets.files.id_lists import read_ids
 from lifecourse.assets.study import load_study
 
 

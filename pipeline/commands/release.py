@@ -3,14 +3,14 @@
 import sys
 from pathlib import Path
 
+from lifecourse.assets.engine.checksums import sha256
+from lifecourse.assets.engine.upkeep import repair_store
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.release.bundles import MODELS, WEIGHTS
-from lifecourse.assets.release.checklist import CHECKLIST, MODEL_WARNING
-from lifecourse.assets.release.export import write_release
-from lifecourse.assets.release.rules import Rounding
-from lifecourse.assets.store.checksums import sha256
-from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
+from lifecourse.release.bundles import MODELS, WEIGHTS
+from lifecourse.release.checklist import CHECKLIST, MODEL_WARNING
+from lifecourse.release.export import write_release
+from lifecourse.release.rules import Rounding
 
 
 def release_study(path: Path, with_models: bool) -> None:

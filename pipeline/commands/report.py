@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lifecourse.assets.engine.manifest import MANIFEST_NAME
+from lifecourse.assets.engine.store import files_in
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.release.load import DESCRIPTION, Release, joined, read_release
-from lifecourse.assets.release.overwrite_checks import check_old_report
 from lifecourse.assets.report.page import write_report
-from lifecourse.assets.store.layout import files_in
-from lifecourse.assets.store.manifest import MANIFEST_NAME
+from lifecourse.release.load import DESCRIPTION, Release, joined, read_release
+from lifecourse.release.overwrite_checks import check_old_report
 
 
 def report_releases(paths: Sequence[Path], folder: Path) -> None:

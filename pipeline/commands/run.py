@@ -6,14 +6,14 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from lifecourse.assets.engine.checksums import checksum
+from lifecourse.assets.engine.freshness import recipe_of
+from lifecourse.assets.engine.step import Key, Stage, Step
+from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract import drift
 from lifecourse.assets.extract.arrival import wait_until_at_rest
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key, Stage, Step
-from lifecourse.assets.store.checksums import checksum
-from lifecourse.assets.store.freshness import recipe_of
-from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import load_study
 from lifecourse.commands.notes import print_cautions, stored_notes
 

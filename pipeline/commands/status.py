@@ -4,9 +4,9 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from lifecourse.assets.engine.history import snapshots
+from lifecourse.assets.engine.upkeep import repair_store
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.store.history import snapshots
-from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 from lifecourse.commands.notes import stored_notes
 

@@ -10,11 +10,11 @@ from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from lifecourse.assets.engine.checksums import signature
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.upkeep import repair_store
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key
-from lifecourse.assets.store.checksums import signature
-from lifecourse.assets.store.upkeep import repair_store
 from lifecourse.assets.study import load_study
 from lifecourse.orchestration.instance import STUDY_VARIABLE, home_for_server, open_instance, register_cutoffs
 from lifecourse.orchestration.refresh import ui_definitions

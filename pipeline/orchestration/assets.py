@@ -11,14 +11,14 @@ from pathlib import Path
 
 import dagster as dg
 
-from lifecourse.assets.build import PROGRESS
+from lifecourse.assets.engine.build import PROGRESS
+from lifecourse.assets.engine.publish import bring_up_to_date
+from lifecourse.assets.engine.step import Key, Step, study_cutoffs
+from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.errors import InputError, RefusedError, UnexpectedError, without_values
 from lifecourse.assets.extract.arrival import wait_until_at_rest, why_not_whole
-from lifecourse.assets.plan import Plan, check_cutoff, cohort_steps, cutoff_steps, study_cutoffs
+from lifecourse.assets.plan import Plan, check_cutoff, cohort_steps, cutoff_steps
 from lifecourse.assets.report.steps import report_step
-from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.publish import bring_up_to_date
-from lifecourse.assets.store.upkeep import tidy_store
 from lifecourse.assets.study import Study, load_study
 from lifecourse.orchestration.executors import executor_of
 from lifecourse.orchestration.extracts import extract_key, extract_spec, extract_version, reads_extract
@@ -85,8 +85,7 @@ def _feature(step: Step) -> str:
     body = step.build
     while isinstance(body, partial):
         body = body.func
-    folder = body.__module__.split(".")[2]
-    return "delphi" if folder == "model" else folder
+    return body.__module__.split(".")[2]
 
 
 def _asset(study_file: Path, step: Step, inputs: Sequence[Key]) -> dg.AssetsDefinition:

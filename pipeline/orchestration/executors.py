@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import dagster as dg
 
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import Study
 from lifecourse.orchestration.killed_runs import watched
 

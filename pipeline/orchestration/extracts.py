@@ -2,10 +2,10 @@
 
 import dagster as dg
 
+from lifecourse.assets.engine.manifest import Recipe, digest
+from lifecourse.assets.engine.step import Step
 from lifecourse.assets.errors import InputError, without_values
 from lifecourse.assets.extract.steps import extract_steps
-from lifecourse.assets.steps import Step
-from lifecourse.assets.store.manifest import Recipe, digest
 from lifecourse.assets.study import Study, load_study
 from lifecourse.orchestration.runs import dagster_name
 

@@ -12,9 +12,9 @@ import yaml
 from dagster._core.instance.ref import InstanceRef
 from dagster._serdes import ConfigurableClassData
 
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.steps import Key
-from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import Study
 
 STUDY_VARIABLE = "LIFECOURSE_STUDY"

@@ -5,10 +5,10 @@ from typing import Any
 
 import dagster as dg
 
+from lifecourse.assets.engine.freshness import FRESH
+from lifecourse.assets.engine.step import Key, cutoff_date
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan, check_cutoff
-from lifecourse.assets.steps import Key, cutoff_date
-from lifecourse.assets.store.freshness import FRESH
 from lifecourse.assets.study import load_study
 
 IO_MANAGER = "lifecourse_tables"

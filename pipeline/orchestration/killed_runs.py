@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 from filelock import Timeout
 
-from lifecourse.assets.store.layout import Store
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.study import Study
 from lifecourse.orchestration.runs import DRIFT_JOB, EXTRACT_JOB, REFRESH_JOB, REPORT_JOB, cutoff_job
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import dagster as dg
 
+from lifecourse.assets.engine.checksums import sha256
+from lifecourse.assets.engine.freshness import FRESH
+from lifecourse.assets.engine.step import Step
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Step
-from lifecourse.assets.store.checksums import sha256
-from lifecourse.assets.store.freshness import FRESH
-from lifecourse.assets.store.layout import Store
 from lifecourse.assets.study import load_study
 from lifecourse.orchestration.assets import study_definitions
 from lifecourse.orchestration.executors import check_workers

@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 import dagster as dg
 
+from lifecourse.assets.engine.manifest import Manifest
+from lifecourse.assets.engine.step import Folder, Key
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.errors import without_values
-from lifecourse.assets.steps import Folder, Key
-from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.manifest import Manifest
-from lifecourse.expectations.model import TRAINING_CURVE
+from lifecourse.expectations.delphi import TRAINING_CURVE
 from lifecourse.expectations.suite import Measure, Suite
 from lifecourse.orchestration.training_curve import curve_markdown
 

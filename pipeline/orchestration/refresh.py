@@ -12,15 +12,15 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition as AssetJob
 
+from lifecourse.assets.engine.freshness import recipe_of
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.store import Store
+from lifecourse.assets.engine.upkeep import tidy_store
+from lifecourse.assets.engine.withdrawals import has_new_withdrawals
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract import drift
 from lifecourse.assets.extract.arrival import footprint, why_not_whole
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key
-from lifecourse.assets.store.freshness import recipe_of
-from lifecourse.assets.store.layout import Store
-from lifecourse.assets.store.upkeep import tidy_store
-from lifecourse.assets.store.withdrawals import has_new_withdrawals
 from lifecourse.assets.study import Study, load_study
 from lifecourse.orchestration.assets import study_definitions
 from lifecourse.orchestration.executors import check_workers

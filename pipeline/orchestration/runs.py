@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lifecourse.assets.engine.freshness import FRESH
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.freshness import FRESH
 
 EXTRACT_JOB, REPORT_JOB, REFRESH_JOB, DRIFT_JOB = "extract_all", "report_all", "refresh", "accept_drift"
 # On the runs of a refresh that the UI's daemon leads.

@@ -15,11 +15,11 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 from dagster_shared.record import replace
 
+from lifecourse.assets.engine.freshness import FRESH, Verdict, recipe_of
+from lifecourse.assets.engine.manifest import digest
+from lifecourse.assets.engine.step import Key, Step, cutoff_date
 from lifecourse.assets.errors import InputError, without_values
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key, Step, cutoff_date
-from lifecourse.assets.store.freshness import FRESH, Verdict, recipe_of
-from lifecourse.assets.store.manifest import digest
 from lifecourse.orchestration.extracts import HEADERS_CHECK, extract_key, extract_version, reads_extract
 from lifecourse.orchestration.killed_runs import UNFINISHED
 from lifecourse.orchestration.metadata import (

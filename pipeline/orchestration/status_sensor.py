@@ -6,11 +6,11 @@ from pathlib import Path
 import dagster as dg
 from pydantic import BaseModel
 
+from lifecourse.assets.engine.checksums import signature
+from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.arrival import footprint
 from lifecourse.assets.plan import Plan, check_cutoff
-from lifecourse.assets.store.checksums import signature
-from lifecourse.assets.store.manifest import digest
 from lifecourse.assets.study import load_study
 from lifecourse.orchestration.instance import partitions_name, register_cutoffs
 from lifecourse.orchestration.killed_runs import UNFINISHED, close_killed_runs

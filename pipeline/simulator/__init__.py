@@ -82,6 +82,6 @@ def simulate(
             raise ValueError(f"{keyword} must be from 0 to {most:,}, not {value:,}.")
         sizes[keyword] = value
 
-    from lifecourse.simulator.writing import write_simulation
+    from lifecourse.simulator.simulation import write_simulation
 
     write_simulation(source, Path(folder), people, seed, layout, effects, effects_seed, sizes)

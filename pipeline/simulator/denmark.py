@@ -12,7 +12,7 @@ from lifecourse.simulator.denmark_contacts import OUTPATIENTS_FROM, Residence, d
 from lifecourse.simulator.denmark_icd8 import ICD10_FROM, MAP_FILE, icd8_codes, made_up_map
 from lifecourse.simulator.denmark_layouts import Registers, write_layout
 from lifecourse.simulator.files import Output
-from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import Lives, coded_late, draw_lives, draw_traits, most_lethal_disease
 from lifecourse.simulator.outcomes import CONGENITAL_CODES, FATAL_STAY_CODES, RECORDED_CODES, UNKNOWN_CAUSE
 from lifecourse.simulator.recording import USUAL_REACH
@@ -49,7 +49,7 @@ def write(
     # Nothing happens on the day of leaving or of return either, so no reader's rule for those two days matters.
     away_from, away_until = (np.where(leave < NEVER, days - birth, 0) for days in (leave - 1, back))
     male = rng.random(size) < 0.495
-    exposure = Exposure.of(
+    exposure = PeopleAtRisk.of(
         male=male,
         traits=draw_traits(rng, size),
         birth_day=birth,

@@ -26,7 +26,7 @@ class Registers:
     first_person: int
 
 
-class Delivery(NamedTuple):
+class DeliveryLayout(NamedTuple):
     supplier: Literal["dst", "sds"] = "dst"
     sister_pairs: bool = False
     lpr3: tuple[str, ...] = ()  # with none, LPR2 runs on to the end
@@ -37,17 +37,17 @@ class Delivery(NamedTuple):
 
 
 _DELIVERIES = {
-    "lpr2": Delivery(),
-    "by-year": Delivery(sister_pairs=True, persons="snapshots", files="by-year"),
-    "sds": Delivery("sds", sister_pairs=True, persons="cpr", dod=False, files="semicolons"),
-    "sds-delivery": Delivery("sds", sister_pairs=True, lpr3=("f",), persons="cpr", dod=False),
-    "lpr3-f": Delivery(sister_pairs=True, lpr3=("f",)),
-    "lpr-a": Delivery(sister_pairs=True, lpr3=("a",)),
-    "successors": Delivery(sister_pairs=True, lpr3=("f", "a"), split_migrations=True),
-    "death-causes": Delivery(dod=False),
-    "parquet": Delivery(sister_pairs=True, lpr3=("a",), files="parquet"),
-    "stata": Delivery(lpr3=("f",), files="stata"),
-    "date-spellings": Delivery(lpr3=("a",), files="spelled"),
+    "lpr2": DeliveryLayout(),
+    "by-year": DeliveryLayout(sister_pairs=True, persons="snapshots", files="by-year"),
+    "sds": DeliveryLayout("sds", sister_pairs=True, persons="cpr", dod=False, files="semicolons"),
+    "sds-delivery": DeliveryLayout("sds", sister_pairs=True, lpr3=("f",), persons="cpr", dod=False),
+    "lpr3-f": DeliveryLayout(sister_pairs=True, lpr3=("f",)),
+    "lpr-a": DeliveryLayout(sister_pairs=True, lpr3=("a",)),
+    "successors": DeliveryLayout(sister_pairs=True, lpr3=("f", "a"), split_migrations=True),
+    "death-causes": DeliveryLayout(dod=False),
+    "parquet": DeliveryLayout(sister_pairs=True, lpr3=("a",), files="parquet"),
+    "stata": DeliveryLayout(lpr3=("f",), files="stata"),
+    "date-spellings": DeliveryLayout(lpr3=("a",), files="spelled"),
 }
 _PAIR_NAMES = {
     "dst": {"somatic": "lpr", "psychiatric": "psyk", "private": "priv", "open": "uaf"},
@@ -64,7 +64,7 @@ def write_layout(output: Output, layout: str, registers: Registers) -> None:
                 _write(output, delivery, file, rows)
 
 
-def _persons(registers: Registers, delivery: Delivery) -> Tables:
+def _persons(registers: Registers, delivery: DeliveryLayout) -> Tables:
     persons, male = registers.persons, pl.col("male")
     bef = [
         "pnr",
@@ -93,7 +93,7 @@ def _persons(registers: Registers, delivery: Delivery) -> Tables:
             yield f"BEF{year}12", persons.filter((resident & ~abroad) | (pl.col("start").dt.year() == year)).select(bef)
 
 
-def _migrations(registers: Registers, delivery: Delivery) -> Tables:
+def _migrations(registers: Registers, delivery: DeliveryLayout) -> Tables:
     moves = pl.concat(
         registers.persons.select("pnr", indud_kode=pl.lit(direction), haend_dato=column).drop_nulls()
         for column, direction in {"emigration": "U", "back": "I", "arrival": "I", "leave": "U"}.items()
@@ -107,7 +107,7 @@ def _migrations(registers: Registers, delivery: Delivery) -> Tables:
     yield "vnds_ud", moves.filter(is_recent, indud_kode="U").drop("indud_kode")
 
 
-def _deaths(registers: Registers, delivery: Delivery) -> Tables:
+def _deaths(registers: Registers, delivery: DeliveryLayout) -> Tables:
     deaths, year = registers.deaths, pl.col("date").dt.year()
     if delivery.dod:
         yield "dod", deaths.select("pnr", doddato="date")
@@ -137,7 +137,7 @@ def _keyed(registers: Registers, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.Data
     )
 
 
-def _lpr2(registers: Registers, delivery: Delivery) -> Tables:
+def _lpr2(registers: Registers, delivery: DeliveryLayout) -> Tables:
     in_lpr2 = pl.col("start").cast(pl.Int32) < LPR3_FROM if delivery.lpr3 else pl.col("start").is_not_null()
     person, key, parent = (
         ("pnr", "recnum", "recnum") if delivery.supplier == "dst" else ("v_cpr", "k_recnum", "v_recnum")
@@ -170,7 +170,7 @@ def _lpr2(registers: Registers, delivery: Delivery) -> Tables:
         yield f"{name}_diag", codes
 
 
-def _lpr3(registers: Registers, delivery: Delivery) -> Tables:
+def _lpr3(registers: Registers, delivery: DeliveryLayout) -> Tables:
     in_lpr3 = pl.col("start").cast(pl.Int32) >= LPR3_FROM
     refuted = pl.when("doubted").then(pl.lit("Ja")).when(pl.col("contact") % 3 > 0).then(pl.lit("Nej"))
     if "f" in delivery.lpr3:
@@ -196,7 +196,7 @@ def _lpr3(registers: Registers, delivery: Delivery) -> Tables:
         yield "lpr_a_diagnose", codes
 
 
-def _write(output: Output, delivery: Delivery, name: str, table: pl.DataFrame) -> None:
+def _write(output: Output, delivery: DeliveryLayout, name: str, table: pl.DataFrame) -> None:
     if _YEAR in table.columns and delivery.files in ("by-year", "parquet"):
         for (year,), rows in sorted(table.partition_by(_YEAR, as_dict=True, include_key=False).items()):
             if delivery.files == "parquet":

@@ -38,7 +38,7 @@ class Effect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Exposure:
+class PeopleAtRisk:
     """Who people are, when they are at risk and what records them. A span of ages has its end and not its start."""
 
     male: NDArray[np.bool_]
@@ -102,12 +102,12 @@ class Hazards:
             if effect.partner is not None
         ]
 
-    def recording_factor(self, exposure: Exposure, person: NDArray, outcome: NDArray, age_days: NDArray) -> NDArray:
+    def recording_factor(self, exposure: PeopleAtRisk, person: NDArray, outcome: NDArray, age_days: NDArray) -> NDArray:
         is_seen = age_days >= exposure.seen_from_age_days[person]
         day = exposure.birth_day[person] + age_days
         return self.recording.factor(outcome, day, exposure.reach(person, age_days), is_seen)
 
-    def rates_per_day(self, exposure: Exposure, onset_age_days: NDArray, age_days: NDArray) -> NDArray[np.float64]:
+    def rates_per_day(self, exposure: PeopleAtRisk, onset_age_days: NDArray, age_days: NDArray) -> NDArray[np.float64]:
         """(people, outcomes): each rate of onset just after an age. `onset_age_days` is alike, with inf for never."""
         since_days = age_days[:, None] - onset_age_days
         had = since_days >= 0

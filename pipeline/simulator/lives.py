@@ -11,8 +11,8 @@ from lifecourse.simulator.hazards import (
     DAYS_PER_YEAR,
     OLDEST_AGE_YEARS,
     TRAITS,
-    Exposure,
     Hazards,
+    PeopleAtRisk,
     whole_years,
 )
 from lifecourse.simulator.recording import MEAN_WAIT_DAYS
@@ -65,7 +65,7 @@ def draw_traits(rng: np.random.Generator, people: int) -> NDArray[np.float32]:
     return traits
 
 
-def draw_lives(rng: np.random.Generator, hazards: Hazards, exposure: Exposure, until_age_days: NDArray) -> Lives:
+def draw_lives(rng: np.random.Generator, hazards: Hazards, exposure: PeopleAtRisk, until_age_days: NDArray) -> Lives:
     """Propose events from a bound on each person's rates, and keep each with the chance rate / bound.
 
     The bound holds because fading and acute effects only ever raise a rate, and so fall with time.
@@ -137,7 +137,7 @@ def draw_lives(rng: np.random.Generator, hazards: Hazards, exposure: Exposure, u
     return Lives(who[order], what[order], when[order], when[order], death_age_days)
 
 
-def coded_late(rng: np.random.Generator, exposure: Exposure, lives: Lives) -> NDArray[np.int64]:
+def coded_late(rng: np.random.Generator, exposure: PeopleAtRisk, lives: Lives) -> NDArray[np.int64]:
     """The age at which each onset is first coded. Those from before the start of records pile up after it."""
     seen_from = exposure.seen_from_age_days[lives.person]
     coded = seen_from + np.ceil(rng.exponential(MEAN_WAIT_DAYS, len(seen_from))).astype(np.int64)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lifecourse.simulator.chunks import Chunk
 from lifecourse.simulator.columns import NEVER, dates, day, first_of_month, only, pick, rank_within
 from lifecourse.simulator.files import Output
-from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import draw_lives, draw_traits
 from lifecourse.simulator.mimic_codes import hospital_codes
 from lifecourse.simulator.mimic_coding import UNITS, coded_at_stays, home_units
@@ -55,7 +55,7 @@ def write(
     shift = first_of_month(anchor_year, 1) - first_of_month(real_year, 1)
     data_end = day("2022-12-31") + shift
 
-    exposure = Exposure.of(
+    exposure = PeopleAtRisk.of(
         male=rng.random(size) < 0.48,
         traits=draw_traits(rng, size),
         birth_day=birth - shift,

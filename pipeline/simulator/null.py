@@ -6,7 +6,7 @@ import polars as pl
 from lifecourse.simulator.chunks import Chunk
 from lifecourse.simulator.columns import NEVER, dates, day, pick
 from lifecourse.simulator.files import Output
-from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import draw_lives, draw_traits
 from lifecourse.simulator.outcomes import CODES
 from lifecourse.simulator.truth_tables import people_table, truth_tables
@@ -22,7 +22,7 @@ def study_settings(layout: str) -> str:
 def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str) -> dict[str, pl.DataFrame]:
     rng, size, end = chunk.rng("people"), chunk.size, day(FOLLOW_UP_END)
     birth = rng.integers(day("1938"), day("1971"), size)
-    exposure = Exposure.of(male=rng.random(size) < 0.5, traits=draw_traits(rng, size), birth_day=birth)
+    exposure = PeopleAtRisk.of(male=rng.random(size) < 0.5, traits=draw_traits(rng, size), birth_day=birth)
     lives = draw_lives(rng, hazards, exposure, end - birth)
     death = np.minimum(birth + lives.death_age_days, NEVER).astype(np.int64)
     people = people_table(

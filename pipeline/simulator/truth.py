@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
-from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.recording import MEAN_WAIT_DAYS
 
 
@@ -60,7 +60,7 @@ def true_rates(
     if date is not None:
         age_days = (np.datetime64(date, "D") - birth).astype(np.int64)
     ages = np.broadcast_to(np.asarray(age_days, dtype=np.float64), len(people))
-    exposure = Exposure.from_columns({name: covariates[name].to_numpy() for name in covariates.column_names[1:]})
+    exposure = PeopleAtRisk.from_columns({name: covariates[name].to_numpy() for name in covariates.column_names[1:]})
     rates = hazards.rates_per_day(exposure, onset_age_days, ages)
     rates[(onset_age_days <= ages[:, None]) & (recorded_age_days > ages[:, None])] = 1 / MEAN_WAIT_DAYS
     entry, leaves = ((people[name].to_numpy() - birth).astype(np.int64) for name in ("entry_date", "exit_date"))

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lifecourse.simulator.columns import dates, pick
-from lifecourse.simulator.hazards import Exposure
+from lifecourse.simulator.hazards import PeopleAtRisk
 from lifecourse.simulator.lives import Lives
 from lifecourse.simulator.outcomes import CODES
 
@@ -14,7 +14,7 @@ def truth_tables(
     people: pl.DataFrame,
     usable: NDArray[np.bool_],
     diagnoses: pl.DataFrame,
-    exposure: Exposure,
+    exposure: PeopleAtRisk,
     lives: Lives,
 ) -> dict[str, pl.DataFrame]:
     """`diagnoses` has the `person` (a row of `people`), category `code` and `date` of what a reader must keep."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lifecourse.simulator.chunks import Chunk
 from lifecourse.simulator.columns import NEVER, dates, day, first_of_month, only, pick, rank_within
 from lifecourse.simulator.files import Output
-from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import Lives, draw_lives, draw_traits, most_lethal_disease
 from lifecourse.simulator.outcomes import CODES, CONGENITAL_CODES, RECORDED_CODES, UNKNOWN_CAUSE, is_cancer
 from lifecourse.simulator.truth_tables import people_table, truth_tables
@@ -27,7 +27,7 @@ _OVERRUN_DAYS = 15  # UK Biobank does not cut its records at the end of follow-u
 _UNUSABLE_DATES = ("1900-01-01", "1901-01-01", "1909-09-09", "2037-07-07", "1930-06-15")  # the last is before any birth
 _CANCER_INSTANCES, _ICD9_INSTANCES = 17, 15
 
-_People = TypeVar("_People", Exposure, Sources)
+_People = TypeVar("_People", PeopleAtRisk, Sources)
 
 
 def study_settings(layout: str) -> str:
@@ -111,7 +111,7 @@ def _only(people: _People, rows: NDArray[np.int64]) -> _People:
     return replace(people, **{name: values[rows] for name, values in vars(people).items()})
 
 
-def _lifestyle(exposure: Exposure, table: Columns) -> dict[str, pl.Series]:
+def _lifestyle(exposure: PeopleAtRisk, table: Columns) -> dict[str, pl.Series]:
     """Each true level, where the person gave it."""
     has = exposure.columns()
     levels = {

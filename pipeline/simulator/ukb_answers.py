@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.simulator.columns import only
-from lifecourse.simulator.hazards import DAYS_PER_YEAR, TRAITS, Exposure
+from lifecourse.simulator.hazards import DAYS_PER_YEAR, TRAITS, PeopleAtRisk
 from lifecourse.simulator.outcomes import CODES
 from lifecourse.simulator.ukb_fields import SCOTTISH_CENTRES, WELSH_CENTRES, Columns
 
@@ -14,7 +14,9 @@ _OTHER_ETHNICITIES = {1001: 880, 1002: 26, 1003: 32, 1: 2, 2001: 3, 2003: 4, 400
 class _Visit:
     """Fills in instance 0 of each field, leaving a few answers refused and a few measurements missing."""
 
-    def __init__(self, rng: np.random.Generator, exposure: Exposure, age_days: NDArray, had: NDArray[np.bool_]) -> None:
+    def __init__(
+        self, rng: np.random.Generator, exposure: PeopleAtRisk, age_days: NDArray, had: NDArray[np.bool_]
+    ) -> None:
         self.rng, self.size, self.male, self._had = rng, len(had), exposure.male, had
         self.trait = dict(zip(TRAITS, exposure.traits.T.astype(np.float64), strict=True))
         self.age_decades = (age_days / DAYS_PER_YEAR - 57) / 10
@@ -58,7 +60,11 @@ class _Visit:
 
 
 def answers_at_recruitment(
-    rng: np.random.Generator, exposure: Exposure, age_days: NDArray, had: NDArray[np.bool_], centre: NDArray[np.int64]
+    rng: np.random.Generator,
+    exposure: PeopleAtRisk,
+    age_days: NDArray,
+    had: NDArray[np.bool_],
+    centre: NDArray[np.int64],
 ) -> Columns:
     visit = _Visit(rng, exposure, age_days, had)
     _background(visit, centre)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.simulator.columns import day, first_of_month
-from lifecourse.simulator.hazards import Exposure, Hazards
+from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import Lives, coded_late
 from lifecourse.simulator.outcomes import CODES, is_cancer
 from lifecourse.simulator.ukb_fields import SCOTTISH_CENTRES, WELSH_CENTRES
@@ -39,8 +39,8 @@ class Sources:
         start = np.where(has_gp, np.minimum(computerised, hospital_start), hospital_start)
         return cls(has_gp, hospital_start, start, np.where(has_gp, _GP_ENDS[nation], entry))
 
-    def exposure(self, birth: NDArray[np.int64], **people: NDArray) -> Exposure:
-        return Exposure.of(
+    def exposure(self, birth: NDArray[np.int64], **people: NDArray) -> PeopleAtRisk:
+        return PeopleAtRisk.of(
             birth_day=birth,
             seen_from_age_days=self.start - birth,
             reach_before=np.where(self.has_gp, 1, _RECALLED_FROM_GP),
@@ -50,7 +50,7 @@ class Sources:
 
 
 def first_reports(
-    rng: np.random.Generator, hazards: Hazards, exposure: Exposure, lives: Lives, sources: Sources, entry: NDArray
+    rng: np.random.Generator, hazards: Hazards, exposure: PeopleAtRisk, lives: Lives, sources: Sources, entry: NDArray
 ) -> tuple[Lives, NDArray[np.int64]]:
     """The lives with the age at which each onset is first recorded, and the source of each."""
     person, birth = lives.person, exposure.birth_day[lives.person]

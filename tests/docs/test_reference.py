@@ -8,9 +8,9 @@ import typer
 from manual import PAGES, ROOT, blocks, commands_in
 from studies import write_csv
 
-from lifecourse.assets.dictionary import suites_by_topic
-from lifecourse.assets.rows import rows_table
-from lifecourse.assets.settings import Settings
+from lifecourse.assets.engine.dictionary import suites_by_topic
+from lifecourse.assets.engine.rows import rows_table
+from lifecourse.assets.settings.base import Settings
 from lifecourse.assets.study import Study
 from lifecourse.cli import app
 

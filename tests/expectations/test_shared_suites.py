@@ -7,9 +7,9 @@ from datetime import date
 import pytest
 from studies import build, content_hashes, events_study, random_population
 
+from lifecourse.assets.engine.publish import bring_up_to_date
 from lifecourse.assets.errors import InputError, RefusedError
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.store.publish import bring_up_to_date
 from lifecourse.assets.study import load_study
 from lifecourse.expectations.gate import failures
 from lifecourse.expectations.suite import Measure

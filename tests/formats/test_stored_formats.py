@@ -13,8 +13,8 @@ from commands import fail, succeed
 from studies import build, table
 
 import lifecourse
-from lifecourse.assets.store.freshness import is_intact
-from lifecourse.assets.store.layout import Store
+from lifecourse.assets.engine.freshness import is_intact
+from lifecourse.assets.engine.store import Store
 from lifecourse.models.behrt.bundle import load_bundle
 
 FORMATS = pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda path: path.name)

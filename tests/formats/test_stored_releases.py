@@ -9,7 +9,7 @@ from commands import fail, succeed
 from report_pages import Page
 from studies import build
 
-from lifecourse.assets.release.load import read_release
+from lifecourse.release.load import read_release
 
 FORMATS = pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("release-*")), ids=lambda path: path.name)
 

@@ -14,7 +14,7 @@ from dagster_ui import OFFLINE, DagsterUi
 from playwright.sync_api import sync_playwright
 from studies import DELPHI_ALONE, build, events_study, random_population, table, write_csv
 
-from lifecourse.assets.store.layout import Store
+from lifecourse.assets.engine.store import Store
 
 PEOPLE, EVENTS = random_population(60)
 ALIVE = next(person["person_id"] for person in PEOPLE if not person["death_date"])

@@ -3,11 +3,11 @@
 from datetime import date, timedelta
 
 import pytest
-from reading import study_of
+from small_files import study_of
 from studies import build, table
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files import reader
+from lifecourse.assets.files import reader
 from lifecourse.commands.check import check_study
 
 PEOPLE = "person_id,sex,birth_date,bmi\n71001,F,1950-01-01,low\n71002,M,1951-01-01,high\n"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from lifecourse.models.behrt.plan import Plan, Shape
+from lifecourse.models.behrt.plan import BehrtPlan, Shape
 from lifecourse.models.behrt.visits import Client, Visits
 
 GROUPS = tuple("abcdefghijkl")
@@ -38,7 +38,9 @@ def random_clients(sizes=(21, 9, 14), n_tuning=8):
 
 
 def small_plan(shape=PUBLISHED, stage="next_visit", way="federated", **changes):
-    plan = Plan(shape, stage, way, rounds=3, batch_people=8, learning_rate=3e-3, redraws_given=not shape.is_published)
+    plan = BehrtPlan(
+        shape, stage, way, rounds=3, batch_people=8, learning_rate=3e-3, redraws_given=not shape.is_published
+    )
     return replace(plan, **changes)
 
 

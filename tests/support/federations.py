@@ -11,13 +11,13 @@ from types import SimpleNamespace
 from commands import free_port, wait_for
 from studies import build, events_study, random_population
 
-from lifecourse.assets.sites import keys
-from lifecourse.assets.sites.address import Address
-from lifecourse.assets.sites.coordinator import coordinate
-from lifecourse.assets.sites.records import examples_key
-from lifecourse.assets.sites.settings import load_coordinator
-from lifecourse.assets.sites.site import take_part
 from lifecourse.assets.study import load_study
+from lifecourse.sites import keys
+from lifecourse.sites.address import Address
+from lifecourse.sites.coordinator import coordinate
+from lifecourse.sites.records import examples_key
+from lifecourse.sites.settings import load_coordinator
+from lifecourse.sites.site import take_part
 
 SITES = ("east", "north", "west")
 

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from lifecourse.assets.plan import Plan
-from lifecourse.assets.runner import build_in_turn
-from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.engine.upkeep import tidy_store
+from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 
 CODES = ["I10", "I219", "E119", "C449", "F03", "J45", "K21", "M17", "G309", "I639"]

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from every_step import every_step
 
-from lifecourse.assets.store.versions import parsed_code
+from lifecourse.assets.engine.versions import parsed_code
 
 RECORD = Path(__file__).with_suffix(".json")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from importlib.resources import files
 
-from lifecourse.assets.comparators.clinical.settings import ClinicalSettings
+from lifecourse.assets.settings.comparators import ClinicalSettings
 from lifecourse.models.histories import DEATH
 
 # The inputs that only an answer or a measurement gives, with their fields.

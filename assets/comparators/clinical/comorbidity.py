@@ -9,12 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.comparators.clinical.asking import AT_CUTOFF, ask_about
 from lifecourse.assets.comparators.clinical.catalogue import Score
-from lifecourse.assets.comparators.clinical.writing import write_score
-from lifecourse.assets.comparators.learned.examples import landmark_examples
-from lifecourse.assets.comparators.learned.predictions import learnable_outcomes
+from lifecourse.assets.comparators.clinical.predictions import AT_CUTOFF, ask_about, write_score
+from lifecourse.assets.comparators.examples import landmark_examples
+from lifecourse.assets.comparators.predictions import learnable_outcomes
+from lifecourse.assets.engine.build import Build
 from lifecourse.models.comparators.examples import thin
 from lifecourse.models.histories import DEATH
 from lifecourse.models.scores.comorbidity import groups_of_codes, points

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.comparators.clinical.asking import AT_CUTOFF, ask_about
 from lifecourse.assets.comparators.clinical.catalogue import FIELDS, PREVENT_OPTIONS, Score
-from lifecourse.assets.comparators.clinical.completing import NOT_IMPUTED, answers_of, completed_copies, is_absent
-from lifecourse.assets.comparators.clinical.settings import ClinicalSettings
-from lifecourse.assets.comparators.clinical.writing import skip, write_score
+from lifecourse.assets.comparators.clinical.impute import NOT_IMPUTED, answers_of, completed_copies, is_absent
+from lifecourse.assets.comparators.clinical.predictions import AT_CUTOFF, ask_about, skip, write_score
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.settings.comparators import ClinicalSettings
 from lifecourse.models.scores.framingham_2008 import score_framingham
 from lifecourse.models.scores.inputs import Scored
 from lifecourse.models.scores.prevent_2024 import rows_of_models, score_prevent

@@ -1,12 +1,12 @@
 """The step that gives the clinical scores to the people of the longitudinal test."""
 
-from lifecourse.assets.build import Build
 from lifecourse.assets.comparators.clinical.catalogue import Score, chosen_scores
-from lifecourse.assets.comparators.clinical.settings import ClinicalSettings
-from lifecourse.assets.comparators.clinical.writing import skip
+from lifecourse.assets.comparators.clinical.predictions import skip
 from lifecourse.assets.comparators.comparator import Comparator
-from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings
-from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.comparators.examples import example_inputs, landmark_settings
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.settings.comparators import ClinicalSettings
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import POINTS, predictions_of
 from lifecourse.expectations.suite import Suite

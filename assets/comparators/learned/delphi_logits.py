@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.assets.comparators.learned.examples import Definitions
+from lifecourse.assets.comparators.examples import Definitions
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.models.histories import DEATH, Histories, keep_tokens
 from lifecourse.models.scoring import RateModel
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 # As in Shmatko et al. One diabetes is often recorded under several codes, which would give E10 away.
 HIDDEN_FOR = {"E10": ("E11", "E12", "E13", "E14")}

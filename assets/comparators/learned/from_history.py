@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.comparators.learned.examples import landmark_examples
-from lifecourse.assets.comparators.learned.predictions import (
+from lifecourse.assets.comparators.examples import landmark_examples
+from lifecourse.assets.comparators.predictions import (
     NO_WINDOW,
     learnable_outcomes,
     note_too_few,
@@ -18,13 +17,14 @@ from lifecourse.assets.comparators.learned.predictions import (
     skip,
     write_predictions,
 )
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.histories import history_batches, read_histories
 from lifecourse.models.comparators.examples import CASE, Examples
 from lifecourse.models.histories import Histories
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 # With fewer, threads mostly wait for each other, and on a busy machine take many times as long as one.
 _EXAMPLES_WORTH_THREADS = 200_000

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from lifecourse.assets.comparators.examples import examples_from, outcome_definitions
 from lifecourse.assets.comparators.learned import recruitment_auc
 from lifecourse.assets.comparators.learned.delphi_logits import delphi_logits
-from lifecourse.assets.comparators.learned.examples import examples_from, outcome_definitions
 from lifecourse.assets.comparators.learned.measurements import (
     MOST_MISSING_SHARE,
     WHAT_A_GROUP_NEEDS,
@@ -19,7 +19,8 @@ from lifecourse.assets.comparators.learned.measurements import (
     read_measurements,
 )
 from lifecourse.assets.comparators.learned.own_horizon import risk_score_rows
-from lifecourse.assets.comparators.learned.predictions import (
+from lifecourse.assets.comparators.learned.recruitment_auc import LIVER_DISEASE, MARKER_OUTCOMES, TABLE
+from lifecourse.assets.comparators.predictions import (
     NO_WINDOW,
     learnable_outcomes,
     note_too_few,
@@ -27,14 +28,13 @@ from lifecourse.assets.comparators.learned.predictions import (
     skip,
     write_predictions,
 )
-from lifecourse.assets.comparators.learned.recruitment_auc import LIVER_DISEASE, MARKER_OUTCOMES, TABLE
-from lifecourse.assets.model.sources import ModelSource
+from lifecourse.assets.delphi.sources import ModelSource
 from lifecourse.models.comparators.examples import NEITHER, Examples
 from lifecourse.models.histories import DAYS_PER_YEAR
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
     from lifecourse.models.comparators.linear import Linear
 
 _MEASURED = ("polygenic", "biomarkers", "health_rating")

@@ -12,7 +12,7 @@ from lifecourse.models.imputation import imputations
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 Floats = NDArray[np.float64]
 

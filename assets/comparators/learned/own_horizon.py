@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.assets.comparators.clinical.catalogue import chosen_scores
+from lifecourse.assets.comparators.examples import examples_from, outcome_definitions
 from lifecourse.assets.comparators.learned.delphi_logits import delphi_logits
-from lifecourse.assets.comparators.learned.examples import examples_from, outcome_definitions
 from lifecourse.assets.comparators.learned.recruitment_auc import TABLE, Row, judged
 from lifecourse.assets.errors import listed
 from lifecourse.models.scoring import RateModel
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 
 def risk_score_rows(build: "Build", delphi: RateModel, is_male: NDArray[np.bool_]) -> Iterator[Row]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.comparators.learned.measurements import Floats
 from lifecourse.assets.errors import listed
 from lifecourse.expectations.learned import RECRUITMENT_AUC
@@ -16,7 +16,7 @@ from lifecourse.models.histories import DAYS_PER_YEAR
 from lifecourse.models.metrics.ranking import auc_interval
 
 if TYPE_CHECKING:
-    from lifecourse.assets.build import Build
+    from lifecourse.assets.engine.build import Build
 
 TABLE = RECRUITMENT_AUC.table
 DIABETES, ANAEMIA, LIVER_DISEASE = "E10-E14", "D60-D64", "K70-K77"

@@ -4,7 +4,7 @@ from functools import partial
 
 from lifecourse.assets.comparators.clinical.steps import clinical_settings
 from lifecourse.assets.comparators.comparator import Comparator
-from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings, outcome_definitions
+from lifecourse.assets.comparators.examples import example_inputs, landmark_settings, outcome_definitions
 from lifecourse.assets.comparators.learned.from_history import build_from_history
 from lifecourse.assets.comparators.learned.from_recruitment import (
     LINEAR_ALL,
@@ -12,8 +12,8 @@ from lifecourse.assets.comparators.learned.from_recruitment import (
     build_from_recruitment,
     skip_without_covariates,
 )
-from lifecourse.assets.model.sources import delphi_sources
-from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.delphi.sources import delphi_sources
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.learned import RECRUITMENT_AUC

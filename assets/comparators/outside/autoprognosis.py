@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.comparators.comparator import write_scores
-from lifecourse.assets.comparators.learned.examples import landmark_examples
-from lifecourse.assets.comparators.outside.empty import NO_ROWS
-from lifecourse.assets.comparators.outside.piping import run_piped
-from lifecourse.assets.comparators.outside.settings import AutoPrognosis
+from lifecourse.assets.comparators.comparator import NO_ROWS, write_scores
+from lifecourse.assets.comparators.examples import landmark_examples
+from lifecourse.assets.comparators.outside.pipes import run_piped
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.settings.comparators import AutoPrognosis
 from lifecourse.expectations.suite import Column
 from lifecourse.expectations.ukb import COVARIATES, POLYGENIC_COLUMNS
 from lifecourse.sql import identifier, literal, query

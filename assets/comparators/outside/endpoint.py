@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from itertools import cycle
 from typing import Any
 
-from lifecourse.assets.comparators.outside.settings import LanguageModel
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.settings.comparators import LanguageModel
 
 Prompt = tuple[str, ...]  # the turns of a chat, ours first and last
 

@@ -7,18 +7,17 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.comparators.comparator import write_scores
-from lifecourse.assets.comparators.outside.empty import NO_ROWS
-from lifecourse.assets.comparators.outside.settings import GivenPredictions
+from lifecourse.assets.comparators.comparator import NO_ROWS, write_scores
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.withdrawn import withdrawn_from
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.delivery import extract_paths
-from lifecourse.assets.extract.files.headers import PROSE_ENDINGS, Found, recognise
-from lifecourse.assets.extract.files.kinds import Field, FileKind
-from lifecourse.assets.extract.files.table_file import TableFile
 from lifecourse.assets.extract.load import load
-from lifecourse.assets.store.withdrawn import withdrawn_from
+from lifecourse.assets.files.delivery import extract_paths
+from lifecourse.assets.files.headers import PROSE_ENDINGS, Found, recognise
+from lifecourse.assets.files.kinds import Field, FileKind
+from lifecourse.assets.files.table_file import TableFile
+from lifecourse.assets.settings.comparators import GivenPredictions
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
@@ -77,7 +76,7 @@ def write_given(given: GivenPredictions, outcomes: Sequence[str], default_time: 
     build.db.register("defaults", defaults_table.append_column("file", pa.array(range(len(files)))))
     withdrawn_from(build.study, build.step.cohort or "").define_in(build.db)
     build.set(cutoff=build.cutoff, outcomes=list(outcomes), subjects_a_shard=1)
-    subjects = query("extract/meds/export_subjects")
+    subjects = query("split/meds_export/subjects")
     build.db.execute(f"CREATE TABLE judged AS {query('comparators/outside/given_rows').format(subjects=subjects)}")
 
     _refuse_wrong_scores(build, given)

@@ -8,17 +8,15 @@ from itertools import chain
 
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.code_lists import CodeRange
-from lifecourse.assets.comparators.comparator import write_scores
-from lifecourse.assets.comparators.outside.empty import NO_ROWS
+from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.comparators.comparator import NO_ROWS, write_scores
 from lifecourse.assets.comparators.outside.endpoint import Endpoint, Prompt, request_body
-from lifecourse.assets.comparators.outside.replies import probability_in
-from lifecourse.assets.comparators.outside.reply_cache import Answer, ReplyCache
-from lifecourse.assets.comparators.outside.settings import LanguageModel
-from lifecourse.assets.store.manifest import digest
-from lifecourse.assets.store.versions import stored_code
-from lifecourse.assets.store.withdrawn import work_prefix
+from lifecourse.assets.comparators.outside.replies import Answer, ReplyCache, probability_in
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.manifest import digest
+from lifecourse.assets.engine.versions import stored_code
+from lifecourse.assets.engine.withdrawn import work_prefix
+from lifecourse.assets.settings.comparators import LanguageModel
 from lifecourse.models.histories import DEATH
 from lifecourse.sql import query
 

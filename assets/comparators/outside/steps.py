@@ -5,7 +5,7 @@ from functools import partial
 
 from lifecourse.assets.comparators.clinical.steps import clinical_comparators
 from lifecourse.assets.comparators.comparator import Comparator, compared_outcomes
-from lifecourse.assets.comparators.learned.examples import example_inputs, landmark_settings
+from lifecourse.assets.comparators.examples import example_inputs, landmark_settings
 from lifecourse.assets.comparators.learned.steps import learned_comparators
 from lifecourse.assets.comparators.outside.autoprognosis import (
     covariate_columns,
@@ -14,11 +14,11 @@ from lifecourse.assets.comparators.outside.autoprognosis import (
 )
 from lifecourse.assets.comparators.outside.given import prediction_files, write_given
 from lifecourse.assets.comparators.outside.language_model import event_in_words, write_answers
-from lifecourse.assets.comparators.outside.settings import AutoPrognosis, GivenPredictions, LanguageModel
+from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.engine.withdrawn import withdrawals_version
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.settings.comparators import AutoPrognosis, GivenPredictions, LanguageModel
 from lifecourse.assets.split.outcomes import named_outcomes
-from lifecourse.assets.steps import Key, Step
-from lifecourse.assets.store.withdrawn import withdrawals_version
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 

@@ -9,14 +9,14 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.checksums import checksum
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.delphi_bin.settings import DelphiBinCohort
-from lifecourse.assets.extract.files.delivery import Delivery, extract_paths
-from lifecourse.assets.extract.files.small_tables import read_small_table, tidy_cell
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.store.checksums import checksum
+from lifecourse.assets.files.delivery import Delivery, extract_paths
+from lifecourse.assets.files.small_tables import read_small_table, tidy_cell
+from lifecourse.assets.settings.sources import DelphiBinCohort
 from lifecourse.models.histories import DAYS_PER_YEAR
 from lifecourse.sql import query
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.icd8 import WHERE_FROM, load_map
 from lifecourse.assets.extract.denmark.names import Pair
 from lifecourse.assets.extract.denmark.queries import create
-from lifecourse.assets.extract.denmark.settings import DenmarkCohort
+from lifecourse.assets.settings.sources import DenmarkCohort
 from lifecourse.expectations.denmark import mostly
 
 

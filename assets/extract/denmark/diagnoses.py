@@ -1,17 +1,17 @@
 """From the patient register and the death certificates to `raw_diagnoses`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.kinds import GENERATIONS, LPR2, LPR3_F, LPR_A, fields_of
 from lifecourse.assets.extract.denmark.names import Pair
-from lifecourse.assets.extract.denmark.parts import part, parts_of
 from lifecourse.assets.extract.denmark.queries import create
-from lifecourse.assets.extract.denmark.settings import DIAGNOSIS_TYPES, DenmarkCohort
-from lifecourse.assets.extract.files.headers import Found
 from lifecourse.assets.extract.load import load
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.settings.sources import DIAGNOSIS_TYPES, DenmarkCohort
 from lifecourse.expectations.denmark import NO_CONTACT
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -26,6 +26,9 @@ _NO_FACTS = {
     "generation": "",
     **dict.fromkeys(("has_type", "has_end", "has_system", "is_open"), False),
 }
+
+# A contact takes about half of this in a hash table. The rest is left for reading and writing.
+_BYTES_A_CONTACT = 220
 
 
 def load_hospital_files(build: Build, cohort: DenmarkCohort, pairs: Sequence[Pair]) -> int:
@@ -155,3 +158,23 @@ def _check_keys(build: Build, n_rows: int) -> None:
         name = "diagnoses whose contact key is a known one but for leading zeros or letter case"
         remedy = "Export recnum or dw_ek_kontakt as text, alike in the files of contacts and of diagnoses."
         build.accounts["raw_diagnoses"].measures.insert(0, Measure(name, misspelt, 0, n_rows, remedy))
+
+
+def part(first_pair: int, last_pair: int, n_slices: int = 1, number: int = 0) -> dict[str, int]:
+    """The variables of `is_in_part` in rules.sql."""
+    return {"first_pair": first_pair, "last_pair": last_pair, "n_slices": n_slices, "slice": number}
+
+
+def parts_of(n_contacts: Sequence[int], memory_gb: float) -> list[dict[str, int]]:
+    """The join of diagnoses to contacts, in parts that fit in memory. A join that spills takes twice as long.
+
+    Small pairs go together, and a large one is sliced by its keys.
+    """
+    most = memory_gb * 1e9 / _BYTES_A_CONTACT
+    groups: list[list[int]] = [[]]
+    for pair, rows in enumerate(n_contacts):
+        if groups[-1] and rows + sum(n_contacts[other] for other in groups[-1]) > most:
+            groups.append([])
+        groups[-1].append(pair)
+    sliced = [(group, math.ceil(max(n_contacts[group[0]], 1) / most)) for group in groups]
+    return [part(group[0], group[-1], n_slices, number) for group, n_slices in sliced for number in range(n_slices)]

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.queries import create
-from lifecourse.assets.extract.denmark.settings import DenmarkCohort
-from lifecourse.assets.extract.files.headers import Found, recognise
-from lifecourse.assets.extract.files.kinds import Field, FileKind
-from lifecourse.assets.extract.files.table_file import TableFile
 from lifecourse.assets.extract.load import load
+from lifecourse.assets.files.headers import Found, recognise
+from lifecourse.assets.files.kinds import Field, FileKind
+from lifecourse.assets.files.table_file import TableFile
+from lifecourse.assets.settings.sources import DenmarkCohort
 
 WHERE_FROM = "the supplement of Pedersen et al. 2023 (doi.org/10.1007/s10654-023-01027-y)"
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from lifecourse.assets.extract.files.kinds import Field, FileKind
+from lifecourse.assets.files.kinds import Field, FileKind
 
 _IDS = ("pnr", "cpr", "v_cpr", "v_pnr", "k_cpr")
 PERSON_ID = Field("person_id", "id", (*_IDS, *(f"{name}_encrypted" for name in _IDS), "cpr_enc"))

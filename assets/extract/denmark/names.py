@@ -9,8 +9,8 @@ from datetime import date
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark.kinds import BEF, CPR_KINDS, GENERATIONS, LPR2, Generation
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
 
 _ROLE = re.compile(r"adm(issions?)?|diag(nos(er|es|is|e))?|kontakt(er)?|contacts?")
 _YEAR = re.compile(r"(?<!\d)(?:19[6-9]|20\d)\d(?!\d)")

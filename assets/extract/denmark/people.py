@@ -6,17 +6,17 @@ from dataclasses import replace
 from datetime import date
 from typing import cast
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.names import direction_of, snapshot_dates
 from lifecourse.assets.extract.denmark.queries import create
 from lifecourse.assets.extract.denmark.review import deaths_end, follow_up_gaps
-from lifecourse.assets.extract.denmark.settings import DenmarkCohort
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.kinds import FileKind
 from lifecourse.assets.extract.load import load
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.kinds import FileKind
+from lifecourse.assets.settings.sources import DenmarkCohort
 from lifecourse.expectations.denmark import LOST_ZEROS_REMEDY, UNUSABLE_DEATHS, UNUSABLE_MOVES, mostly
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query

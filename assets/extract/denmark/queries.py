@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.sql import query
 
 

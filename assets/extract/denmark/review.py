@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.icd8 import map_file
 from lifecourse.assets.extract.denmark.names import Pair, direction_of, pairs_of, snapshot_dates
-from lifecourse.assets.extract.denmark.settings import DenmarkCohort
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.settings.sources import DenmarkCohort
 
 LPR2_START = date(1977, 1, 1)
 LPR3_START = date(2019, 3, 1)

@@ -2,16 +2,16 @@
 
 from typing import cast
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.extract.denmark.codes import code_diagnoses
 from lifecourse.assets.extract.denmark.diagnoses import load_hospital_files, write_raw_diagnoses
 from lifecourse.assets.extract.denmark.kinds import KINDS
 from lifecourse.assets.extract.denmark.names import pairs_of
 from lifecourse.assets.extract.denmark.people import write_raw_people
 from lifecourse.assets.extract.denmark.review import records_start, review
-from lifecourse.assets.extract.denmark.settings import DenmarkCohort
-from lifecourse.assets.extract.files.delivery import Delivery
 from lifecourse.assets.extract.source import Source
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.settings.sources import DenmarkCohort
 from lifecourse.expectations.denmark import DANISH_RAW_DIAGNOSES, DANISH_RAW_PEOPLE, UNUSABLE_CODES
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lifecourse.assets.extract.events.settings import EventsCohort
-from lifecourse.assets.extract.files.kinds import Field, FileKind
+from lifecourse.assets.files.kinds import Field, FileKind
+from lifecourse.assets.settings.sources import EventsCohort
 
 _UNKNOWN = ("unknown", "not known", "missing", "not stated", "prefer not to answer", "u", "?")
 _SEXES = {"female": ("female", "f", "woman"), "male": ("male", "m", "man"), "": (*_UNKNOWN, "other", "x", "o")}

@@ -2,17 +2,17 @@
 
 from typing import cast
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.codes.maps import icd9_targets
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.code_tables import icd9_targets
 from lifecourse.assets.extract.events.kinds import DOUBTED, EVENTS_FILE, PEOPLE_FILE, kinds_of
-from lifecourse.assets.extract.events.settings import EventsCohort
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.kinds import column_key
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.source import Source
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.kinds import column_key
+from lifecourse.assets.settings.sources import EventsCohort
 from lifecourse.expectations.extract import EVENTS_RAW_DIAGNOSES, RAW_PEOPLE, UNUSABLE_ICD9
 from lifecourse.sql import query
 

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.kinds import Field, FileKind
-from lifecourse.assets.extract.files.scan import Scan
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
-from lifecourse.assets.extract.meds.settings import MedsCohort
 from lifecourse.assets.extract.source import Source
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.kinds import Field, FileKind
+from lifecourse.assets.files.scan import Scan
+from lifecourse.assets.settings.sources import MedsCohort
 from lifecourse.expectations.extract import UNUSABLE_ICD9
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import literal, path_literal, query

@@ -2,17 +2,17 @@
 
 from typing import cast
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.codes.maps import ccs_groups, ccsr_groups
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.code_tables import ccs_groups, ccsr_groups
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.kinds import Field, FileKind, column_key
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
-from lifecourse.assets.extract.mimic.settings import MimicCohort
 from lifecourse.assets.extract.source import Source
-from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.kinds import Field, FileKind, column_key
+from lifecourse.assets.settings.sources import MimicCohort
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import RAW_PEOPLE, UNUSABLE_ICD9
 from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, ONE_RELEASE, RAW_ADMISSIONS, VISITS

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.extract.files.reader import Unread
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.extract.load import count_unread
 from lifecourse.assets.extract.ukb.codings import REFUSALS
 from lifecourse.assets.extract.ukb.fields import ANSWERS, BIRTH_MONTH, BIRTH_YEAR, FIELDS, SEX, is_number
 from lifecourse.assets.extract.ukb.main_tables import MainCopy
-from lifecourse.assets.store.database import scan_parquet
+from lifecourse.assets.files.reader import Unread
 from lifecourse.sql import literal, query
 
 _DECLINED = (*REFUSALS, -11, -13, -21, -23)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.extract.files.dates import MOST_SPELLINGS
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.reader import Unread
+from lifecourse.assets.engine.build import Build
 from lifecourse.assets.extract.load import count_unread, load
 from lifecourse.assets.extract.ukb.codings import placeholder_date
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN
+from lifecourse.assets.files.dates import MOST_SPELLINGS
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.reader import Unread
 from lifecourse.sql import query
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from lifecourse.assets.extract.code_tables import who_categories
+from lifecourse.assets.codes.maps import who_categories
 from lifecourse.assets.extract.ukb import codings
 from lifecourse.assets.extract.ukb.codings import Coding
 from lifecourse.expectations.ukb import POLYGENIC_SCORES

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.text import MAX_LINE_BYTES
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.text import MAX_LINE_BYTES
 
 _BLOCK_BYTES = 8_000_000
 _NEWLINE, _N, _A = b"\nNA"

@@ -4,8 +4,8 @@ import re
 from itertools import islice
 
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.text import SEPARATORS, text_lines
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.text import SEPARATORS, text_lines
 
 _ROW_START = re.compile(rf'"?\d{{7}}"?[{SEPARATORS}]')
 

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from lifecourse.assets.extract import code_tables
+from lifecourse.assets.codes import maps
 
 # Where the American mapping strays from WHO's categories: it takes a leukaemia (207.1) out of the malignant block,
 # splits 238.7 by a fifth digit that WHO lacks, and sends 239 to D49, which WHO lacks too.
@@ -17,7 +17,7 @@ _CORRECTIONS = {
 
 def icd9_categories() -> pa.Table:
     # A letter in the third place, and D49, are American only.
-    pairs = code_tables.icd9_categories(_CORRECTIONS).items()
+    pairs = maps.icd9_categories(_CORRECTIONS).items()
     return pa.Table.from_pylist(
         [{"icd9": old, "icd10": new} for old, new in pairs if new[2].isdigit() and new != "D49"]
     )

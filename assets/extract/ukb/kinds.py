@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
-from lifecourse.assets.extract.files.headers import MAX_COLUMNS, Found
-from lifecourse.assets.extract.files.kinds import Field, FieldType, FileKind, Match
-from lifecourse.assets.extract.files.similar_columns import without_copy_marks
 from lifecourse.assets.extract.ukb.fields import (
     DEATH,
     FIELDS,
@@ -16,6 +13,9 @@ from lifecourse.assets.extract.ukb.fields import (
     RECRUITMENT,
     first_occurrence_codes,
 )
+from lifecourse.assets.files.headers import MAX_COLUMNS, Found
+from lifecourse.assets.files.kinds import Field, FieldType, FileKind, Match
+from lifecourse.assets.files.similar_columns import without_copy_marks
 
 _ID_NAMES = ("eid", "f.eid", "Participant ID", "participant.eid", "n_eid")
 PERSON_ID = Field("person_id", "id", _ID_NAMES)
@@ -33,7 +33,7 @@ _FIRST_OCCURRENCE_TITLE = re.compile(r"date([a-q]\d\d)firstreported|sourceofrepo
 
 
 @dataclass(frozen=True)
-class Column(Field):
+class MainColumn(Field):
     """A column of a main table. Its name says what the field is taken for."""
 
     field: int = 0
@@ -59,7 +59,7 @@ def _fields_by_code() -> dict[str, int]:
     return {code.lower(): number for number, code in first_occurrence_codes().items()}
 
 
-def column_named(name: str) -> Column | None:
+def column_named(name: str) -> MainColumn | None:
     """The field, instance and slot that a header stands for, also with the mark that a join adds: p53_i0_x."""
     column = _exactly_named(name)
     if column or not re.search(r"\d.*\d|\|", name):  # any file may have a weight_2
@@ -78,7 +78,7 @@ def field_within(name: str) -> int | None:
     return fields[is_dated.index(True)] if any(is_dated) else None
 
 
-def _exactly_named(name: str) -> Column | None:
+def _exactly_named(name: str) -> MainColumn | None:
     """A title must be that of a field which is read."""
     # Below a title, rows are tried as headers too, and 2010-01-02 is no field.
     if len(name) > _LONGEST_NAME or re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}", name):
@@ -95,7 +95,7 @@ def _exactly_named(name: str) -> Column | None:
     else:
         return None
     field, instance, slot = (int(str(part or 0)[:9]) for part in parts)
-    return Column(_meaning(field), field=field, instance=instance, slot=slot) if field else None
+    return MainColumn(_meaning(field), field=field, instance=instance, slot=slot) if field else None
 
 
 def _meaning(field: int) -> str:
@@ -104,7 +104,7 @@ def _meaning(field: int) -> str:
     return FIELDS[field].title.lower() if field in FIELDS else f"field {field}"
 
 
-def _is_read(column: Column) -> bool:
+def _is_read(column: MainColumn) -> bool:
     if column.field in FIRST_OCCURRENCES:
         return column.field - column.field % 2 in first_occurrence_codes()
     field = FIELDS.get(column.field)
@@ -133,8 +133,8 @@ class MainTable(FileKind):
         return Match(columns, (PERSON_ID,)) if columns and len({*named.values()} - {None}) > 1 else None
 
 
-def columns_of(found: Found) -> dict[int, Column]:
-    return {place: column for place, column in found.columns.items() if isinstance(column, Column)}
+def columns_of(found: Found) -> dict[int, MainColumn]:
+    return {place: column for place, column in found.columns.items() if isinstance(column, MainColumn)}
 
 
 def is_from_platform(found: Found) -> bool:

@@ -12,15 +12,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from lifecourse.assets.build import Build
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.scan import Scan
 from lifecourse.assets.extract.ukb.fields import ANSWERS, FIELDS, FIRST_OCCURRENCES, first_occurrence_codes, is_number
 from lifecourse.assets.extract.ukb.filled_cells import NotPlainError, is_plain_text, marked, narrow_batches
 from lifecourse.assets.extract.ukb.free_text import refuse_broken_rows
-from lifecourse.assets.extract.ukb.kinds import PERSON_ID, Column, columns_of, is_from_platform
-from lifecourse.assets.store.database import scan_parquet
+from lifecourse.assets.extract.ukb.kinds import PERSON_ID, MainColumn, columns_of, is_from_platform
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.scan import Scan
 from lifecourse.sql import literal
 
 _EntryColumn = dict[str, object]
@@ -82,11 +82,11 @@ def read_main_tables(build: Build, files: Sequence[Found], skipped: set[int]) ->
     return copies
 
 
-def _answer_name(column: Column) -> str | None:
+def _answer_name(column: MainColumn) -> str | None:
     return next((name for name in (f"f{column.field}", f"f{column.field}_{column.slot}") if name in ANSWERS), None)
 
 
-def _described(column: Column) -> _EntryColumn:
+def _described(column: MainColumn) -> _EntryColumn:
     category = first_occurrence_codes()[column.field] if column.field in FIRST_OCCURRENCES else None
     is_date = bool(category) or FIELDS[column.field].kind == "date"
     where = {"field": column.field, "instance": column.instance, "slot": column.slot}

@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from lifecourse.assets.cautions import Caution
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import is_ignored_column
 from lifecourse.assets.extract.ukb import fields
 from lifecourse.assets.extract.ukb.fields import FIELDS, FIRST_OCCURRENCES, first_occurrence_codes
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of, field_within
-from lifecourse.assets.extract.ukb.settings import Origin, UkbCohort
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import is_ignored_column
+from lifecourse.assets.settings.sources import Origin, UkbCohort
 from lifecourse.expectations.ukb import POLYGENIC_SCORES
 
 _CARDIOVASCULAR = ((4080, 93), 30690, 30760, 20116)

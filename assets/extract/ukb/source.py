@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import cast
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.extract.files.delivery import Delivery
-from lifecourse.assets.extract.files.headers import Found
+import pyarrow as pa
+
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.extract.ukb import codings
 from lifecourse.assets.extract.ukb.answers import merge_answers
@@ -15,10 +16,11 @@ from lifecourse.assets.extract.ukb.fields import FIRST_OCCURRENCES
 from lifecourse.assets.extract.ukb.icd9 import icd9_categories
 from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of, dates_of_people
 from lifecourse.assets.extract.ukb.main_tables import read_main_tables
-from lifecourse.assets.extract.ukb.register_ends import ends_by_nation
 from lifecourse.assets.extract.ukb.review import review, skipped_fields, with_origins
-from lifecourse.assets.extract.ukb.settings import UkbCohort
-from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.settings.cohort import ByNation
+from lifecourse.assets.settings.sources import UkbCohort
 from lifecourse.assets.study import Study
 from lifecourse.expectations.suite import Measure
 from lifecourse.expectations.ukb import (
@@ -132,3 +134,12 @@ SOURCE = Source(
     sampled=lambda delivery: [dates_of_people(found) for found in delivery.of(MAIN)],
     more_steps=_more_steps,
 )
+
+
+def ends_by_nation(cohort: UkbCohort) -> pa.Table:
+    """A row for each nation, and one for people of no known nation, who get the earliest of its dates."""
+    columns = {"nation": pa.array([*ByNation.model_fields, None], pa.string())}
+    for register, ends in cohort.register_ends:
+        days = [min(day, cohort.follow_up_end or day) for _, day in ends] if ends else []
+        columns[f"{register}_end_date"] = pa.array([*days, min(days)] if days else [None] * 4, pa.date32())
+    return pa.table(columns)

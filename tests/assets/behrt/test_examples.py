@@ -13,7 +13,7 @@ from dateutil.relativedelta import relativedelta
 from studies import build, events_study, table, write_study
 
 from lifecourse.assets.behrt import examples
-from lifecourse.assets.behrt.vocabulary import groups_of
+from lifecourse.assets.codes.disease_groups import groups_of
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study

@@ -13,14 +13,14 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 from studies import build, content_hashes, events_study, manifest, table, write_study
 
-from lifecourse.assets.behrt import running
-from lifecourse.assets.behrt.vocabulary import groups_of
-from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.behrt import training as running
+from lifecourse.assets.codes.disease_groups import groups_of
+from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.study import load_study
 from lifecourse.models.behrt.bundle import load_bundle
 from lifecourse.models.behrt.visits import Visits
-from lifecourse.models.delphi.errors import ModelError
 from lifecourse.models.delphi.job import FEWEST_TUNING_PEOPLE
+from lifecourse.models.errors import ModelError
 
 GROUPS = list(groups_of("icd10_blocks"))
 SETTINGS = {"seeds": [0, 1], "min_visits": [2], "rounds": 3, "client_share": 0.7, "fedprox": 0.01, "device": "cpu"}

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lifecourse.assets.behrt.grid import choose_grid
+from lifecourse.assets.behrt.people import People
 from lifecourse.assets.behrt.plans import plan_of
-from lifecourse.assets.behrt.reading import People
-from lifecourse.assets.behrt.settings import BehrtSettings
+from lifecourse.assets.settings.models import BehrtSettings
 from lifecourse.models.behrt.plan import choose_shape
 from lifecourse.models.behrt.visits import Client, Visits
 

@@ -13,7 +13,7 @@ from studies import build, events_study, manifest, table
 
 from lifecourse.assets.comparators import steps as families
 from lifecourse.assets.comparators.comparator import Comparator
-from lifecourse.assets.steps import Key, Step
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.expectations.comparators import predictions_of
 from lifecourse.models.metrics.delong import paired_test
 

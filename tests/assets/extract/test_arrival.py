@@ -2,7 +2,7 @@ import codecs
 import gzip
 
 import pytest
-from reading import study_of
+from small_files import study_of
 
 from lifecourse.assets.extract.arrival import why_not_whole
 from lifecourse.assets.study import load_study

@@ -2,7 +2,7 @@ from datetime import date
 
 import numpy as np
 import pytest
-from reading import study_of
+from small_files import study_of
 from studies import build, dropped, table, write_study
 
 from lifecourse.assets.errors import InputError

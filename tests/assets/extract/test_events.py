@@ -1,7 +1,7 @@
 from datetime import date
 
 import pytest
-from reading import study_of, write_files
+from small_files import study_of, write_files
 from studies import build, content_hashes, manifest, table
 
 from lifecourse.assets.errors import InputError

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import danish_delivery
 import polars as pl
 import pytest
-from reading import study_of
+from small_files import study_of
 from studies import build, dropped, table
 
 from lifecourse.assets.errors import InputError

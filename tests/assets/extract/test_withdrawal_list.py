@@ -1,8 +1,8 @@
 import pytest
 
+from lifecourse.assets.engine.withdrawn import read_withdrawals
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.settings import Cohort
-from lifecourse.assets.extract.withdrawal_list import read_withdrawals
+from lifecourse.assets.settings.cohort import Cohort
 
 IDS = ["0071002", "7100500"]
 

@@ -7,12 +7,12 @@ import pytest
 from made_up_results import made_up_results
 from manual import ROOT
 
-from lifecourse.assets.cautions import Caution
-from lifecourse.assets.release.facts import protected_facts
-from lifecourse.assets.release.rules import Rounding
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.report.documents import documents
 from lifecourse.assets.report.outline import outline
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
+from lifecourse.release.facts import protected_facts
+from lifecourse.release.rules import Rounding
 
 DAY = "2020-01-01"
 TABLES = made_up_results(cutoffs=(DAY,)).tables

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from danish_delivery import write_delivery
-from reading import study_of
+from small_files import study_of
 from studies import build, table
 from worlds import Population, World, world_study
 

@@ -3,8 +3,8 @@ from datetime import date
 
 from studies import build, events_study, random_population, table
 
+from lifecourse.assets.engine.database import connect
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.assets.store.database import connect
 
 
 def test_everyone_gets_their_own_tokens_in_order_on_several_threads(tmp_path):

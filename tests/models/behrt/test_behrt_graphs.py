@@ -11,8 +11,8 @@ from delphi_models import CPU
 from lifecourse.models.behrt import clients
 from lifecourse.models.behrt.graphs import GraphLearner
 from lifecourse.models.behrt.learners import FixedLearner
-from lifecourse.models.behrt.training import Job, train
-from lifecourse.models.delphi.errors import ModelError
+from lifecourse.models.behrt.training import BehrtJob, train
+from lifecourse.models.errors import ModelError
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def learner_replaying(monkeypatch):
 
 @pytest.mark.parametrize(("stage", "way"), [("masked", "federated"), ("next_visit", "central")])
 def test_the_trial_of_a_faithful_graph_leaves_nothing_in_the_training(learner_replaying, stage, way, monkeypatch):
-    job = Job(small_plan(AUTO, stage, way, dropout=0, rounds=2, proximal=0.1), GROUPS, random_clients())
+    job = BehrtJob(small_plan(AUTO, stage, way, dropout=0, rounds=2, proximal=0.1), GROUPS, random_clients())
     monkeypatch.setattr(clients, "CpuLearner", FixedLearner)
     plain = train(job, CPU)
     monkeypatch.setattr(clients, "CpuLearner", learner_replaying(FixedLearner.step))

@@ -27,7 +27,7 @@ from lifecourse.models.behrt.clients import Trainer
 from lifecourse.models.behrt.model import Behrt
 from lifecourse.models.behrt.network import initial_weights
 from lifecourse.models.behrt.rounds import average
-from lifecourse.models.behrt.training import Job, train, train_each
+from lifecourse.models.behrt.training import BehrtJob, train, train_each
 from lifecourse.models.behrt.visits import pooled
 
 shapes = pytest.mark.parametrize("shape", [PUBLISHED, AUTO], ids=["published", "auto"])
@@ -39,7 +39,7 @@ CLIENTS = random_clients()
 
 
 def trained(plan, device="cpu", clients=CLIENTS, threads=1, **job):
-    return train(Job(plan, GROUPS, clients, **job), torch.device(device), threads)
+    return train(BehrtJob(plan, GROUPS, clients, **job), torch.device(device), threads)
 
 
 def untrained(shape):
@@ -176,7 +176,7 @@ def test_a_seed_repeats_a_run_whatever_the_threads_and_the_order_of_the_clients(
 
 @devices
 def test_jobs_side_by_side_equal_each_alone(device):
-    jobs = [Job(small_plan(AUTO, way="local"), GROUPS, [client]) for client in CLIENTS]
+    jobs = [BehrtJob(small_plan(AUTO, way="local"), GROUPS, [client]) for client in CLIENTS]
     for job, result in zip(jobs, train_each(jobs, torch.device(device), threads=2), strict=True):
         assert are_equal(result.weights, train(job, torch.device(device)).weights)
         assert result.bytes_sent == 0
@@ -255,7 +255,7 @@ def test_a_checkpoint_of_another_run_or_a_damaged_one_is_not_used(change, tmp_pa
 def test_a_long_run_reports_its_progress(monkeypatch):
     monkeypatch.setattr(rounds, "PROGRESS_SECONDS", 0)
     lines = []
-    result = train(Job(small_plan(), GROUPS, CLIENTS, label="federated"), CPU, report=lines.append)
+    result = train(BehrtJob(small_plan(), GROUPS, CLIENTS, label="federated"), CPU, report=lines.append)
     assert lines[2] == f"federated: round 3 of 3, tuning score {result.curve[2].tuning_score:.4f}, about 0 min left"
 
 

@@ -4,7 +4,7 @@ import torch
 from delphi_models import DEVICES, YEAR, histories_of
 from sklearn.metrics import roc_auc_score
 
-from lifecourse.models.comparators.encoder import Encoder, Network, encoder_plan, fit_encoder
+from lifecourse.models.comparators.encoder import EncoderNetwork, FittedEncoder, encoder_plan, fit_encoder
 from lifecourse.models.comparators.examples import Examples, thin
 from lifecourse.models.comparators.linear import fit_linear
 from lifecourse.models.comparators.stratified_auc import stratified_auc
@@ -52,14 +52,14 @@ def test_the_published_encoder_reads_sex_and_the_latest_tokens_whoever_shares_th
     assert (plan.width, plan.heads, plan.layers, plan.feedforward) == (128, 2, 2, 2048)
     names = ("female", "male", *(f"{letter}{number:02}" for letter in "AB" for number in range(100)))
     torch.manual_seed(0)
-    network = Network(plan, len(names), 1)
+    network = EncoderNetwork(plan, len(names), 1)
     torch.nn.init.normal_(network.head.weight)
 
     def scores(*people):
         token, zeros = np.concatenate(people), np.zeros(len(people))
         offsets = np.cumsum([0, *map(len, people)])
         histories = Histories.of(names, offsets, token, np.zeros(len(token)), zeros, zeros, zeros, zeros)
-        return Encoder(names, network).scores(histories, zeros + 22_000)[:, 0]
+        return FittedEncoder(names, network).scores(histories, zeros + 22_000)[:, 0]
 
     long, clipped, male, short = scores([0, *range(2, 202)], [0, *range(76, 202)], [1, *range(2, 202)], [0, 5])
     assert long == pytest.approx(clipped, rel=1e-5)

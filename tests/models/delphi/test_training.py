@@ -31,9 +31,9 @@ from lifecourse.models.delphi import ModelError, load_model, training
 from lifecourse.models.delphi.batches import FollowedCohort, PublishedCohort
 from lifecourse.models.delphi.bundle import save_bundle
 from lifecourse.models.delphi.dropout import MaskPool
-from lifecourse.models.delphi.job import Job
+from lifecourse.models.delphi.job import DelphiJob
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss, draw_moments, last_before
-from lifecourse.models.delphi.plan import Plan, auto_plan
+from lifecourse.models.delphi.plan import DelphiPlan, auto_plan
 from lifecourse.models.delphi.sampling import newborns
 from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper
 
@@ -42,7 +42,7 @@ IS_TUNING = np.arange(300) < 40
 
 
 def small_plan(shape=FULL_TABLE, **changes):
-    plan = Plan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, averaging_steps=4, check_every=5)
+    plan = DelphiPlan(shape, 12, 96, 3e-3, 2, 0.1, 0.1, averaging_steps=4, check_every=5)
     return replace(plan, **changes)
 
 
@@ -180,7 +180,7 @@ def test_a_loss_that_is_not_finite_ends_the_run():
 
 
 def test_two_processes_under_torchrun_reach_the_weights_of_one(tmp_path):
-    job = Job(str(tmp_path / "one"), {}, steps=10, size=(1, 16, 2), device="cpu")
+    job = DelphiJob(str(tmp_path / "one"), {}, steps=10, size=(1, 16, 2), device="cpu")
     alone = job.run(PEOPLE, IS_TUNING)
     shared = replace(job, bundle=str(tmp_path / "two")).run_in_processes(PEOPLE, IS_TUNING, 2, tmp_path)
     np.testing.assert_allclose([c[1:] for c in shared.curve[1:]], [c[1:] for c in alone.curve[1:]], rtol=1e-4)

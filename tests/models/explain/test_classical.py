@@ -14,7 +14,7 @@ from world_histories import histories_of_world
 from worlds import Population, World
 
 from lifecourse.models.explain.cox import cox_ratios
-from lifecourse.models.explain.exposure import NEVER, Exposure, Onsets, Ratio
+from lifecourse.models.explain.exposure import NEVER, Exposure, OnsetsByToken, Ratio
 from lifecourse.models.explain.matched import MatchedCohort, draw_controls
 
 
@@ -132,7 +132,7 @@ def test_controls_are_of_the_same_sex_and_at_risk_without_the_token_at_that_age(
 
 def test_years_before_entry_are_not_taken_for_survival():
     """Counted from birth, those with an early token would seem to be protected from death."""
-    onsets = Onsets(cohort_with_late_entry(100_000))
+    onsets = OnsetsByToken(cohort_with_late_entry(100_000))
     for outcome, truth in (("death", 1), ("I10", 4), ("C50", 1)):
         for overall, *_ in both(onsets.exposure("E11", outcome)):
             assert overall.ratio == pytest.approx(truth, rel=0.15)
@@ -150,7 +150,7 @@ NULL_WORLDS = {
 @pytest.mark.parametrize("twist", NULL_WORLDS.values(), ids=NULL_WORLDS)
 def test_few_intervals_exclude_one_in_a_null_world(twist):
     population = Population(World(people=10_000, diseases=12, **twist))
-    onsets = Onsets(histories_of_world(population, twist.get("pile_up_days", 0)))
+    onsets = OnsetsByToken(histories_of_world(population, twist.get("pile_up_days", 0)))
     results = [both(onsets.exposure(*pair)) for pair in permutations(population.world.common, 2)]
     for method in (0, 1):
         overall = [result[method][0] for result in results]
@@ -163,7 +163,7 @@ def test_few_intervals_exclude_one_in_a_null_world(twist):
 def test_longer_records_that_hold_more_of_everything_make_no_effect():
     """Records start at any age, and old diseases come to light over ten years."""
     histories = histories_of_world(Population(World(people=30_000, diseases=2, rate=0.03, pile_up_days=3650)))
-    exposure = Onsets(histories.undated()).exposure("I21", "C18")
+    exposure = OnsetsByToken(histories.undated()).exposure("I21", "C18")
     by_sex_alone = replace(exposure, stratum=histories.sex[exposure.people])
     assert cox_ratios(by_sex_alone)[0].estimate.ci_high < 1
     for overall, *_ in both(exposure):
@@ -180,21 +180,21 @@ def test_who_is_at_risk_and_exposed():
         entries=350,
         ends=[900, 900, 1000],
     )
-    exposure = Onsets(people).exposure("E11", "I10")
+    exposure = OnsetsByToken(people).exposure("E11", "I10")
     assert exposure.people.tolist() == [1, 2, 3] and exposure.stop.tolist() == [500, 700, 900]
     assert cox_ratios(exposure)[0][:4] == (3, 2, 2, 1)  # a token of the same day is not yet an exposure
     assert exposure.start.tolist() == [350] * 3
-    coded_late = Onsets(replace(people, known_age_days=people.age_days + 400)).exposure("E11", "I10")
+    coded_late = OnsetsByToken(replace(people, known_age_days=people.age_days + 400)).exposure("E11", "I10")
     assert cox_ratios(coded_late)[0][:4] == (3, 2, 1, 1)
     away = np.float32([[400, 520, 520]] * 4)  # the second person's I10 falls in the absence
-    absent = Onsets(replace(people, absence_offsets=np.arange(5), absence_age_days=away)).exposure("E11", "I10")
+    absent = OnsetsByToken(replace(people, absence_offsets=np.arange(5), absence_age_days=away)).exposure("E11", "I10")
     assert absent.start.tolist() == [350, 350, 520, 350, 520] and cox_ratios(absent)[0][:4] == (3, 1, 2, 1)
-    assert not len(Onsets(people).exposure("E11", "C56").people)  # of women
-    assert Onsets(people).exposure("smoking_high", "I10").start.tolist() == [400, 400]
+    assert not len(OnsetsByToken(people).exposure("E11", "C56").people)  # of women
+    assert OnsetsByToken(people).exposure("smoking_high", "I10").start.tolist() == [400, 400]
 
 
 @pytest.mark.parametrize("pair", [("Z99", "I10"), ("E11", "Z99"), ("smoking_high", "I10"), ("E11", "I10")])
 def test_with_nothing_to_compare_there_is_no_ratio(pair):
     people = histories_of([("male", 0), ("E11", 10), ("I10", 20)], [("female", 0), ("I10", 15)], ends=100)
-    exposure = Onsets(people).exposure(*pair)
+    exposure = OnsetsByToken(people).exposure(*pair)
     assert both(exposure) == [[Ratio()] * 7] * 2 and MatchedCohort(exposure, 0).curve() == []

@@ -10,8 +10,8 @@ import statsmodels.api as sm
 from made_up_histories import CODES, Person, histories_of, in_batches, known_age, random_people
 
 from lifecourse.models.calendar_time import YEARS, Calendar
-from lifecourse.models.generate.editing import followed_until
-from lifecourse.models.generate.incidence import Incidence, Tally
+from lifecourse.models.generate.history_edits import followed_until
+from lifecourse.models.generate.incidence import IncidenceComparison, Tally
 from lifecourse.models.generate.lives import known_at
 from lifecourse.models.generate.outlook import Burden, Hits
 
@@ -20,7 +20,7 @@ OUTCOMES = (*CODES, "death")
 
 
 def compared(real, generated, ages):
-    incidence = Incidence(OUTCOMES, ages)
+    incidence = IncidenceComparison(OUTCOMES, ages)
     for batch in in_batches(histories_of(real), 70):
         incidence.add_real(batch)
     incidence.add_generated(histories_of(generated))

@@ -13,8 +13,8 @@ from lifecourse.models.calendar_time import Calendar
 from lifecourse.models.delphi import sampling
 from lifecourse.models.delphi.base_rates import WASHOUT, fit_base_rates
 from lifecourse.models.delphi.job import mean_washout_days
-from lifecourse.models.generate.editing import death_ages
 from lifecourse.models.generate.enrolment import Enrolment, lifestyle_of, potential_ends
+from lifecourse.models.generate.history_edits import death_ages
 from lifecourse.models.generate.lives import continued, continued_by_age_and_sex, count_faults, synthetic_lives
 
 RATES = np.array([0.004, 0.01, 0.03, 0.05])

@@ -4,7 +4,7 @@ import pytest
 from made_up_histories import CODES, Person, histories_of, in_batches, known_age, random_people
 
 from lifecourse import load_model
-from lifecourse.models.metrics.band_calibration import Incidence
+from lifecourse.models.metrics.band_calibration import ModelledIncidence
 from lifecourse.models.metrics.band_design import BandDesign
 
 DESIGN = BandDesign(ages=(50, 78), gap_months=(0,), min_band_cases=3, seed=0)
@@ -51,7 +51,7 @@ def gompertz_people(n, years_followed):
 
 
 def tables(model, batches, samples_per_year=1):
-    incidence = Incidence(model, DESIGN, samples_per_year)
+    incidence = ModelledIncidence(model, DESIGN, samples_per_year)
     for histories in batches:
         incidence.add(histories)
     return pl.from_arrow(incidence.by_age()), pl.from_arrow(incidence.by_bin())

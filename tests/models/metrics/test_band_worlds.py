@@ -14,7 +14,7 @@ from worlds import Population, World
 from lifecourse.assets.report.summaries import mean_aucs
 from lifecourse.models.histories import Histories
 from lifecourse.models.metrics.band_auc import band_auc
-from lifecourse.models.metrics.band_calibration import Incidence
+from lifecourse.models.metrics.band_calibration import ModelledIncidence
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.sql import query
 
@@ -53,7 +53,7 @@ def mean_auc(*arguments):
 
 
 def incidence_of(histories, model):
-    incidence = Incidence(model, DESIGN)
+    incidence = ModelledIncidence(model, DESIGN)
     incidence.add(histories)
     return incidence
 
@@ -198,7 +198,7 @@ def test_the_intervals_of_a_mean_auc_and_of_a_ratio_hold_where_the_same_people_g
             sex="both"
         )
         means.append(mean_aucs(rows.with_columns(role=0, label=0)).row(0, named=True))
-        one_rate = Incidence(StandIn(codes, lambda h, p, *_: np.full(len(p), np.log(0.02 / YEAR))), design)
+        one_rate = ModelledIncidence(StandIn(codes, lambda h, p, *_: np.full(len(p), np.log(0.02 / YEAR))), design)
         one_rate.add(histories)
         ratios += one_rate.totals()
     for results, name, prefix in ((means, "mean_auc", "mean_auc"), (ratios, "expected_over_observed", "ratio")):

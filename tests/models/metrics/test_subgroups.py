@@ -8,7 +8,7 @@ from scipy.stats import chi2, norm
 
 from lifecourse.models.metrics.band_auc import band_auc
 from lifecourse.models.metrics.band_design import BandDesign
-from lifecourse.models.metrics.groupings import Scored, by_diagnosis, by_earlier_diagnoses, by_person, by_sex
+from lifecourse.models.metrics.groupings import ScoredPeople, by_diagnosis, by_earlier_diagnoses, by_person, by_sex
 from lifecourse.models.metrics.ranking import Ranking
 from lifecourse.models.metrics.subgroup_tests import SubgroupBands, subgroup_tests
 
@@ -76,7 +76,7 @@ def test_earlier_diagnoses_are_counted_per_person_once_they_are_known(people):
     histories = histories_of([person, person])
     histories = replace(histories, known_age_days=histories.age_days + 100 * histories.person)
     ages = np.array([0, 13, 14, 18, 19, 28, 29, 20_000])
-    levels = by_earlier_diagnoses().level_of(histories, Scored(np.repeat([0, 1], 8), np.r_[ages, ages + 100]))
+    levels = by_earlier_diagnoses().level_of(histories, ScoredPeople(np.repeat([0, 1], 8), np.r_[ages, ages + 100]))
     assert levels.tolist() == [0, 0, 1, 1, 2, 2, 3, 3] * 2
 
 

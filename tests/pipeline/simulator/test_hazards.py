@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from lifecourse.simulator.effects import FADING_PAIR, FIVEFOLD_PAIRS, make_hazards
-from lifecourse.simulator.hazards import TRAITS, Effect, Exposure, Hazards
+from lifecourse.simulator.hazards import TRAITS, Effect, Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import draw_lives
 from lifecourse.simulator.recording import Recording
 from lifecourse.simulator.truth import true_hazards, true_rates
@@ -45,7 +45,7 @@ def test_rates_recovered_from_lives_are_those_of_each_kind_of_effect():
     smokes = np.arange(people) % 2 == 0
     traits[smokes, TRAITS.index("smoking_high")] = 1
     zeros = np.zeros(people, np.int64)
-    exposure = Exposure.of(male=zeros > 0, traits=traits, death_from_age_days=zeros + 3_000)
+    exposure = PeopleAtRisk.of(male=zeros > 0, traits=traits, death_from_age_days=zeros + 3_000)
     lives = draw_lives(np.random.default_rng(0), hazards, exposure, zeros + end)
     a, b, lasting, fading, acute, joint, _ = lives.onset_age_days(7).T.astype(float)
     death = lives.death_age_days

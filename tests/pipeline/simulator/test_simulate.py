@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from studies import build, table
 
 from lifecourse.assets.study import load_study
-from lifecourse.simulator import LAYOUTS, simulate, writing
+from lifecourse.simulator import LAYOUTS, simulate, simulation
 
 
 def contents(folder):
@@ -60,7 +60,7 @@ def test_one_person_is_enough(tmp_path, source):
     ],
 )
 def test_keys_stay_unique_across_chunks(tmp_path, monkeypatch, source, file, key):
-    monkeypatch.setattr(writing, "CHUNK_PEOPLE", 100)
+    monkeypatch.setattr(simulation, "CHUNK_PEOPLE", 100)
     simulate(source, tmp_path, 301, 0)
     keys = pl.read_csv(tmp_path / file, infer_schema=False)[key]
     assert keys.n_unique() == len(keys) >= 301

@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from lifecourse.simulator import simulate, writing
+from lifecourse.simulator import simulate, simulation
 from lifecourse.simulator.effects import make_hazards
 from lifecourse.simulator.hazards import Effect
 from lifecourse.simulator.ukb_fields import ICD9_CANCERS, first_occurrence_fields, labels, titles
@@ -109,7 +109,7 @@ def test_only_survivors_are_recruited(tmp_path, monkeypatch):
     """Where a heart attack kills within days, hardly a recruit has had one."""
     hazards = make_hazards()
     lethal = replace(hazards, effects=(*hazards.effects, Effect("lasting", "I21", "death", 1e5)))
-    monkeypatch.setattr(writing, "make_hazards", lambda seed: lethal)
+    monkeypatch.setattr(simulation, "make_hazards", lambda seed: lethal)
     simulate("ukb", tmp_path, 3_000, 0)
     people, first = (pl.read_parquet(tmp_path / f"truth/{name}.parquet") for name in ("people", "first_occurrences"))
     attacks = first.filter(code="I21").join(people, "person_id")

@@ -8,7 +8,7 @@ import pytest
 from studies import build, events_study, manifest, table, write_csv, write_study
 from worlds import Population, World, world_study
 
-from lifecourse.assets.comparators.clinical.completing import is_absent
+from lifecourse.assets.comparators.clinical.impute import is_absent
 from lifecourse.assets.comparators.clinical.risks import pooled
 from lifecourse.assets.comparators.clinical.steps import clinical_comparators
 from lifecourse.assets.extract.ukb.fields import first_occurrence_codes

@@ -6,10 +6,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from studies import build, events_study, manifest, random_population, table
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.comparators.learned.examples import landmark_examples
+from lifecourse.assets.comparators.examples import landmark_examples
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Key
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key
 from lifecourse.assets.study import load_study
 
 CUTOFF = date(2018, 12, 31)

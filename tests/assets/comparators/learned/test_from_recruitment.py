@@ -9,12 +9,12 @@ from dateutil.relativedelta import relativedelta
 from sklearn.metrics import roc_auc_score
 from studies import build, table, write_study
 
-from lifecourse.assets.build import Build
-from lifecourse.assets.code_lists import CodeRange
+from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.comparators.learned.delphi_logits import delphi_logits
 from lifecourse.assets.comparators.learned.from_recruitment import LINEAR_MODELS
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Key
 from lifecourse.assets.plan import Plan
-from lifecourse.assets.steps import Key
 from lifecourse.assets.study import load_study
 from lifecourse.simulator import simulate
 

@@ -16,9 +16,9 @@ from traces import files_with
 
 from lifecourse.assets.comparators.outside import endpoint
 from lifecourse.assets.comparators.outside.replies import probability_in
-from lifecourse.assets.comparators.outside.settings import LanguageModel
+from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.store.upkeep import tidy_store
+from lifecourse.assets.settings.comparators import LanguageModel
 from lifecourse.assets.study import load_study
 
 CUTOFF = date(2018, 6, 30)

@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from studies import build, content_hashes, dropped, table
 
-from lifecourse.assets.extract.denmark import parts
+from lifecourse.assets.extract.denmark import diagnoses
 from lifecourse.simulator import LAYOUTS, simulate
 
 
@@ -27,8 +27,8 @@ def test_a_join_in_parts_gives_the_same_tables(tmp_path, monkeypatch):
     whole = content_hashes(tmp_path / "out")
     shutil.rmtree(tmp_path / "out")
 
-    monkeypatch.setattr(parts, "_BYTES_A_CONTACT", 2_500_000)
-    assert [tuple(part.values()) for part in parts.parts_of([1500, 10, 0, 990, 1], 2.5)] == [
+    monkeypatch.setattr(diagnoses, "_BYTES_A_CONTACT", 2_500_000)
+    assert [tuple(part.values()) for part in diagnoses.parts_of([1500, 10, 0, 990, 1], 2.5)] == [
         (0, 0, 2, 0),
         (0, 0, 2, 1),
         (1, 3, 1, 0),

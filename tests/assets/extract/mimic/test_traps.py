@@ -3,7 +3,7 @@
 from datetime import date
 
 import pytest
-from reading import study_of
+from small_files import study_of
 from studies import build, dropped, manifest, table
 
 from lifecourse.assets.errors import InputError

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from lifecourse.assets.extract.files.headers import Found
-from lifecourse.assets.extract.files.table_file import TableFile
-from lifecourse.assets.extract.files.text import Header
 from lifecourse.assets.extract.ukb import filled_cells
 from lifecourse.assets.extract.ukb.filled_cells import NotPlainError, marked, narrow_batches
 from lifecourse.assets.extract.ukb.kinds import MAIN
+from lifecourse.assets.files.headers import Found
+from lifecourse.assets.files.table_file import TableFile
+from lifecourse.assets.files.text import Header
 
 CELLS = st.sampled_from(["", "NA", "NA", "N", "A", "NAN", "ANA", " NA", "7", "2020-01-01", "é", '"', "x" * 70])
 

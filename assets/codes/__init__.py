@@ -1,0 +1,1 @@
+"""Coding systems: users' lists of codes, published maps, groups and names."""

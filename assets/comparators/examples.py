@@ -1,0 +1,91 @@
+"""Examples to learn from: people at a date, and their outcomes in a window that closes by the cut-off."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from lifecourse.assets.codes.lists import CodeRange, one_sex_ranges, ranges_table
+from lifecourse.assets.comparators.comparator import compared_outcomes
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.assets.study import Study
+from lifecourse.models.comparators.examples import NEITHER, Examples
+from lifecourse.models.histories import DEATH, SEXES
+from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.assets.engine.build import Build
+
+# Shmatko et al. take three excerpts. Delphi learns from all earlier years, so by default its rivals get more.
+_LANDMARKS = {"paper": 3, "auto": 6}
+
+Definitions = Mapping[str, Sequence[CodeRange]]
+
+
+def example_inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
+    of_cutoff = (Key(cohort, table, cutoff) for table in ("follow_up", "at_risk"))
+    return Key(cohort, "people"), Key(cohort, "diagnoses"), *of_cutoff
+
+
+def landmark_settings(study: Study) -> dict[str, object]:
+    return {
+        "comparators.landmarks": _landmarks(study),
+        "comparators.landmark_years": study.comparators.landmark_years,
+        "evaluation.ages": study.evaluation.ages,
+        "outcomes": outcome_definitions(study),
+    }
+
+
+def outcome_definitions(study: Study) -> dict[str, tuple[CodeRange, ...]]:
+    """The codes of each compared outcome; none for death."""
+    named = {**named_outcomes(study), DEATH: ()}
+    return {outcome: named.get(outcome, (CodeRange(outcome, outcome),)) for outcome in compared_outcomes(study)}
+
+
+def landmark_examples(build: "Build", landmarks: int | None = None, outcomes: Definitions | None = None) -> Examples:
+    """The `train` people at dates before the cut-off, which the step must have. See `examples_from` for the tables."""
+    study = build.study
+    build.set(landmarks=landmarks or _landmarks(study), landmark_years=study.comparators.landmark_years)
+    build.set(ages=list(study.evaluation.ages))
+    return examples_from(build, query("comparators/learned/landmark_starts"), outcomes or outcome_definitions(study))
+
+
+def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Examples:
+    """`starts` is a query for person_id, start_date and close_date.
+
+    Leaves the table `examples`, whose column `example` is the row in the result, and the view `example_labels`.
+    """
+    db = build.db
+    build.set(cutoff=build.cutoff or date.max)
+    build.view("starts", starts)
+    db.register("example_ranges", ranges_table(outcomes))
+    db.register("one_sex_ranges", one_sex_ranges())
+    db.register("impossible_outcomes", _impossible_outcomes(build.study, outcomes))
+    db.execute(f"CREATE OR REPLACE TABLE examples AS {query('comparators/learned/examples')}")
+    db.execute(f"CREATE OR REPLACE TABLE example_onsets AS {query('comparators/learned/example_onsets')}")
+    build.view("example_labels", query("comparators/learned/example_labels"))
+
+    rows = db.sql("SELECT person, age_days, tuning FROM examples ORDER BY example").fetchnumpy()
+    labels = np.full((len(rows["person"]), len(outcomes)), NEITHER, dtype=np.int8)
+    for column, outcome in enumerate(outcomes):
+        labelled = db.execute("SELECT example, is_case FROM example_labels WHERE outcome = ?", [outcome]).fetchnumpy()
+        labels[labelled["example"], column] = labelled["is_case"]
+    person, age_days = np.asarray(rows["person"]), np.asarray(rows["age_days"], dtype=np.float32)
+    return Examples(tuple(outcomes), person, age_days, np.asarray(rows["tuning"]), labels)
+
+
+def _impossible_outcomes(study: Study, outcomes: Definitions) -> pa.Table:
+    rows = [
+        {"outcome": outcome, "sex": sex}
+        for outcome in outcomes
+        for sex in SEXES
+        if sex_of_outcome(study, outcome) not in (None, sex)
+    ]
+    return pa.Table.from_pylist(rows, pa.schema({"outcome": pa.string(), "sex": pa.string()}))
+
+
+def _landmarks(study: Study) -> int:
+    return study.comparators.landmarks or _LANDMARKS[study.delphi.preset]

@@ -1,0 +1,152 @@
+"""Which Delphi models score a cohort: its own, another cohort's, or one from a file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.engine.step import NO_CUTOFF, Key, cutoff_date
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.settings.base import parse_day
+from lifecourse.assets.settings.models import Variant
+from lifecourse.assets.study import Study
+
+if TYPE_CHECKING:
+    from lifecourse.assets.engine.build import Build
+    from lifecourse.models.delphi.model import Delphi
+
+OWN_VALIDATION = "split = 'validation'"
+_BUNDLE_FILES = ("model.json", "weights.safetensors", "WITHDRAWN")
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    name: str  # for the `model` column
+    seed: int
+    table: str  # a suffix for table names, unique among a cohort's sources
+    inputs: tuple[Key, ...] = ()
+    is_external: bool = False  # trained on other people, as far as can be told
+    path: Path | None = None  # of a model from outside the store
+    # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
+    validation: str = OWN_VALIDATION
+
+    @property
+    def files(self) -> Callable[[], Mapping[str, Path]]:
+        return lambda: _model_files(self.path) if self.path else {}
+
+    def open(self, build: "Build") -> "Delphi":
+        if not self.path and not self.is_external:
+            _refuse_later_cutoff(build, self.inputs[0])
+        model = open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+        return model.at_latest_level() if self.is_external else model
+
+
+def open_model(path: Path, device: str = "auto", threads: int | None = None) -> "Delphi":
+    import torch
+
+    from lifecourse.models.delphi import ModelError, load_model
+
+    if threads:
+        torch.set_num_threads(threads)
+    try:
+        return load_model(path, device)
+    except ModelError as error:
+        raise InputError(str(error)) from None
+
+
+def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
+    model = study.cohorts[cohort].model
+    if model is None:
+        return _trained_in(study, cohort, cutoff, cohort)
+    text = model.strip().replace("\\", "/")
+    lender, _, day = text.rstrip("/").partition("/")
+    path = (study.file.parent / Path(text).expanduser()).resolve()
+    is_model_path = path.is_file() or (path / "model.json").is_file() or (path / "ckpt.pt").is_file()
+    if lender not in study.cohorts or is_model_path:
+        if not text or not path.exists():
+            raise InputError(
+                f'{study.file}: cohorts.{cohort}.model: "{model}" names neither a cohort of this study '
+                f'({", ".join(study.cohorts)}) nor a file. Write "COHORT/YYYY-MM-DD", or the path of a bundle or a '
+                "ckpt.pt."
+            )
+        # A checkpoint that comes with the authors' files was trained on them.
+        is_external = not study.cohorts[cohort].has_given_split
+        return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path)]
+    return _trained_in(study, lender, _lent_cutoff(study, cohort, lender, day), cohort)
+
+
+def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[ModelSource]:
+    """Cohorts of one extract share their split, so validation people are new to each other's models."""
+    settings = study.cohorts[cohort]
+    is_external = settings.path != study.cohorts[lender].path and not settings.has_given_split
+    return [
+        ModelSource(
+            variant.name,
+            variant.seed,
+            variant.bundle,
+            (Key(lender, variant.bundle, cutoff),),
+            is_external,
+            validation=OWN_VALIDATION if is_external else validation_condition(study, cohort, variant),
+        )
+        for variant in study.delphi.variants
+    ]
+
+
+def _refuse_later_cutoff(build: "Build", bundle: Key) -> None:
+    if build.cutoff and (cutoff_date(bundle.cutoff) or date.max) > build.cutoff:
+        raise InputError(
+            f"{build.study.file}: {build.step.cohort} is tested from {build.cutoff} with {bundle}, which was trained "
+            "on later records of the same extract. Borrow a model of that cut-off or an earlier one."
+        )
+
+
+def validation_condition(study: Study, cohort: str, variant: Variant) -> str:
+    """A further split is a hash of the id too. The authors' files come with their split, which is kept."""
+    if variant.split_seed is None or study.cohorts[cohort].has_given_split:
+        return OWN_VALIDATION
+    return f"{person_draw(f'resplit:{study.split.seed}:{variant.split_seed}')} < {study.split.validation_share}"
+
+
+def person_draw(salt: str) -> str:
+    """SQL for a number in [0, 1) that depends only on the salt and the person's id."""
+    return f"(md5_number_lower('{salt}:' || person_id) / pow(2, 64))"
+
+
+def _lent_cutoff(study: Study, cohort: str, lender: str, day: str) -> str:
+    place = f"{study.file}: cohorts.{cohort}.model"
+    settings = study.cohorts[lender]
+    if settings.model is not None:
+        raise InputError(
+            f'{place}: the cohort "{lender}" trains no model, as it borrows one itself. Name a cohort without `model`.'
+        )
+    listed = [cutoff.isoformat() for cutoff in settings.cutoffs] or [NO_CUTOFF]
+    choices = " or ".join(f'"{lender}/{cutoff}"' for cutoff in listed)
+    day = day.strip().removeprefix("cutoff=")
+    if not day:
+        if len(listed) > 1:
+            raise InputError(f'{place}: the cohort "{lender}" has several cut-offs. Write {choices}.')
+        return listed[0]
+    if day.lower() == NO_CUTOFF:
+        if settings.cutoffs:
+            raise InputError(f'{place}: the cohort "{lender}" is trained at a cut-off. Write {choices}.')
+        return NO_CUTOFF
+    if not settings.has_calendar:
+        raise InputError(f'{place}: the cohort "{lender}" has no calendar dates, and so no cut-off. Write {choices}.')
+    try:
+        return parse_day(day).isoformat()
+    except ValueError as error:
+        raise InputError(f"{place}: {error}, as in {choices}.") from None
+
+
+def _model_files(path: Path) -> dict[str, Path]:
+    folder = path if path.is_dir() else path.parent
+    is_checkpoint = path.is_file() and path.name not in _BUNDLE_FILES
+    names = ("labels.csv",) if is_checkpoint else (*_BUNDLE_FILES, "ckpt.pt", "labels.csv")
+    files = [path, *(file for name in names for pattern in (name, f"cutoff=*/{name}") for file in folder.glob(pattern))]
+    # The model's own file may be renamed without making anything stale.
+    return {
+        "model" if file == path else f"model/{file.relative_to(folder).as_posix()}": file
+        for file in files
+        if file.is_file()
+    }

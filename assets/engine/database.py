@@ -1,0 +1,63 @@
+"""DuckDB in memory, under the study's limits."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lifecourse.assets.engine.manifest import digest
+from lifecourse.sql import identifier, query, scan_parquet
+
+_ROW_GROUP_ROWS = 122_880  # as DuckDB writes them
+
+
+def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDBPyConnection:
+    db = duckdb.connect(
+        config={
+            "threads": threads,
+            "memory_limit": f"{int(memory_gb * 1000)}MB",
+            "temp_directory": str(spill_folder),
+            "preserve_insertion_order": False,
+            "autoinstall_known_extensions": False,
+        }
+    )
+    db.execute(f"SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = {sys.stderr.isatty()}")
+    db.execute(query("macros"))
+    db.execute(query("cells"))
+    return db
+
+
+def set_variables(db: duckdb.DuckDBPyConnection, variables: Mapping[str, object]) -> None:
+    for name, value in variables.items():
+        db.execute(f"SET VARIABLE {name} = ?", [value])
+
+
+def write_in_parts(
+    db: duckdb.DuckDBPyConnection, query: str, parts: Sequence[Mapping[str, object]], path: Path
+) -> None:
+    """One Parquet file from a run of the query for each set of variables. DuckDB cannot append to such a file."""
+    with ExitStack() as stack:
+        writer = None
+        for variables in parts:
+            set_variables(db, variables)
+            try:
+                with db.sql(query).to_arrow_reader(_ROW_GROUP_ROWS) as batches:
+                    writer = writer or stack.enter_context(pq.ParquetWriter(path, batches.schema))
+                    for batch in batches:
+                        writer.write_batch(batch)
+            except (OSError, pa.ArrowException) as error:
+                if "Out of Memory" in str(error):  # Arrow passes on DuckDB's text, but not its type
+                    raise MemoryError from None
+                raise
+
+
+def rows_and_content_hash(db: duckdb.DuckDBPyConnection, path: Path) -> tuple[int, str]:
+    columns = [(name, kind) for name, kind, *_ in db.execute(f"DESCRIBE FROM {scan_parquet(path)}").fetchall()]
+    # Hashing twice keeps two rows that swap a value from cancelling out in the sum.
+    row_hash = f"hash(hash({', '.join(identifier(name) for name, _ in columns)}))"
+    rows, total = db.execute(f"SELECT count(*), sum({row_hash}) FROM {scan_parquet(path)}").fetchall()[0]
+    return rows, digest([columns, rows, str(total)])

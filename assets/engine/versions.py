@@ -1,0 +1,121 @@
+"""The version of a step's code: a hash of all that its body, its suites and the engine can reach."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from types import FunctionType, MethodType
+
+from lifecourse.assets.engine.code_graph import PACKAGE, SUFFIXES, Node, code_graph
+from lifecourse.assets.engine.manifest import digest
+from lifecourse.assets.engine.step import Step
+from lifecourse.assets.engine.store import Store
+
+# Every step is run through these. They are found by name, wherever they lie.
+ENGINE = ("bring_up_to_date", "load_study")
+_LAYERS = ("assets", "expectations", "models", "sql")
+
+
+class Code:
+    def __init__(self, graph: Mapping[str, Node]) -> None:
+        self.graph = graph
+        self._versions: dict[frozenset[str], str] = {}
+        self._engine = self.named(*ENGINE)
+
+    def named(self, *names: str) -> list[str]:
+        found = [node for node in self.graph if node.partition(":")[2] in names]
+        if len(found) != len(names):
+            raise LookupError(f"each of {names} must be defined once")
+        return found
+
+    def reach(self, roots: Iterable[str]) -> set[str]:
+        reached, waiting = set[str](), set(roots)
+        while waiting:
+            reached |= waiting
+            waiting = {used for node in waiting for used in self.graph[node].uses} - reached
+        return reached
+
+    def version(self, roots: Iterable[str]) -> str:
+        roots = frozenset(roots)
+        if roots not in self._versions:
+            self._versions[roots] = digest(sorted({self.graph[node].hash for node in self.reach(roots)}))
+        return self._versions[roots]
+
+    def whole_version(self) -> str:
+        return self.version(self.graph)
+
+    def roots_of(self, step: Step) -> set[str]:
+        return self.graph.keys() & _parts((step.build, step.outputs))
+
+    def version_of(self, step: Step) -> str:
+        if step.training_version:
+            return step.training_version
+        parts = list(_parts((step.build, step.outputs)))
+        roots = [part for part in parts if part in self.graph]
+        # In their order, since two steps can be given the same functions and values in different places.
+        given = [self.graph[part].hash if part in self.graph else part for part in parts]
+        return digest([given, self.version([*roots, *self._engine])])
+
+
+def _parts(value: object) -> Iterator[str]:
+    """The definitions behind a function or object, named as nodes, and the plain values that it was given."""
+    if value is None or isinstance(value, str | int | float):
+        yield repr(value)
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _parts(item)
+    elif isinstance(value, Mapping):
+        yield from _parts(list(value.items()))
+    elif isinstance(value, partial):
+        yield from _parts((value.func, value.args, value.keywords))
+    elif isinstance(value, MethodType):
+        yield from _parts(value.__func__)
+    elif isinstance(value, FunctionType | type):
+        if value.__module__.startswith(f"{PACKAGE}."):
+            yield f"{value.__module__}:{value.__qualname__.partition('.')[0]}"
+    elif not isinstance(value, Step):  # another step counts as an input
+        yield from _parts(type(value))
+        if is_dataclass(value):
+            yield from _parts([getattr(value, field.name) for field in fields(value)])
+
+
+def source_texts() -> dict[str, str]:
+    """By their path in the installed package."""
+    texts = {}
+    for package in (PACKAGE, *(f"{PACKAGE}.{layer}" for layer in _LAYERS)):
+        root = import_module(package).__path__[0]
+        for folder, _, names in os.walk(root):
+            place = package.replace(".", "/") + folder.removeprefix(root).replace(os.sep, "/")
+            for name in names:
+                if name.endswith(SUFFIXES) and not name.startswith("."):
+                    texts[f"{place}/{name}"] = Path(folder, name).read_text(encoding="utf-8")
+    return texts
+
+
+@cache
+def _sources() -> tuple[dict[str, str], str]:
+    texts = source_texts()
+    return texts, digest(texts)
+
+
+@cache
+def parsed_code() -> Code:
+    return Code(code_graph(_sources()[0]))
+
+
+@cache
+def stored_code(store: Store) -> Code:
+    """Parsing takes a second, so the graph is kept in the output folder until a source file changes."""
+    record, checksum = store.state / "code.json", _sources()[1]
+    with suppress(OSError, ValueError):
+        made_from, graph = json.loads(record.read_bytes())
+        if made_from == checksum:
+            return Code({name: Node(*node) for name, node in graph.items()})
+    if store.state.is_dir():
+        with suppress(OSError):  # `status` must work on a read-only or full disk
+            store.write_text(record, json.dumps([checksum, parsed_code().graph]))
+    return parsed_code()

@@ -1,0 +1,170 @@
+"""The settings that cohorts of every source have."""
+
+import codecs
+import json
+import zoneinfo
+from dataclasses import fields
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from lifecourse.assets.codes.disease_groups import Grouping
+from lifecourse.assets.codes.lists import CodeList
+from lifecourse.assets.files.kinds import DateOrder, DayOrigin, ReadOptions
+from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, parse_day
+
+SIMULATED_MARK = "SIMULATED.json"
+SYNTHETIC_MARK = "SYNTHETIC.json"
+
+Assumption = Literal["unseen_deaths", "unseen_migrations", "long_contacts", "time_after_last_token"]
+
+
+def check_age_range(ages: tuple[int, int] | None) -> tuple[int, int] | None:
+    if ages and not 0 <= ages[0] < ages[1] <= 150:
+        raise ValueError("give the lower age first, as in [50, 80]")
+    return ages
+
+
+def check_time_zone(name: str) -> str:
+    if name not in zoneinfo.available_timezones():
+        raise ValueError('unknown time zone; give one such as "UTC" or "Europe/Copenhagen"')
+    return name
+
+
+class Eligibility(Settings):
+    """Judged on one day, by what was known then: `on`, or else each person's entry."""
+
+    on: Day | None = None
+    ages: tuple[int, int] | None = None
+    sex: Literal["female", "male"] | None = None
+    without: CodeList | None = None
+    having: CodeList | None = None
+    min_history_years: float | None = Field(None, ge=0, le=150)
+
+    _ages = field_validator("ages")(check_age_range)
+
+
+class ByNation(Settings):
+    england: Day
+    scotland: Day
+    wales: Day
+
+
+class RegisterEnds(Settings):
+    """The last day on which each register is complete. A single date stands for all nations."""
+
+    hospital: ByNation | None = None
+    cancer: ByNation | None = None
+    death: ByNation | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _one_for_all(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | None) else dict.fromkeys(ByNation.model_fields, parse_day(given))
+
+    @property
+    def differ_by_nation(self) -> bool:
+        return any(ends and len({day for _, day in ends}) > 1 for _, ends in self)
+
+
+class Cohort(Settings):
+    """The class variables declare what a source has. Later stages ask these, and never the source's name."""
+
+    has_calendar: ClassVar[bool] = True  # where dates are shifted or nominal, a calendar cut-off means nothing
+    has_nations: ClassVar[bool] = False
+    has_covariates: ClassVar[bool] = False  # the table `covariates`, from recruitment
+    has_admissions: ClassVar[bool] = False  # extraction writes `visits`, and a centre rests on all of a person's stays
+    has_given_split: ClassVar[bool] = False  # which is kept, since a model that comes with the files was trained on it
+    has_own_exit_dates: ClassVar[bool] = True  # otherwise `predict` ends follow-up on the day of the prediction
+    uses_authors_auc: ClassVar[bool] = False
+    trains_behrt_by_default: ClassVar[bool] = False
+    usual_day_numbers: ClassVar[DayOrigin | None] = None
+    # Settings that later steps apply, so that changing one does not read the extract again.
+    after_reading: ClassVar[frozenset[str]] = frozenset(
+        {"cutoffs", "model", "export_meds", "washout_days", "assume_no"}
+    )
+
+    source: str
+    path: StudyPath
+    cutoffs: Several[Day] = ()
+    records_start: Day | None = None
+    records_gaps: tuple[tuple[Day, Day], ...] = ()
+    follow_up_end: Day | None = None
+    register_ends: RegisterEnds = RegisterEnds()
+    washout_days: int | None = Field(None, ge=0, le=36_500)
+    death_after_exit_days: int = Field(30, ge=0, le=36_500)
+    assume_no: Several[Assumption] = ()
+    withdrawals: Several[StudyPath] = ()
+    model: str | None = None
+    eligibility: Eligibility = Eligibility()
+    export_meds: bool = False
+
+    ignore: Several[str] = ()
+    ignore_columns: Several[str] = ()
+    encoding: str = "utf-8"
+    date_order: DateOrder | None = None
+    day_numbers: DayOrigin | None = None
+    time_zone: Annotated[str, AfterValidator(check_time_zone)] | None = None
+    id_digits: int | None = Field(None, ge=1, le=40)
+
+    @field_validator("cutoffs")
+    @classmethod
+    def _each_once(cls, cutoffs: tuple[date, ...]) -> tuple[date, ...]:
+        return tuple(sorted(set(cutoffs)))
+
+    @field_validator("records_gaps", mode="before")
+    @classmethod
+    def _first_and_last_days(cls, given: Any) -> Any:
+        are_pairs = isinstance(given, list | tuple) and all(isinstance(g, list | tuple) and len(g) == 2 for g in given)
+        if not are_pairs or any(parse_day(first) > parse_day(last) for first, last in given):
+            raise ValueError("give each gap's first and last day, as in [[2010-01-01, 2010-12-31]]")
+        return given
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError('unknown encoding; usual ones are "utf-8", "cp1252", "latin-1" and "utf-16"') from None
+        return codecs.lookup(encoding).name
+
+    @model_validator(mode="after")
+    def _dates_need_a_calendar(self) -> Self:
+        dated = [name for name in ("cutoffs", "records_start", "records_gaps", "follow_up_end") if getattr(self, name)]
+        dated += ["register_ends"] * any(ends for _, ends in self.register_ends)
+        dated += ["eligibility.on"] * bool(self.eligibility.on)
+        if dated and not self.has_calendar:
+            raise ValueError(f"the dates of a {self.source} extract are not calendar dates; remove {', '.join(dated)}")
+        if self.register_ends.differ_by_nation and not self.has_nations:
+            raise ValueError("only UK Biobank has nations; give each of register_ends one date")
+        return self
+
+    @property
+    def grouping(self) -> Grouping:
+        """Of BEHRT's diseases. CCS needs the full American codes, and most sources have WHO's, often cut short."""
+        return "icd10_blocks"
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(ReadOptions)})
+
+    @property
+    def other_folders(self) -> list[Path]:
+        """Within `path`, and no part of the extract."""
+        return [self.path / "truth"] if self.is_simulated else []
+
+    @property
+    def is_simulated(self) -> bool:
+        """Made up by the simulator, or drawn from a model of such people."""
+        try:
+            return json.loads((self.path / SYNTHETIC_MARK).read_bytes())["is_simulated"] is True
+        except (OSError, ValueError, LookupError, TypeError):
+            return (self.path / SIMULATED_MARK).is_file()
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Drawn from a trained model."""
+        return (self.path / SYNTHETIC_MARK).is_file()

@@ -1,0 +1,137 @@
+"""A cohort as a MEDS data set, and its longitudinal test as MEDS tasks."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import date
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from lifecourse.assets.codes.lists import CodeRange, ranges_table
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.step import Folder, Key, Step
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.assets.study import Study
+from lifecourse.expectations.meds import dataset_measures, label_measures
+from lifecourse.expectations.suite import Measure
+from lifecourse.sql import literal, path_literal, query
+
+DATASET = Folder("meds", "The cohort's people, diagnoses and splits as a MEDS data set.", holds_ids=True)
+TASKS = Folder("meds_labels", "A MEDS task for death and each named outcome, at each horizon.", holds_ids=True)
+
+FORMAT_VERSION = "1"
+_EVENTS_A_SHARD = 1_000_000
+
+
+def export_steps(study: Study, cohort: str) -> list[Step]:
+    if not study.cohorts[cohort].export_meds:
+        return []
+    inputs = (Key(cohort, "people"), Key(cohort, "diagnoses"))
+    settings = {"split.seed": study.split.seed, "split.validation_share": study.split.validation_share}
+    return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, settings)]
+
+
+def export_cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
+    if not study.cohorts[cohort].export_meds:
+        return []
+    inputs = (Key(cohort, "people"), Key(cohort, "windows", cutoff), Key(cohort, "labels", cutoff))
+    settings = {"outcomes": named_outcomes(study)}
+    return [Step(cohort, cutoff, "split", (TASKS,), _write_tasks, inputs, settings)]
+
+
+def _number_subjects(build: Build, table: str, subjects_a_shard: int) -> None:
+    build.set(subjects_a_shard=subjects_a_shard)
+    build.db.execute(f"CREATE TABLE subjects AS {query('split/meds_export/subjects')}")
+    clashes = build.value("SELECT count(*) - count(DISTINCT subject_id) FROM subjects")
+    build.expect(table, Measure("people who share a subject_id", clashes))
+
+
+def _write_dataset(build: Build) -> None:
+    import meds
+
+    root, n_people = build.folder("meds"), build.rows("people")
+    _number_subjects(build, "meds", max(1, _EVENTS_A_SHARD // (10 + build.rows("diagnoses") // n_people)))
+    parts = build.scratch / "events"
+    build.db.execute(
+        f"COPY ({query('split/meds_export/events')}) TO {literal(parts)} (FORMAT parquet, PARTITION_BY (shard))"
+    )
+    n_diagnoses, codes = 0, set()
+    for shard in range(build.value("SELECT max(shard) + 1 FROM subjects")):
+        events = f"read_parquet({path_literal(parts)} || '/shard={shard}/*.parquet', hive_partitioning = false)"
+        in_order = f"FROM {events} ORDER BY subject_id, time NULLS FIRST, code <> 'MEDS_BIRTH', code, COLUMNS(*)"
+        _write(build, meds.DataSchema, in_order, root / meds.data_subdirectory / f"{shard}.parquet")
+        for code, count in build.db.execute(
+            f"SELECT code, count(diagnosis_time) FROM {events} GROUP BY code"
+        ).fetchall():
+            codes.add(code)
+            n_diagnoses += count
+    build.count("meds", "MEDS diagnoses", "rows", build.rows("diagnoses"), n_diagnoses, {})
+    build.set(codes=sorted(codes))
+    _write(build, meds.CodeMetadataSchema, query("split/meds_export/codes"), root / meds.code_metadata_filepath)
+
+    # The same split as at every cut-off, but of everybody.
+    split = build.study.split
+    build.set(cutoff=date.max, seed=split.seed, validation_share=split.validation_share, ages=[0, 1])
+    build.view("followed", query("split/followed"))
+    build.view("all_splits", query("split/splits"))
+    _write(build, meds.SubjectSplitSchema, query("split/meds_export/splits"), root / meds.subject_splits_filepath)
+
+    about = {
+        "dataset_name": build.step.cohort,
+        "etl_name": "lifecourse",
+        "etl_version": FORMAT_VERSION,
+        "meds_version": meds.__version__,
+        "other_extension_columns": ["diagnosis_time", "diagnosis_source"],
+    }
+    (root / meds.dataset_metadata_filepath).write_bytes(json.dumps(about, indent=1).encode() + b"\n")
+    build.expect("meds", *dataset_measures(build.db, root))
+
+
+def _write_tasks(build: Build) -> None:
+    import meds
+
+    root, outcomes = build.folder("meds_labels"), named_outcomes(build.study)
+    _number_subjects(build, "meds_labels", 1)
+    registers = {"death": ["death"], **{name: _registers(build, ranges) for name, ranges in outcomes.items()}}
+    tasks: dict[str, dict[str, object]] = {}
+    horizons = build.db.execute("SELECT horizon_years, count(*), max(gap_days) FROM windows GROUP BY 1 ORDER BY 1")
+    for years, n_people, gap_days in horizons.fetchall():
+        for outcome, needed in registers.items():
+            task = re.sub(r"\W+", "_", f"{outcome.lower()[:60]}_{years}y")
+            if task in tasks:
+                raise InputError(f"{build.study.file}: two outcomes would both be the MEDS task {task}. Rename one.")
+            build.set(cutoff=build.cutoff, outcome=outcome, horizon_years=years, registers=needed)
+            build.set(only_sex=sex_of_outcome(build.study, outcome))
+            build.view("task", query("split/meds_export/labels"))
+            kept = "SELECT * EXCLUDE (drop_reason) FROM task WHERE drop_reason IS NULL ORDER BY subject_id"
+            n_labels = _write(build, meds.LabelSchema, kept, root / task / "0.parquet")
+            reasons = "SELECT drop_reason, count(*) FROM task WHERE drop_reason IS NOT NULL GROUP BY 1 ORDER BY 1"
+            left_out = dict(build.db.execute(reasons).fetchall())
+            build.count("meds_labels", f"MEDS task {task}", "people", n_people, n_labels, left_out)
+            tasks[task] = {"outcome": outcome, "gap_days": gap_days, "horizon_years": years, "left_out": left_out}
+    if not tasks:
+        build.note("meds_labels", "There are no MEDS tasks, because there is no longitudinal test.")
+    about = {"format_version": FORMAT_VERSION, "tasks": tasks}
+    (root / "tasks.json").write_bytes(json.dumps(about, indent=1).encode() + b"\n")
+    build.expect("meds_labels", *label_measures(build.db, root))
+
+
+def _registers(build: Build, ranges: Sequence[CodeRange]) -> list[str]:
+    """Those that must see a person for the outcome to count, as in `labels`."""
+    build.db.register("ranges", ranges_table({"outcome": ranges}))
+    needs = build.value(
+        "SELECT [bool_or(has_hospital_codes(low, high)), bool_or(has_cancer_codes(low, high))] FROM ranges"
+    )
+    return list(compress(("hospital", "cancer"), needs))
+
+
+def _write(build: Build, schema: Any, rows: str, path: Path) -> int:
+    """In one piece, so that the file's bytes do not depend on the number of threads."""
+    table = schema.align(build.db.sql(rows).to_arrow_table()).combine_chunks()
+    path.parent.mkdir(exist_ok=True)
+    pq.write_table(table, path, compression="zstd")
+    return int(table.num_rows)

@@ -1,0 +1,1 @@
+"""`lifecourse predict`: a trained model applied to people outside any study."""

@@ -1,0 +1,20 @@
+"""The allow-list: the tables and columns that may leave, and what each rests on. Anything not named here stays."""
+
+from lifecourse.release.allowed import bands, behrt, cohort, explain, generate, window
+
+SHEETS = {
+    sheet.suite.table: sheet for part in (cohort, bands, window, explain, generate, behrt) for sheet in part.SHEETS
+}
+
+# A table with a person_id needs no reason.
+WITHHELD = {
+    "age_sex_calendar": "Its steps can rest on few cases.",
+    "age_sex_rates": "Its hazards and rates give back the cases of each year of age.",
+    "coverage": "A month holds few records, and its time followed can give back one person's day of entry or exit.",
+    "model_overlap": "A release says the same in a caution.",
+    "notes": "Its sentences hold exact counts.",
+    "checks": "It counts faults down to one row.",
+    "shap_effects_by_time": "Millions of thin cells. The strongest pairs are in effect_checks_by_time.",
+    "auc_bands": "A small band's AUC could be had from the mean and the other bands.",
+    "auc_chapters": "It counts rare diseases. The report draws the chapters from the released auc.",
+}

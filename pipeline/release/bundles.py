@@ -1,0 +1,60 @@
+"""The trained models of a release, without their rare codes and exact counts."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from lifecourse.assets.delphi.sources import delphi_sources, open_model
+from lifecourse.assets.engine.database import scan_parquet
+from lifecourse.assets.engine.step import NO_CUTOFF, Key, Step
+from lifecourse.assets.errors import InputError
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.report.results import RELEASED_FROM
+from lifecourse.release.facts import protected_description
+from lifecourse.release.rules import Rounding
+from lifecourse.sql import query
+
+MODELS = "models"  # their folder in a release
+BUNDLE_FILES = DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+
+
+def write_bundles(plan: Plan, steps: Sequence[Step], db: DuckDBPyConnection, rounding: Rounding, folder: Path) -> None:
+    store = plan.store
+    for key in (key for step in steps for key in step.keys):
+        manifest, target = store.manifest(key), folder / MODELS / str(key)
+        if not manifest or not manifest.is_model:
+            continue
+        if key.table.startswith("delphi") and WEIGHTS in manifest.checksums:
+            _write_delphi(plan, key, db, rounding, target)
+        elif key.table == "behrt":  # its disease groups are those of public lists
+            # Only what passed the gate, and no file that a user has put beside it.
+            for name in (name for name in manifest.checksums if Path(name).name in BUNDLE_FILES):
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(store.folder(key) / name, target / name)
+    descriptions = list((folder / MODELS).rglob(DESCRIPTION))
+    if not descriptions:
+        raise InputError(f"{plan.study.file}: this study has trained no model. Release it without --model.")
+    for path in descriptions:
+        description = protected_description(json.loads(path.read_bytes()), rounding)
+        path.write_bytes(json.dumps(description, indent=1).encode() + b"\n")
+
+
+def _write_delphi(plan: Plan, key: Key, db: DuckDBPyConnection, rounding: Rounding, folder: Path) -> None:
+    """A code that one man has would tell of him by its mere presence, and its rate would point to his sex and age."""
+    from lifecourse.models.delphi.bundle import save_bundle
+
+    sources = delphi_sources(plan.study, key.cohort or "", key.cutoff or NO_CUTOFF)
+    validation = next(source.validation for source in sources if key in source.inputs)
+    tables = {
+        name: scan_parquet(plan.store.data(Key(key.cohort, name, key.cutoff))) for name in ("sequences", "follow_up")
+    }
+    common = query("release/common_codes").format(
+        **tables, validation=validation, largest_hidden=rounding.largest_hidden
+    )
+    whole = open_model(plan.store.folder(key), "cpu")
+    model = whole.without(set(whole.outcomes) - {code for (code,) in db.execute(common).fetchall()})
+    model.description["provenance"][RELEASED_FROM] = whole.description["weights_sha256"]
+    save_bundle(model, folder)

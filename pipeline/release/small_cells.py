@@ -1,0 +1,182 @@
+"""What is done to a table before its counts are rounded: pooling thin cells, and dropping rows that betray others."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import polars as pl
+
+from lifecourse.assets.report.summaries import DISEASE_CODE
+from lifecourse.expectations.generate import ALL_DISEASES
+from lifecourse.release.rules import Rounding
+
+Tables = Mapping[str, pl.DataFrame]
+
+NO_REASON_SHOWN = "none, or too few to show"
+SKIPPED = "The reason is in the report that stays with the data."
+
+_PLACE = ("cohort", "cutoff")
+_MODEL = (*_PLACE, "model", "seed")
+_WINDOW = (*_MODEL, "population", "horizon_years", "outcome")
+_GROUPING = (*_MODEL, "code", "grouping_name")
+_CONTRASTS = ("auc_difference", "z", "p_value", "p_bonferroni", "is_outlier", "paper_z", "paper_p_bonferroni")
+
+
+def shaped(name: str, tables: Tables, rounding: Rounding) -> pl.DataFrame:
+    return _SHAPERS[name](tables[name], tables, rounding) if name in _SHAPERS else tables[name]
+
+
+def sexes_in_pairs(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
+    """Beside the row of both, that of one sex would give the other's AUC, and tell that it has a few cases."""
+    others = [*_PLACE, *(name for name in key if name != "sex")]
+    return rows.filter((pl.col("sex") == "both") | ((pl.col("sex") != "both").sum().over(others) == 2))
+
+
+def _attrition(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    """A reason's mere row would tell that it dropped somebody."""
+    step, is_shown = (*_PLACE, "step_number"), rounding.shown(pl.col("count")).is_not_null()
+    bare = rows.filter(~is_shown.any().over(step)).unique(step)
+    return pl.concat([rows.filter(is_shown), bare.with_columns(reason=pl.lit(NO_REASON_SHOWN))])
+
+
+def _quality_profile(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
+    """The names of the extract's files stay behind, so their unreadable values are summed."""
+    measure = pl.col("measure").str.replace("(?s)^(unreadable values of .*?) in .*", "$1")
+    rows = rows.group_by(*_PLACE, "section", "step", measure, "source", "year").agg(
+        pl.sum("count", "out_of"), pl.first("share", "n_people")
+    )
+    return rows.with_columns(n_people=pl.when(section="rows").then("n_people").otherwise("count"))
+
+
+def _comparator_coverage(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    is_skipped = pl.col("status") == "skipped"
+    rows = rows.filter(is_skipped | rounding.shown(pl.col("n_people")).is_not_null())
+    return rows.with_columns(reason=pl.when(is_skipped).then(pl.lit(SKIPPED)).otherwise("reason"))
+
+
+def _auc_subgroups(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    is_shown = rounding.shown(pl.min_horizontal("n_cases", "n_controls")).is_not_null()
+    rows = rows.with_columns(pl.when(is_shown.all().over(_GROUPING)).then(pl.col(_CONTRASTS)))
+    return rows.filter(is_shown.sum().over(_GROUPING) > 1)
+
+
+def _subgroup_tests(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
+    return rows.join(tables["auc_subgroups"].group_by(_GROUPING).agg(pl.min("n_cases", "n_controls")), _GROUPING)
+
+
+def _rates(rows: pl.DataFrame, by: Sequence[str], *others: pl.Expr) -> pl.DataFrame:
+    others = (*others, pl.max("n_fitted"))
+    modelled_years = pl.col("person_years").filter(pl.col("expected_cases").is_not_null()).sum()
+    rate = (pl.col("expected_cases").sum() / modelled_years).fill_nan(None)
+    pooled = rows.group_by(by).agg(pl.sum("n_cases", "person_years"), *others, modelled_rate_per_year=rate)
+    return pooled.with_columns(expected_cases=pl.col("modelled_rate_per_year") * pl.col("person_years"))
+
+
+def _incidence(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
+    return _rates(rows.with_columns(pl.col("age_years") // 5 * 5 + 2), (*_MODEL, "code", "sex", "age_years"))
+
+
+def _calibration_bands(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    disease, high = (*_MODEL, "code"), pl.col("bin_high_per_year")
+    bins = _rates(rows, (*disease, "bin_low_per_year"), high.first())
+    pools = _pooled(bins, disease, "bin_low_per_year", rounding)
+    return _rates(pools, (*disease, "pool"), pl.min("bin_low_per_year"), high.last())
+
+
+def _calibration_bins(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    pools = _pooled(rows, _MODEL, "bin_low_per_year", rounding)
+    return _rates(pools, (*_MODEL, "pool"), pl.min("bin_low_per_year"))
+
+
+def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    people = pl.col("n_people")
+    means = (pl.col("predicted_risk", "observed_risk") * people).sum() / people.sum()
+    by_pool = _pooled(rows, _WINDOW, "decile", rounding).group_by(*_WINDOW, "pool")
+    pools = by_pool.agg(pl.min("decile"), pl.sum("n_people", "n_cases"), pl.max("n_fitted"), means)
+    # Tenths of 342 and 343 people would be shown as 340 and 345, and so spell out the last digit of their total.
+    total = people.sum().over(_WINDOW)
+    tenths = (people / total * 10).round()
+    is_even = (people - tenths * total / 10).abs() < 1
+    even = pl.when(is_even).then(tenths * rounding.nearest(total) / 10).otherwise(people)
+    return pools.with_columns(n_people=even, observed_risk=pl.col("observed_risk") * people / even)
+
+
+def _pooled(rows: pl.DataFrame, curve: Sequence[str], along: str, rounding: Rounding) -> pl.DataFrame:
+    """Number the runs of cells that have enough cases together. Dropping thin cells would keep those high by chance."""
+    rows = rows.sort(*curve, along)
+    # Pools that closed at the least count that is shown would nearly all be rounded up.
+    enough = rounding.least_shown - rounding.min_count // 4
+    pools: list[int] = []
+    for cases in rows.group_by(curve, maintain_order=True).agg("n_cases")["n_cases"].to_list():
+        pool, gathered, left = 0, 0, sum(cases)
+        for n_cases in cases:
+            pools.append(pool)
+            gathered, left = gathered + n_cases, left - n_cases
+            if min(gathered, left) >= enough:
+                pool, gathered = pool + 1, 0
+    return rows.with_columns(pool=pl.Series(pools, dtype=pl.Int64))
+
+
+def _longitudinal_totals(rows: pl.DataFrame, tables: Tables, rounding: Rounding) -> pl.DataFrame:
+    key = _WINDOW[:-1]
+    is_unreleased = rounding.shown(pl.min_horizontal("n_cases", "n_fitted")).is_null()
+    by_disease = tables["longitudinal"].filter(pl.col("outcome").str.contains(DISEASE_CODE))
+    unreleased = by_disease.group_by(key).agg(expected_unreleased=pl.col("expected_cases").filter(is_unreleased).sum())
+    return rows.join(unreleased, key, "left")
+
+
+def _net_benefit(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
+    """The true and false positives that the three shares stand for, weighted for censoring as they are."""
+    people, odds = pl.col("n_people"), pl.col("threshold") / (1 - pl.col("threshold"))
+    true = people * (pl.col("net_benefit") + odds * pl.col("share_above")) / (1 + odds)
+    cases = people * pl.col("observed_risk")
+    return rows.join(tables["longitudinal"].select(*_WINDOW, people, "n_cases", "observed_risk"), _WINDOW).with_columns(
+        n_true=true.round(),
+        n_true_seen=(true * pl.col("n_cases") / cases).round(),
+        n_false=(people * pl.col("share_above") - true).round(),
+        n_cases=cases.round(),
+    )
+
+
+def _effects(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
+    cases = tables["disease_map"].select(*_PLACE, outcome="code", n_outcome_cases="n_cases")
+    return rows.join(cases, (*_PLACE, "outcome"))
+
+
+def _generated_burden(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
+    return rows.with_columns(n_with_it=pl.when(pl.col("outcome") != ALL_DISEASES).then("n_cases"))
+
+
+def _synthetic_privacy(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    def as_shown(name: str) -> pl.Expr:
+        return rounding.shown(pl.col(name)) / pl.col(name)
+
+    copies = rows.filter(pl.col("n_copies").is_not_null()).with_columns(
+        value=pl.col("value") * as_shown("n_copies") / as_shown("n_synthetic"),
+        by_chance=pl.col("by_chance") * as_shown("n_held_out_copies") / as_shown("n_held_out"),
+    )
+    copies = copies.with_columns(z=pl.when((pl.col("value") + pl.col("by_chance")).is_not_null()).then("z"))
+    return pl.concat([copies, rows.filter(pl.col("n_copies").is_null())])
+
+
+def _synthetic_auc(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
+    key = (*_PLACE, "code", "sex", "gap_months")
+    return rows.join(tables["auc"].group_by(key).agg(pl.min("n_controls")), key)
+
+
+_SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = {
+    "attrition": _attrition,
+    "cutoff_attrition": _attrition,
+    "quality_profile": _quality_profile,
+    "comparator_coverage": _comparator_coverage,
+    "auc_subgroups": _auc_subgroups,
+    "subgroup_tests": _subgroup_tests,
+    "incidence": _incidence,
+    "calibration_bands": _calibration_bands,
+    "calibration_bins": _calibration_bins,
+    "calibration_deciles": _calibration_deciles,
+    "longitudinal_totals": _longitudinal_totals,
+    "net_benefit": _net_benefit,
+    "generated_burden": _generated_burden,
+    "synthetic_privacy": _synthetic_privacy,
+    "synthetic_auc": _synthetic_auc,
+    "shap_effects": _effects,
+}
