@@ -10,6 +10,7 @@ from datetime import date
 import dagster as dg
 import pytest
 from commands import LIFECOURSE, cli, fail, history, succeed
+from every_step import every_step
 from studies import content_hashes, events_study, random_population, table, write_csv, write_study
 
 from lifecourse.assets.study import load_study
@@ -31,6 +32,14 @@ def test_help_and_import_load_no_heavy_library():
     assert {"demo", "simulate", "init", "check", "run", "backfill", "status", "ui", "worker", "predict"} <= set(
         commands
     )
+
+
+def test_status_loads_no_library_that_only_building_needs(tmp_path):
+    every_step(tmp_path)
+    heavy = {"torch", "dagster", "great_expectations", "polars", "scipy"}
+    code = "import atexit, sys, lifecourse.cli; atexit.register(lambda: print(*sys.modules)); lifecourse.cli.main()"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code, "status", tmp_path], text=True).split())
+    assert "lifecourse.assets.plan" in loaded and not heavy & loaded
 
 
 def test_init_writes_a_study_whose_every_example_is_valid(tmp_path):

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 from studies import build, content_hashes, events_study, manifest, table, write_study
 
-from lifecourse.assets.behrt import training as running
+from lifecourse.assets.behrt import training as cell_training
 from lifecourse.assets.codes.disease_groups import groups_of
 from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.study import load_study
@@ -36,7 +36,7 @@ def run(folder, people, events, **sections):
 
 def watch_training(patch, seen, stop_after=None):
     """Record each job with its outcome, and stop as Ctrl-C would."""
-    train_each = running.train_each
+    train_each = cell_training.train_each
 
     def watched(jobs, *arguments):
         for job, trained in zip(jobs, train_each(jobs, *arguments), strict=True):
@@ -45,7 +45,7 @@ def watch_training(patch, seen, stop_after=None):
             seen[job.label] = job, trained
             yield trained
 
-    patch.setattr(running, "train_each", watched)
+    patch.setattr(cell_training, "train_each", watched)
 
 
 def notes(study, cohort="c"):
