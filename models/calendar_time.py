@@ -171,7 +171,7 @@ def _family_levels(
         return np.zeros((len(cases), n_years + 1)), had_step
     members = np.array([[name == family for family in families] for name in names], dtype=np.float64)
     family = members.argmax(axis=0)
-    is_member = members.any(axis=0)[:, None]
+    is_member = members.sum(axis=0)[:, None] > 0
     stratum_cases, year_cases = cases.sum(axis=2), cases.sum(axis=1, dtype=np.float64)
 
     running = np.tril(np.ones((n_years, n_years - 1)), -1)  # from yearly changes to levels

@@ -64,7 +64,7 @@ def find_silences(records: Array, expected: Array, cluster_size: float, share: f
     is_short = np.cumsum(expected[::-1] > 0) <= np.count_nonzero(expected[first:]) / 2
     shares = np.where(is_short, share, share / 10)[: len(records) - first]
     stop = len(records) - _silent_start(records[first:][::-1], expected[first:][::-1], shares)
-    gaps = _gaps(*(each[first:stop].copy() for each in (records, expected, even)), share)
+    gaps = _gaps(records[first:stop].copy(), expected[first:stop].copy(), even[first:stop].copy(), share)
     return [
         *([Silence("start", 0, first)] if first else []),
         *sorted(Silence("gap", first + low, first + high) for low, high in gaps),
