@@ -1,4 +1,4 @@
-"""The errors whose messages are shown, and what is kept of all others."""
+"""The errors whose messages users see. Any other error is reduced to its type and stack frames."""
 
 import errno
 import traceback
@@ -22,7 +22,7 @@ class RefusedError(InputError):
 
 
 class UnexpectedError(Exception):
-    """A fault in Lifecourse or a library, told by its type and frames alone."""
+    """A bug in Lifecourse or a library, reported by its type and stack frames alone."""
 
 
 def without_values(error: BaseException, doing: str) -> InputError | UnexpectedError:

@@ -174,7 +174,7 @@ def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64],
     """
     ages = np.arange(AGE_YEARS)
     first, stop = np.maximum(ages[:, None] - ages, 0), np.minimum(ages[:, None] + ages + 1, AGE_YEARS)
-    # A span that stopped at its own twentieth case would stop sooner where chance gave many, and so be too high.
+    # Spans are sized by expected cases. Stopping at the twentieth observed case would bias the rate upwards.
     is_near = (np.abs(ages[:, None] - ages) <= _PILOT_YEARS).astype(np.float64)
     usual_cases = person_years * (cases @ is_near) / np.maximum(person_years @ is_near, 1e-9)
     running = np.pad(usual_cases.cumsum(axis=1), ((0, 0), (1, 0)))

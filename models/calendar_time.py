@@ -96,7 +96,7 @@ class CalendarTally:
         days, cases = (np.zeros((len(outcomes), len(SEXES), AGES, YEARS), dtype=np.float32) for _ in range(2))
         for place, (outcome, group, sexes) in enumerate(zip(outcomes, groups, can_have(outcomes).T, strict=True)):
             left = self._followed[group] - self._lost.get(outcome, 0)
-            # What is left of a cell that everybody has left is rounding.
+            # Where nobody is at risk any more, what remains is rounding error.
             days[place, sexes] = (left * (left > 1e-5 * self._followed[group]))[sexes]
             cases[place] = self._cases.get(outcome, 0) * (days[place] > 0)
         # A diagnosis of the last months may not be known yet. That is no fall in its rate.

@@ -1,8 +1,10 @@
-"""The sum of a hazard over time at risk, without bias, from a few seeded days of each person.
+"""An unbiased estimate of the cumulative hazard over time at risk, from a few seeded days of each person.
 
 Time is cut wherever a rate or a risk set can jump, and more finely just after a token becomes known, when a rate can be
 a hundred times higher. One random day stands for each piece. So person-time is exact, and so is any rate that is
-constant within a piece. Day d is the time from age d - 1 to age d, and has the hazard at age d, as an event on it has.
+constant within a piece.
+
+Day d is the time from age d - 1 to age d. It has the hazard at age d, as an event on that day has.
 """
 
 from collections.abc import Sequence

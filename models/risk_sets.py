@@ -29,7 +29,7 @@ def only_sex(code: str) -> str | None:
 
 
 def can_have(outcomes: Sequence[str]) -> NDArray[np.bool_]:
-    """(SEXES, outcomes). A union such as C50+C61 can befall whoever can have one of its codes."""
+    """(SEXES, outcomes): whether that sex can have it. For a union such as C50+C61, one of its codes is enough."""
     sexes = [set(map(only_sex, outcome.split("+"))) for outcome in outcomes]
     return np.array([[bool(only & {None, sex}) for only in sexes] for sex in SEXES], dtype=bool)
 
@@ -55,7 +55,7 @@ class Spans(NamedTuple):
 
 
 def eve_of_records(histories: Histories) -> NDArray[np.float32]:
-    """A wash-out holds the first day of the records, on which a first contact often reveals all that it does."""
+    """The day before records start, so that a wash-out includes their first day, which is often the first contact."""
     return np.maximum(histories.records_start_age_days - 1, 0)
 
 
@@ -89,7 +89,7 @@ def time_at_risk(histories: Histories, kind: TimeKind = "followed") -> Spans:
 
 
 def cases(histories: Histories, spans: Spans) -> NDArray[np.bool_]:
-    """(positions,): whether a token is an outcome that befell someone at risk of it."""
+    """(positions,): whether a token is a case, that is, an outcome that occurred in its time at risk."""
     names, token, person = histories.names, histories.token, histories.person
     is_possible = can_have(names) & np.array([is_outcome(name) for name in names], dtype=bool)
     group = np.array([outcome_group(name) for name in names], dtype=np.int64)[token]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import Histories
 
-# Per day. It stands for none, as for the sex that cannot have a disease, and has a finite logarithm.
+# Per day. It stands for a rate of zero, as in the sex that cannot have a disease, but has a finite logarithm.
 LOWEST_RATE = 1e-30
 
 

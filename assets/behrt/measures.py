@@ -1,4 +1,4 @@
-"""What is kept of a cell's models: their measures on the test people, and the course of their training."""
+"""What is stored for each cell of the grid: its models' measures on the test people, and their training curves."""
 
 import json
 from collections.abc import Sequence

@@ -1,1 +1,5 @@
-"""Steps, the output folder that they publish to, and their versions. Nothing here knows a stage."""
+"""The engine that runs steps, whatever their stage.
+
+Start with `step.py` (what a step declares), `build.py` (what its body gets) and `publish.py` (write, check, publish).
+`freshness.py` decides what is stale, and `store.py` where things are kept.
+"""

@@ -1,4 +1,4 @@
-"""What a step's body works with: its inputs as DuckDB views, and a place to write its outputs aside."""
+"""What a step's body works with: its inputs as DuckDB views, and a staging folder for its outputs."""
 
 import logging
 import sys
@@ -30,13 +30,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-# Outside the tree of loggers, so that only Dagster's step, which adds a handler, hears it.
+# Not from getLogger, so it has no parent: only the handler that a Dagster step adds gets its lines.
 PROGRESS = logging.Logger("lifecourse.progress")
 
 
 @dataclass
 class Account:
-    """What a step has to say about one output; it goes to the gate and into the manifest."""
+    """The checks, attrition and notes of one output. They go to the gate and into the manifest."""
 
     measures: list[Measure] = field(default_factory=list)
     flows: list[Flow] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Build:
         self.store = Store(study.output)
         self.cutoff = cutoff_date(step.cutoff)
         self.scratch = staging / ".scratch"  # removed when the step ends
-        self.work = work  # survives a kill while the recipe stays the same; made by the step that needs it
+        self.work = work  # for checkpoints: kept while the recipe is unchanged; the step creates it
         self.accounts = {output.table: Account() for output in step.outputs}
         self.has_withdrawals = False  # then queries have `is_withdrawn(id)`
 
@@ -135,11 +135,11 @@ class Build:
         rules: Iterable[str] = (),
         parts: Sequence[Mapping[str, object]] = (),
     ) -> None:
-        """Write the rows whose `drop_reason` is null, and count the others by it. Withdrawn people are dropped too.
+        """Write the rows whose `drop_reason` is null, and count the others by reason. Withdrawn people are dropped too.
 
-        `n_in` is counted apart from the query, so that the gate sees a join that loses or doubles rows.
-        The reasons in `rules` get a line of the attrition even if they drop nothing.
-        With `parts`, the query is run once for each set of variables, so that a large join need not spill.
+        The caller counts `n_in` separately, so that the gate sees a join that loses or doubles rows. The reasons in
+        `rules` get a line of the attrition even if they drop nothing. With `parts`, the query is run once for each set
+        of variables, so that a large join need not spill.
         """
         reason = "drop_reason::VARCHAR"
         if self.has_withdrawals:
@@ -168,9 +168,10 @@ class Build:
         dropped: Mapping[str, int],
         unusable: Mapping[str, str] | None = None,
     ) -> None:
-        """Record a step of the attrition. The gate wants it to add up, and limits the share of unusable reasons.
+        """Record one step of the attrition, for the gate to check that it adds up.
 
-        These are by default those of the table's suite.
+        `unusable` has the reasons for dropping that mean a faulty extract, each with its remedy. The gate limits their
+        share. By default they are those of the table's suite.
         """
         account = self.accounts[table]
         account.flows.append(Flow(step, unit, n_in, n_out, dict(sorted(dropped.items()))))
@@ -193,12 +194,12 @@ class Build:
         self.accounts[table].measures += measures
 
     def check(self, *tables: str) -> None:
-        """Put outputs through the gate, once each. The store does so for all that the step has not."""
+        """Put outputs through the gate now. Any that the step leaves unchecked are checked before publishing."""
         tables = tuple(table for table in tables if table not in self._checked)
         self._checked.update(tables)
         for table in tables:
             is_written = any(self.folder(table).iterdir())
-            # After the step's own measures, which name the cause where the suite would see only the effect.
+            # The first failure is reported. So these come after the step's own measures, which name the cause.
             self.expect(table, Measure("outputs that were not written", int(not is_written)))
             if is_written and table in self._suites:
                 self.expect(table, *self._suites[table].profile(self.db))
@@ -217,7 +218,7 @@ class Build:
             self.accounts[table].cautions[str(text)] = text.caution.name
 
     def caution(self, table: str, caution: Caution, text: str | None = None) -> None:
-        """A note on what can make a result mislead. A run ends with it, and its fixed wording reaches a release."""
+        """A note that a result may mislead. It is printed at the end of a run; a release gets its fixed sentence."""
         self.note(table, caution.saying(text or caution.value))
 
     def show(self, table: str, markdown: str) -> None:

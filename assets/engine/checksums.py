@@ -9,7 +9,7 @@ from pathlib import Path
 from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.engine.store import Store
 
-# A file written again within one tick of a coarse file-system clock keeps its times, so young files are not remembered.
+# A file rewritten within one tick of a coarse clock keeps its times, so a new file's checksum is not cached.
 _SETTLED_NS = 2_000_000_000
 # Smaller files are quicker to read again than to look up.
 _WORTH_REMEMBERING_BYTES = 4_000_000

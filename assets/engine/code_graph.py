@@ -33,7 +33,7 @@ class Node(NamedTuple):
 
 def code_graph(texts: Mapping[str, str]) -> dict[str, Node]:
     """`texts` are by path, such as `lifecourse/sql/macros.sql`. A node is named by that, or as `module:name`."""
-    # The trees hold no cycles, and looking for some would take twice as long as the work.
+    # Syntax trees have no reference cycles, and garbage collection would take twice as long as the work itself.
     gc.disable()
     try:
         return _graph(texts)
@@ -48,7 +48,8 @@ def _graph(texts: Mapping[str, str]) -> dict[str, Node]:
         for name, statements in module.definitions.items():
             reader = _Reader(modules, texts, module)
             own[f"{module.name}:{name}"] = Node(_hash(reader.read(statements)), sorted(reader.uses))
-    # With the hashes of what it uses, a node changes when an import is pointed at a namesake.
+    # Include the hashes of what a node uses, so that it changes when an import points at another thing of the same
+    # name.
     return {
         name: Node(_hash([node.hash, *sorted({own[used].hash for used in node.uses})]), node.uses)
         for name, node in own.items()
@@ -82,7 +83,7 @@ class _Module:
                     self.effects.append(f"({len(self.effects)})")
                     names = [*names, self.effects[-1]]
                 if isinstance(statement, ast.Assign) and any(isinstance(n, ast.Lambda) for n in ast.walk(statement)):
-                    names.append("<lambda>")  # all that such a function knows of where it comes from
+                    names.append("<lambda>")  # at run time, this is a lambda's only name
                 for name in names:
                     self.definitions.setdefault(name, []).append(statement)
 
@@ -100,14 +101,14 @@ class _Module:
         return bound
 
     def _registers(self, statement: ast.stmt) -> bool:
-        """As with `@operator.register`, which nothing calls by name."""
+        """Whether a decorator registers this definition, as `@operator.register` does. Nothing calls it by name."""
         parts = (part for decorator in getattr(statement, "decorator_list", ()) for part in ast.walk(decorator))
         return any(isinstance(part, ast.Attribute) and _dotted(part)[0] in self.definitions for part in parts)
 
 
 @dataclass
 class _Reader:
-    """Turns one definition into words, and gathers the nodes that it uses."""
+    """Flattens one definition into the words that are hashed, and collects the nodes that it uses."""
 
     modules: Mapping[str, _Module]
     texts: Mapping[str, str]
@@ -158,7 +159,7 @@ class _Reader:
         return ".".join(parts)
 
     def _imported(self, parts: list[str]) -> list[str]:
-        """A full name, without its module if that is one of ours."""
+        """Record the use of a dotted name. Returns it without its module if that is ours, so a move changes nothing."""
         length = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in self.modules), 0)
         if not length:
             return parts
@@ -172,7 +173,7 @@ class _Reader:
         return rest
 
     def _text(self, text: str) -> str:
-        """A text that names a query, a package or a script stands for what it names."""
+        """The word to hash for a string. One that names a query, a package or a script counts as a use of it."""
         if "/" in text and (path := f"{_QUERIES}{text}.sql") in self.texts:
             return self._use_query(path)
         if text.startswith(f"{PACKAGE}."):
@@ -185,7 +186,7 @@ class _Reader:
         return repr(text)
 
     def _query_by_argument(self, call: ast.Call) -> bool:
-        """`query("macros")`, or `query(f"split/{name}")`, which uses every query that it could name."""
+        """Record the use in `query("macros")`. An f-string uses every query that it could name."""
         argument = call.args[0] if call.args else None
         if not isinstance(argument, ast.Constant | ast.JoinedStr):
             return False

@@ -1,4 +1,4 @@
-"""The federations that a cohort has trained in. They lie outside the store, and a withdrawal must find them."""
+"""Marking federated models after a withdrawal. They are kept outside the store, so each is registered in it."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -17,14 +17,17 @@ WITHDRAWN_TEXT = (
 
 
 def register_federation(store: Store, output: Path, examples: Key) -> None:
-    """Before any weights leave the site."""
+    """Record a federation's folder and the examples that it trains on. Call it before any weights leave the site."""
     way, manifest = store.way_to(output), store.manifest(examples)
     store.write_text(store.withdrawals / "federations" / (examples.cohort or "") / digest(way), way)
     Store(output).write_text(_trained_on(output), json.dumps({str(examples): manifest and manifest.content_hash}))
 
 
 def flag_federations(study: Study, cohort: str, may_hold_withdrawn: Callable[[Mapping[str, str] | None], bool]) -> None:
-    """The function is given the content hashes that a federation trained on, or None where they are not known."""
+    """Flag the federations that may have trained on a withdrawn person, and delete their checkpoints.
+
+    `may_hold_withdrawn` gets the content hashes of a federation's training data, or None if they are unknown.
+    """
     for output in _outputs(study, cohort):
         inputs = json.loads(_trained_on(output).read_bytes()) if _trained_on(output).exists() else None
         is_of_another = inputs and not any(name.startswith(f"{cohort}/") for name in inputs)
@@ -34,7 +37,7 @@ def flag_federations(study: Study, cohort: str, may_hold_withdrawn: Callable[[Ma
 
 
 def mark_federations(study: Study) -> None:
-    """Apart from the flag, since the model can arrive after the withdrawal."""
+    """Mark the model of each flagged federation. This is a step of its own, as the model can arrive after the flag."""
     for output in _outputs(study, "*"):
         mark = output / MODEL_FOLDER / WITHDRAWN_MARK
         if _flag(output).exists() and mark.parent.is_dir() and not mark.exists():
@@ -42,7 +45,10 @@ def mark_federations(study: Study) -> None:
 
 
 def _outputs(study: Study, cohorts: str) -> list[Path]:
-    """A site writes its split with its first weights. Release 0.1.0 registered none, so the usual place counts too."""
+    """The folders of the federations that have sent weights, which a site's split file shows.
+
+    Release 0.1.0 registered no folders, so the default one is always included.
+    """
     store = Store(study.output)
     ways = (path.read_text(encoding="utf-8") for path in store.withdrawals.glob(f"federations/{cohorts}/*"))
     outputs = {(study.file.parent / DEFAULT_FOLDER).resolve(), *((store.root / way).resolve() for way in ways)}

@@ -1,4 +1,4 @@
-"""Whether what is stored is what the study would build today."""
+"""Whether each stored table is fresh, stale, failed or missing, and why."""
 
 import json
 from collections.abc import Mapping
@@ -47,7 +47,10 @@ def is_intact(store: Store, key: Key, manifest: Manifest) -> bool:
 
 
 def _must_match(name: str, manifest: Manifest) -> bool:
-    """A user's file beside a model or the report does no harm. One in an export could be read as part of it."""
+    """Whether a file counts towards its folder's integrity.
+
+    A user's file beside a model or the report does no harm. One in an export could be read as part of it.
+    """
     is_hidden = any(part.startswith(".") for part in name.split("/"))
     return name in (*manifest.checksums, WITHDRAWN_MARK) or (manifest.holds_ids and not is_hidden)
 
@@ -68,7 +71,7 @@ def what_changed(old: Recipe, new: Recipe) -> str | None:
 
 
 class Freshness:
-    """One look at the store. Verdicts are remembered, so take a new look after anything is built."""
+    """The state of each table at one moment. Verdicts are cached, so make a new one after anything is built."""
 
     def __init__(self, store: Store, step_of: Mapping[Key, Step]) -> None:
         self._store = store
@@ -104,7 +107,7 @@ class Freshness:
         return manifest is not None and (isinstance(recipe, str) or recipe.files != manifest.recipe.files)
 
     def _recipe(self, step: Step) -> Recipe | str:
-        """Or why the step's outside files cannot be read."""
+        """The step's current recipe, or the error message if its outside files cannot be read."""
         if step.keys[0] not in self._recipes:
             try:
                 self._recipes[step.keys[0]] = recipe_of(self._store, step)
@@ -143,7 +146,7 @@ class Freshness:
         return Verdict("stale", change) if change else FRESH
 
     def _failure(self, step: Step, recipe: Recipe | str) -> str | None:
-        """The message of the last try, unless something has changed since."""
+        """The error message of the last attempt, unless the recipe has changed since."""
         with suppress(OSError, ValueError):
             tried, message = json.loads(self._store.failure(step.keys[0]).read_bytes())
             if tried == (None if isinstance(recipe, str) else digest(recipe)):

@@ -25,7 +25,10 @@ def snapshots(store: Store) -> list[Store]:
 
 
 def record_study(study: Study) -> str:
-    """Its name for a manifest. By the time that results are replaced, the file itself has been edited."""
+    """Store a copy of the study file, and return its name for a manifest.
+
+    A snapshot needs the copy: by the time that results are replaced, the file itself has been edited.
+    """
     store, name = Store(study.output), digest(study.text)[:16]
     if not _study_path(store, name).exists():
         store.write_text(_study_path(store, name), study.text)
@@ -33,7 +36,7 @@ def record_study(study: Study) -> str:
 
 
 def keep_before_replacing(study: Study, key: Key) -> None:
-    """The first result that a run replaces is kept with all the others, so that a snapshot is of one state."""
+    """Take a snapshot of all results before a run replaces the first of them, so that it holds one consistent state."""
     store = Store(study.output)
     if not (replaced := _result(store, key)):
         return
@@ -44,7 +47,7 @@ def keep_before_replacing(study: Study, key: Key) -> None:
     aside = Store(store.staging / "publish")  # named after the lock that the caller holds
     remove_folder(aside.root)
     for kept, manifest in _results(store):
-        # A table that the report never saw is this run's own. It is kept when its turn comes.
+        # A table that the stored report did not read was made by this run. A later snapshot keeps it.
         if report and not has_report and kept not in (key, _REPORT) and str(kept) not in report.recipe.inputs:
             continue
         shutil.copytree(store.folder(kept), aside.folder(kept), copy_function=_link)
@@ -80,7 +83,7 @@ def _is_same(one: Manifest | None, other: Manifest | None) -> bool:
 
 
 def _link(source: str | Path, target: str | Path) -> None:
-    """The store never changes a file in place, so what stays the same takes no more room."""
+    """Hard-link if possible. That is safe, since the store never changes a file in place."""
     try:
         os.link(source, target)
     except OSError:  # a file system without hard links, or another user's file

@@ -48,7 +48,7 @@ class Manifest(BaseModel):
     content_hash: str  # ignores the order of rows
     recipe: Recipe
     checks: list[Measure]
-    # Kept apart, so that what is built from a table does not depend on which extracts came before.
+    # Not in `checks` or `account_hash`, so that later tables do not depend on which extracts came before.
     drift: list[Measure] = []
     flows: list[Flow] = []
     notes: list[str] = []
@@ -60,6 +60,7 @@ class Manifest(BaseModel):
     withdrawn_from: bool = False  # people were taken out of it, or out of its training data, after it was built
 
     def account_hash(self) -> str:
+        """What a step with `reads_manifests` depends on: the content, and also the checks, attrition and notes."""
         return digest([self.content_hash, self.checks, self.flows, self.notes, self.cautions])
 
 

@@ -1,4 +1,4 @@
-"""Keeping the output folder from users outside its owner's group."""
+"""Keeping users outside the owner's group out of the output folder."""
 
 import os
 import stat
@@ -15,7 +15,7 @@ _OURS = (
 
 
 def write_private_files() -> None:
-    """For this process and those that it starts, whichever library writes."""
+    """Set the umask, which covers every library in this process and in those that it starts."""
     os.umask(os.umask(0o077) | _OTHERS)
 
 

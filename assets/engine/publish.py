@@ -33,7 +33,7 @@ from lifecourse.expectations.suite import Suite
 
 
 def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> bool:
-    """Build a step unless it is fresh, and say whether it was built. No error that leaves here holds a value."""
+    """Build a step unless it is fresh, and return whether it was built. Errors are stripped of people's values."""
     store = Store(study.output)
     recipe = None
     write_private_files()
@@ -63,7 +63,7 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
 
 
 def _not_ready(freshness: Freshness, unready: Key) -> InputError:
-    """In the same words for every step that waits for the same thing, so that a run says it once."""
+    """The error names the root cause, so all steps that wait for it give the same text and a run prints it once."""
     cause = freshness.first_cause(unready)
     is_replaced = freshness.of(cause).state == "stale" and freshness.has_other_files(cause)
     if is_replaced and cause.cutoff is None:

@@ -37,7 +37,7 @@ def cutoff_date(cutoff: str | None) -> date | None:
 
 @dataclass(frozen=True)
 class Folder:
-    """An output that is not one table: a bundle, an export or the report. Its step gives the gate its measures."""
+    """An output that is not one table: a bundle, an export or the report. It has no suite; its step adds the checks."""
 
     table: str
     description: str
@@ -47,7 +47,7 @@ class Folder:
 
 @dataclass(frozen=True)
 class Step:
-    """Its outputs are checked together and published only if all pass."""
+    """A unit of work. Its outputs are checked together, and published only if all pass."""
 
     cohort: str | None
     cutoff: str | None
@@ -59,11 +59,11 @@ class Step:
     inputs: tuple[Key, ...] = ()
     settings: Mapping[str, object] = field(default_factory=dict)  # no paths: a study may move
     files: Callable[[], Mapping[str, Path]] = dict  # outside the store, by a name that survives a move
-    withdrawals: Callable[[], str] = str  # the version of who has withdrawn, for a step that reads outside ids
-    # For a step that trains a model. Any other is stale once the code that its body or suites can reach has changed.
+    withdrawals: Callable[[], str] = str  # a hash of the withdrawals, for a step that reads ids from files
+    # Set by hand for a step that trains a model. Other steps are versioned by the code that they reach (`versions.py`).
     training_version: str | None = None
 
-    reads_manifests: bool = False  # the inputs' counts, notes and check results matter too
+    reads_manifests: bool = False  # also stale when its inputs' counts, notes or check results change
     heavy: bool = False  # takes a machine's cores and GPU, so only one runs there at a time
 
     @property

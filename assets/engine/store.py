@@ -1,4 +1,4 @@
-"""Where things lie under the output folder, and the one way that files get there."""
+"""The layout of the output folder, its locks, and atomic writes."""
 
 import os
 import re
@@ -67,7 +67,7 @@ class Store:
         return self.root / "_withdrawals"
 
     def way_to(self, path: Path) -> str:
-        """From the output folder, so that the two can move together."""
+        """The path relative to the output folder, so that the two can move together."""
         return Path(os.path.relpath(path, self.root) if path.drive == self.root.drive else path).as_posix()
 
     def folder(self, key: Key) -> Path:
@@ -77,7 +77,7 @@ class Store:
         return self.folder(key) / DATA_NAME
 
     def manifest_path(self, key: Key) -> Path:
-        """Inside a folder, and apart from a table: Polars opens no table's folder that holds another kind of file."""
+        """A folder output has its manifest inside. A table's is apart, as Polars refuses a folder with other files."""
         inside = self.folder(key) / MANIFEST_NAME
         return inside if inside.exists() else self.table_manifest_path(key)
 

@@ -17,7 +17,7 @@ from lifecourse.assets.study import Study
 
 
 def repair_store(study: Study) -> None:
-    """For commands that only look, and must work on a disk that is full or read-only."""
+    """For commands that only read. Failures are ignored, since those must work on a full or read-only disk."""
     store = Store(study.output)
     for chore in (partial(close_to_others, store), partial(_move_manifests, store), partial(refresh_warehouse, study)):
         with suppress(OSError, duckdb.IOException):

@@ -15,7 +15,7 @@ from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.engine.step import Step
 from lifecourse.assets.engine.store import Store
 
-# Every step is run through these. They are found by name, wherever they lie.
+# Every step runs through these functions. They are found by name, so their files can move.
 ENGINE = ("bring_up_to_date", "load_study")
 _LAYERS = ("assets", "expectations", "models", "sql")
 
@@ -56,13 +56,13 @@ class Code:
             return step.training_version
         parts = list(_parts((step.build, step.outputs)))
         roots = [part for part in parts if part in self.graph]
-        # In their order, since two steps can be given the same functions and values in different places.
+        # Order matters, since two steps can get the same functions and values as different arguments.
         given = [self.graph[part].hash if part in self.graph else part for part in parts]
         return digest([given, self.version([*roots, *self._engine])])
 
 
 def _parts(value: object) -> Iterator[str]:
-    """The definitions behind a function or object, named as nodes, and the plain values that it was given."""
+    """The graph's names for the definitions behind a function or object, and the plain values bound to it."""
     if value is None or isinstance(value, str | int | float):
         yield repr(value)
     elif isinstance(value, tuple | list):
@@ -84,7 +84,7 @@ def _parts(value: object) -> Iterator[str]:
 
 
 def source_texts() -> dict[str, str]:
-    """By their path in the installed package."""
+    """The text of each source and data file, by its path in the installed package."""
     texts = {}
     for package in (PACKAGE, *(f"{PACKAGE}.{layer}" for layer in _LAYERS)):
         root = import_module(package).__path__[0]

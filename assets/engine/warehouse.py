@@ -14,7 +14,7 @@ from lifecourse.assets.engine.store import Store, flush_to_disk
 from lifecourse.assets.study import Study
 from lifecourse.sql import identifier, path_literal
 
-# Not DuckDB's own reading of cutoff=..., which would also take the folders above the output for columns.
+# Not hive partitioning, which would also make columns of any key=value folders above the output.
 _CUTOFF_OF_FILE = r"regexp_extract(filename, 'cutoff=([^=/\\]+).data.parquet$', 1).nullif('none')::DATE"
 
 

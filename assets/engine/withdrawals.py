@@ -1,4 +1,4 @@
-"""Taking people who have withdrawn out of everything stored, before and apart from any rebuilding."""
+"""Removing withdrawn people from everything stored. It runs before any build, and whether or not that succeeds."""
 
 import shutil
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ def has_new_withdrawals(study: Study, cohort: str) -> bool:
 
 
 def apply_withdrawals(study: Study, cohort: str) -> None:
-    """Remember everyone who is listed, and take out those who are new. What this changes is left stale."""
+    """Record everyone who is listed, and purge the newly listed. The tables that this changes become stale."""
     store = Store(study.output)
     if has_new_withdrawals(study, cohort):
         with store.lock("publish"), store.lock(f"{cohort}.withdrawals"):
@@ -59,7 +59,7 @@ def apply_withdrawals(study: Study, cohort: str) -> None:
 
 
 def reinstate(study: Study, cohort: str, ids: list[str] | None) -> int:
-    """Forget that these people withdrew, or with None all who are on no list, in every cohort of the extract."""
+    """Forget that these people withdrew, in every cohort of the extract. With None, everyone who is on no list."""
     store = Store(study.output)
     write_private_files()
     with store.lock("publish"):
@@ -120,7 +120,7 @@ def _is_applied(store: Store, cohort: str, withdrawn: Withdrawn) -> bool:
 
 def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path) -> None:
     store = Store(study.output)
-    # A released model can be older than any stored table, so nothing tells who is in it.
+    # A released model can be older than any stored table, so its training people are unknown.
     remove_folder(store.root / "release" / "models" / cohort)
     keys = store.stored_keys(cohort)
     tables = [key for key in keys if store.data(key).exists()]
@@ -128,11 +128,11 @@ def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
     today = {str(key): found.content_hash for key in tables if (found := store.manifest(key))}
 
     def may_hold_withdrawn(inputs: Mapping[str, str] | None, cutoff: str | None = None) -> bool:
-        """Today's tables cannot tell who is in something that was made from others."""
+        """Assume so for anything made from earlier tables, since today's do not show who was in those."""
         is_outlived = inputs is None or any(today.get(name) != content for name, content in inputs.items())
         return is_outlived or any(cutoff in (None, table.cutoff) for table in affected)
 
-    # Folders go first: after a kill, it is the tables that show whether they must.
+    # Folders before tables: after a kill, only the unpurged tables show that the folders need purging.
     flag_federations(study, cohort, may_hold_withdrawn)
     for place in (*snapshots(store), store):
         for key in place.stored_keys(cohort):

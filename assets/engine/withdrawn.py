@@ -1,7 +1,7 @@
-"""Who has withdrawn from a cohort: those on today's lists for its extract, and those on any list before.
+"""Who has withdrawn from a cohort: those on today's lists for its extract, and those on any earlier list.
 
-The output folder remembers them as keyed hashes. Ids are few enough to try them all, so a hash hides them only from
-someone who lacks the key. The key therefore lies beside the study file, and never in the output folder.
+The output folder stores them as keyed hashes. There are so few possible ids that plain hashes could be reversed by
+brute force. So the key lies beside the study file, and never in the output folder.
 """
 
 import json
@@ -36,7 +36,7 @@ class Record(BaseModel):
     """What the output folder remembers of one cohort."""
 
     format_version: Literal[1] = 1
-    extract: str = ""  # from the output folder; how a renamed cohort finds its record
+    extract: str = ""  # its path from the output folder, by which a renamed cohort finds this record
     key_check: str = ""
     hashes: list[str] = []
     is_applied: bool = True  # they have been taken out of everything stored
@@ -88,7 +88,7 @@ def withdrawn_from(study: Study, cohort: str) -> Withdrawn:
 
 
 def withdrawals_version(study: Study, cohort: str) -> str:
-    """For a recipe. A plain checksum of a short list would give its ids away."""
+    """A hash for a recipe. It is keyed, since a plain checksum of a short list would give its ids away."""
     withdrawn = withdrawn_from(study, cohort)
     if not withdrawn.hashes and not study.cohorts[cohort].withdrawals:
         return ""
@@ -103,7 +103,7 @@ def listed_ids(study: Study, cohort: str) -> list[str]:
 
 
 def cohorts_of_extract(study: Study, cohort: str) -> list[str]:
-    """Those that read this cohort's extract, and those that did under a name which the study no longer has."""
+    """The cohorts that read the same extract as this one, including any that were renamed or removed."""
     store, path = Store(study.output), study.cohorts[cohort].path
     gone = sorted({record.stem for record in store.withdrawals.glob("*.json")} - study.cohorts.keys())
     return [
@@ -161,7 +161,7 @@ def is_recorded(study: Study, cohort: str, withdrawn: Withdrawn) -> bool:
 
 
 def work_prefix(store: Store, cohort: str) -> str:
-    """Starts the name of every checkpoint, so that one which is written again after a withdrawal is known as old."""
+    """The prefix of checkpoints' names. It changes with each withdrawal, so an old run's checkpoint is recognised."""
     return digest(read_record(store, cohort).hashes)[:16]
 
 

@@ -1,1 +1,1 @@
-"""The baseline, and every model held against what happened."""
+"""The age-and-sex baseline, and the evaluation of every model against what happened."""

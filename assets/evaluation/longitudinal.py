@@ -1,4 +1,4 @@
-"""The longitudinal test of a model with rates for every disease, and what the united table cannot say."""
+"""The longitudinal test of a model with rates for every disease, and the notes on its limits."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING

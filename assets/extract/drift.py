@@ -1,4 +1,4 @@
-"""Holding a new extract against the last good one."""
+"""Checking a new extract for drift from the last good one."""
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution

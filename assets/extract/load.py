@@ -1,4 +1,4 @@
-"""The file reader within a step: what it could not read goes before the gate."""
+"""Reading files within a step. The values that could not be read are counted for the gate."""
 
 from collections.abc import Sequence
 from dataclasses import replace

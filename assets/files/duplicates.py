@@ -1,4 +1,4 @@
-"""A table may come in several files. None of them may be lost, and none may count twice."""
+"""Checks on a table that comes in several files: no file may be lost, and none may count twice."""
 
 import filecmp
 import re

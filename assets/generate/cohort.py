@@ -1,4 +1,4 @@
-"""A cohort's synthetic counterpart, with how like the real people it is, and how like single ones."""
+"""A cohort's synthetic counterpart: writing it, comparing its incidence with the real one, and checking its privacy."""
 
 import time
 from collections.abc import Sequence

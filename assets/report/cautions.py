@@ -1,4 +1,4 @@
-"""What to be careful of that follows from a cohort's facts, whatever its results."""
+"""The cautions that follow from a cohort's facts, whatever its results."""
 
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.report.view import View
@@ -34,6 +34,6 @@ def cautions(view: View) -> list[str]:
 
 
 def kind_of_training_data(view: View) -> str | None:
-    """None where it was real, or is not recorded."""
+    """Whether the model's training data were synthetic or simulated. None if they were real, or it is not recorded."""
     origin = view.model.trained_on if view.model else {}
     return next((kind for kind in ("synthetic", "simulated") if origin.get(f"is_{kind}")), None)

@@ -104,7 +104,7 @@ def _as_text(value: object) -> str:
 
 
 def _tidy(text: str) -> str:
-    """A paragraph on one line, as it is pasted; the templates have a sentence on each."""
+    """Join each paragraph into one line, ready to paste. The templates have a sentence a line."""
     text = re.sub(r"(?<=\S) *\n(?![\n#|]|- )", " ", text.strip())
     return re.sub(r"\n{3,}", "\n\n", text) + "\n"
 

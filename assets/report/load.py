@@ -25,10 +25,10 @@ _DRAWN_IN_PART = ("shap_effects", "calibration_bands", "incidence")
 
 
 def gather(study: Study, steps: Sequence[Step], db: DuckDBPyConnection, only_drawn: bool = False) -> Results:
-    """What these steps have published. The caller makes sure that it is fresh.
+    """Load what these steps have published. The caller makes sure that it is fresh.
 
-    Beside `STORED_TABLES` there are those of `expectations/report.py`.
-    `only_drawn` leaves out the millions of rows that no figure shows.
+    The result has `STORED_TABLES` and the tables of `expectations/report.py`. `only_drawn` leaves out the millions of
+    rows that no figure shows.
     """
     store = Store(study.output)
     keys = (key for step in steps for key in step.keys if key.cohort)

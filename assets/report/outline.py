@@ -25,7 +25,7 @@ from lifecourse.assets.report.sections.training import training
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import SOURCES
 
-# The curves of one disease take about 4 kB. A cohort's cut-offs share this many; the first always has its own.
+# One disease's curves take about 4 kB. This budget is shared by a cohort's cut-offs; the first is always detailed.
 DISEASES_IN_DETAIL = 2600
 _EVALUATED = (
     *(discrimination, subgroups, incidence, longitudinal, comparators, external),
@@ -46,7 +46,7 @@ class CutoffPart:
 @dataclass(frozen=True)
 class CohortPart:
     name: str
-    slug: str  # safe in an address and as a folder
+    slug: str  # safe in a URL and as a folder's name
     facts: CohortFacts
     cutoffs: list[CutoffPart]  # the leading one first
     quality: Section

@@ -76,7 +76,7 @@ def _template_of_page() -> Template:
 
 
 def _plotly() -> str:
-    """The script that comes in the Python package, which is itself never imported."""
+    """Plotly's JavaScript, read from its Python package without importing that."""
     package = find_spec("plotly")
     if package is None or package.origin is None:
         raise ModuleNotFoundError("plotly")
@@ -112,7 +112,7 @@ def _embedded(value: object) -> Markup:
 
 
 def _columns(rows: pl.DataFrame) -> dict[str, object]:
-    """Text repeats, so a column of it is its distinct values and each row's place among them."""
+    """Rows as columns. Text columns are dictionary-encoded, since their values repeat."""
     columns: dict[str, object] = {}
     for column in rows:
         if column.dtype == pl.String:

@@ -26,7 +26,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Layer:
-    """Marks at the columns `x` and `y`. Against a category axis they lie side by side, and boxes sum up the other."""
+    """Marks at the columns `x` and `y`. On a category axis series lie side by side, and boxes summarise the values."""
 
     mark: Literal["points", "line", "line+points", "bars", "box", "heat", "flow"]
     x: str
@@ -115,7 +115,7 @@ class Headline:
 
 @dataclass
 class Section:
-    name: str  # in its address
+    name: str  # in its URL
     title: str
     method: str = ""
     notes: list[str] = field(default_factory=list)

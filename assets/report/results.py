@@ -38,7 +38,7 @@ class CutoffFacts(BaseModel):
     models: list[ModelFacts] = []
     hashes: dict[str, str] = {}  # content hashes of the models' input
     cautions: list[str] = []  # fixed sentences, in place of notes
-    built: list[str] = Field([], exclude=True)  # the tables that were
+    built: list[str] = Field([], exclude=True)  # the tables that were built
     not_run: dict[str, list[str]] = {}  # in a release, by table: why it has no rows
 
 

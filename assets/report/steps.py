@@ -1,4 +1,4 @@
-"""The report as a step. It reads every other step's outputs, for their checks and notes if for nothing else."""
+"""The report as a step. It depends on every other step's outputs, since it shows their checks and notes."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -21,7 +21,7 @@ def shared(results: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
 
 
 def case_floor(cases: pl.Series, floors: Sequence[int], diseases: int = 1) -> int:
-    """The first of the falling floors that so many diseases reach, or 1."""
+    """The highest of these minimum numbers of cases that at least `diseases` diseases reach, or else 1."""
     return next((floor for floor in floors if (cases >= floor).sum() >= diseases), 1)
 
 
@@ -32,7 +32,7 @@ def beside_baseline(results: pl.DataFrame, keys: Sequence[str], *columns: str) -
 
 
 def common_aucs(view: View) -> tuple[pl.DataFrame, int]:
-    """The rows of `auc` that means are taken over, and the fewest cases of their diseases."""
+    """The rows of `auc` that means are taken over, and the minimum number of cases that chose their diseases."""
     paired = shared(view.by_model("auc").filter(sex="both").drop_nulls("auc"), ["code", "gap_months"])
     cases = paired.select(pl.col("n_cases").min().over("code")).to_series()
     floor = case_floor(cases, BAND_FLOORS)
@@ -42,8 +42,9 @@ def common_aucs(view: View) -> tuple[pl.DataFrame, int]:
 def mean_auc(name: str = "auc", prefix: str = "") -> list[pl.Expr]:
     """Aggregates the column `<prefix>auc` to `name`, with the mean's 95% interval as `<name>_low` and `<name>_high`.
 
-    The interval is that of `auc_chapters`, worked out here since a release holds only the rows. The diseases share
-    their controls, so those errors add up. Their cases err independently, but for the factor in a column `dispersion`.
+    The interval is that of `auc_chapters`, recomputed here since a release holds only the rows. Diseases share their
+    controls, so those errors are taken as perfectly correlated. The cases' errors are independent, with their variance
+    multiplied by the column `dispersion` if there is one.
     """
     auc, low, high, control_error = (pl.col(f"{prefix}{column}") for column in ("auc", *INTERVAL, "control_error"))
     of_controls = NormalDist().inv_cdf(0.975) * control_error
@@ -65,17 +66,17 @@ def window_results(view: View, table: str = "longitudinal") -> pl.DataFrame:
     rows = view.by_model(table).rename({"outcome": "code"})
     if table != "longitudinal":
         return rows
-    # The first releases have no weighted intervals. Where the weights change nothing, the plain one serves.
+    # Releases of 0.1.0 have no weighted intervals. Where the weights change nothing, the plain one serves.
     is_same = pl.col("auc") == pl.col("weighted_auc")
     interval = {end: pl.coalesce(f"weighted_{end}", pl.when(is_same).then(end)) for end in INTERVAL}
     return rows.with_columns(auc="weighted_auc", average_precision="weighted_average_precision", **interval)
 
 
 def with_shared_errors(results: pl.DataFrame, view: View) -> pl.DataFrame:
-    """What `mean_auc` needs of the window's rows.
+    """Add `control_error` and `dispersion` to rows of `longitudinal`, for `mean_auc`.
 
-    Diseases that strike the same people err together, by at most the dispersion of their total. A control's rank is
-    taken to vary as one drawn by chance.
+    The errors of diseases that strike the same people are correlated; the dispersion of their total bounds that. A
+    control's rank is taken as uniform, with a variance of 1/12.
     """
     n_controls = pl.col("n_people") - pl.col("n_cases") - pl.col("n_censored").fill_null(0)
     results = results.with_columns(control_error=pl.when(n_controls > 0).then((12 * n_controls) ** -0.5))
@@ -85,7 +86,7 @@ def with_shared_errors(results: pl.DataFrame, view: View) -> pl.DataFrame:
 
 
 def window_summary(view: View, horizon: int) -> tuple[pl.DataFrame, pl.DataFrame, int]:
-    """Totals and means by population and model, the rows behind the means, and their fewest cases."""
+    """Totals and means by population and model, the rows behind the means, and their minimum number of cases."""
     # Comparators cover few outcomes and not everyone, so they stay out of the means over diseases.
     codes = window_results(view).filter(IS_CODE, pl.col("role") != COMPARATOR, horizon_years=horizon)
     by = ["population", "role", "label"]
@@ -103,12 +104,12 @@ def ratio(part: str, whole: str) -> pl.Expr:
 
 
 def first_row(rows: pl.DataFrame, **where: object) -> dict:
-    """Empty if there is none."""
+    """The first row that matches, or an empty dict."""
     return next(iter((rows.filter(**where) if where else rows).head(1).to_dicts()), {})
 
 
 def commonest(rows: pl.DataFrame, most: int) -> list[str]:
-    """The codes with the most cases, and last death."""
+    """The codes with the most cases, followed by death."""
     totals = rows.group_by("code").agg(pl.col("n_cases").sum()).sort("n_cases", "code", descending=[True, False])
     death = ["death"] if "death" in totals["code"] else []
     return [code for code in totals["code"] if code != "death"][: most - len(death)] + death

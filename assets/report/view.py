@@ -1,4 +1,4 @@
-"""The results of one cohort at one cut-off, with every column in place whatever a release took out."""
+"""The results of one cohort at one cut-off. Columns that a release lacks are there, and null."""
 
 import re
 from collections.abc import Mapping
@@ -49,13 +49,13 @@ class View:
 
     @property
     def ages(self) -> str:
-        """To follow "people"."""
+        """A phrase such as " aged 50 to 80", to put after the word people."""
         ages = self.settings("evaluation").get("ages")
         return " aged {} to {}".format(*ages) if ages else ""
 
     @property
     def age_places(self) -> int:
-        """A release has whole years."""
+        """Decimal places for ages. A release has whole years."""
         return 0 if self.facts.release_rule else 1
 
     def settings(self, section: str) -> Mapping[str, Any]:

@@ -70,7 +70,7 @@ def ratio_of_cases(row: Mapping[str, Any]) -> str:
 
 
 def calibration_words(row: Mapping[str, Any]) -> str:
-    """To end a sentence on the expected and observed cases of a row of totals."""
+    """The verdict on a row of totals, as the end of a sentence about its expected and observed cases."""
     if row["expected_over_observed"] is None:
         return "."
     least, most = WELL_CALIBRATED
@@ -95,7 +95,7 @@ def gap_words(months: int) -> str:
 
 
 def diseases_of(codes: Collection[str], floor: int, where: str = "") -> str:
-    """What a mean is over."""
+    """A phrase for the diseases that a mean is taken over."""
     n_diseases = sum(code != "death" for code in codes)
     parts = [counted(n_diseases, "disease")] * bool(n_diseases) + ["death"] * ("death" in codes)
     each = having_cases(floor) + where

@@ -1,4 +1,4 @@
-"""What an extract lacks that rates need. It can still be read and predicted for, so the refusal waits until here."""
+"""Refusing an extract that lacks what rates need. That is done at the split, so extraction and `predict` still work."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The time at risk as a table, so that queries and analysts read the one that the models do."""
+"""The time at risk as a table, so that queries and analysts use the same one as the models."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,8 @@
 """Each token's effect on death, fitted before the network is trained.
 
-A few weeks of great danger hold few of a batch's cases. Gradient steps smear that danger over the following years, and
-stop long before they have taken it back. So training starts from a sparse Poisson regression, solved token by token.
+A batch has few deaths from the high-risk weeks after an event. Gradient steps spread that risk over the following
+years, and training stops long before they correct it. So it starts from a sparse Poisson regression, solved token by
+token.
 """
 
 import numpy as np

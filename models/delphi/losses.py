@@ -1,4 +1,4 @@
-"""The two likelihoods: the published one, and the censored one with late entry."""
+"""The two likelihoods: the published one, and ours, with right censoring and left truncation."""
 
 import math
 from collections.abc import Sequence

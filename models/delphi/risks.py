@@ -1,9 +1,9 @@
-"""The chance of each outcome within a window, allowing for ageing, death and the diagnoses still to come.
+"""The risk of each outcome within a window, allowing for ageing, death and the diagnoses still to come.
 
-Each person gets one quiet future, with no new token, and several in which at least one falls, weighted by their exact
-chances. Death is never drawn: it wears down a future's weight. The futures give the mean rate of each target among
-those alive and free of it, for every year of the window, and the risk follows from those rates in closed form. So only
-the effect of new diagnoses on rates has sampling error.
+Each person gets one quiet future, with no new token, and several with at least one, weighted by their exact
+probabilities. Death is never drawn: a future is weighted by its probability of survival. For every year of the window,
+the futures give the mean rate of each target among those alive and free of it, and the risk follows from those rates in
+closed form. So only the effect of new diagnoses on rates has sampling error.
 
 Rates change fastest just after a token, so a future moves in steps that grow with the time since its last.
 """

@@ -1,4 +1,4 @@
-"""Time at risk in days at the latest level of recording: a day on which twice as much was recorded counts as two."""
+"""Time at risk, standardised to the latest calendar level: a day in a year with twice that level counts as two."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,7 +1,7 @@
-"""Do subgroups share one AUC? The two tests of Shmatko et al. (Nature, 2025), as published and with their size mended.
+"""Do subgroups share one AUC? The two tests of Shmatko et al. (Nature, 2025), as published and with a correct size.
 
 The published statistics compare means over different age bands, and take as known a variance estimated from a dozen
-cases. Ours are score tests in the manner of Mantel and Haenszel: subgroups meet within bands, under a pooled variance.
+cases. Ours are score tests in the manner of Mantel and Haenszel: they compare within bands, under a pooled variance.
 """
 
 from collections.abc import Sequence

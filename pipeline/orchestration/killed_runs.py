@@ -1,4 +1,4 @@
-"""Closing runs whose process has died. Dagster would keep each under way for ever, with a place in its queue."""
+"""Marking runs whose process has died as failed. Dagster would keep them running for ever, each blocking the queue."""
 
 import time
 from collections.abc import Iterator
@@ -88,7 +88,7 @@ def _mark(store: Store, run_id: str) -> Path:
 
 
 def _is_ours(run: dg.DagsterRun, study: Study) -> bool:
-    """An instance can also hold the runs of other studies, and of the user's own jobs."""
+    """Whether this study launched the run. An instance can also hold other studies' runs, and the user's own."""
     if run.tags.get(_OUTPUT_TAG, str(study.output)) != str(study.output):
         return False
     if run.job_name == _UI_JOB:

@@ -120,7 +120,7 @@ class Status:
         return set(self._instance.get_run_ids(dg.RunsFilter(statuses=UNFINISHED)))
 
     def _is_being_built(self, asset: dg.AssetKey) -> bool:
-        """Or has been since this look began. Then its run knows better."""
+        """Whether a run is building the asset, or has built it since the store was read and so has a newer result."""
         last = self._instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(asset, CHECK))
         if last is None or last.event is None:
             return False
@@ -147,7 +147,7 @@ class Status:
             self._show_check(dg.AssetCheckEvaluation(asset, CHECK, False, severity=severity, description=why))
 
     def _is_recorded(self, key: Key, version: str) -> bool:
-        """Not if it was built with another history, or has become fresh again since a run failed to build it."""
+        """Whether Dagster has this version. Not if it was built under another history, or is fresh after a failure."""
         asset = asset_key(key)
         last = _last_materialisation(self._instance, asset, key.cutoff)
         if last is None or _tags(last).get(VERSION_TAG) != version:

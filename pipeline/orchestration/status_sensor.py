@@ -1,4 +1,4 @@
-"""The sensor that keeps the UI true: each table's state, the lists of cut-offs, and runs that were killed."""
+"""The sensor that keeps the UI up to date: each table's state, the lists of cut-offs, and runs that were killed."""
 
 import time
 from pathlib import Path
@@ -18,7 +18,7 @@ from lifecourse.orchestration.metadata import safely
 from lifecourse.orchestration.status import STATUS, Status, report_source
 
 TICK_SECONDS = 9  # so every ten, as the daemon looks for sensors that are due every five
-# With no sign of a change, a look at every table waits this long, and twenty times as long as the last one took.
+# With no sign of a change, full scans are at least this far apart, and twenty times the last scan's duration.
 _LEAST_PAUSE_SECONDS, _PAUSE_FACTOR = 30, 20
 # Someone who has just added a cut-off in the UI needs time to launch it.
 _UNUSED_CUTOFF_SECONDS = 600

@@ -43,7 +43,7 @@ def write_bundles(plan: Plan, steps: Sequence[Step], db: DuckDBPyConnection, rou
 
 
 def _write_delphi(plan: Plan, key: Key, db: DuckDBPyConnection, rounding: Rounding, folder: Path) -> None:
-    """A code that one man has would tell of him by its mere presence, and its rate would point to his sex and age."""
+    """Write the model without rare codes. A code that one man has would disclose him, and its rate his sex and age."""
     from lifecourse.models.delphi.bundle import save_bundle
 
     sources = delphi_sources(plan.study, key.cohort or "", key.cutoff or NO_CUTOFF)

@@ -34,7 +34,7 @@ _DRAWN = (
 
 
 def write_checklist(folder: Path, rounding: Rounding) -> None:
-    """It does not say how many rows were left out, as that would count the rare diseases."""
+    """The number of suppressed rows is left out, since it would count the rare diseases."""
     rows = [
         (name, *_about(name, rounding), path.stat().st_size, sha256(path)) for name, path in files_in(folder).items()
     ]

@@ -75,7 +75,7 @@ def read_sheet(path: Path, sheet: Sheet, cutoffs: Mapping[str, Collection[str]])
 
 
 def read_cells(path: Path, names: list[str]) -> tuple[pl.DataFrame, str]:
-    """Those of these columns that the file has, as text, and `line`. Also the file's separator."""
+    """The file's cells in these columns, as text and with their `line`; and its separator."""
     wanted = {column_key(name): name for name in names}
 
     def named(cells: Sequence[str]) -> list[str | None]:

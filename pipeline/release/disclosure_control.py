@@ -1,4 +1,4 @@
-"""From a study's `Results` to those that may leave."""
+"""Applying disclosure control to a study's `Results`."""
 
 import polars as pl
 
@@ -23,7 +23,7 @@ def protected_results(results: Results, rounding: Rounding) -> Results:
         rows = pl.DataFrame(schema=schema) if rows.is_empty() else protect(rows, sheet, rounding).cast(schema)
         if name in _WITH_BOTH_SEXES:
             rows = sexes_in_pairs(rows, sheet.suite.key)
-        # By labels alone: an order by size would rank counts that are rounded alike.
+        # Sorted by released values alone: the stored order could rank counts that round to the same number.
         tables[name] = rows.sort(pl.all())
     cohorts = {
         name: protected_facts(facts, _emptied(name, facts, tables), rounding) for name, facts in results.cohorts.items()
@@ -48,7 +48,7 @@ def _to_protect(name: str, results: Results, released: dict[str, pl.DataFrame], 
 
 
 def _emptied(cohort: str, facts: CohortFacts, released: dict[str, pl.DataFrame]) -> dict[str, list[str]]:
-    """By cut-off, the tables with no row to show, whether they had a few or none."""
+    """By cut-off, the tables with no released row. Those that were empty and those that were suppressed look alike."""
     return {
         cutoff: [
             name

@@ -1,4 +1,4 @@
-"""Writing OUT/release aside, and moving it into place."""
+"""Writing OUT/release in staging, and moving it into place."""
 
 import shutil
 from collections.abc import Sequence
@@ -30,12 +30,12 @@ from lifecourse.release.supporting_counts import with_supporting_counts
 
 
 def write_release(plan: Plan, with_models: bool) -> list[Key]:
-    """Returns what has never been built, and so is not in it. Without `with_models`, the last release's are kept."""
+    """Returns the tables left out because they were never built. Without `with_models`, earlier models are kept."""
     study, store = plan.study, plan.store
     rounding, staging, folder = Rounding(study.release.min_count), store.staging / "release", store.root / "release"
     if not store.stored_cohorts():
         raise InputError(f"{study.file}: nothing has been built in {store.root}. Run `lifecourse run` first.")
-    # No run can replace a table, and nobody can be withdrawn, between the look at freshness and the swap.
+    # With these locks, no table changes and nobody is withdrawn between the freshness check and the swap.
     with store.waiting_lock("release", "a release"), store.lock("publish"):
         check_old_release(folder)
         remove_folder(staging)

@@ -1,4 +1,4 @@
-"""AUCs set beside others. They are made from released rows alone, so they tell nothing more."""
+"""External and published AUCs. They are computed from released rows alone, so they disclose nothing more."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Which of the facts about a cohort leave. As with the tables, what is not named here stays."""
+"""The allow-list of facts about a cohort and its models. As with the tables, only what is named here is released."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -28,9 +28,9 @@ OF_PROVENANCE = {
 
 
 def protected_facts(facts: CohortFacts, emptied: Mapping[str, Collection[str]], rounding: Rounding) -> CohortFacts:
-    """`emptied` names, by cut-off, the tables of which no row leaves.
+    """`emptied` names, by cut-off, the tables with no released row.
 
-    A table's hash stays: whoever knows all but one of its rows could try values for that one.
+    Tables' hashes are withheld: someone who knows all rows but one could find that one by brute force.
     """
     cutoffs = {
         cutoff: CutoffFacts(
@@ -70,7 +70,7 @@ def _is_count(name: str, value: object) -> bool:
 
 
 def _roughly(size: int | None) -> int | None:
-    """A model's size grows with each code that a single person has."""
+    """Two significant digits, since the exact size would reveal the number of codes, rare ones included."""
     return size and int(float(f"{size:.2g}"))
 
 

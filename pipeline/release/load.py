@@ -60,7 +60,7 @@ def read_release(path: Path) -> Release:
 
 
 def joined(releases: Sequence[Release]) -> Results:
-    """A name that several releases use gets the number of each: `ukb-1` and `ukb-2`."""
+    """Merge releases. Cohorts of the same name are numbered by release: `ukb-1` and `ukb-2`."""
     uses = Counter(name.lower() for release in releases for name in release.results.cohorts)
     taken, parts = set(uses), []
     for number, release in enumerate(releases, 1):

@@ -1,4 +1,4 @@
-"""Making sure that a new release or report takes the place of nothing that a user has made."""
+"""Checks that a new release or report overwrites nothing that a user made."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ _LEFT_BY_FILE_BROWSERS = (".ds_store", "thumbs.db", "desktop.ini")
 
 
 def check_old_release(folder: Path) -> None:
-    """A file that was kept in the new release could leave unchecked, and one that was not would be lost."""
+    """Refuse a folder with a user's file: kept, it could leave the enclave unchecked; dropped, it would be lost."""
     if folder.is_symlink() or folder.is_file():
         raise InputError(f"{folder}: a file or a link is where the release goes. Move it away, then release again.")
     for path in sorted(folder.rglob("*")):

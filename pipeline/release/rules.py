@@ -1,8 +1,8 @@
-"""The disclosure rules. `allowed/` says which of them each column gets.
+"""The disclosure rules: rounding and suppression. `allowed/` says which of them each column gets.
 
-Every count is rounded to a multiple of `min_count`, and shown only from twice that. The hidden counts therefore reach
-past the small ones (0 to 7, where 1 to 4 are small), and a total less its parts is uncertain by `min_count` or more.
-Such a subtraction can at worst pin a hidden count to an end of that range, and neither end is small.
+Every count is rounded to a multiple of `min_count`, and suppressed if that is under twice `min_count`. With 5, the
+disclosive counts are 1 to 4 and the suppressed ones 0 to 7. A total less its parts is uncertain by 5 or more, so
+differencing can at worst pin a suppressed count to 0 or to 7, and neither is disclosive.
 """
 
 from collections.abc import Callable, Mapping
@@ -39,9 +39,10 @@ class Rounding:
         return pl.select(self.shown(pl.lit(count)).cast(pl.Int64)).item()
 
     def is_met(self, need: str) -> pl.Expr:
-        """A need is a count, what is left of one (`n_people - n_cases`), or a part of one (`n_people / 4`).
+        """Whether a need is large enough to show.
 
-        It is judged on the counts as shown, so that a row's presence tells nothing that they do not.
+        A need is a count (`n_cases`), a difference (`n_people - n_cases`) or a fraction (`n_people / 4`). It is judged
+        on the rounded counts, so that a row's presence discloses nothing more than they do.
         """
         whole, _, n_parts = need.partition(" / ")
         total, *parts = whole.split(" - ")
@@ -63,8 +64,10 @@ class Rounding:
 
 @dataclass(frozen=True)
 class Treatment:
+    """How one column is protected."""
+
     rule: str  # for the output checker
-    # From the column, in a frame whose counts are rounded, and in which `exact(name)` is any column as it came.
+    # Gives the released value. Counts in the frame are already rounded; `exact(name)` is a column's original value.
     value: Callable[[pl.Expr, Rounding], pl.Expr] = lambda column, rounding: column
     needs: tuple[str, ...] = ()  # the cell is blank unless these are met
     is_count: bool = False
@@ -76,14 +79,14 @@ class Treatment:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table that may leave."""
+    """A table that may be released, with the treatment of each column."""
 
     suite: Suite
-    needs: tuple[str, ...]  # a row leaves only if these are met
+    needs: tuple[str, ...]  # a row is suppressed unless these are met
     columns: Mapping[str, Treatment]
     withheld: tuple[str, ...] = ()
-    supporting: tuple[str, ...] = ()  # counts that `small_cells.py` adds for the needs, and that do not leave
-    shaping: str = ""  # what else is done to it, for the output checker
+    supporting: tuple[str, ...] = ()  # supporting counts: used to decide suppression, and not released
+    shaping: str = ""  # any pooling or dropping by `small_cells.py`, in words for the output checker
 
 
 def exact(name: str) -> pl.Expr:
@@ -155,7 +158,10 @@ def _brier_score(column: pl.Expr, rounding: Rounding) -> pl.Expr:
 
 
 def _intercept(column: pl.Expr, rounding: Rounding) -> pl.Expr:
-    """The intercept is nearly the log of observed over expected cases, and its interval 1.96 over their root."""
+    """Shift the intercept and its interval to the rounded counts, or they would reveal the exact number of cases.
+
+    The intercept is nearly log(observed / expected), and its margin nearly 1.96 / sqrt(observed).
+    """
     shown, true, centre = _observed_risk(rounding), exact("observed_risk"), exact("calibration_intercept")
     shift = (shown / (1 - shown)).log() - (true / (1 - true)).log()
     return (centre + shift + (column - centre) * (exact("n_cases") / pl.col("n_cases")).sqrt()).round(2)
@@ -188,7 +194,7 @@ def expected_over_observed(
 
 
 def rate_ratio(estimate: str, above: str, below: str | None = None) -> Treatment:
-    """For a ratio of rates and the ends of its interval, whose width follows from the cases above and below."""
+    """For a rate ratio and its interval. `above` and `below` name the cases of its numerator and denominator."""
     cases = [above, below] if below else [above]
 
     def value(column: pl.Expr, _: Rounding) -> pl.Expr:
@@ -200,7 +206,7 @@ def rate_ratio(estimate: str, above: str, below: str | None = None) -> Treatment
 
 
 def precision(auc: str, *needs: str) -> Treatment:
-    """The average precision of scores that are all equal is the exact share of cases."""
+    """For average precision. Where all scores tie it is the exact share of cases, so it is suppressed."""
     return Treatment(
         f"Rounded to 2 significant digits; blank where {auc} is exactly 0.5",
         lambda column, _: pl.when(exact(auc) != 0.5).then(column.round_sig_figs(2)),

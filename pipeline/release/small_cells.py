@@ -1,4 +1,4 @@
-"""What is done to a table before its counts are rounded: pooling thin cells, and dropping rows that betray others."""
+"""Reshaping tables before rounding: pooling small cells, and dropping rows that would disclose suppressed ones."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -25,20 +25,20 @@ def shaped(name: str, tables: Tables, rounding: Rounding) -> pl.DataFrame:
 
 
 def sexes_in_pairs(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
-    """Beside the row of both, that of one sex would give the other's AUC, and tell that it has a few cases."""
+    """Keep both sexes' rows or neither. With the combined row, one would reveal the other's AUC and its few cases."""
     others = [*_PLACE, *(name for name in key if name != "sex")]
     return rows.filter((pl.col("sex") == "both") | ((pl.col("sex") != "both").sum().over(others) == 2))
 
 
 def _attrition(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
-    """A reason's mere row would tell that it dropped somebody."""
+    """Drop the reasons with small counts, since a row alone would disclose that somebody was dropped for it."""
     step, is_shown = (*_PLACE, "step_number"), rounding.shown(pl.col("count")).is_not_null()
     bare = rows.filter(~is_shown.any().over(step)).unique(step)
     return pl.concat([rows.filter(is_shown), bare.with_columns(reason=pl.lit(NO_REASON_SHOWN))])
 
 
 def _quality_profile(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
-    """The names of the extract's files stay behind, so their unreadable values are summed."""
+    """File names are not released, so the counts of unreadable values are summed over files."""
     measure = pl.col("measure").str.replace("(?s)^(unreadable values of .*?) in .*", "$1")
     rows = rows.group_by(*_PLACE, "section", "step", measure, "source", "year").agg(
         pl.sum("count", "out_of"), pl.first("share", "n_people")
@@ -100,9 +100,12 @@ def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> p
 
 
 def _pooled(rows: pl.DataFrame, curve: Sequence[str], along: str, rounding: Rounding) -> pl.DataFrame:
-    """Number the runs of cells that have enough cases together. Dropping thin cells would keep those high by chance."""
+    """Add `pool`, which groups adjacent cells until they have enough cases.
+
+    Suppressing small cells instead would bias the curve, by keeping those that are high by chance.
+    """
     rows = rows.sort(*curve, along)
-    # Pools that closed at the least count that is shown would nearly all be rounded up.
+    # If pools closed at the smallest count that is shown, nearly all would be rounded up.
     enough = rounding.least_shown - rounding.min_count // 4
     pools: list[int] = []
     for cases in rows.group_by(curve, maintain_order=True).agg("n_cases")["n_cases"].to_list():
@@ -124,7 +127,7 @@ def _longitudinal_totals(rows: pl.DataFrame, tables: Tables, rounding: Rounding)
 
 
 def _net_benefit(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
-    """The true and false positives that the three shares stand for, weighted for censoring as they are."""
+    """Recover the counts of true and false positives, weighted for censoring, so that they can be rounded."""
     people, odds = pl.col("n_people"), pl.col("threshold") / (1 - pl.col("threshold"))
     true = people * (pl.col("net_benefit") + odds * pl.col("share_above")) / (1 + odds)
     cases = people * pl.col("observed_risk")

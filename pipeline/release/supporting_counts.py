@@ -20,7 +20,7 @@ from lifecourse.sql import query
 
 _QUERIES = {"auc": "auc_controls", "training_curve": "training_people", "quality_profile": "people_by_year"}
 _ALL_DISEASES = ""  # no outcome has this name
-# By table, the outcome that a row's rate is of.
+# For each table with fitted rates, the outcome of a row.
 _WITH_FITTED_RATES = {
     **dict.fromkeys(("longitudinal", "calibration_deciles"), pl.col("outcome")),
     **dict.fromkeys(("incidence", "calibration_bands"), pl.col("code")),
@@ -60,7 +60,7 @@ def _supported(name: str, rows: pl.DataFrame, study: Study, counted: Counter) ->
 
 
 def _with_fitted_cases(rows: pl.DataFrame, outcome: pl.Expr, study: Study, counted: Counter) -> pl.DataFrame:
-    """A rate fitted to two training cases tells of those two, however many cases follow, as with a new disease."""
+    """Add `n_fitted`, the training cases behind each rate. A rate fitted to two cases discloses those two people."""
     place = _fitted_in(study, *rows.select("cohort", "cutoff", "model").row(0))
     if place is None:
         return rows.with_columns(n_fitted=pl.lit(_NO_LIMIT, pl.Int64))
@@ -73,7 +73,7 @@ def _with_fitted_cases(rows: pl.DataFrame, outcome: pl.Expr, study: Study, count
 
 
 def _fitted_in(study: Study, cohort: str, cutoff: str, model: str) -> tuple[str, str] | None:
-    """The cohort and cut-off whose training people a model was fitted to. None only if the study says elsewhere."""
+    """The cohort and cut-off whose training people a model was fitted to. None if that was outside the study."""
     for source in delphi_sources(study, cohort, cutoff):
         if source.name == model:
             return None if source.path else (source.inputs[0].cohort or cohort, source.inputs[0].cutoff or cutoff)

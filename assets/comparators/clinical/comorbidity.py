@@ -1,7 +1,7 @@
 """Charlson and Elixhauser, which need only the history.
 
-An index has no term for age or sex, which tell most about death. So its points are weighed with those two in a logistic
-model of the training people's deaths, and that model is what is compared.
+Neither index has a term for age or sex, the strongest predictors of death. So what is compared is a logistic model of
+death on the points, age and sex, fitted on the training people.
 """
 
 from collections.abc import Sequence

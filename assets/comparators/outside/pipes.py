@@ -1,6 +1,6 @@
 """Running a script in another interpreter over the Dagster Pipes protocol.
 
-Dagster's own client needs a run's context, which the refresh job's steps lack, and it logs the child's output and
+Dagster's own client needs a run's context, and steps also run without Dagster. It also logs the child's output and
 errors, which may quote records. This end passes on only what the script reports as progress.
 """
 

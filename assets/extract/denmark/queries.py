@@ -1,4 +1,4 @@
-"""Tables and views that bear the names of their queries."""
+"""Making tables and views that are named after their queries."""
 
 from typing import Literal
 

@@ -6,7 +6,7 @@ from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel
 from lifecourse.assets.report.view import View
 
 _TITLES = {"hospital": "Diagnoses other than cancers", "cancer": "Cancers", "death": "Deaths"}
-# Months are drawn together until a point rests on about this many records.
+# Months are pooled until a point has about this many records.
 _RECORDS_A_POINT = 100
 
 

@@ -69,7 +69,7 @@ def _stacked(tables: Sequence[pl.DataFrame], views: Sequence[View], shortest: st
 
 
 def _steady_means(rows: pl.DataFrame, floors: Sequence[int], name: str) -> tuple[pl.DataFrame, str]:
-    """Later cut-offs have enough cases of more diseases, which alone would move a mean."""
+    """Means over the same diseases at every cut-off. More diseases qualify later, which alone would move a mean."""
     rows = rows.drop_nulls("auc")
     rows = rows.filter(pl.len().over("code") == rows.select(_BY).n_unique()) if rows.height else rows
     fewest = rows.select(pl.col("n_cases").min().over("code")).to_series()

@@ -158,7 +158,7 @@ def synthetic(view: View) -> Section:
 
 
 def _why_no_student(view: View) -> str | None:
-    """Where the study has no step for it, which would leave a note."""
+    """The reason, if the settings turn the student off. There is then no step to leave a note."""
     retrain = view.settings("generate").get("retrain")
     if retrain is False:
         return "No second model is trained, because the study has retrain = false under [generate]."

@@ -68,7 +68,7 @@ def longitudinal(view: View) -> Section:
             "so no overall ratio of expected to observed cases is given."
         )
     _censoring(section, results.filter(role=MAIN, population="all"))
-    # Diseases that are expected and do not come are drawn too, or the points would be those that are high by chance.
+    # Also draw diseases with many expected and few observed cases, or only those high by chance would show.
     is_expected = pl.col("expected_cases").max().over("horizon_years", "code") >= JUDGED_FROM_EXPECTED
     drawn = pl.concat([results.filter(IS_CODE, is_expected), *(common for _, common, _ in summaries.values())])
     drawn = drawn.unique(maintain_order=True)

@@ -64,7 +64,7 @@ def _reasons(step: pl.DataFrame) -> list[str]:
 
 
 def _flow(view: View, steps: pl.DataFrame, splits: pl.DataFrame) -> Figure:
-    """From the people of the extract on. How a source's rows became these people is in the table of every step."""
+    """The flow diagram of people. How a source's rows became people is shown only in the attrition table."""
     names = {"people": "In the cohort", "splits": f"Entered by {view.day}" if view.day else "Studied"}
     boxes: list[tuple[str, int | None, str, bool]] = []
     for step in steps.filter(pl.col("step").is_in(["raw_people", *names]), unit="people").partition_by("step"):

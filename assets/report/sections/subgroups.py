@@ -17,7 +17,7 @@ GROUPINGS = {
 
 
 def subgroup_rows(view: View) -> pl.DataFrame:
-    """The first Delphi's, with `group` such as "Sex: female", in the order of reading."""
+    """The first Delphi's rows in display order, with a `group` such as "Sex: female"."""
     rows = view.by_model("auc_subgroups").filter(role=MAIN).drop_nulls("auc")
     number = pl.col("subgroup").str.extract(r"^(\d+)").cast(pl.Int64, strict=False)
     place = pl.col("grouping_name").replace_strict({name: i for i, name in enumerate(GROUPINGS)}, default=None)

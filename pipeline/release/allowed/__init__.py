@@ -1,4 +1,4 @@
-"""The allow-list: the tables and columns that may leave, and what each rests on. Anything not named here stays."""
+"""The allow-list: the tables and columns that may be released, and the counts that decide their suppression."""
 
 from lifecourse.release.allowed import bands, behrt, cohort, explain, generate, window
 

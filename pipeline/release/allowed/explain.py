@@ -53,7 +53,7 @@ SHEETS = (
         ("n_cases", "n_neighbour_cases"),
         {"cosine_similarity": SCORE, "n_cases": COUNT, "n_neighbour_cases": COUNT},
     ),
-    # A model knows every code that one training person has, so an outcome's mere row would tell of that person.
+    # A model knows every code that one training person has, so an outcome's row alone could disclose that person.
     sheet(
         explain.SHAP_EFFECTS,
         "token outcome",

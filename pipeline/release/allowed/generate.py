@@ -3,7 +3,7 @@
 from lifecourse.expectations import generate
 from lifecourse.release.rules import BOTH_SIDES, COUNT, HIGH, LOW, SCORE, digits, each, rate_ratio, ratio, sheet
 
-# Generated people are nobody, but a model can repeat its training people, and a checker cannot tell.
+# Generated counts are protected like real ones: a model can repeat its training people, and a checker cannot tell.
 _GENERATED_COUNTS = each(COUNT, "n_people n_cases n_generated")
 _GENERATED_RATES = {
     **each(COUNT, "person_years generated_person_years"),

@@ -35,7 +35,11 @@ def _net_benefit(true: pl.Expr, false: pl.Expr) -> pl.Expr:
 
 
 def _expected_in_all(column: pl.Expr, rounding: Rounding) -> pl.Expr:
-    """Scaling keeps the ratio. It would give the exact cases back if the released rows added up to the expected."""
+    """Scale the expected total by the rounding of the observed one, which preserves their ratio.
+
+    If the suppressed rows expect few cases, the released rows give the unscaled total away, and with it the exact
+    cases. Then the total is only rounded.
+    """
     scaled = column * pl.col("n_cases") / exact("n_cases")
     return pl.when(rounding.is_met("expected_unreleased")).then(scaled).otherwise(column.round()).round_sig_figs(3)
 

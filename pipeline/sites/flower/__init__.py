@@ -1,8 +1,8 @@
-"""The line between coordinator and sites: Flower's Fleet API, with its site authentication, over TLS.
+"""The connection between coordinator and sites: Flower's Fleet API, with its site authentication, over TLS.
 
-Flower's own programs are not used. Its SuperNode runs whatever app the coordinator sends, and its SuperLink serves
-the API that registers sites and starts runs on the same port, with no log-in. So these modules put Flower's Fleet
-router and client together themselves. They are the only ones that import Flower, and they tie it to one minor version.
+Flower's own programs are not used. Its SuperNode runs whatever app the coordinator sends, and its SuperLink serves the
+API that registers sites and starts runs on the same port, with no log-in. So these modules put Flower's Fleet router
+and client together themselves. They are the only ones that import Flower, and they tie it to one minor version.
 """
 
 import logging
