@@ -51,12 +51,12 @@ def simulate(
     people: Annotated[int, Option(help="How many people.")] = 10_000,
     seed: Annotated[int, Option(help="Chooses the people.")] = 0,
     layout: Annotated[str | None, Option(help="One of the source's file layouts.")] = None,
-    effects: Annotated[bool, Option(help="Whether diseases and habits act on other diseases.")] = True,
+    no_effects: Annotated[bool, Option("--no-effects", help="No disease or habit acts on another disease.")] = False,
 ) -> None:
     """Write a made-up extract, with its truth and a study file."""
     from lifecourse.commands.simulate import write_simulation
 
-    write_simulation(source.lower(), folder, people, seed, layout, effects)
+    write_simulation(source.lower(), folder, people, seed, layout, not no_effects)
     print(f"Simulated {people:,} people. To use them: lifecourse run {folder / 'study.toml'}")
 
 

@@ -54,7 +54,7 @@ def test_every_command_line_is_one_that_the_program_takes():
 
 def test_the_page_of_commands_has_each_command_and_flag_and_no_other():
     text = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([a-z ]+?)(?: [A-Z\[][^`]*)?` \|(.*)", text, re.MULTILINE)
+    rows = re.findall(r"^\| `([a-z ]+?)(?: [A-Z\[][^`]*)?` \|(.*\|.*\|)$", text, re.MULTILINE)
     assert {name: set(re.findall(r"`(--[a-z-]+)", rest)) for name, rest in rows} == {
         name: {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
         for name, command in commands(typer.main.get_command(app)).items()
