@@ -22,7 +22,8 @@ def fitted(log_levels, cases_a_year):
 
 
 def test_with_no_trend_the_levels_stay_flat():
-    assert fitted(np.zeros((len(CODES), YEARS)), 20).std() < 0.03
+    noise_of_two_years = np.sqrt(2 / 20)
+    assert fitted(np.zeros((len(CODES), YEARS)), 20).std() < noise_of_two_years / 5
 
 
 def test_a_drift_is_carried_a_year_past_the_records():

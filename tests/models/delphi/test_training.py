@@ -121,11 +121,19 @@ def test_pooled_dropout_keeps_the_mean_and_differs_between_uses(dtype):
     assert float(((first == 0) & (second == 0)).float().mean()) == pytest.approx(0.01, abs=0.001)
 
 
+@pytest.fixture(scope="module")
+def many_people():
+    """With a few thousand, training stops while effects are still shrunk, and the unexposed are a third too high."""
+    return cohort_with_late_entry(30_000)
+
+
+@pytest.mark.parametrize("bf16", [False, True])
 @pytest.mark.parametrize("device", DEVICES)
-def test_training_finds_the_true_rates_with_and_without_lifestyle(device):
-    people = cohort_with_late_entry(5000)
-    plan = auto_plan(4500, 6000, len(VOCABULARY), "cpu", steps=150).resized(1, 16)
-    model, _ = training.train(people, np.arange(5000) < 500, VOCABULARY, plan, device=torch.device(device))
+def test_training_finds_the_true_rates_with_and_without_lifestyle(many_people, device, bf16, monkeypatch):
+    monkeypatch.setattr(training, "has_bf16", lambda device: bf16)
+    monkeypatch.setattr(training, "MOST_CALIBRATION_PEOPLE", 10_000)
+    plan = replace(auto_plan(27_000, 36_000, len(VOCABULARY), "cpu", steps=200).resized(1, 16), check_every=100)
+    model, _ = training.train(many_people, np.arange(30_000) < 3000, VOCABULARY, plan, device=torch.device(device))
     well = [("female", 0), ("bmi_mid", 50 * YEAR)]
     asked = histories_of(well, well[:1], [well[0], ("E11", 40 * YEAR), well[1]])
     rates = rates_at(model, asked, 55 * YEAR) * YEAR
