@@ -1,6 +1,6 @@
-"""Calibration and AUC of the default Delphi on two simulated UK Biobank cohorts, against their true hazards.
+"""Calibration and AUC of the default Delphi on simulated UK Biobank cohorts, against their true hazards.
 
-    python benchmarks/delphi_calibration.py FOLDER [--people 60000] [--seed 0]
+    python benchmarks/delphi_calibration.py FOLDER [--people 60000] [--seed 0] [--simulations 1]
 
 Each cohort goes through the pipeline twice: to train and test, and again without lifestyle, with the same model.
 """
@@ -78,12 +78,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--people", type=int, default=60_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--simulations", type=int, default=1, help="each has other people and other effects")
     arguments = parser.parse_args()
     print(
         "| Simulation | Outcomes | Expected / observed: diseases (cases) | Death | AUC | True hazards | Age and sex |"
     )
     print("|---|---|---|---|---|---|---|")
-    for effects in (0, 1):
+    for effects in range(arguments.simulations):
         folder = arguments.folder.resolve() / f"effects-{effects}"
         if not folder.exists():
             simulate("ukb", folder, arguments.people, arguments.seed + effects, effects_seed=effects)
