@@ -34,7 +34,8 @@ def test_residence_agrees_with_a_walk_through_each_persons_moves(tmp_path):
         "vnds.csv": "pnr,haend_dato,indud_kode " + " ".join(f"{p},{d},{w}" for p in moves for d, w in moves[p]),
         "lpr_adm.csv": "pnr,recnum,d_inddto 007100000,1,2001-01-01 007100007,2,2002-02-02",
     }
-    people = table(extract(tmp_path, files), "people").select("person_id", DATES[0], "exit_date", "absences")
+    study = extract(tmp_path, files, {"max_unusable_share": 1})  # only two have a diagnosis
+    people = table(study, "people").select("person_id", DATES[0], "exit_date", "absences")
     assert {person: tuple(rest) for person, *rest in people.iter_rows()} == expected
 
 
