@@ -21,8 +21,8 @@ from lifecourse.sql import query
 # A condition on follow_up, for a model from elsewhere: everyone, unless it has learned from the training people.
 NEW_TO_THE_MODEL = f"({OWN_VALIDATION} OR NOT (SELECT has_seen_train FROM {MODEL_OVERLAP.table}))"
 
-_SURE = 4.5  # standard errors, which other people reach 3 times in a million
-_LEAST_SHARE = 0.05  # below it, namesakes in two large cohorts could be the cause
+_SURE = 4.5  # standard errors; a cohort with no overlap reaches it 3 times in a million
+_LEAST_SHARE = 0.05  # below it, people with the same hash in two large cohorts could be the cause
 _LARGEST_ERROR = 0.1  # above it, half of a cohort could go unnoticed
 
 

@@ -29,7 +29,7 @@ MODEL_SUITES = (AUC, AUC_BANDS, AUC_SUBGROUPS, SUBGROUP_TESTS)  # in the order o
 
 
 def scores_everyone(study: Study, cohort: str) -> bool:
-    """Unless the borrowed model turns out to have learned from the training people."""
+    """Whether all people are scored. `model_overlap` can still restrict that to the validation people."""
     return delphi_sources(study, cohort, NO_CUTOFF)[0].is_external
 
 

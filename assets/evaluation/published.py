@@ -39,7 +39,7 @@ class Published(NamedTuple):
 
 
 class _AucColumn(NamedTuple):
-    """What its name says."""
+    """What the name of a column of AUCs says about them."""
 
     variant: str
     sex: str | None

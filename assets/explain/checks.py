@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 STRONGEST_PAIRS = 20
 OTHER_TOKENS = 8
 FEWEST_PEOPLE = 2000
-# Of a pair that is ranked, or a token that is adjusted for.
+# The fewest people in shap_effects for a pair to be ranked, or a token to be adjusted for.
 FEWEST_SHAP_PEOPLE = 20
 FEWEST_EXPECTED_CASES = 5
 _SUITES = (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES)

@@ -60,7 +60,7 @@ def _set_limits(build: Build) -> None:
 
 
 def check_late_deaths(build: Build) -> None:
-    """People who leave die later too. Far more deaths than among those who stay mean that dying is why they left."""
+    """Refuse far more deaths after exit than the rates of those who stay predict: people then exit because they die."""
     late, deaths = build.db.execute(
         "SELECT count(*) FILTER (may_die_unseen AND death_date > exit_date), count(death_date) "
         "FROM candidates WHERE fault IS NULL"
@@ -112,7 +112,7 @@ def _check_sexes(build: Build) -> None:
 
 
 def check_withdrawals(build: Build, listed: list[str], n_earlier: int) -> None:
-    """Once raw_people is written. A new extract may already lack those who withdrew, so matching nobody is no fault.
+    """Call it once raw_people is written. An id that matches nobody is accepted: a new extract may already lack it.
 
     But an id with a prefix or a hyphen that the extract's ids lack, or the other way round, can never match.
     """

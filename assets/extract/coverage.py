@@ -15,11 +15,11 @@ from lifecourse.models.coverage import Array, expected_records, find_silences
 from lifecourse.models.histories import DAYS_PER_YEAR
 from lifecourse.sql import query
 
-# A larger extract is judged on a share of its people that has about this many.
+# A larger extract is judged on a sample of people who have about this many diagnoses.
 _MOST_DIAGNOSES = 8_000_000
-# A smaller cohort may be a series of cases, whose choice alone leaves years and people without records.
+# A smaller cohort may be a case series, whose selection alone leaves years and people without records.
 _PEOPLE_TO_REFUSE, _DIAGNOSES_TO_REFUSE = 300, 5000
-# By chance, a run of ids has none of this many expected records once in 500 million times.
+# A run of ids that should have this many records has none by chance once in 500 million times.
 _RECORDS_IN_A_RUN = 20
 
 

@@ -55,7 +55,7 @@ def _check_entry_as_day(build: Build, rules: Eligibility) -> None:
 
 
 def note_short_codes(build: Build, table: str, lists: Mapping[str, Sequence[CodeRange]], diagnoses: str) -> None:
-    """Caution about diagnoses of three characters, which a list of longer codes can neither take nor rule out.
+    """Caution about three-character diagnoses, which may or may not belong to a list of longer codes.
 
     `diagnoses` is a table or a subquery with the column `code`.
     """

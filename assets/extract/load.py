@@ -12,12 +12,12 @@ from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
 _ACCEPT = "To go on without them, raise max_unusable_share under [quality]."
-# So few diagnoses long after a death are never refused.
+# Up to this many diagnoses long after a death are never refused.
 _FEW_ROWS = 10
 
 
 def load(build: Build, view: str, files: Sequence[Found], fields: Sequence[Field], table: str) -> int:
-    """As `Reader.load`, for the gate and the notes of `table`. Count the rows."""
+    """`Reader.load`, with what it could not read recorded for the gate and notes of `table`. Returns the row count."""
     build.accounts[table].origins += [str(found.file) for found in files]
     if table == "raw_diagnoses" and build.step.settings.get("may_be_empty"):
         files = [replace(found, kind=replace(found.kind, may_be_empty=True)) for found in files]
@@ -47,7 +47,7 @@ def count_unread(build: Build, table: str, unread: Unread) -> None:
 
 
 def check_people_in_doubt(build: Build) -> None:
-    """They are left out. But most of them have died, so leaving out many would lower the risk of death."""
+    """Limit the people dropped for unreadable dates. Most have died, so dropping many lowers the risk of death."""
     build.reader.db.execute("DELETE FROM people_in_doubt WHERE person_id IS NULL")
     in_doubt, with_end = build.db.execute(query("extract/people_in_doubt")).fetchall()[0]
     if in_doubt:

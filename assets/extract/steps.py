@@ -50,7 +50,7 @@ def delivery_of(study: Study, cohort: str) -> Delivery:
 
 
 def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> list[Step]:
-    """A prediction estimates no rate, so it does not matter to it what the registers missed."""
+    """With `for_prediction`, coverage does not matter, since a prediction estimates no rate."""
     source, settings = source_of(study, cohort), study.cohorts[cohort]
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
     # One healthy person is enough to predict for.

@@ -43,7 +43,7 @@ def _lines(cohort: Cohort, found: Sequence[Unrecorded], last_exit: date) -> Iter
         spans = ", ".join(f"[{first}, {last}]" for first, last in sorted({*cohort.records_gaps, *gaps}))
         yield f"records_gaps = [{spans}]"
     ends = [stretch for stretch in found if stretch.kind == "end"]
-    # Cancers may be too few to show that they stop with the other diagnoses. Without deaths, nobody is known to live.
+    # Cancers may be too few to show that they stop with the other diagnoses. Where deaths stop, survival is unknown.
     last_days = {s.register: s.first_day - _DAY for s in ends if s.register != "cancer" and not s.nation}
     if last_days and not cohort.has_nations:
         last_exit = last_days.get("hospital", last_exit)

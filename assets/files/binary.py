@@ -61,7 +61,7 @@ def _frames(file: TableFile, names: Sequence[str], rows: int) -> Iterator[Any]:
 
 @contextmanager
 def _opened(file: TableFile) -> Iterator[IO[bytes]]:
-    """On a damaged file, these readers stumble in whatever way their parser happens to."""
+    """On a damaged file, these readers can raise any kind of error."""
     with file.open() as stream:
         try:
             yield stream

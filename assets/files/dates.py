@@ -140,7 +140,7 @@ class DateReader:
 
 
 def hours_to_midnight(times: Collection[time], *, is_utc: bool, n_values: int) -> list[float]:
-    """If these are all the times of day in a column, and are local midnights stored in UTC: how far each falls short.
+    """The hours to add to each of a column's times of day, if they are all local midnights stored in UTC.
 
     Danish dates then show as 23:00 of the day before in winter, and as 22:00 in summer.
     """

@@ -18,7 +18,7 @@ def is_row_of_table(cells: Sequence[str]) -> bool:
 
 
 def refuse_lost_part(file: TableFile, first_row: Sequence[str], found: Sequence[Found]) -> None:
-    """A file as wide as one that is read, and either named like it or starting with values, is meant as a part."""
+    """Refuse an unread file that seems to be part of a table: as wide, and named like it or starting with values."""
     has_values = any(re.fullmatch(r"\d{4,}|\d+[-/.]\d+[-/.]\d+\b.*", cell) for cell in first_row)
     for other in found:
         if len(other.header.names) == len(first_row) and (has_values or _series(other.file) == _series(file)):

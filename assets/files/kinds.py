@@ -31,10 +31,10 @@ class Field:
     remedy: str = ""  # for values that cannot be read
     # The day that stands for a month or a year. A birth is on the 1st of its month, or on 1 July.
     if_partial: Literal["middle", "last", "birth"] = "middle"
-    bounds_follow_up: bool = False  # then nobody can be followed whose value cannot be read
+    bounds_follow_up: bool = False  # a person is dropped if this value cannot be read
     is_descriptive: bool = False  # nothing is misread if it is left out
-    hint: str = ""  # a pattern within the keys of other names that it often has
-    telltale: str = ""  # a pattern for values which show that such a column holds it
+    hint: str = ""  # a pattern that matches other common names for this column
+    telltale: str = ""  # a pattern for values that show a similar column to hold this field
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,7 +80,7 @@ class FileKind:
         return Match(columns, missing) if not missing or is_near else None
 
     def is_known_without(self, missing: Field, present: Collection[Field]) -> bool:
-        """Whether a file that lacks one required column can still be told to be of this kind."""
+        """Whether a file that lacks one required column can still be recognised as of this kind."""
         return sum(field.required for field in self.fields) > 2 or missing.type == "id"
 
 

@@ -29,7 +29,7 @@ _RESTATED = re.compile(
 
 @dataclass(frozen=True)
 class Similar:
-    """Whether it matters is told by its values: not if they are empty, equal to the field's, or of another type."""
+    """An unread column that is named like a field. It is harmless if empty, equal to the field, or of another type."""
 
     place: int
     field: Field

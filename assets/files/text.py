@@ -73,7 +73,7 @@ def possible_headers(lines: Sequence[str]) -> Iterator[Header]:
 
 
 def _is_spaced(first: str, below: Sequence[str]) -> bool:
-    """As write.table parts cells by default: plain names, and rows that are all as wide, or one cell wider."""
+    """Whether cells are separated by spaces, as by R's write.table: plain names, and rows as wide or one cell wider."""
     if not re.fullmatch(r'("[^"]*"( "[^"]*")*|[\w.]*\w( [\w.]*\w)+)\s*', first):
         return False
     names, *rows = _first_rows([first, *below], " ")

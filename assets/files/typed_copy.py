@@ -40,7 +40,7 @@ def write_typed_copy(db: duckdb.DuckDBPyConnection, found: Found, id_digits: int
 
 
 def _query(found: Found, file: Scan, id_digits: int | None, plain_days: Collection[int]) -> str:
-    # Each in a query of its own, since a macro works out its argument as often as it names it.
+    # Each in a query of its own, since a macro evaluates its argument wherever it is named.
     texts, values, columns, is_filled = [], [], [], []
     for place, field in found.columns.items():
         raw, kind, text = f"c{place}", file.types[place], f"t{place}"

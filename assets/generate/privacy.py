@@ -24,7 +24,7 @@ TABLE = SYNTHETIC_PRIVACY.table
 FEWEST_PEOPLE = 20
 MOST_SYNTHETIC, MOST_NEIGHBOURS, MOST_LOSSES = 5000, 50_000, 5000
 _TRAIN, _HELD_OUT = "split = 'train'", "split = 'validation'"
-# The tuning people only chose the step to stop at, and would thin out any sign.
+# The tuning people only chose the step to stop at, and would dilute any sign of memorising.
 _FITTING = f"{_TRAIN} AND NOT tuning"
 
 

@@ -158,6 +158,6 @@ def count_people(build: "Build", where: str) -> int:
 
 
 def some_people(build: "Build", where: str, most: int) -> Histories | None:
-    """Past `most` people, a random part of them, chosen by their ids."""
+    """At most `most` people: a random sample, fixed by their ids."""
     drawn = f"SELECT person_id FROM follow_up WHERE {where} ORDER BY {person_draw('generate')}, person_id LIMIT {most}"
     return read_histories(build.db, f"person_id IN ({drawn})")

@@ -52,7 +52,7 @@ class QualitySettings(Settings):
         return int(rows * self.max_unusable_share)
 
     def allowed_hidden_events(self, values: int) -> int:
-        """Of unreadable values whose loss makes people seem healthier: by default one in a thousand."""
+        """The limit on unreadable values whose loss would make people seem healthier: by default 0.1%."""
         return values // 1000 if self.max_unusable_share is None else int(values * self.max_unusable_share)
 
 

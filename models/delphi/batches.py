@@ -48,7 +48,7 @@ class FollowedRows(Rows):
 
     onset_age_days: Tensor
     is_case: Tensor
-    draws: Tensor  # uniform numbers, for the moments at which the loss looks
+    draws: Tensor  # uniform numbers that place the moments at which the loss samples the hazard
     phases: Tensor  # (people, 2): more of them
     starts: Tensor  # (people, spans, OUTCOME_GROUPS): the time to learn from, followed or before entry
     ends: Tensor
@@ -132,8 +132,8 @@ class FollowedCohort(DeviceCohort):
     ) -> FollowedRows:
         token, age_days, onset_age_days, is_case = self._tokens.padded(people)
         if is_training:
-            # So that people without lifestyle can be scored. Diagnoses are never hidden: that would pull the rates of
-            # people without them towards those of people with.
+            # Lifestyle is hidden at random, so that people without it can be scored. Diagnoses never are: that would
+            # pull the rates of people without a disease towards those of people with it.
             is_hidden = _is_lifestyle(token) & (self._draws(people, 1, generator) < LIFESTYLE_DROPOUT)
             token = token.masked_fill(is_hidden, PADDING)
         token, age_days, order = _in_order(token, age_days)

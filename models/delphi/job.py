@@ -131,7 +131,7 @@ def followed_ages(people: Histories) -> tuple[int, int]:
 
 
 def mean_washout_days(people: Histories) -> float | None:
-    """Of those that follow an arrival, which birth is not. None for too few."""
+    """The mean wash-out of people whose records start or resume after birth. None if there are too few."""
     spans = time_at_risk(people, "washout")
     days = (spans.ends - spans.starts).max(axis=1)[spans.starts[:, 0] > 0]
     return round(float(days[days > 0].mean()), 1) if (days > 0).sum() >= _FEWEST_AT_AN_AGE else None

@@ -131,10 +131,10 @@ def last_before(rows: Rows, age_days: Tensor) -> Tensor:
 
 
 class CensoredLoss(nn.Module):
-    """Minus the log likelihood: the cases expected while at risk, less the log rates of the cases seen.
+    """The negative log likelihood: the cumulative hazard over time at risk, less the log rates of the cases.
 
-    A rate is the base rate times the network's ratio. A case has that of its own day, given what was known before it.
-    The expected cases are summed over random moments, which is right on average.
+    A rate is the base rate times the network's ratio. A case has the rate of its own day, given what was known before
+    it. The cumulative hazard is estimated without bias from random moments.
     """
 
     groups: Tensor

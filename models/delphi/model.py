@@ -60,11 +60,11 @@ class Delphi:
         return replace(self, network=network, base=self.base and self.base.to(device))
 
     def at_latest_level(self) -> Self:
-        """For people of another register, to whom the calendar of its own means nothing."""
+        """The model with only its latest calendar level, for another register, where its own calendar means nothing."""
         return replace(self, base=self.base and self.base.at_latest_level())
 
     def without(self, codes: Collection[str]) -> Self:
-        """A model that holds nothing of those diseases. For people who have none of them, it gives the same rates."""
+        """The model with every trace of those diseases removed. People who have none of them get the same rates."""
         places = [
             i for i, name in enumerate(self.vocabulary) if i < FIRST_OUTCOME or name == DEATH or name not in codes
         ]

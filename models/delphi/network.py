@@ -25,7 +25,7 @@ _FADING_YEARS = (math.inf, 2.0)
 
 
 def age_slope(age_days: Tensor) -> Tensor:
-    """A danger such as a heart attack multiplies the small death rate of the young far more than that of the old."""
+    """Age as a covariate of effects on death: a heart attack multiplies the low rate of the young by far more."""
     return (age_days / DAYS_PER_YEAR - _MIDDLE_YEARS) / _SLOPE_YEARS
 
 

@@ -130,7 +130,7 @@ class _Walk:
     def risks(self, start: Start, stream: Tensor, observed_days: Tensor) -> Tensor:
         n_people, futures = stream.shape
         device, columns = stream.device, self.columns
-        # In the quiet future the wait for a token never runs out, and what is used of it adds up the rates.
+        # The quiet future never draws a token. The wait that it uses up is its cumulative hazard.
         used = torch.zeros(n_people, device=device)
         quiet = list(self._slices(start, torch.arange(n_people, device=device), used, None))
         eventful_share = -torch.expm1(used)
@@ -175,7 +175,7 @@ class _Walk:
             is_counted = number >= self.n_gap_slices
             sums = torch.zeros(3 * is_counted, len(self.sex), is_free.shape[1], device=person.device)
             if number == self.n_gap_slices:
-                # Only shares matter from here, and a long gap must not wear every weight down to nothing.
+                # Only relative weights matter from here, and a long gap must not make them all underflow.
                 alive = alive.clamp_min(1e-12)
             rows, days_left = torch.arange(len(person), device=person.device), days[person]
             while len(rows):

@@ -39,7 +39,7 @@ class BandSample:
     histories: Histories
     person: Indices  # (moments,): in rising order
     known_by_days: NDArray[np.floating]  # (moments,): the model reads the tokens known by this age
-    free_until_days: NDArray[np.floating]  # (moments,): an outcome that comes by this age bars a control
+    free_until_days: NDArray[np.floating]  # (moments,): someone with the outcome by this age is no control
     scores: Callable[[Indices], NDArray[np.float32]]  # (some moments, outcomes)
     moment: Indices  # (gaps, targets)
     band: Indices  # (gaps, targets): -1 for none

@@ -31,7 +31,7 @@ _NO_PROOF = (
 def write_cohort(
     model_path: Path, folder: Path, people: int, seed: int, until_age: int | None, device: str
 ) -> list[str]:
-    """Returns what to tell the user. An earlier cohort in the folder stays until the new one is whole."""
+    """Returns what to tell the user. An earlier cohort in the folder stays until the new one is complete."""
     _check_request(folder, people, seed, until_age, device)
     model = open_model(model_path, device)
 
