@@ -103,7 +103,7 @@ class DateReader:
         return (next(iter(shown), None) or given or usual) != "month-first"
 
     def _day_counts(self, column: Counter[str]) -> Counter[str]:
-        """The numbers that count days or seconds. 1950 and 195003 do so only among others that can be no date."""
+        """The numbers that count days or seconds. 1950 and 195003 do so only if half the column is plainly counts."""
         numbers = [text for text in column if _NUMBER.fullmatch(text) and not _compact(text)]
         counts = [text for text in numbers if not _YEAR_OR_MONTH.fullmatch(text)]
         # A stray 0 or 9999 among years does not make day counts of them.
