@@ -117,7 +117,7 @@ def test_the_tables_follow_the_rules(tmp_path, seed, cutoff, gap_months):
         people,
         events,
         {"cutoffs": [cutoff], "washout_days": 0},
-        quality={"max_late_death_share": 1},
+        quality={"max_late_death_share": 1, "max_unusable_share": 1},
         split={"seed": seed},
         evaluation={"horizon_years": [1, 2], "longitudinal_gap_months": gap_months},
         outcomes={'"old infarct"': "I25.2", "mixed": ["C50", "D50-D53"]},
