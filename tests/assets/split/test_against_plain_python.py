@@ -55,12 +55,17 @@ def first_dates(events):
     return first
 
 
-def expected_rows(person, events, cutoff, gap_months, seed):
+def exit_of(person):
+    exit_date, death = earliest(person["exit_date"], person["death_date"], END), person["death_date"]
+    return death if death and death <= exit_date + timedelta(30) else exit_date
+
+
+def expected_rows(person, events, shared_exits, cutoff, gap_months, seed):
     name, birth, death = person["person_id"], person["birth_date"], person["death_date"]
-    exit_date = exit_at_cutoff = earliest(person["exit_date"], death, END)
-    if death and death <= exit_date + timedelta(30):
-        exit_date = death
-    events = [event for event in events if event["person_id"] == name and event["date"] <= exit_date]
+    exit_date, exit_at_cutoff = exit_of(person), earliest(person["exit_date"], death, END)
+    last_record = exit_date + timedelta(30 if death == exit_date else 0 if exit_date in shared_exits else 7)
+    events = [event for event in events if event["person_id"] == name and event["date"] <= last_record]
+    events = [{**event, "date": min(event["date"], exit_date)} for event in events]
     for code, day in first_dates(events).items():
         yield "first_occurrences", (name, code, day, (day - birth).days)
     if (person["entry_date"] or birth) > cutoff:
@@ -123,7 +128,9 @@ def test_the_tables_follow_the_rules(tmp_path, seed, cutoff, gap_months):
         outcomes={'"old infarct"': "I25.2", "mixed": ["C50", "D50-D53"]},
     )
     build(study, "split")
-    expected = [row for person in people for row in expected_rows(person, events, cutoff, gap_months, seed)]
+    exits = [exit_of(person) for person in people if exit_of(person) != person["death_date"]]
+    shared = {day for day in exits if exits.count(day) > 10}
+    expected = [row for person in people for row in expected_rows(person, events, shared, cutoff, gap_months, seed)]
     for name, columns in {
         "first_occurrences": ("person_id", "code", "date", "age_days"),
         "splits": ("person_id", "split", "longitudinal"),
