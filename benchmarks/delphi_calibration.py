@@ -18,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 from lifecourse.models.histories import OUTCOME_GROUPS, outcome_group
+from lifecourse.models.risk_sets import can_have
 from lifecourse.simulator import simulate
 from lifecourse.simulator.truth import true_rates
 
@@ -40,12 +41,14 @@ def read(out: Path, table: str) -> pl.DataFrame:
 def true_aucs(folder: Path, out: Path) -> pl.DataFrame:
     """Of the true rates at the cut-off, among the cases and controls of the longitudinal test."""
     windows, labels = read(out, "windows"), read(out, "labels")
+    people = windows.join(read(out, "people"), on="person_id", maintain_order="left")
+    sex = (people["sex"] == "male").to_numpy().astype(np.int64)
     truth, rows = true_rates(folder, date=CUTOFF, person_ids=windows["person_id"].to_list()), []
     for outcome, rates in zip(truth.outcomes, truth.rate_per_day.T, strict=True):
         label = windows.join(labels.filter(outcome=outcome), on="person_id", how="left", maintain_order="left")["label"]
         is_case = (label == "case").fill_null(False).to_numpy()
         is_whole = windows[f"{OUTCOME_GROUPS[outcome_group(outcome)]}_days"] == windows["window_days"]
-        counts = is_case | (label.is_null() & is_whole).to_numpy()
+        counts = (is_case | (label.is_null() & is_whole).to_numpy()) & can_have([outcome])[sex, 0]
         if is_case.sum() >= FEWEST_CASES:
             rows.append((outcome, roc_auc_score(is_case[counts], rates[counts])))
     return pl.DataFrame(rows, ["outcome", "true_auc"], orient="row")
