@@ -38,7 +38,7 @@ def test_the_tutorial(tmp_path, monkeypatch, shared_data, capsys):
 
 
 def test_a_study_of_ones_own_registry(tmp_path, monkeypatch, capsys):
-    people, events = random_population(500)
+    people, events = random_population(1200)
     people = [{**person, "records_start_date": "2010-01-01"} for person in people]
     for name, rows in (("patients", people), ("diagnoses", events)):
         write_csv(tmp_path / "my-study/extract" / f"{name}.csv", rows)
