@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import duckdb
 import pyarrow as pa
@@ -23,10 +23,6 @@ from lifecourse.assets.files.id_lists import read_ids
 from lifecourse.assets.settings.cohort import Cohort
 from lifecourse.assets.study import Study
 from lifecourse.sql import literal, query
-
-if TYPE_CHECKING:
-    pass
-
 
 KEY_NAME = "withdrawals.key"
 _START_AGAIN = "`lifecourse reinstate STUDY --cohort {} --all` forgets everyone who is on none of today's lists."

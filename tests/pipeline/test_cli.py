@@ -57,7 +57,7 @@ def test_demo_leaves_another_study_alone(tmp_path):
 
 
 def test_check_names_files_columns_and_gaps_and_writes_nothing(tmp_path):
-    study = events_study(tmp_path, [{"Person ID": 1, "sex": "f", "birth_date": "?", "shoe": 9}], EVENTS)
+    study = events_study(tmp_path, [{"Person ID": 1, "sex": "f", "birth_date": "1930-01-01", "shoe": 9}], EVENTS)
     (tmp_path / "extract" / "notes.xlsx").touch()
     said = succeed("check", study)
     assert "Taken for people: people.csv\n    Reads Person ID as person_id, sex, birth_date\n    Ignores shoe" in said
