@@ -102,7 +102,9 @@ def test_a_loss_that_is_not_finite_fails_the_gate_and_keeps_the_last_bundle(tmp_
     population = random_population(60)
     build(study_of(tmp_path, *population), "model")
     before, auto_plan = weights(tmp_path), job.auto_plan
-    monkeypatch.setattr(job, "auto_plan", lambda *counts: replace(auto_plan(*counts), learning_rate=1e4))
+    monkeypatch.setattr(
+        job, "auto_plan", lambda *counts, **more: replace(auto_plan(*counts, **more), learning_rate=1e4)
+    )
     with pytest.raises(InputError, match="losses that are not finite"):
         build(study_of(tmp_path, *population, steps=10), "model")
     assert weights(tmp_path) == before

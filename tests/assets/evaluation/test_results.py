@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import polars as pl
 import pytest
+from delphi_models import LOW_RANK, random_model
 from made_up_extract import CUTOFF, RATE_PER_YEAR, made_up_cohort
 from sklearn.metrics import average_precision_score, roc_auc_score
 from studies import build, events_study, manifest, table, write_study
@@ -12,6 +13,7 @@ from studies import build, events_study, manifest, table, write_study
 from lifecourse.assets.evaluation import longitudinal, scorers, steps
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.study import load_study
+from lifecourse.models.delphi.bundle import save_bundle
 
 OPENS, CLOSES = date(2017, 12, 31), date(2020, 12, 31)
 OUTCOMES = {"front wall": ["I21.0"], "either": ["C50", "J45"], "it's unseen": ["M17"], "lungs": ["J45", "J44"]}
@@ -142,12 +144,12 @@ def test_a_horizon_past_follow_up_has_no_rows_and_a_note(study):
 
 def test_a_cohort_with_a_borrowed_model_scores_everyone(tmp_path):
     people, events = made_up_cohort(500)
-    (tmp_path / "ckpt.pt").touch()
-    study = evaluated(tmp_path, people, events, model="ckpt.pt")
+    save_bundle(random_model(LOW_RANK), tmp_path / "bundle")
+    study = evaluated(tmp_path, people, events, model="bundle")
     n_cases = sum(event["code"] == "I10" and event["date"] <= CUTOFF for event in events)
     assert set(table(study, "auc").filter(code="I10", sex="both")["n_cases"]) == {n_cases}
     assert "favours the baseline" in notes(study, "auc")
-    authors = write_study(tmp_path, {"c": {"source": "delphi-bin", "path": "extract", "model": "ckpt.pt"}})
+    authors = write_study(tmp_path, {"c": {"source": "delphi-bin", "path": "extract", "model": "bundle"}})
     assert not scores_everyone(load_study(authors), "c")
 
 

@@ -67,7 +67,8 @@ def test_osdc_is_refused_for_contacts_before_birth_and_else_read_right(tmp_path,
     events = [
         (person, icd10_of(code, date.fromisoformat(day)), date.fromisoformat(day)) for person, day, code in events
     ]
-    study = sample_study(tmp_path, shared_data, names, quality={"max_unusable_share": 0.3}, icd8_map=map_path)
+    quality = {"max_unusable_share": 0.3, "min_recording_share": 0}  # its contacts stop before END
+    study = sample_study(tmp_path, shared_data, names, quality=quality, icd8_map=map_path)
     assert found(study) == Counter(event for event in events if event[1] and born[event[0]] <= event[2] <= END)
     assert dropped(study, "raw_diagnoses") == {"later refuted": 207}
     assert dropped(study, "diagnoses")["ICD-8 external cause or contact without disease"] == 169 + 24
