@@ -36,10 +36,14 @@ class ModelSource:
         return lambda: _model_files(self.path) if self.path else {}
 
     def open(self, build: "Build") -> "Delphi":
+        model = self.open_with_its_calendar(build)
+        return model.at_latest_level() if self.is_external else model
+
+    def open_with_its_calendar(self, build: "Build") -> "Delphi":
+        """For questions about the people that it was trained on."""
         if not self.path and not self.is_external:
             _refuse_later_cutoff(build, self.inputs[0])
-        model = open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
-        return model.at_latest_level() if self.is_external else model
+        return open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
 
 
 def open_model(path: Path, device: str = "auto", threads: int | None = None) -> "Delphi":

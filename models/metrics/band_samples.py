@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, Histories, outcome_group
+from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, OUTCOME_GROUPS, Histories, outcome_group
 from lifecourse.models.knots import uniform_draws, with_random_knots
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.quadrature import age_grid
@@ -107,6 +107,8 @@ def _by_authors_rule(model: RateModel, plain: Histories, design: BandDesign) -> 
     histories, undated = with_random_knots(plain, design.seed), plain.undated()
     person, age = histories.person, histories.age_days
     is_seen = np.any([time_at_risk(histories, kind).hold(person, age) for kind in TIME_KINDS], axis=0)
+    # The first day of records is part of a wash-out, and for the authors it is history.
+    is_seen[age <= histories.records_start_age_days[person], : outcome_group(DEATH)] = False
     timeline = _on_one_axis(person, age)
     gap_days = np.maximum(np.array(design.gap_months) * DAYS_PER_YEAR / 12, SHORTEST_GAP_DAYS)
     scored_at = np.searchsorted(timeline, timeline - gap_days[:, None]) - 1

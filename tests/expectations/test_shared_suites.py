@@ -21,7 +21,7 @@ def changed(change):
 
 DOUBLED, STRANGER = "FROM good UNION ALL FROM good", changed("person_id || 'x' AS person_id")
 FAULTS = [
-    ("raw_people", changed("birth_date::VARCHAR AS birth_date"), "of another type (birth_date)"),
+    ("raw_people", changed("entry_date::VARCHAR AS entry_date"), "of another type (entry_date)"),
     ("raw_diagnoses", "FROM good LIMIT 0", "no rows"),
     ("people", DOUBLED, "repeats of the key"),
     ("people", changed("'other' AS sex"), "unknown sex"),

@@ -84,11 +84,13 @@ def test_a_list_that_the_first_release_applied_is_remembered_and_closes_no_model
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("delphi-*/*")), ids=lambda path: path.name)
 def test_a_stored_delphi_gives_the_rates_that_it_gave_with_and_without_dates(folder):
-    model, then = lifecourse.load_model(folder, "cpu"), json.loads((folder / "logits.json").read_text())
+    model, then = lifecourse.load_model(folder), json.loads((folder / "logits.json").read_text())
     np.testing.assert_allclose(model.logits(then["tokens"], then["age_days"])[-1, 13:], then["last"], atol=1e-4)
     *history, (_, age_days) = zip(then["tokens"], then["age_days"], strict=True)
     person = replace(histories_of(history), birth_day=np.float32([then["birth_day"]]))
-    np.testing.assert_allclose(model.log_hazards(person, np.array([0]), [age_days])[0], then["dated"], atol=1e-4)
+    np.testing.assert_allclose(
+        model.log_hazards(person, np.array([0]), np.float32([age_days]))[0], then["dated"], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("behrt-*/*")), ids=lambda path: path.name)

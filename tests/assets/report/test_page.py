@@ -31,7 +31,7 @@ def study(tmp_path_factory):
         "comparators": {"learned": []},
         **{name: {"enabled": False} for name in ("explain", "generate")},
     }
-    cohort = {"cutoffs": [CUTOFF], "eligibility": {"without": ["Q90-Q99"]}}
+    cohort = {"cutoffs": [CUTOFF], "eligibility": {"ages": [0, 120]}}
     study = events_study(folder, people, events, cohort, **sections)
     (folder / "extract/SIMULATED.json").write_text("{}")
     build(study)

@@ -197,4 +197,4 @@ def test_who_is_at_risk_and_exposed():
 def test_with_nothing_to_compare_there_is_no_ratio(pair):
     people = histories_of([("male", 0), ("E11", 10), ("I10", 20)], [("female", 0), ("I10", 15)], ends=100)
     exposure = OnsetsByToken(people).exposure(*pair)
-    assert both(exposure) == [[Ratio()] * 7] * 2 and MatchedCohort(exposure, 0).curve() == []
+    assert both(exposure) == [[Ratio()] * 8] * 2 and MatchedCohort(exposure, 0).curve() == []
