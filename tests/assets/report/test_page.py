@@ -23,6 +23,7 @@ def page_of(study):
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     people, events = made_up_cohort(3000)
+    people = [{**person, "records_start_date": person["birth_date"]} for person in people]  # for the eligibility
     events.append({"person_id": "stranger", "code": "I10", "date": date(2000, 1, 1)})
     sections = {
         "delphi": {"steps": 5},
@@ -31,7 +32,7 @@ def study(tmp_path_factory):
         "comparators": {"learned": []},
         **{name: {"enabled": False} for name in ("explain", "generate")},
     }
-    cohort = {"cutoffs": [CUTOFF], "eligibility": {"ages": [0, 120]}}
+    cohort = {"cutoffs": [CUTOFF], "eligibility": {"without": ["Q90-Q99"]}}
     study = events_study(folder, people, events, cohort, **sections)
     (folder / "extract/SIMULATED.json").write_text("{}")
     build(study)

@@ -28,13 +28,16 @@ def test_a_plain_reading_of_the_files_gives_the_truth(simulated):
             entry = date.fromisoformat(min(stay["admittime"] for stay in own)[:10])
             last = date.fromisoformat(max(max(stay["dischtime"], stay["edouttime"] or "") for stay in own)[:10])
             death = dod and date.fromisoformat(dod)
+            # A stay that begins after death is no sign that the person was still seen.
+            alive = [stay for stay in own if not dod or stay["admittime"][:10] <= dod]
+            seen = date.fromisoformat(max(max(stay["dischtime"], stay["edouttime"] or "") for stay in alive)[:10])
             sex, centre = {"F": "female", "M": "male"}[gender], max(moves[subject], key=lambda move: move[0])[1]
             people[subject] = (
                 sex,
                 date(int(year) - int(age), 1, 1),
                 entry,
                 entry,
-                death or last + timedelta(365),
+                min(death or date.max, seen + timedelta(365)),
                 death,
                 centre,
             )
