@@ -50,8 +50,8 @@ def test_a_plain_reading_of_the_files_gives_the_truth(simulated):
     discharges = {stay["hadm_id"]: date.fromisoformat(stay["dischtime"][:10]) for own in stays.values() for stay in own}
     first = {}
     for subject, stay, _, code, _ in read(folder, "diagnoses_icd").filter(icd_version="10").rows():
-        if (day := discharges[stay]) <= people[subject][4]:
-            first[subject, code[:3]] = min(day, first.get((subject, code[:3]), day))
+        day = min(discharges[stay], people[subject][4])  # a stay that ends just after death counts on that day
+        first[subject, code[:3]] = min(day, first.get((subject, code[:3]), day))
     truth = pl.read_parquet(folder / "truth/first_occurrences.parquet")
     assert first == {(subject, code): day for subject, code, day, _ in truth.rows()}
 
