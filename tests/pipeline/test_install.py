@@ -63,7 +63,7 @@ def environment_with_dependencies(folder):
 
 def assert_runs_the_demo(python, folder, shared_data):
     (next(python.parents[1].glob("lib/*/site-packages")) / "sitecustomize.py").write_text(NO_NETWORK)
-    study = write_study(folder, {"mimic": {"source": "mimic", "path": shared_data / "mimic-iv-demo"}})
+    study = write_study(folder, {"mimic": {"source": "mimic", "path": shared_data / "mimic-iv-demo", "icd9": "drop"}})
     for name in ("models", "assets", "sql", "pipeline", "expectations"):
         (folder / f"{name}.py").write_text("raise SystemExit('the user\\'s own module was imported')")
     assert str(python.parents[1]) in call(python, "-c", "import lifecourse.models as m; print(m.__file__)", cwd=folder)
