@@ -8,6 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lifecourse.models.records import Records, ragged_rows
+
 DAYS_PER_YEAR = 365.25
 
 NO_EVENT = "no_event"
@@ -51,10 +53,13 @@ class Histories:
     absence_age_days: NDArray[np.float32]  # (absences, 3): leaving, returning, and the end of the wash-out after that
     birth_day: NDArray[np.float32]  # (people,): days since 1970, or NaN where dates are not calendar dates
     draw_key: NDArray[np.uint64]  # (people,): a hash of the id, so that random draws do not depend on batching
+    records: Records | None = None  # of every age: a model must leave out those that are not yet known
 
     def __post_init__(self) -> None:
         if not len(self.token) == len(self.age_days) == len(self.known_age_days):
             raise ValueError("each token needs an age, and an age at which it is known")
+        if self.records and len(self.records.offsets) != len(self.offsets):
+            raise ValueError("the records are those of other people")
 
     @classmethod
     def of(
@@ -125,18 +130,12 @@ class Histories:
             absence_age_days=self.absence_age_days[absences],
             birth_day=self.birth_day[people],
             draw_key=self.draw_key[people],
+            records=self.records and self.records.take(people),
         )
 
     def undated(self) -> Self:
         """Models give such people the rates of their latest calendar level."""
         return replace(self, birth_day=np.full(len(self), np.nan, dtype=np.float32))
-
-
-def ragged_rows(offsets: NDArray[np.int64], rows: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The offsets of some rows of a ragged array, which may repeat, and where their elements lie in it."""
-    lengths = offsets[np.asarray(rows) + 1] - offsets[rows]
-    taken = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-    return taken, np.repeat(offsets[rows] - taken[:-1], lengths) + np.arange(taken[-1])
 
 
 def keep_tokens(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:

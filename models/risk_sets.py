@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DEATH, OUTCOME_GROUPS, SEXES, Histories, is_outcome, outcome_group, ragged_rows
+from lifecourse.models.histories import DEATH, OUTCOME_GROUPS, SEXES, Histories, is_outcome, outcome_group
+from lifecourse.models.records import ragged_rows
 
 # Every measure, rate and risk rests on followed time alone. The other two kinds are for lives drawn from birth: only
 # those who lived to enter have years before entry, and a wash-out holds the old diseases that a first contact reveals.

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from lifecourse.models.histories import OUTCOME_GROUPS, Histories
+from lifecourse.models.records import Records
 from lifecourse.sql import query
 
 
@@ -16,30 +17,25 @@ def history_batches(
 ) -> Iterator[tuple[pa.Array, Histories]]:
     """The ids and histories of the people of `follow_up` who meet `where`, in order of id.
 
-    `db` has the views `sequences` and `follow_up`, and stays free for other queries between batches.
-    Every batch has the same names: the sorted tokens of these people.
+    `db` has the views `sequences` and `follow_up`, and stays free for other queries between batches. If it also has
+    `input_records`, the histories have those. Every batch has the same names: the sorted tokens of these people.
     """
     chosen = f"(FROM follow_up WHERE {where})"
-    tokens = f"SELECT DISTINCT token FROM {sequences} SEMI JOIN {chosen} USING (person_id) ORDER BY token"
-    names = tuple(token for (token,) in db.execute(tokens).fetchall())
-    index = pa.array(names, pa.string())
-    with db.cursor() as cursor:
+    has_records = sequences == "sequences" and _has_records(db)
+    with db.cursor() as cursor, db.cursor() as records_cursor:
         # Not `execute`: its Arrow results lose their ORDER BY when insertion order is not preserved.
         people = cursor.sql(query("split/history_people").format(chosen=chosen, sequences=sequences)).to_arrow_table()
-        in_order = query("split/history_tokens").format(chosen=chosen, sequences=sequences)
-        rows = iter(cursor.sql(in_order).to_arrow_reader(200_000))
-        held: list[pa.RecordBatch] = []
+        tokens = _Stream(cursor, sequences, chosen, query("split/history_tokens"))
+        if has_records:
+            n_records = records_cursor.sql(query("split/record_counts").format(chosen=chosen)).to_arrow_table()[0]
+            records = _Stream(records_cursor, "input_records", chosen, query("split/history_records"))
         for start in range(0, len(people), batch_people):
             batch = people.slice(start, batch_people)
             offsets = _offsets(batch["n_tokens"])
-            while sum(map(len, held)) < offsets[-1]:
-                more = next(rows)
-                held.append(more.set_column(0, "token", pc.index_in(more["token"], index)))
-            waiting = pa.Table.from_batches(held)
-            own, held = waiting.slice(0, offsets[-1]), waiting.slice(offsets[-1]).to_batches()
+            own = tokens.next_rows(offsets[-1])
             absences = pa.Table.from_struct_array(batch["absences"].combine_chunks().flatten())
             histories = Histories(
-                names=names,
+                names=tokens.names,
                 offsets=offsets,
                 token=own["token"].to_numpy(),
                 age_days=own["age_days"].to_numpy().astype(np.float32),
@@ -52,6 +48,7 @@ def history_batches(
                 absence_age_days=np.stack([_ages(absences, day) for day in ("leave", "return", "washout_end")], axis=1),
                 birth_day=batch["birth_day"].to_numpy().astype(np.float32),
                 draw_key=batch["draw_key"].to_numpy(),
+                records=_records(records, n_records.slice(start, batch_people)) if has_records else None,
             )
             if not np.array_equal(own["draw_key"].to_numpy(), histories.draw_key[histories.person]):
                 raise RuntimeError("the tokens and the people came in different orders")
@@ -62,6 +59,38 @@ def read_histories(db: DuckDBPyConnection, where: str = "true") -> Histories | N
     """All the people who meet `where` as one batch, or None if there are none."""
     batches = [histories for _, histories in history_batches(db, where, batch_people=2**40)]
     return batches[0] if batches else None
+
+
+class _Stream:
+    """The rows of an ordered query, with its first column, `token`, as an index into `names`."""
+
+    def __init__(self, db: DuckDBPyConnection, table: str, chosen: str, in_order: str) -> None:
+        tokens = f"SELECT DISTINCT token FROM {table} SEMI JOIN {chosen} USING (person_id) ORDER BY token"
+        self.names = tuple(token for (token,) in db.execute(tokens).fetchall())
+        self._index = pa.array(self.names, pa.string())
+        self._reader = db.sql(in_order.format(chosen=chosen, sequences=table)).to_arrow_reader(200_000)
+        self._schema = self._reader.schema.set(0, pa.field("token", pa.int32()))
+        self._held: list[pa.RecordBatch] = []
+
+    def next_rows(self, count: int) -> pa.Table:
+        while sum(map(len, self._held)) < count:
+            more = self._reader.read_next_batch()
+            self._held.append(more.set_column(0, "token", pc.index_in(more["token"], self._index)))
+        waiting = pa.Table.from_batches(self._held, self._schema)
+        self._held = waiting.slice(count).to_batches()
+        return waiting.slice(0, count)
+
+
+def _has_records(db: DuckDBPyConnection) -> bool:
+    is_there = db.execute("FROM information_schema.tables WHERE table_name = 'input_records'").fetchall()
+    return bool(is_there and db.execute("FROM input_records LIMIT 1").fetchall())
+
+
+def _records(stream: _Stream, counts: pa.ChunkedArray) -> Records:
+    offsets = _offsets(counts)
+    own = stream.next_rows(offsets[-1])
+    value = np.asarray(own["value"].to_numpy(), dtype=np.float32)
+    return Records(stream.names, offsets, own["token"].to_numpy(), _ages(own, "known"), value)
 
 
 def _ages(people: pa.Table, name: str) -> np.ndarray:

@@ -27,7 +27,7 @@ from lifecourse.models.risk_sets import time_at_risk
 # With fewer tuning people their loss is mostly noise, and they are worth more as training data.
 FEWEST_TUNING_PEOPLE = 20
 _FEWEST_AT_AN_AGE = 10
-_ARRAYS = [field.name for field in fields(Histories) if field.name != "names"]
+_ARRAYS = [field.name for field in fields(Histories) if field.name not in ("names", "records")]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from lifecourse.models.calendar_time import Calendar
 from lifecourse.models.generate.history_edits import birthday, occurrences
 from lifecourse.models.generate.recording_clock import RecordingClock
-from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group, ragged_rows
+from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
+from lifecourse.models.records import ragged_rows
 from lifecourse.models.risk_sets import can_have, time_at_risk
 
 BAND_YEARS = 5

@@ -14,12 +14,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import OUTCOME_GROUPS, SEXES, Histories, outcome_group, ragged_rows
+from lifecourse.models.histories import OUTCOME_GROUPS, SEXES, Histories, outcome_group
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.metrics.band_samples import band_sample
 from lifecourse.models.metrics.groupings import Grouping, ScoredPeople
 from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
 from lifecourse.models.metrics.subgroup_tests import SUBGROUPS_SCHEMA, TESTS_SCHEMA, SubgroupBands, subgroup_tests
+from lifecourse.models.records import ragged_rows
 from lifecourse.models.scoring import RateModel
 
 # Bounds the (moments, outcomes) scores held at once.
