@@ -87,9 +87,11 @@ SELECT
     last_date AS exit_date,
     CASE WHEN is_struck_off THEN ended.exit_date END AS struck_off_date,
     CASE WHEN death_date <= least(death_date, end_date) THEN death_date END AS death_date,
-    least(hospital_end_date, getvariable('hospital_end')::DATE) AS hospital_end_date,
-    least(cancer_end_date, getvariable('cancer_end')::DATE) AS cancer_end_date,
-    least(death_end_date, getvariable('death_end')::DATE) AS death_end_date,
+    least(death_end_date, getvariable('death_end')::DATE) AS last_death_date,
+    last_death_date AS death_end_date,
+    -- Once deaths are no longer recorded, the dead cannot be told from those who are at risk of a disease.
+    least(hospital_end_date, getvariable('hospital_end')::DATE, last_death_date) AS hospital_end_date,
+    least(cancer_end_date, getvariable('cancer_end')::DATE, last_death_date) AS cancer_end_date,
     nullif([a FOR a IN all_absences IF a.return_date > first_date AND a.return_date <= last_date], []) AS absences,
     CASE WHEN coalesce(bmi, smoking, alcohol) IS NOT NULL THEN coalesce(lifestyle_date, ended.entry_date) END
         AS lifestyle_date,

@@ -98,7 +98,7 @@ def expected_rows(person, events, shared_exits, cutoff, gap_months, seed):
         closes = cutoff + relativedelta(months=gap_months + 12 * years)
         dies = death == exit_date and opens < death <= closes
         seen = {
-            r: earliest(closes, None if dies else exit_date, person[f"{r}_end_date"])
+            r: earliest(closes, None if dies else exit_date, person[f"{r}_end_date"], person["death_end_date"])
             for r in ("hospital", "cancer", "death")
         }
         yield "windows", (name, years, *(max(0, (day - opens).days) for day in seen.values()))

@@ -24,3 +24,15 @@ def test_each_register_sees_a_person_from_entry_to_its_own_end(tmp_path):
         ("b", "death", age(2010), age(2012)),
         ("b", "hospital", age(2010), age(2012)),
     ]
+
+
+def test_nobody_is_at_risk_of_a_disease_once_deaths_are_no_longer_recorded(tmp_path):
+    people = [{"person_id": "a", "sex": "female", "birth_date": BIRTH, "entry_date": date(2010, 1, 1)}]
+    ends = {"death": date(2018, 1, 1), "cancer": date(2016, 1, 1)}
+    cohort = {"cutoffs": [CUTOFF], "register_ends": ends}
+    study = events_study(tmp_path, people, [{"person_id": "a", "code": "I10", "date": date(2021, 6, 1)}], cohort)
+    build(study, select=["at_risk", "labels"])
+    spans = dict(table(study, "at_risk").select("register", "to_age_days").rows())
+    assert spans == {"cancer": age(2016), "death": age(2018), "hospital": age(2018)}
+    assert table(study, "windows").select("hospital_days", "cancer_days", "death_days").rows() == [(0, 0, 0)]
+    assert table(study, "labels").is_empty()
