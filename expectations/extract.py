@@ -173,13 +173,13 @@ CENTRES = Suite(
 
 QUALITY_PROFILE = Suite(
     "quality_profile",
-    "Diagnoses by year and source, and how much of the extract was dropped, missing or odd.",
+    "Records by year and source, and how much of the extract was dropped, missing or odd.",
     (
         Column("section", "VARCHAR", "The kind of measure", values=("rows", "dropped", "missing", "kept")),
         Column("step", "VARCHAR", "The table that it concerns"),
         Column("measure", "VARCHAR", "What is counted"),
-        Column("source", "VARCHAR", "The register, for the section rows", nullable=True),
-        Column("year", "INTEGER", "The year of diagnosis, for the section rows", nullable=True),
+        Column("source", "VARCHAR", "For the section rows: the register, or the coding system", nullable=True),
+        Column("year", "INTEGER", "The year of the record, for the section rows", nullable=True),
         Column("count", "BIGINT", "How many"),
         Column("out_of", "BIGINT", "Among how many"),
         Column("share", "DOUBLE", "count / out_of", nullable=True),

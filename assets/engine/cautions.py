@@ -37,6 +37,8 @@ class Caution(Enum):
     )
     REGISTER_FILE_EMPTY = "A register's file in the extract has no rows, so its events are not seen."
     FILES_NOT_READ = "Some files in the extract's folder look like tables, and were not read."
+    VALUES_UNSEEN = "A file of measurements has no column of values, so no model reads them."
+    VALUES_IMPOSSIBLE = "Many values of a measurement are impossible and are left out. The rest may be in mixed units."
     LIFESTYLE_UNDATED = "Some lifestyle values have no date, so no model reads them."
     WITHDRAWALS_UNMATCHED = "The list of withdrawals is empty, or has ids that are not in the extract."
     DRIFT_UNCHECKED = "This extract was not compared with the one before it."

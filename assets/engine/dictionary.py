@@ -24,6 +24,7 @@ PLACE_COLUMNS = (
 # A module of expectations/ that is not named here comes last, under its own name.
 _TOPICS = {
     "extract": "Every source",
+    "records": "Drugs, procedures and measurements",
     "ukb": "UK Biobank",
     "denmark": "Danish registers",
     "mimic": "MIMIC-IV",

@@ -27,6 +27,8 @@ def recipe_of(store: Store, step: Step) -> Recipe:
     inputs = {}
     for key in step.inputs:
         manifest = store.manifest(key)
+        if manifest and manifest.rows == 0 and step.training_version:
+            continue  # so a release that gives training a new table retrains only the cohorts that fill it
         inputs[str(key)] = manifest and (manifest.account_hash() if step.reads_manifests else manifest.content_hash)
     return Recipe(
         inputs={name: value or "missing" for name, value in inputs.items()},

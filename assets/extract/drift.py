@@ -1,5 +1,6 @@
 """Checking a new extract for drift from the last good one."""
 
+from lifecourse.assets.codes.record_tokens import RECORD_TABLES
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.checksums import checksum
@@ -52,13 +53,30 @@ def check_drift(build: Build) -> None:
     accepted = store.state / "accepted" / cohort
     is_accepted = accepted.is_file() and accepted.read_text(encoding="utf-8") == digest(files)
     build.set(drift_share=build.study.quality.max_drift_share)
-    for table, name, count, out_of, is_share in build.db.execute(query("extract/drift")).fetchall():
+    queries = [query("extract/drift"), *(query("extract/records/drift").format(table=t) for t in _old_records(build))]
+    for table, name, count, out_of, is_share in (row for each in queries for row in build.db.execute(each).fetchall()):
         share = build.study.quality.max_drift_share
         allowed = max(int(out_of * share), min(_ALWAYS_ALLOWED, out_of // 10) if share else 0) if is_share else 0
         if count > allowed and is_accepted:
             build.progress(f"accepted as drift: {name}, {count:,} of {out_of:,}")
             name, allowed = f"{name} (accepted)", count
         build.expect(table, Measure(DRIFT + name, count, allowed, out_of, _REMEDY))
+
+
+def _old_records(build: Build) -> list[str]:
+    """The tables of records that the last extract filled, each now a view old_TABLE. Early releases stored none."""
+    tables = []
+    for table in RECORD_TABLES.values():
+        key = build.step.key(table)
+        if (old := build.store.manifest(key)) is None or not old.rows:
+            continue
+        if is_intact(build.store, key, old):
+            build.view(f"old_{table}", f"FROM {scan_parquet(build.store.data(key))}")
+            tables.append(table)
+        else:
+            text = f"The {table} were not checked for drift, as the last ones were damaged or gone."
+            build.caution(table, Caution.DRIFT_UNCHECKED, text)
+    return tables
 
 
 def _delivered(files: dict[str, str]) -> dict[str, str]:

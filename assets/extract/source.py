@@ -25,6 +25,7 @@ class Source:
     # Writes every raw table with `Build.sift`, which leaves out people who have withdrawn. It may leave a view
     # `coded_diagnoses` with one row for each of raw_diagnoses: person_id, code (tidy ICD-10), source, date,
     # known_date and drop_reason. Without one, the codes of raw_diagnoses are taken as ICD-10.
+    # It may write raw_records, of which shared code makes drugs, procedures and measurements.
     read: Callable[[Build, Delivery], None]
     # Each has a `person_id`, by which withdrawals find its rows. The first two may have more columns than these.
     raw: tuple[Suite, ...] = (RAW_PEOPLE, RAW_DIAGNOSES)

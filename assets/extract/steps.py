@@ -16,6 +16,7 @@ from lifecourse.assets.engine.withdrawn import key_path, withdrawals_version, wi
 from lifecourse.assets.extract.cohort import WRONG_SEX, check_late_deaths, check_withdrawals, write_people_and_diagnoses
 from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.load import check_deaths_fit_diagnoses, check_people_in_doubt
+from lifecourse.assets.extract.records import write_records
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.files.delivery import Delivery, survey
 from lifecourse.assets.study import Study
@@ -28,6 +29,8 @@ from lifecourse.expectations.extract import (
     PEOPLE,
     QUALITY_PROFILE,
 )
+from lifecourse.expectations.records import DRUGS, MEASUREMENTS, PROCEDURES, RAW_RECORDS, RECORD_CODES
+from lifecourse.expectations.suite import Suite
 from lifecourse.sql import query
 
 
@@ -55,7 +58,16 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
     # One healthy person is enough to predict for.
     may_be_empty = ("raw_diagnoses", "diagnoses") if for_prediction and settings.source == "events" else ()
-    suites = (*source.raw, PEOPLE, diagnoses, *(() if for_prediction else (COVERAGE,)))
+    suites = (
+        *_raw(source),
+        PEOPLE,
+        diagnoses,
+        DRUGS,
+        PROCEDURES,
+        MEASUREMENTS,
+        RECORD_CODES,
+        *(() if for_prediction else (COVERAGE,)),
+    )
     # One step, so that no raw table of a refused extract replaces one of the last good extract.
     reading = Step(
         cohort,
@@ -95,6 +107,11 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
     return [*counted, accounts]
 
 
+def _raw(source: Source) -> tuple[Suite, ...]:
+    """A source need not declare raw_records."""
+    return source.raw if any(suite.table == "raw_records" for suite in source.raw) else (*source.raw, RAW_RECORDS)
+
+
 def _folder(study: Study, cohort: str) -> str:
     return study.cohorts[cohort].source.replace("-", "_")
 
@@ -122,15 +139,18 @@ def _read(source: Source, build: Build) -> None:
     withdrawn.define_in(build.db)
 
     source.read(build, delivery)
+    if not any(build.folder("raw_records").iterdir()):
+        build.write_rows("raw_records")
     check_people_in_doubt(build)
     build.has_withdrawals = False
     for table in ("people", "diagnoses"):
         build.accounts[table].origins = build.accounts[f"raw_{table}"].origins
     # The raw tables are judged before they are used, so that a fault is told at its cause.
-    build.check(*(suite.table for suite in source.raw))
+    build.check(*(suite.table for suite in _raw(source)))
     check_withdrawals(build, withdrawn.listed, len(withdrawn.earlier_hashes))
     write_people_and_diagnoses(build)
     check_deaths_fit_diagnoses(build)
+    write_records(build)
     check_drift(build)
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 # `id` is a person's id and `key` any other; both stay text. `codes` is text in which a cell may list several.
-FieldType = Literal["id", "key", "text", "codes", "level", "date", "timestamp", "number", "integer"]
+# A `result` is a laboratory's: a number, a limit such as <5, or a word, which counts as missing.
+FieldType = Literal["id", "key", "text", "codes", "level", "date", "timestamp", "number", "integer", "result"]
 
 DateOrder = Literal["day-first", "month-first"]
 # The program whose day 0 a number counts from.
@@ -28,6 +29,7 @@ class Field:
     labelled: bool = False  # where Stata stores it as numbers with value labels, the labels are meant; so for any id
     renamed: tuple[str, ...] = ()  # the columns that the user has named for it, which go before all aliases
     levels: tuple[tuple[str, str], ...] = ()  # each spelling in small letters, with its level; "" stands for missing
+    numbers: tuple[float, float] | None = None  # a level may instead be a number in this range
     remedy: str = ""  # for values that cannot be read
     # The day that stands for a month or a year. A birth is on the 1st of its month, or on 1 July.
     if_partial: Literal["middle", "last", "birth"] = "middle"

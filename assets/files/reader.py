@@ -14,6 +14,7 @@ from lifecourse.assets.errors import InputError
 from lifecourse.assets.files.dates import MOST_SPELLINGS, DateReader, Period, hours_to_midnight
 from lifecourse.assets.files.headers import Found
 from lifecourse.assets.files.kinds import Field, ReadOptions
+from lifecourse.assets.files.results import read_results
 from lifecourse.assets.files.sample import WHOLE_BYTES, can_spread, evenly_spaced
 from lifecourse.assets.files.scan import Scan, Scanner
 from lifecourse.assets.files.similar_columns import columns_setting
@@ -22,7 +23,7 @@ from lifecourse.sql import identifier, literal, scan_parquet
 
 T = TypeVar("T")
 
-_SQL_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "number": "DOUBLE", "integer": "BIGINT"}
+_SQL_TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "number": "DOUBLE", "integer": "BIGINT", "result": "DOUBLE"}
 _PERIOD = "STRUCT(first DATE, last DATE)"
 _FILES_SAMPLED = 60
 
@@ -82,10 +83,13 @@ class Reader:
         """Make a view of the files' rows, with a column for each field and `file`, its place in `files`.
 
         Values that cannot be read are null, empty rows are passed over, and each of several codes gets a row. Where a
-        date is known only to its month or year, NAME_period has the first and the last day that it may be.
+        date is known only to its month or year, NAME_period has the first and the last day that it may be. A level
+        that is given as a number is in NAME_number, and NAME_is_garbled marks a result whose number cannot be read.
         """
         types = {each.name: _SQL_TYPES.get(each.type, "VARCHAR") for each in fields}
         types |= {f"{each.name}_period": _PERIOD for each in fields if each.type == "date"}
+        types |= {f"{each.name}_number": "DOUBLE" for each in fields if each.numbers}
+        types |= {f"{each.name}_is_garbled": "BOOLEAN" for each in fields if each.type == "result"}
         nothing = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in types.items())
         parts, loaded = [f"SELECT {nothing}, 0 AS file WHERE false"], Loaded()
         numbered = list(enumerate(files))
@@ -186,6 +190,17 @@ class Reader:
                         f"{found.file.name}: {n_partial:,} values of {name} are only a month or a year."
                     )
                     columns.append(f"d{place}.period AS {identifier(f'{wanted.name}_period')}")
+            if unread and wanted.numbers:
+                number = f"try_cast(replace(odd{place}, ',', '.') AS DOUBLE)"
+                number = f"CASE WHEN {number} BETWEEN {wanted.numbers[0]} AND {wanted.numbers[1]} THEN {number} END"
+                unread -= self._row(f"SELECT count({number}) FROM {scan_parquet(path)}")[0]
+                columns.append(f"{number} AS {identifier(f'{wanted.name}_number')}")
+            if unread and wanted.type == "result":
+                table, remarks = read_results(self.db, path, place)
+                loaded.notes += [f"{found.file.name}: {count:,} values of {name} {text}." for count, text in remarks]
+                source += f" LEFT JOIN {table} AS r{place} ON r{place}.text = odd{place}"
+                value, unread = f"coalesce({value}, r{place}.number)", 0
+                columns.append(f"r{place}.is_garbled AS {identifier(f'{wanted.name}_is_garbled')}")
             if unread:
                 is_dated_event = wanted.is_date and wanted.if_partial != "birth"
                 hides_events = is_dated_event or wanted.bounds_follow_up

@@ -52,6 +52,9 @@ def _query(found: Found, file: Scan, id_digits: int | None, plain_days: Collecti
         elif field.is_date and kind.startswith("TIMESTAMP"):
             cell, value = f"finite({raw})", f"{text}::TIMESTAMP"
             kept = f"v{place}, {file.is_utc.get(place, 'NULL')}::BOOLEAN AS utc{place}"
+        elif field.type == "result" and (kind in ("FLOAT", "DOUBLE") or kind.startswith("DECIMAL")):
+            # By way of text, a FLOAT's 5.1 does not become 5.0999999.
+            cell, value, kept = f"finite({raw}{'::VARCHAR' * (kind == 'FLOAT')}::DOUBLE)", text, f"v{place}"
         else:
             cell, value, kept = _as_text(raw, kind, field), _typed(text, field, id_digits), _kept(place, field)
         texts.append(f"{cell} AS {text}")
@@ -100,6 +103,8 @@ def _typed(text: str, field: Field, id_digits: int | None) -> str:
             return f"{levels}[list_position({spellings}, level_key({text}))]"
         case "number":
             return f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
+        case "result":
+            return f"CASE WHEN {text}[-4] <> '.' THEN finite(try_cast({text} AS DOUBLE)) END"  # 1.200 may be 1200
         case "integer":
             return f"whole_number({text})"
         case "date" | "timestamp":

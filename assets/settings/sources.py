@@ -108,6 +108,8 @@ class Columns(Settings):
     source: _Names = ()
     system: _Names = ()
     kind: _Names = ()
+    value: _Names = ()
+    unit: _Names = ()
     refuted: _Names = ()
 
 

@@ -13,9 +13,11 @@ from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.extract.eligibility import note_short_codes
 from lifecourse.assets.split.assumptions import expect_what_rates_need
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
+from lifecourse.assets.split.input_records import record_inputs, write_input_records
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.split.washout import write_follow_up
 from lifecourse.assets.study import Study
+from lifecourse.expectations.records import INPUT_RECORDS
 from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
 from lifecourse.sql import query
 
@@ -30,9 +32,9 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
             cohort,
             cutoff,
             "split",
-            (SPLITS, FOLLOW_UP, SEQUENCES, AT_RISK, CUTOFF_ATTRITION),
+            (SPLITS, FOLLOW_UP, SEQUENCES, INPUT_RECORDS, AT_RISK, CUTOFF_ATTRITION),
             partial(_cut, washout_days=washout_days, trains=trains, for_prediction=for_prediction),
-            inputs=(people, diagnoses),
+            inputs=(people, diagnoses, *record_inputs(cohort)),
             settings={
                 "split.seed": study.split.seed,
                 "split.validation_share": study.split.validation_share,
@@ -83,6 +85,7 @@ def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: b
     n_diseases = build.value("SELECT count(*) FROM sequences WHERE length(token) = 3")
     fates["repeat of a three-character code"] = fates.pop(None, 0) - n_diseases
     build.count("sequences", "sequences", "rows", build.rows("diagnoses"), n_diseases, fates)
+    write_input_records(build)
     build.write("cutoff_attrition", attrition_table(flow for a in build.accounts.values() for flow in a.flows))
 
 

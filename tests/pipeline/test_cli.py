@@ -11,7 +11,7 @@ import dagster as dg
 import pytest
 from commands import LIFECOURSE, cli, fail, history, succeed
 from every_step import every_step
-from studies import content_hashes, events_study, random_population, table, write_csv, write_study
+from studies import READ_TOGETHER, content_hashes, events_study, random_population, table, write_csv, write_study
 
 from lifecourse.assets.study import load_study
 
@@ -74,7 +74,7 @@ def test_run_status_and_history(tmp_path):
 
     succeed("run", study, "--select", "centres", "c/first_occurrences")
     fresh = {name for name, entry in states(study).items() if entry["state"] == "fresh"}
-    assert fresh == {"raw_people", "raw_diagnoses", "people", "diagnoses", "coverage", "centres", "first_occurrences"}
+    assert fresh == {*READ_TOGETHER, "centres", "first_occurrences"}
     succeed("run", study, "--until", "split")
     assert [states(study)[name]["state"] for name in ("labels", "delphi")] == ["fresh", "missing"]
     assert succeed("run", study).endswith(f"Report: {tmp_path / 'out' / 'report' / 'index.html'}\n")

@@ -17,7 +17,12 @@ EXTRACT = {
         **{"register": ["hospital", "death"], "source": ["all"], "nation": ["england", "wales"]},
         **{"month": ["2019-11", "2019-12", "2020-01"], "expected_records": [500.0]},
     },
-    "quality_profile": {"section": ["rows", "missing"], "source": ["hospital", "cancer"], "year": range(2000, 2005)},
+    "quality_profile": {
+        "section": ["rows", "missing"],
+        "step": ["diagnoses"],
+        "source": ["hospital", "cancer"],
+        "year": range(2000, 2005),
+    },
 }
 
 

@@ -15,6 +15,11 @@ from lifecourse.assets.study import load_study
 CODES = ["I10", "I219", "E119", "C449", "F03", "J45", "K21", "M17", "G309", "I639"]
 # `random_population` has empty years, which are refused from 300 people on. Larger fixtures give their records' start.
 ANY_COVERAGE = {"min_recording_share": 0}
+# The tables of the step that reads an `events` extract.
+READ_TOGETHER = {
+    *("raw_people", "raw_diagnoses", "raw_records", "people", "diagnoses", "coverage"),
+    *("drugs", "procedures", "measurements", "record_codes"),
+}
 # The sections of the quickest study that reaches a report.
 DELPHI_ALONE = {
     "delphi": {"steps": 3},

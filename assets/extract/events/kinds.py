@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lifecourse.assets.codes.quantities import QUANTITIES
 from lifecourse.assets.files.kinds import Field, FileKind
 from lifecourse.assets.settings.sources import EventsCohort
 
@@ -25,11 +26,13 @@ def _day(name: str, hint: str = "", *aliases: str) -> Field:
 
 def _habit(name: str) -> Field:
     levels = _spelt({**{level: (level,) for level in ("low", "mid", "high")}, "": _UNKNOWN})
+    is_bmi = name == "bmi"
     remedy = (
-        f"{name} must be low, mid or high{' (up to 22, up to 28, and above)' * (name == 'bmi')}. Name other values as "
-        f'in values.{name} = {{ low = 1, mid = 2, high = [3, 4] }}, or give ignore_columns = ["{name}"].'
+        f"{name} must be {'a number in kg/m2, or ' * is_bmi}low, mid or high. Name other values as in "
+        f'values.{name} = {{ low = 1, mid = 2, high = [3, 4], missing = 9 }}, or give ignore_columns = ["{name}"].'
     )
-    return Field(name, "level", required=False, labelled=True, levels=levels, remedy=remedy, telltale="low|mid|high")
+    level = Field(name, "level", required=False, labelled=True, levels=levels, remedy=remedy, telltale="low|mid|high")
+    return replace(level, numbers=(QUANTITIES[name].low, QUANTITIES[name].high)) if is_bmi else level
 
 
 _PERSON_ID = Field(
@@ -105,6 +108,21 @@ EVENTS_FILE = FileKind(
         ),
         Field(
             "kind", required=False, labelled=True, hint="type|domain|category", telltale="drug|procedure|measurement"
+        ),
+        Field(
+            "value",
+            "result",
+            ("value", "numeric_value", "value_as_number", "valuenum", "result"),
+            required=False,
+            is_descriptive=True,
+        ),
+        Field(
+            "unit",
+            aliases=("unit", "units", "valueuom"),
+            required=False,
+            labelled=True,
+            hint="unit|uom|enhe[dt]|einheit",
+            telltale=r"\S?(mol|g|eq|i?u)/(\S?l|mol|m2)|mm ?\[?hg\]?",
         ),
         Field(
             "refuted",

@@ -1,5 +1,6 @@
 """One file of people and one of events; either may come in several parts."""
 
+from collections.abc import Sequence
 from typing import cast
 
 from lifecourse.assets.codes.maps import icd9_targets
@@ -7,13 +8,16 @@ from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.events.kinds import DOUBTED, EVENTS_FILE, PEOPLE_FILE, kinds_of
+from lifecourse.assets.extract.events.record_kinds import sort_events
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.files.delivery import Delivery
+from lifecourse.assets.files.headers import Found
 from lifecourse.assets.files.kinds import column_key
 from lifecourse.assets.settings.sources import EventsCohort
 from lifecourse.expectations.extract import EVENTS_RAW_DIAGNOSES, RAW_PEOPLE, UNUSABLE_ICD9
+from lifecourse.expectations.records import EVENTS_RAW_RECORDS
 from lifecourse.sql import query
 
 # In a smaller cohort it may well be that nobody died.
@@ -64,9 +68,25 @@ def _read(build: Build, delivery: Delivery) -> None:
     build.sift("raw_people", query("extract/events/raw_people"), n_in=n_people, unit="people")
 
     build.db.execute(query("extract/events/macros"))
+    counts = sort_events(build)
+    build.view("dated_events", query("extract/events/dated_events"))
     build.set(doubted=DOUBTED, icd9_with_letters=_icd9_with_letters(build))
-    build.sift("raw_diagnoses", query("extract/events/raw_diagnoses"), n_in=n_events)
+    build.sift("raw_diagnoses", query("extract/events/raw_diagnoses"), n_in=counts["diagnosis"])
+    _write_records(build, delivery.of(events), n_events - counts["diagnosis"])
     code_by_version(build, query("extract/prefixed_diagnoses"), cohort.icd9)
+
+
+def _write_records(build: Build, files: Sequence[Found], n_events: int) -> None:
+    build.accounts["raw_records"].origins = build.accounts["raw_diagnoses"].origins
+    build.view("dated_bmi", query("extract/events/dated_bmi"))
+    if not (n_in := n_events + build.rows("dated_bmi")):
+        return
+    build.sift("raw_records", query("extract/events/raw_records"), n_in=n_in)
+    for number, found in enumerate(files):
+        measured = f"SELECT EXISTS (FROM events_of_kinds WHERE file = {number} AND kind = 'measurement')"
+        if n_events and not found.has("value") and build.value(measured):
+            text = 'has measurements and no column value, so they are left out. Name it: columns = { value = "..." }.'
+            build.caution("measurements", Caution.VALUES_UNSEEN, f"{found.file.name} {text}")
 
 
 def _icd9_with_letters(build: Build) -> list[str]:
@@ -77,5 +97,10 @@ def _icd9_with_letters(build: Build) -> list[str]:
 
 
 SOURCE = Source(
-    kinds_of, _review, _read, raw=(RAW_PEOPLE, EVENTS_RAW_DIAGNOSES), unusable=UNUSABLE_ICD9, record_date="date"
+    kinds_of,
+    _review,
+    _read,
+    raw=(RAW_PEOPLE, EVENTS_RAW_DIAGNOSES, EVENTS_RAW_RECORDS),
+    unusable=UNUSABLE_ICD9,
+    record_date="date",
 )

@@ -22,7 +22,7 @@ def quality(view: View) -> Section:
     header = ["Kind", "Table", "What is counted", "Count", "Out of", "Share"]
     section.add(
         coverage_figure(view),
-        _by_year(view, profile.filter(section="rows").drop_nulls(["year", "count"])),
+        _by_year(view, profile.filter(section="rows", step="diagnoses").drop_nulls(["year", "count"])),
         Table("What is missing or odd in the rows that were kept", header, rows, text_columns=3),
         checks_table(view),
     )

@@ -1,3 +1,3 @@
 SELECT count(*)
-FROM events_file
-WHERE version_of(system) = 9 OR code < ':' AND code SIMILAR TO '\d{3}\.?\d\d?'
+FROM events_of_kinds
+WHERE kind = 'diagnosis' AND (version_of(system) = 9 OR code < ':' AND code SIMILAR TO '\d{3}\.?\d\d?')

@@ -7,6 +7,8 @@ WITH spellings AS (
 SELECT
     * EXCLUDE (name) REPLACE (
         spellings.name AS centre,
+        coalesce(bmi, CASE WHEN bmi_number <= 22 THEN 'low' WHEN bmi_number <= 28 THEN 'mid' WHEN bmi_number > 28 THEN 'high' END)
+            AS bmi,
         -- Registers write the year 9999 for what has not happened.
         CASE WHEN year(exit_date) < 9999 THEN exit_date END AS exit_date,
         CASE WHEN year(death_date) < 9999 THEN death_date END AS death_date

@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.dataset
 import pytest
-from studies import build, content_hashes, events_study, random_population, table, write_csv
+from studies import READ_TOGETHER, build, content_hashes, events_study, random_population, table, write_csv
 
 from lifecourse.assets.engine.publish import bring_up_to_date
 from lifecourse.assets.engine.step import Key
@@ -86,7 +86,7 @@ def test_reordered_rows_rewrite_no_table(study):
     write_csv(study.parent / "extract" / "events.csv", EVENTS[::-1])
     assert verdict(study, "people").reason == "the file events.csv has changed"
     assert verdict(study, "sequences", "2018-01-01").state == "stale"
-    assert build(study, "split") == {"raw_people", "raw_diagnoses", "people", "diagnoses", "coverage"}
+    assert build(study, "split") == READ_TOGETHER
     assert written_at(study) == before
 
 

@@ -41,7 +41,7 @@ def events(tmp_path_factory):
 def test_events_each_code_is_read_in_its_version(events):
     codes = table(events, "first_occurrences").filter(person_id="p1").sort("date", "code")["code"].to_list()
     assert codes == ["I10", "W19", "E88", "A41", "J18"]
-    assert dropped(events, "raw_diagnoses") == {"not a diagnosis": 1, "refuted, suspected or deleted": 1}
+    assert dropped(events, "raw_diagnoses") == {"refuted, suspected or deleted": 1}
 
 
 def test_events_partial_dates_fit_the_rest_of_a_life(events):
