@@ -21,6 +21,7 @@ from lifecourse.assets.report.results import Results
 from lifecourse.assets.report.sections.subgroups import GROUPINGS
 from lifecourse.assets.report.summaries import IS_CODE, first_row, window_results
 from lifecourse.assets.report.view import COMPARATOR, IS_SHOWN, View
+from lifecourse.assets.report.wording import code_list
 
 DOCUMENTS = ("model-card.md", "methods.md")
 _STARTS = {"birth": "from birth", "history": "from people's own histories"}
@@ -49,7 +50,9 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
             for row in table.sort("step_number", "reason").filter(pl.col("count").ne_missing(0)).to_dicts()
         ],
         "missing": extract.table("quality_profile").filter(pl.col("count") > 0, section="missing").to_dicts(),
-        "named_outcomes": [f"{full_name(name)} ({_codes(codes)})" for name, codes in view.settings("outcomes").items()],
+        "named_outcomes": [
+            f"{full_name(name)} ({code_list(codes)})" for name, codes in view.settings("outcomes").items()
+        ],
         "eligibility": list(_eligibility(view.settings("cohort").get("eligibility", {}))),
         "horizons": window["horizon_years"].unique().sort().to_list(),
         "window_rows": window.filter(IS_SHOWN, ~IS_CODE, population="all")
@@ -115,11 +118,6 @@ def _most_explained(view: View) -> int:
     return view.settings("explain").get("people") or (DEFAULT_PEOPLE_IF_PUBLISHED if is_published else DEFAULT_PEOPLE)
 
 
-def _codes(ranges: Any) -> str:
-    ranges = ranges if isinstance(ranges, list) else [ranges]
-    return ", ".join("-".join(dict.fromkeys(each.values())) if isinstance(each, dict) else str(each) for each in ranges)
-
-
 def _eligibility(rules: Mapping[str, Any]) -> Iterator[str]:
     if rules.get("ages"):
         yield "were aged {} to {}".format(*rules["ages"])
@@ -128,9 +126,9 @@ def _eligibility(rules: Mapping[str, Any]) -> Iterator[str]:
     if rules.get("min_history_years"):
         yield f"had records for {rules['min_history_years']:g} years or more"
     if rules.get("having"):
-        yield f"had a diagnosis among {_codes(rules['having'])}"
+        yield f"had a diagnosis among {code_list(rules['having'])}"
     if rules.get("without"):
-        yield f"had no diagnosis among {_codes(rules['without'])}"
+        yield f"had no diagnosis among {code_list(rules['without'])}"
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -139,6 +137,6 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _flat(value, f"{prefix}{name}.")
         elif isinstance(value, list):
             is_codes = all(isinstance(item, dict) and "low" in item for item in value)
-            yield f"{prefix}{name}", (_codes(value) if is_codes else ", ".join(map(str, value))) or "none"
+            yield f"{prefix}{name}", (code_list(value) if is_codes else ", ".join(map(str, value))) or "none"
         elif value is not None:
             yield f"{prefix}{name}", str(value).lower() if isinstance(value, bool) else str(value)

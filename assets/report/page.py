@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from lifecourse.assets.report.documents import as_html, documents
+from lifecourse.assets.report.everyday_names import everyday_names
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.outline import CohortPart, outline
 from lifecourse.assets.report.parts import Diseases, Figure
@@ -24,15 +25,8 @@ PAGE_NAME = "index.html"
 SIGNIFICANT_DIGITS = 5  # of the figures' rows
 _WEB = Path(__file__).parent / "web"
 _SCRIPTS = (
-    "rows.js",
-    "marks.js",
-    "axes.js",
-    "plots.js",
-    "flow.js",
-    "saving.js",
-    "figures.js",
-    "diseases.js",
-    "page.js",
+    *("rows.js", "text.js", "marks.js", "axes.js", "plots.js", "flow.js", "saving.js", "figures.js"),
+    *("choices.js", "diseases.js", "printing.js", "page.js"),
 )
 
 
@@ -46,14 +40,15 @@ def write_report(results: Results, folder: Path) -> None:
             (folder / slug / name).write_text(text, encoding="utf-8", newline="\n")
 
     own_script = "\n".join(['"use strict";', *((_WEB / name).read_text(encoding="utf-8") for name in _SCRIPTS)])
-    scripts = [_plotly(), own_script]
+    scripts, names = [_plotly(), own_script], _disease_names(cohorts)
     page = _template_of_page().render(
         cohorts=cohorts,
         texts=texts,
         is_release=results.is_release,
         release_rules=_release_rules(cohorts),
         versions=sorted({facts.versions.get("lifecourse", "") for facts in results.cohorts.values()}),
-        names=_disease_names(cohorts),
+        names=names,
+        everyday_names={code: found for code, name in names.items() if (found := everyday_names(name))},
         scripts=map(Markup, scripts),
         script_hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
     )
@@ -106,7 +101,7 @@ def _embedded(value: object) -> Markup:
         plain = {field.name: getattr(value, field.name) for field in fields(value) if field.name != "caption"}
         value = plain | {"rows": _columns(value.rows), "panels": [asdict(panel) for panel in value.panels]}
     elif isinstance(value, Diseases):
-        value = {"rows": _columns(value.rows), "columns": value.columns}
+        value = {"rows": _columns(value.rows), "columns": value.columns, "definitions": value.definitions}
     text = json.dumps(value, separators=(",", ":"), allow_nan=False)
     return Markup(text.replace("<", "\\u003c").replace(">", "\\u003e"))
 

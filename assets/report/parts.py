@@ -33,7 +33,7 @@ class Layer:
     y: str
     by: str | None = None  # a series for each value of this column
     name: str | None = None  # or one series, named so
-    interval: tuple[str, str] | None = None  # along y, unless that is a category axis
+    interval: tuple[str, str] | None = None  # along y, unless that is a category axis; a band around a line
     value: str | None = None  # the colour of heat, or the area of points
 
 
@@ -90,6 +90,7 @@ class Diseases:
 
     rows: pl.DataFrame
     columns: Mapping[str, tuple[str, int]]  # the heading and decimal places of each that is shown
+    definitions: Mapping[str, str]  # of the named outcomes
 
     @property
     def is_empty(self) -> bool:

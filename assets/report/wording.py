@@ -85,6 +85,12 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def code_list(ranges: Any) -> str:
+    """Of a list of codes as the settings hold it."""
+    ranges = ranges if isinstance(ranges, list) else [ranges]
+    return ", ".join("-".join(dict.fromkeys(each.values())) if isinstance(each, dict) else str(each) for each in ranges)
+
+
 def model_label(model: str, seed: int | None = 0) -> str:
     name = _MODELS.get(model) or (model.replace("delphi", "Delphi", 1) if model.startswith("delphi") else model)
     return f"{name}, seed {seed}" if seed else name

@@ -100,10 +100,10 @@ def _filled(table, keys, draw):
     return rows.select(schema.names()).cast(dict(schema))
 
 
-def made_up_results(n_diseases=6, cutoffs=("2019-01-01", "2020-01-01"), cohort="c", named="cvd"):
+def made_up_results(n_diseases=6, cutoffs=("2019-01-01", "2020-01-01"), cohort="c", named="cvd", more_codes=()):
     """`named` is an outcome's name. The last cut-off is the study's own, and borrows its model."""
     categories = [code for code in icd.get_all_codes() if len(code) == 3 and code[1].isdigit()]
-    keys, draw = _keys([*categories[: n_diseases - 1], "death"], named), np.random.default_rng(0)
+    keys, draw = _keys([*categories[: n_diseases - 1], *more_codes, "death"], named), np.random.default_rng(0)
     assert {*keys, *EXTRACT, *NOT_DRAWN, "notes", "checks"} == set(SUITES)
 
     def table(name, of_keys, days):
@@ -118,4 +118,5 @@ def made_up_results(n_diseases=6, cutoffs=("2019-01-01", "2020-01-01"), cohort="
         )
         for day in cutoffs
     }
-    return Results(tables, {cohort: CohortFacts(source="ukb", data_kind="simulated", cutoffs=facts)})
+    settings = {"outcomes": {named: [{"low": "I20", "high": "I25"}]}}
+    return Results(tables, {cohort: CohortFacts(source="ukb", data_kind="simulated", settings=settings, cutoffs=facts)})

@@ -10,9 +10,9 @@ from lifecourse.assets.report.sections.explanation import MIN_PEOPLE, NOT_CAUSAL
 from lifecourse.assets.report.sections.incidence import AGE, BY_AGE, BY_AGE_CAPTION, RATE, RATE_CALIBRATION, rate_bins
 from lifecourse.assets.report.sections.longitudinal import DECILES, decile_rows
 from lifecourse.assets.report.sections.subgroups import subgroup_rows
-from lifecourse.assets.report.summaries import beside_baseline, first_row, window_results
+from lifecourse.assets.report.summaries import RATIO, beside_baseline, first_row, window_results
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import gap_words
+from lifecourse.assets.report.wording import code_list, gap_words
 
 STRONGEST = 10
 _INTERVAL = ("ci_low", "ci_high")
@@ -38,7 +38,11 @@ def diseases(view: View) -> Section:
     rows = _rows(
         aucs.filter(pl.col("gap_months").is_in(gap), sex="both"), window.filter(pl.col("horizon_years").is_in(horizon))
     )
-    section.add(Diseases(rows.select("code", *columns), columns))
+    definitions = {
+        name: f"A named outcome: the first of {code_list(codes)}. It is judged in the longitudinal test."
+        for name, codes in view.settings("outcomes").items()
+    }
+    section.add(Diseases(rows.select("code", *columns), columns, definitions))
     if not section.blocks:
         section.notes = view.why_empty("auc", "longitudinal")
         return section
@@ -46,7 +50,8 @@ def diseases(view: View) -> Section:
         f"Delphi's results {'; and '.join(parts)}. Choose a row, or a point in any figure, to see a disease."
     )
     if view.is_detailed:
-        section.add(_auc(aucs), _rates(view), _calibration(view), _subgroups(view), _effects(view), _neighbours(view))
+        section.add(_forecasts(window), _auc(aucs), _rates(view), _calibration(view))
+        section.add(_subgroups(view), _effects(view), _neighbours(view))
     else:
         section.notes.append(
             "To keep the page small, only the newest cut-offs have figures for each disease. The tables hold them all."
@@ -61,6 +66,28 @@ def _rows(aucs: pl.DataFrame, window: pl.DataFrame) -> pl.DataFrame:
     )
     rows = by_band.join(window, on="code", how="full", coalesce=True)
     return rows.sort("n_cases", "window_cases", "code", descending=[True, True, False], nulls_last=True)
+
+
+def _forecasts(window: pl.DataFrame) -> Figure:
+    slope = ("calibration_slope", "calibration_slope_low", "calibration_slope_high")
+    measures = {
+        ("auc", *_INTERVAL): Axis("AUC"),
+        RATIO: Axis("Expected / observed cases", "log", guide=1),
+        slope: Axis("Calibration slope", guide=1),
+    }
+    rows = window.sort("code", "horizon_years", "role", "label").select(
+        "code",
+        pl.format("{}-year window", "horizon_years").alias("window"),
+        pl.col("label").alias("model"),
+        "n_cases",
+        *(name for names in measures for name in names),
+    )
+    panels = [
+        Panel(axis, _LIST, [Layer("points", value, "window", "model", interval=(low, high))])
+        for (value, low, high), axis in measures.items()
+    ]
+    caption = "With 95% intervals. Right risks have a ratio and a slope of 1. A slope needs 25 cases."
+    return Figure("forecasts", "Forecasts", caption, rows, panels, follows_disease=True)
 
 
 def _auc(aucs: pl.DataFrame) -> Figure:

@@ -2,9 +2,24 @@
 
 const DASHED = { color: FAINT, width: 1, dash: "dash" };
 
-function axisLabel(value) {
-  const parts = String(value).split(" → ");
-  return asText(parts.map((part) => shortened(part, parts.length > 1 ? 32 : 48)).join(" → "));
+// A category's label in at most `most` lines. A pair has one for each of its two parts.
+function labelLines(value, room, most) {
+  const parts = String(value).split(/ (?=→ )/);
+  return parts.flatMap((part) => {
+    const [lines, kept] = [wrapped(part, room), parts.length > 1 ? 1 : most];
+    return lines.length > kept ? [...lines.slice(0, kept - 1), `${lines[kept - 1]}…`] : lines;
+  });
+}
+
+// The labels of the categories under a panel: level where each word fits its place, and otherwise upright.
+function bottomTicks(values, width) {
+  const room = width / values.length - 6;
+  if (values.every((value) => String(value).split(" ").every((word) => widthOf(word) <= room))) {
+    const labels = values.map((value) => wrapped(value, room));
+    return { tickangle: 0, labels, height: LINE_PX * Math.max(...labels.map((lines) => lines.length)) };
+  }
+  const labels = values.map((value) => labelLines(value, 160, 1));
+  return { tickangle: -90, labels, height: Math.max(...labels.flat().map((line) => widthOf(line))) };
 }
 
 // The values along one side of a panel, with the ends of their intervals.
@@ -36,17 +51,16 @@ function logTicks([low, high], format, room) {
   return format ? { tickvals } : { tickvals, ticktext: tickvals.map(tickvals[0] < 0.0001 ? (t) => (t < 1 ? asPower(t) : spelled(t)) : spelled) };
 }
 
-function axisLayout(axis, values, room) {
+function axisLayout(axis, title, values, room) {
   const layout = {
-    title: { text: asText(axis.title), standoff: 8, font: { size: 12.5 } }, tickformat: axis.format, automargin: true,
+    title: { text: asLines(title), standoff: 8, font: { size: 12.5 } }, tickformat: axis.format, automargin: true,
     gridcolor: "#edf0f3", linecolor: "#c2c9d1", showline: true, ticklabelstandoff: 4, zeroline: false, fixedrange: axis.scale === "category",
   };
   if (axis.scale === "hidden") return { visible: false };
   if (axis.scale === "date") return { ...layout, type: "date", nticks: 5 };
   if (axis.scale === "category") {
-    // Only the ticks are cut short, so that two long names that start alike stay apart.
     const tickvals = values.map(asText);
-    return { ...layout, type: "category", categoryarray: tickvals, tickvals, ticktext: values.map(axisLabel) };
+    return { ...layout, type: "category", categoryarray: tickvals, tickvals };
   }
   const range = paddedRange(axis, values);
   return { ...layout, type: axis.scale, range, ...(axis.scale === "log" ? logTicks(range, axis.format, room) : {}) };

@@ -3,6 +3,9 @@
 // Text between dollar signs is no formula.
 const PLOTLY_CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset", typesetMath: false };
 
+// Not a figure's own width, which is 0 while it is hidden.
+const drawingWidth = () => document.getElementById("findings").clientWidth;
+
 class PageFigure {
   static of = new WeakMap();
 
@@ -11,7 +14,7 @@ class PageFigure {
     this.plot = frame.querySelector(".plot");
     this.chosen = {};
     PageFigure.of.set(frame, this);
-    frame.querySelector(".save-svg").addEventListener("click", () => saveSvg(this.plot, this.words));
+    frame.querySelector(".save-svg").addEventListener("click", () => saveSvg(this.plot, this.words, this.title, this.caption));
     frame.querySelector(".save-csv").addEventListener("click", () => saveRows(frame, this.words, this.rows));
   }
 
@@ -21,6 +24,14 @@ class PageFigure {
 
   get code() {
     return this.figure.follows_disease ? this.frame.closest("section").dataset.code : undefined;
+  }
+
+  get title() {
+    return [this.figure.title, this.code && nameOf(this.code)].filter(Boolean).join(": ");
+  }
+
+  get caption() {
+    return this.frame.querySelector("figcaption").textContent;
   }
 
   get words() {
@@ -35,9 +46,9 @@ class PageFigure {
       if (!values.includes(this.chosen[column])) this.chosen[column] = values[0];
       const menu = element("select", { name: column, disabled: values.length < 2 }, ...values.map((value) =>
         element("option", { textContent: shortened(String(value), 110), selected: value === this.chosen[column] })));
-      menu.addEventListener("change", async () => {
+      menu.addEventListener("change", () => {
         this.chosen[column] = values[menu.selectedIndex];
-        await this.draw();
+        this.draw();
         this.frame.querySelector(`select[name="${column}"]`).focus();
       });
       controls.push(element("label", {}, label, menu));
@@ -56,13 +67,14 @@ class PageFigure {
     return [place.join(" · "), ...notices];
   }
 
-  async draw() {
+  draw() {
     this.rows = this.choose(rowsOf(this.figure.rows, this.code));
-    const drawing = new (this.figure.panels[0].layers[0].mark === "flow" ? FlowPlot : Plot)(this.figure, this.rows);
+    const drawing = new (this.figure.panels[0].layers[0].mark === "flow" ? FlowPlot : Plot)(this.figure, this.rows, drawingWidth());
     this.frame.classList.toggle("empty", drawing.isEmpty);
     if (!drawing.isEmpty) {
-      const layout = drawing.layout(placeOf(this.frame).stamp, this.footer(), this.plot.clientWidth);
-      await Plotly.newPlot(this.plot, drawing.traces(), layout, PLOTLY_CONFIG);
+      const layout = drawing.layout(placeOf(this.frame).stamp, this.footer());
+      // With no formulas or maps to load, Plotly has drawn by the time that it returns.
+      Plotly.newPlot(this.plot, drawing.traces(), layout, PLOTLY_CONFIG);
       this.plot.on("plotly_click", ({ points: [{ customdata: code }] }) => {
         if (code && !this.figure.follows_disease) openDisease(this.frame, code);
       });
@@ -82,17 +94,22 @@ function drawSoon(frames) {
     frame.dataset.state = "waiting";
     waiting.add(frame);
   }
-  if (!isDrawing) drawNext();
+  if (!isDrawing) setTimeout(drawNext);
+  isDrawing = true;
 }
 
-async function drawNext() {
+function draw(frame) {
+  waiting.delete(frame);
+  if (frame.isConnected) (PageFigure.of.get(frame) ?? new PageFigure(frame)).draw();
+}
+
+function drawNext() {
   const distance = (frame) => Math.abs(frame.getBoundingClientRect().top - innerHeight / 3);
   const [frame] = [...waiting].map((each) => [distance(each), each]).sort(([a], [b]) => a - b).map(([, each]) => each);
-  isDrawing = waiting.delete(frame);
+  isDrawing = Boolean(frame);
   if (!isDrawing) return;
-  try {
-    if (frame.isConnected) await (PageFigure.of.get(frame) ?? new PageFigure(frame)).draw();
-  } finally {
-    setTimeout(drawNext);
-  }
+  setTimeout(drawNext);
+  draw(frame);
 }
+
+const drawAllNow = () => waiting.forEach(draw);

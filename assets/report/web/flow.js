@@ -3,16 +3,17 @@
 const BOX = { width: 190, height: 48, gap: 26, middle: 215 };
 
 class FlowPlot {
-  constructor(figure, rows) {
+  constructor(figure, rows, room) {
+    this.width = Math.min(room, 760);
     this.isEmpty = !rows.length;
     this.boxes = [];
     const [trunk, splits] = [false, true].map((is_split) => fitting(rows, { is_split }));
     let top = 0;
     for (const [place, row] of trunk.entries()) {
-      const reasons = row.left_out ? row.left_out.split("\n").flatMap((reason) => wrapped(reason, 80)) : [];
-      const room = place ? BOX.gap + LINE_PX * reasons.length : 0;
-      this.boxes.push({ row, reasons, x: BOX.middle, from: top, top: top + room });
-      top += room + BOX.height;
+      const reasons = row.left_out ? row.left_out.split("\n").flatMap((reason) => wrapped(reason, this.width - BOX.middle - 24, 13)) : [];
+      const gap = place ? BOX.gap + (LINE_PX + 2) * reasons.length : 0;
+      this.boxes.push({ row, reasons, x: BOX.middle, from: top, top: top + gap });
+      top += gap + BOX.height;
     }
     for (const [place, row] of splits.entries()) {
       const x = BOX.middle + (place - (splits.length - 1) / 2) * (BOX.width + 20);
@@ -27,13 +28,13 @@ class FlowPlot {
     }));
   }
 
-  layout(stamp, footer, room) {
-    const width = Math.min(room, 760);
+  layout(stamp, footer) {
+    const { width } = this;
     const height = this.boxes.at(-1).top + BOX.height + 2;
-    const signed = signature(stamp, footer, width);
+    const signed = signature(stamp, footer, width, 4);
     const texts = this.boxes.flatMap(({ row, reasons, x, from, top }) => [
       { x, y: top + BOX.height / 2, text: `${asText(row.stage)}<br><b>${isKnown(row.n_people) ? WHOLE.format(row.n_people) : "–"}</b>` },
-      { x: x + 14, y: (from + top) / 2, xanchor: "left", align: "left", text: reasons.map(asText).join("<br>"), font: { color: FAINT } },
+      { x: x + 14, y: (from + top) / 2, xanchor: "left", align: "left", text: asLines(reasons), font: { color: FAINT } },
     ]);
     return {
       width, height: height + 26 + signed.height, margin: { t: 12, b: 14 + signed.height, l: 0, r: 0 },
@@ -46,7 +47,7 @@ class FlowPlot {
       })),
       annotations: [
         ...texts.filter(({ text }) => text).map((text) => ({ ...text, showarrow: false })),
-        ...signed.annotations.map((annotation) => ({ ...annotation, yshift: -4 })),
+        ...signed.annotations,
       ],
     };
   }

@@ -51,7 +51,7 @@ function heatTrace({ layer, rows }) {
     type: "heatmap", z: rows.map((row) => Math.log2(row[layer.value])), zmin: -most, zmax: most, xgap: 1, ygap: 1,
     colorscale: [[0, BLUE], [0.5, "#ffffff"], [1, "#b3261e"]], hoverongaps: false,
     colorbar: {
-      title: { text: "Rate ratio" }, thickness: 12, len: 0.5, outlinewidth: 0,
+      title: { text: "Rate ratio" }, thickness: 12, lenmode: "pixels", len: 170, outlinewidth: 0,
       tickvals: ticks, ticktext: ticks.map((power) => spelled(2 ** power)),
     },
   };
@@ -68,12 +68,23 @@ function bubbles({ layer, rows }, colour, largest) {
   };
 }
 
+const hasBand = (layer) => layer.mark === "line" && layer.interval;
+
+function bandTrace({ layer, rows }, colour) {
+  const known = rows.filter((row) => layer.interval.every((end) => isKnown(row[end])));
+  const outline = [...known.map((row) => [row, layer.interval[0]]), ...known.map((row) => [row, layer.interval[1]]).reverse()];
+  return {
+    type: "scatter", mode: "none", fill: "toself", fillcolor: `${colour}24`, hoverinfo: "skip", showlegend: false,
+    x: outline.map(([row]) => row[layer.x]), y: outline.map(([row, end]) => row[end]),
+  };
+}
+
 function markTrace(series, panel, colour, largest) {
   const { layer, rows } = series;
   if (layer.mark === "heat") return heatTrace(series);
   const isSideways = panel.y.scale === "category";
   const trace = { orientation: isSideways ? "h" : "v", marker: { color: colour } };
-  if (layer.interval) {
+  if (layer.interval && !hasBand(layer)) {
     const along = isSideways ? "x" : "y";
     const [below, above] = layer.interval.map((end) =>
       rows.map((row) => (isKnown(row[end]) ? Math.abs(row[end] - row[layer[along]]) : null)));

@@ -35,19 +35,25 @@ for (const holder of document.querySelectorAll("[data-holds]:has(template)")) {
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.dataset.cutoffsOf) showCutoff(target.dataset.cutoffsOf, target.value);
+  if (!target.dataset.cutoffsOf) return;
+  remember(target.dataset.cutoffsOf, "cutoff", target.value);
+  showCutoff(target.dataset.cutoffsOf, target.value);
 });
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".table .save-csv")) saveTable(target.closest(".table"));
 });
 addEventListener("scroll", followReader, { passive: true });
 
-let drawnWidth = document.querySelector("main").clientWidth;
+let drawnWidth = drawingWidth();
 addEventListener("resize", () => {
-  const width = document.querySelector("main").clientWidth;
-  if (width !== drawnWidth) drawSoon(document.querySelectorAll("figure"));
-  drawnWidth = width;
+  if (matchMedia("print").matches || drawingWidth() === drawnWidth) return;
+  drawnWidth = drawingWidth();
+  drawSoon(document.querySelectorAll("figure"));
 });
 
 start(document);
+for (const menu of document.querySelectorAll("select[data-cutoffs-of]")) {
+  const cutoff = choiceOf(menu.dataset.cutoffsOf, "cutoff");
+  if ([...menu.options].some(({ value }) => value === cutoff)) showCutoff(menu.dataset.cutoffsOf, cutoff);
+}
 followReader();

@@ -42,7 +42,30 @@ function saveTable(block) {
   saveCsv(block, [block.dataset.name.toLowerCase()], header, [...rows, ...notices]);
 }
 
-async function saveSvg(plot, words) {
-  const address = await Plotly.toImage(plot, { format: "svg", width: plot.layout.width, height: plot.layout.height });
-  save(`${fileName(plot, ...words)}.svg`, decodeURIComponent(address.slice(address.indexOf(",") + 1)), "image/svg+xml");
+function svgElement(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+// The drawing, under its title and above its caption, so that it can be read without the page.
+async function saveSvg(plot, words, title, caption) {
+  const { width, height } = plot.layout;
+  const address = await Plotly.toImage(plot, { format: "svg", width, height });
+  const drawing = new DOMParser().parseFromString(decodeURIComponent(address.slice(address.indexOf(",") + 1)), "image/svg+xml");
+  let bottom = 4;
+  const paragraph = (text, size, weight, fill) =>
+    wrapped(text, width - 24, size, weight).map((line) => {
+      bottom += 1.35 * size;
+      return svgElement("text", { "x": 8, "y": bottom, fill, "font-family": FONT, "font-size": size, "font-weight": weight }, line);
+    });
+  const parts = paragraph(title, 15, "bold", INK);
+  parts.push(svgElement("g", { transform: `translate(0 ${bottom + 8})` }, ...drawing.documentElement.childNodes));
+  bottom += height + 8;
+  parts.push(...paragraph(caption, 12, "normal", INK), ...paragraph(plot.closest(".cohort").dataset.rounding, 11, "normal", FAINT));
+  const size = { width, height: Math.ceil(bottom + 10) };
+  const paper = svgElement("rect", { ...size, fill: "#ffffff" });
+  const whole = svgElement("svg", { ...size, viewBox: `0 0 ${size.width} ${size.height}` }, svgElement("title", {}, title), paper, ...parts);
+  save(`${fileName(plot, ...words)}.svg`, new XMLSerializer().serializeToString(whole), "image/svg+xml");
 }
