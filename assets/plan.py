@@ -15,6 +15,7 @@ from lifecourse.assets.engine.freshness import Freshness
 from lifecourse.assets.engine.publish import bring_up_to_date
 from lifecourse.assets.engine.step import NO_CUTOFF, STAGES, Key, Stage, Step, study_cutoffs
 from lifecourse.assets.engine.store import Store
+from lifecourse.assets.engine.warehouse import refresh_warehouse
 from lifecourse.assets.errors import InputError, UnexpectedError
 from lifecourse.assets.evaluation.steps import evaluation_steps
 from lifecourse.assets.explain.steps import explain_steps
@@ -148,3 +149,4 @@ def build_in_turn(plan: Plan, steps: Iterable[Step], held_back: Iterable[Key] = 
             outcome = StepResult(step, False, error)
             blocked.update(step.keys)
         yield outcome
+    refresh_warehouse(plan.study)

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -259,6 +261,9 @@ app.command()(predict)
 
 
 def main() -> None:
+    # The libraries make millions of lasting objects. Searching them for garbage takes seconds, most of all at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="lifecourse")
     except SystemExit as end:

@@ -221,7 +221,7 @@ def main():
     for flag, default in (("--store", 200), ("--pipeline", 15), ("--seed", 0)):
         parser.add_argument(flag, type=int, default=default)
     given = parser.parse_args()
-    parsed_code()
+    parsed_code().whole_version()
     gate.failures({"warm-up": [Measure("nothing", 0)]})
     for module in ("torch._dynamo", "lifecourse.orchestration.launch") if given.pipeline else ():
         __import__(module)

@@ -5,9 +5,9 @@ is imported to make the graph, so it covers modules that take seconds to load.
 """
 
 import ast
-import gc
 import hashlib
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -31,29 +31,84 @@ class Node(NamedTuple):
     uses: list[str]
 
 
-def code_graph(texts: Mapping[str, str]) -> dict[str, Node]:
-    """`texts` are by path, such as `lifecourse/sql/macros.sql`. A node is named by that, or as `module:name`."""
-    # Syntax trees have no reference cycles, and garbage collection would take twice as long as the work itself.
-    gc.disable()
-    try:
-        return _graph(texts)
-    finally:
-        gc.enable()
+class CodeGraph(Mapping[str, Node]):
+    """`texts` are by path, such as `lifecourse/sql/macros.sql`. A node is named by that, or as `module:name`.
+
+    Parsing everything takes seconds, so a module is parsed when it is first asked for.
+    """
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts, self._modules = texts, _Modules(texts)
+        self._own: dict[str, Node] = {}
+        self._nodes: dict[str, Node] = {}
+        self._reading = threading.Lock()  # sensors ask from several threads
+
+    def __contains__(self, name: object) -> bool:
+        module, is_definition, defined = str(name).partition(":")
+        if is_definition:
+            return module in self._modules and defined in self._modules[module].definitions
+        return name in self._texts and not module.endswith(".py")
+
+    def __getitem__(self, name: str) -> Node:
+        with self._reading:
+            if name not in self._nodes:
+                # With the hashes of what it uses, it changes when an import points at another thing of the same name.
+                own, uses = self._alone(name)
+                self._nodes[name] = Node(_hash([own, *sorted({self._alone(used).hash for used in uses})]), uses)
+            return self._nodes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from (path for path in self._texts if not path.endswith(".py"))
+        yield from (f"{module.name}:{name}" for module in self._modules.values() for name in module.definitions)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def definitions_of(self, name: str) -> list[str]:
+        """The functions, classes and constants of this name, in whichever module."""
+        start = re.compile(rf"^(def |class )?{name}\b", re.MULTILINE)
+        texts = ((module, self._texts[path]) for module, path in self._modules.paths.items())
+        likely = (f"{module}:{name}" for module, text in texts if name in text and start.search(text))
+        return [node for node in likely if node in self]
+
+    def _alone(self, name: str) -> Node:
+        if name not in self._own:
+            if name not in self:
+                raise KeyError(name)
+            if name in self._texts:
+                self._own[name] = Node(_hash(_essence(name, self._texts[name])), [])
+            else:
+                module, _, defined = name.partition(":")
+                reader = _Reader(self._modules, self._texts, self._modules[module])
+                words = reader.read(reader.module.definitions[defined])
+                self._own[name] = Node(_hash(words), sorted(reader.uses))
+                reader.module.definitions[defined] = []  # frees the syntax tree
+        return self._own[name]
 
 
-def _graph(texts: Mapping[str, str]) -> dict[str, Node]:
-    own = {path: Node(_hash(_essence(path, text)), []) for path, text in texts.items() if not path.endswith(".py")}
-    modules = {module.name: module for path in texts if path.endswith(".py") for module in [_Module(path, texts[path])]}
-    for module in modules.values():
-        for name, statements in module.definitions.items():
-            reader = _Reader(modules, texts, module)
-            own[f"{module.name}:{name}"] = Node(_hash(reader.read(statements)), sorted(reader.uses))
-    # Include the hashes of what a node uses, so that it changes when an import points at another thing of the same
-    # name.
-    return {
-        name: Node(_hash([node.hash, *sorted({own[used].hash for used in node.uses})]), node.uses)
-        for name, node in own.items()
-    }
+class _Modules(Mapping[str, "_Module"]):
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+        self.paths = {_module_name(path): path for path in texts if path.endswith(".py")}
+        self._parsed: dict[str, _Module] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.paths
+
+    def __getitem__(self, name: str) -> "_Module":
+        if name not in self._parsed:
+            self._parsed[name] = _Module(self.paths[name], self._texts[self.paths[name]])
+        return self._parsed[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+
+def _module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def _hash(words: Iterable[str]) -> str:
@@ -69,7 +124,7 @@ def _essence(path: str, text: str) -> list[str]:
 class _Module:
     def __init__(self, path: str, text: str) -> None:
         self.folder = path.rpartition("/")[0]
-        self.name = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        self.name = _module_name(path)
         self.imports: dict[str, str] = {}
         self.definitions: dict[str, list[ast.stmt]] = {}
         # Statements that act when the module is loaded. Every definition of the module uses them.

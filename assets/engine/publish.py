@@ -33,7 +33,10 @@ from lifecourse.expectations.suite import Suite
 
 
 def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> bool:
-    """Build a step unless it is fresh, and return whether it was built. Errors are stripped of people's values."""
+    """Build a step unless it is fresh, and return whether it was built. Errors are stripped of people's values.
+
+    The caller refreshes the warehouse after its last step, since that takes longer than most small steps do.
+    """
     store = Store(study.output)
     recipe = None
     write_private_files()
@@ -47,12 +50,13 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
             if unready := freshness.unready_input(step):
                 raise _not_ready(freshness, unready)
             recipe = recipe_of(store, step)
+            if step.training_version:  # so that the tables so far can be queried during the hours that it may take
+                refresh_warehouse(study)
             if step.heavy:
                 locks.enter_context(store.waiting_lock(f"heavy-{digest(platform.node())[:12]}", "a model"))
             print(f"Building {step}", file=sys.stderr, flush=True)
             _build_and_publish(study, step, recipe, prefix)
             store.failure(step.keys[0]).unlink(missing_ok=True)
-            refresh_warehouse(study)
             return True
     except Exception as error:
         safe = without_values(error, str(step))

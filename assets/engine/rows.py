@@ -1,13 +1,13 @@
 """Rows gathered in Python, as tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import duckdb
 import pyarrow as pa
 
 from lifecourse.assets.engine.manifest import Flow
 from lifecourse.expectations.suite import Suite
-from lifecourse.sql import identifier
 
 _SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("step", "unit", "reason")]
@@ -16,9 +16,13 @@ _SCHEMA = pa.schema(
 
 
 def arrow_schema(suite: Suite) -> pa.Schema:
-    nulls = ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in suite.columns)
-    with duckdb.connect() as db:
-        return db.sql(f"SELECT {nulls}").to_arrow_table().schema
+    return pa.schema([(column.name, _arrow_type(column.type)) for column in suite.columns])
+
+
+@cache
+def _arrow_type(sql_type: str) -> pa.DataType:
+    with duckdb.connect(config={"threads": 1}) as db:
+        return db.sql(f"SELECT NULL::{sql_type}").to_arrow_table().schema[0].type
 
 
 def rows_table(suite: Suite, rows: Sequence[Mapping[str, object]] = ()) -> pa.Table:

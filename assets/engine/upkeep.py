@@ -24,7 +24,7 @@ def repair_store(study: Study) -> None:
             chore()
 
 
-def tidy_store(study: Study) -> None:
+def tidy_store(study: Study, *, with_warehouse: bool = True) -> None:
     """Clear what killed runs left, take out people who have withdrawn, and repair the warehouse."""
     chores = {
         "permissions": partial(close_to_others, Store(study.output)),
@@ -32,7 +32,7 @@ def tidy_store(study: Study) -> None:
         **{f"withdrawals of {cohort}": partial(apply_withdrawals, study, cohort) for cohort in study.cohorts},
         "federated models": partial(mark_federations, study),
         "moving manifests": partial(_move_manifests, Store(study.output)),
-        "warehouse.duckdb": partial(refresh_warehouse, study),
+        **({"warehouse.duckdb": partial(refresh_warehouse, study)} if with_warehouse else {}),
     }
     faults = []
     for name, chore in chores.items():

@@ -2,15 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from types import FunctionType, MethodType
 
-from lifecourse.assets.engine.code_graph import PACKAGE, SUFFIXES, Node, code_graph
+from lifecourse.assets.engine.code_graph import PACKAGE, SUFFIXES, CodeGraph
 from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.engine.step import Step
 from lifecourse.assets.engine.store import Store
@@ -21,13 +21,16 @@ _LAYERS = ("assets", "expectations", "models", "sql")
 
 
 class Code:
-    def __init__(self, graph: Mapping[str, Node]) -> None:
+    def __init__(self, graph: CodeGraph) -> None:
         self.graph = graph
         self._versions: dict[frozenset[str], str] = {}
-        self._engine = self.named(*ENGINE)
+
+    @cached_property
+    def _engine(self) -> list[str]:
+        return self.named(*ENGINE)
 
     def named(self, *names: str) -> list[str]:
-        found = [node for node in self.graph if node.partition(":")[2] in names]
+        found = [node for name in names for node in self.graph.definitions_of(name)]
         if len(found) != len(names):
             raise LookupError(f"each of {names} must be defined once")
         return found
@@ -49,16 +52,43 @@ class Code:
         return self.version(self.graph)
 
     def roots_of(self, step: Step) -> set[str]:
-        return self.graph.keys() & _parts((step.build, step.outputs))
+        return {part for part in _parts((step.build, step.outputs)) if part in self.graph}
 
     def version_of(self, step: Step) -> str:
-        if step.training_version:
-            return step.training_version
-        parts = list(_parts((step.build, step.outputs)))
+        return step.training_version or self._version_of_parts(list(_parts((step.build, step.outputs))))
+
+    def _version_of_parts(self, parts: list[str]) -> str:
         roots = [part for part in parts if part in self.graph]
         # Order matters, since two steps can get the same functions and values as different arguments.
         given = [self.graph[part].hash if part in self.graph else part for part in parts]
         return digest([given, self.version([*roots, *self._engine])])
+
+
+class _StoredCode(Code):
+    """Parsing takes seconds, so versions are kept in the output folder until a source file changes."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(parsed_code().graph)
+        self._store, self._record = store, store.state / "code_versions.json"
+        self._known: dict[str, str] = {}
+        with suppress(OSError, ValueError):
+            made_from, versions = json.loads(self._record.read_bytes())
+            self._known = versions if made_from == _sources()[1] else {}
+
+    def whole_version(self) -> str:
+        return self._remembered("whole", parsed_code().whole_version)
+
+    def _version_of_parts(self, parts: list[str]) -> str:
+        return self._remembered(digest(parts), partial(parsed_code()._version_of_parts, parts))
+
+    def _remembered(self, name: str, work_out: Callable[[], str]) -> str:
+        if (version := self._known.get(name)) is None:
+            version = work_out()
+            self._known = self._known | {name: version}  # a new one, as another thread may be writing the old
+            if self._store.state.is_dir():
+                with suppress(OSError):  # `status` must work on a read-only or full disk
+                    self._store.write_text(self._record, json.dumps([_sources()[1], self._known]))
+        return version
 
 
 def _parts(value: object) -> Iterator[str]:
@@ -104,18 +134,9 @@ def _sources() -> tuple[dict[str, str], str]:
 
 @cache
 def parsed_code() -> Code:
-    return Code(code_graph(_sources()[0]))
+    return Code(CodeGraph(_sources()[0]))
 
 
 @cache
 def stored_code(store: Store) -> Code:
-    """Parsing takes a second, so the graph is kept in the output folder until a source file changes."""
-    record, checksum = store.state / "code.json", _sources()[1]
-    with suppress(OSError, ValueError):
-        made_from, graph = json.loads(record.read_bytes())
-        if made_from == checksum:
-            return Code({name: Node(*node) for name, node in graph.items()})
-    if store.state.is_dir():
-        with suppress(OSError):  # `status` must work on a read-only or full disk
-            store.write_text(record, json.dumps([checksum, parsed_code().graph]))
-    return parsed_code()
+    return _StoredCode(store)

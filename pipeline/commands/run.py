@@ -16,6 +16,7 @@ from lifecourse.assets.extract.arrival import wait_until_at_rest
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.commands.notes import print_cautions, stored_notes
+from lifecourse.expectations import gate
 
 # Long enough to see a copy in progress, and short enough for someone at the terminal.
 _BRIEF_REST_SECONDS = 2
@@ -54,7 +55,7 @@ def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
     print_cautions(stored_notes(plan.store, steps))
     freshness, chosen = plan.freshness(), {key for step in steps for key in step.keys}
     others = (key for step in plan.steps for key in step.keys if key.cohort and key not in chosen)
-    if n_stale := sum(freshness.of(key).state == "stale" for key in others):
+    if n_stale := sum(freshness.of(key).state == "stale" for key in others if plan.store.folder(key).exists()):
         print(f"Note: {n_stale} other tables are stale. Run `lifecourse run` with no options before you read them.")
     print(f"Tables: {plan.store.root}")
     if any(step.stage == "report" for step in steps):
@@ -70,6 +71,7 @@ def _all_fresh(plan: Plan, steps: Sequence[Step]) -> bool:
             with suppress(InputError, OSError):  # the step itself will say what is wrong
                 for path in step.files().values():
                     thread.submit(checksum, plan.store, path)
-        for library in ("dagster", "great_expectations"):
-            import_module(library)
+        import_module("dagster")
+        if plan.study.run.executor == "in-process":
+            gate.load()
     return False

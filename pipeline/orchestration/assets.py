@@ -15,6 +15,7 @@ from lifecourse.assets.engine.build import PROGRESS
 from lifecourse.assets.engine.publish import bring_up_to_date
 from lifecourse.assets.engine.step import Key, Step, study_cutoffs
 from lifecourse.assets.engine.upkeep import tidy_store
+from lifecourse.assets.engine.warehouse import refresh_warehouse
 from lifecourse.assets.errors import InputError, RefusedError, UnexpectedError, without_values
 from lifecourse.assets.extract.arrival import wait_until_at_rest, why_not_whole
 from lifecourse.assets.plan import Plan, check_cutoff, cohort_steps, cutoff_steps
@@ -34,7 +35,7 @@ from lifecourse.orchestration.metadata import (
     stored_metadata,
 )
 from lifecourse.orchestration.report_server import REPORT_VARIABLE
-from lifecourse.orchestration.runs import EXTRACT_JOB, REFRESH_TAG, REPORT_JOB, dagster_name, job_name
+from lifecourse.orchestration.runs import COMMAND_TAG, EXTRACT_JOB, REFRESH_TAG, REPORT_JOB, dagster_name, job_name
 
 _Result = dg.MaterializeResult | dg.AssetCheckResult
 
@@ -128,7 +129,7 @@ def _asset(study_file: Path, step: Step, inputs: Sequence[Key]) -> dg.AssetsDefi
 def _results(context: dg.AssetExecutionContext, study_file: Path, first: Key) -> Iterator[_Result]:
     # Read again, so that an edit of the study file counts without a reload of the UI.
     study = load_study(study_file)
-    tidy_store(study)
+    tidy_store(study, with_warehouse=False)
     if first.cohort in study.cohorts and first.cutoff:
         check_cutoff(study, first.cohort or "", first.cutoff)
     plan = Plan(study, {first.cohort: [first.cutoff]} if first.cohort and first.cutoff else None)
@@ -140,6 +141,8 @@ def _results(context: dg.AssetExecutionContext, study_file: Path, first: Key) ->
         _wait_for_whole_extract(context, study, extract_of)
     with _progress_in_log(context):
         was_built = bring_up_to_date(study, step, plan.step_of)
+    if COMMAND_TAG not in context.run.tags:  # a command does so once for the whole run
+        refresh_warehouse(study)
     for key in step.keys:
         manifest, asset = plan.store.manifest(key), asset_key(key)
         if manifest is None:

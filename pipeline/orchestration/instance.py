@@ -16,6 +16,7 @@ from lifecourse.assets.engine.step import Key
 from lifecourse.assets.engine.store import Store
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.study import Study
+from lifecourse.orchestration.event_log import EventLog
 
 STUDY_VARIABLE = "LIFECOURSE_STUDY"
 
@@ -54,6 +55,9 @@ def open_instance(study: Study) -> dg.DagsterInstance:
             raise InputError(f"{settings}: Dagster cannot read this. `dagster instance info` says why.") from None
         if ref.storage_data and ref.storage_data.module_name == "dagster_postgres":
             return _open_postgres(settings, ref)
+        if ref.event_storage_data and ref.storage_data == InstanceRef.config_defaults(str(settings.parent))["storage"]:
+            log = {"module": EventLog.__module__, "class": "EventLog", "config": ref.event_storage_data.config_dict}
+            ref = InstanceRef.from_dir(str(settings.parent), overrides=_NO_CALLS_HOME | {"event_log_storage": log})
         return dg.DagsterInstance.from_ref(ref)
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
@@ -14,6 +14,7 @@ from lifecourse.assets.engine.checksums import sha256
 from lifecourse.assets.engine.freshness import FRESH
 from lifecourse.assets.engine.step import Step
 from lifecourse.assets.engine.store import Store
+from lifecourse.assets.engine.warehouse import refresh_warehouse
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.orchestration.assets import study_definitions
@@ -21,7 +22,7 @@ from lifecourse.orchestration.executors import check_workers
 from lifecourse.orchestration.instance import open_instance, register_cutoffs
 from lifecourse.orchestration.killed_runs import close_killed_runs
 from lifecourse.orchestration.metadata import asset_key
-from lifecourse.orchestration.runs import Run, next_runs
+from lifecourse.orchestration.runs import COMMAND_TAG, Run, next_runs
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _INTERRUPTIONS = (KeyboardInterrupt.__name__, dg.DagsterExecutionInterruptedError.__name__)
@@ -29,12 +30,17 @@ _INTERRUPTIONS = (KeyboardInterrupt.__name__, dg.DagsterExecutionInterruptedErro
 
 def asset_job(study_file: str, version: str, name: str) -> dg.JobDefinition:
     """Called in every process that runs a step. `version` keeps a worker from reusing the job of an older study."""
-    return study_definitions(load_study(Path(study_file))).resolve_job_def(name)
+    return _definitions(study_file, version).resolve_job_def(name)
+
+
+@lru_cache(maxsize=1)
+def _definitions(study_file: str, version: str) -> dg.Definitions:
+    return study_definitions(load_study(Path(study_file)))
 
 
 def launch(plan: Plan, steps: Sequence[Step]) -> list[str]:
     """Build those of the steps that are stale, and return the message of each failure."""
-    study, execute = plan.study, partial(_execute, plan.study.file)
+    study = plan.study
     check_workers(study)
     errors: list[str] = []
     with open_instance(study) as instance:
@@ -45,9 +51,10 @@ def launch(plan: Plan, steps: Sequence[Step]) -> list[str]:
             if len(runs) > 1:
                 # Not threads: two Dagster runs in one process deadlock as they set up logging.
                 with ProcessPoolExecutor(min(len(runs), study.run.workers), get_context("spawn")) as pool:
-                    errors += chain.from_iterable(pool.map(execute, runs))
+                    errors += chain.from_iterable(pool.map(partial(_execute_apart, study.file), runs))
             else:
-                errors += execute(runs[0])
+                errors += _execute(study.file, runs[0], instance)
+            refresh_warehouse(study)
             runs = next_runs(plan, steps, after=runs[-1].place)
     freshness = plan.freshness()
     left = [key for step in steps for key in step.keys if freshness.of(key) != FRESH]
@@ -58,16 +65,18 @@ def launch(plan: Plan, steps: Sequence[Step]) -> list[str]:
     return list(dict.fromkeys(errors))
 
 
-def _execute(study_file: Path, run: Run) -> list[str]:
+def _execute_apart(study_file: Path, run: Run) -> list[str]:
+    with open_instance(load_study(study_file)) as instance:
+        return _execute(study_file, run, instance)
+
+
+def _execute(study_file: Path, run: Run, instance: dg.DagsterInstance) -> list[str]:
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     study, (_, name, cutoff) = load_study(study_file), run.place
     arguments: tuple = (str(study_file), sha256(study_file), name)
     job = dg.build_reconstructable_job(__name__, asset_job.__name__, arguments, {}, str(Store(study.output).state))
-    tags = {"dagster/partition": cutoff} if cutoff else {}
-    with (
-        open_instance(study) as instance,
-        dg.execute_job(job, instance, _QUIET, tags, asset_selection=list(map(asset_key, run.keys))) as result,
-    ):
+    tags = {COMMAND_TAG: "true"} | ({"dagster/partition": cutoff} if cutoff else {})
+    with dg.execute_job(job, instance, _QUIET, tags, asset_selection=list(map(asset_key, run.keys))) as result:
         # Dagster catches Ctrl-C, and ends only this run.
         ends = [event.job_failure_data.error for event in result.all_events if event.is_job_failure]
         if any(error and error.cls_name in _INTERRUPTIONS for error in ends):

@@ -13,6 +13,8 @@ from lifecourse.assets.plan import Plan
 EXTRACT_JOB, REPORT_JOB, REFRESH_JOB, DRIFT_JOB = "extract_all", "report_all", "refresh", "accept_drift"
 # On the runs of a refresh that the UI's daemon leads.
 REFRESH_TAG = "lifecourse/refresh"
+# On the runs that a command launches.
+COMMAND_TAG = "lifecourse/command"
 
 # Extraction, then cut-offs with a model of their own, then those that borrow one, then the report.
 WAVES = range(4)

@@ -14,7 +14,7 @@ from studies import build, events_study, random_population
 from training_code import RECORD, changes, training_code
 
 from lifecourse.assets.engine import freshness
-from lifecourse.assets.engine.code_graph import code_graph
+from lifecourse.assets.engine.code_graph import CodeGraph
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.engine.versions import ENGINE, Code, parsed_code, source_texts
 from lifecourse.assets.plan import Plan, build_in_turn
@@ -60,7 +60,7 @@ def built(tmp_path_factory):
 def planted(pattern, replacement):
     """The code with a change in the one file that has the pattern."""
     ((path, text),) = ((path, text) for path, text in TEXTS.items() if re.search(pattern, text))
-    return Code(code_graph(TEXTS | {path: re.sub(pattern, replacement, text, count=1)}))
+    return Code(CodeGraph(TEXTS | {path: re.sub(pattern, replacement, text, count=1)}))
 
 
 def with_new_version(code, steps):
@@ -87,7 +87,7 @@ def test_comments_docstrings_and_formatting_in_every_file_leave_every_table_fres
             return "-- It's a comment.\n/* And\nanother. */\n" + text.replace("\nFROM", "\n\n   from")
         return {"js": "// More.\n", "css": "/* More. */\n", "html": "{# More. #}\n"}.get(path.split(".")[-1], "") + text
 
-    code = Code(code_graph({path: reworded(path, text) for path, text in TEXTS.items()}))
+    code = Code(CodeGraph({path: reworded(path, text) for path, text in TEXTS.items()}))
     assert with_new_version(code, steps) == trainings_to_acknowledge(code, steps) == set()
     monkeypatch.setattr(freshness, "stored_code", lambda store: code)
     assert all(map(built[0].freshness().is_fresh, built[0].select("model")))
@@ -103,7 +103,7 @@ def test_moving_modules_and_queries_changes_no_version(steps):
 
     texts = {moved_file(path): moved(text) if path.endswith(".py") else text for path, text in TEXTS.items()}
     assert len(texts.keys() - TEXTS.keys()) > 20
-    code = Code(code_graph(texts))
+    code = Code(CodeGraph(texts))
     assert with_new_version(code, steps) == trainings_to_acknowledge(code, steps) == set()
 
 
@@ -136,7 +136,7 @@ def test_a_change_to_a_suite_reaches_its_table_alone(steps):
 
 def test_a_change_to_the_loss_must_be_acknowledged_and_leaves_the_cohort_alone(steps):
     (path,) = (path for path in TEXTS if Path(path).match("models/delphi/loss*.py"))
-    code = Code(code_graph(TEXTS | {path: TEXTS[path].replace("    return ", "    return 2 * ")}))
+    code = Code(CodeGraph(TEXTS | {path: TEXTS[path].replace("    return ", "    return 2 * ")}))
     assert trainings_to_acknowledge(code, steps) == {"Delphi"}
     assert not {"people", "sequences", "delphi", "next_visit"} & with_new_version(code, steps)
 
@@ -178,6 +178,6 @@ def test_a_change_that_is_easy_to_miss_gives_a_new_version(before, after):
         "lifecourse/sql/two.sql": "SELECT '-- a'",
     }
     versions = {
-        Code(code_graph(others | {"lifecourse/a.py": text})).version(["lifecourse.a:f"]) for text in (before, after)
+        Code(CodeGraph(others | {"lifecourse/a.py": text})).version(["lifecourse.a:f"]) for text in (before, after)
     }
     assert len(versions) == 2
