@@ -21,6 +21,7 @@ _SYSTEMS = {
     "rxnorm": _System("rxnorm(extension)?", "drug", is_plain=False),
     "dmd": _System("dmd", "drug"),
     "opcs4": _System(r"opcs(4\d*)?", "procedure", ".{3}"),
+    "opcs3": _System("opcs3", "procedure", ".{3}"),
     "icd10pcs": _System("icd10pcs", "procedure", ".{3}"),  # section, body system and root operation
     "icd9proc": _System("icd9(cm)?(proc|pcs)", "procedure", ".{3}"),
     "ncsp": _System("ncsp|nomesco", "procedure", ".{3}"),
@@ -29,6 +30,9 @@ _SYSTEMS = {
     "cpt4": _System("cpt4?", "procedure"),
     "hcpcs": _System("hcpcs", "procedure"),
     "read2": _System("read(v?2)?", None, ".{3}", is_plain=False),  # bxd, simvastatin in any strength
+    "ctv3": _System(
+        "ctv3|readv?3", None, "(?![XY]).{3}", is_plain=False
+    ),  # codes in X and Y say nothing of their place
     "loinc": _System("loinc", "measurement"),
     "npu": _System("npu", "measurement"),
 }

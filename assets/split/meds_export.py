@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from lifecourse.assets.codes.lists import CodeRange, ranges_table
+from lifecourse.assets.codes.record_tokens import RECORD_TABLES
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.step import Folder, Key, Step
 from lifecourse.assets.errors import InputError
@@ -20,7 +21,7 @@ from lifecourse.expectations.meds import dataset_measures, label_measures
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import literal, path_literal, query
 
-DATASET = Folder("meds", "The cohort's people, diagnoses and splits as a MEDS data set.", holds_ids=True)
+DATASET = Folder("meds", "The cohort's people, records and splits as a MEDS data set.", holds_ids=True)
 TASKS = Folder("meds_labels", "A MEDS task for death and each named outcome, at each horizon.", holds_ids=True)
 
 FORMAT_VERSION = "1"
@@ -30,7 +31,7 @@ _EVENTS_A_SHARD = 1_000_000
 def export_steps(study: Study, cohort: str) -> list[Step]:
     if not study.cohorts[cohort].export_meds:
         return []
-    inputs = (Key(cohort, "people"), Key(cohort, "diagnoses"))
+    inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", *RECORD_TABLES.values()))
     settings = {"split.seed": study.split.seed, "split.validation_share": study.split.validation_share}
     return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, settings)]
 
@@ -54,22 +55,23 @@ def _write_dataset(build: Build) -> None:
     import meds
 
     root, n_people = build.folder("meds"), build.rows("people")
-    _number_subjects(build, "meds", max(1, _EVENTS_A_SHARD // (10 + build.rows("diagnoses") // n_people)))
+    n_rows = sum(map(build.rows, ("diagnoses", *RECORD_TABLES.values())))
+    _number_subjects(build, "meds", max(1, _EVENTS_A_SHARD // (10 + n_rows // n_people)))
     parts = build.scratch / "events"
     build.db.execute(
         f"COPY ({query('split/meds_export/events')}) TO {literal(parts)} (FORMAT parquet, PARTITION_BY (shard))"
     )
-    n_diagnoses, codes = 0, set()
+    n_written, codes = 0, set()
     for shard in range(build.value("SELECT max(shard) + 1 FROM subjects")):
         events = f"read_parquet({path_literal(parts)} || '/shard={shard}/*.parquet', hive_partitioning = false)"
         in_order = f"FROM {events} ORDER BY subject_id, time NULLS FIRST, code <> 'MEDS_BIRTH', code, COLUMNS(*)"
         _write(build, meds.DataSchema, in_order, root / meds.data_subdirectory / f"{shard}.parquet")
         for code, count in build.db.execute(
-            f"SELECT code, count(diagnosis_time) FROM {events} GROUP BY code"
+            f"SELECT code, count(coalesce(diagnosis_time, record_time)) FROM {events} GROUP BY code"
         ).fetchall():
             codes.add(code)
-            n_diagnoses += count
-    build.count("meds", "MEDS diagnoses", "rows", build.rows("diagnoses"), n_diagnoses, {})
+            n_written += count
+    build.count("meds", "MEDS records", "rows", n_rows, n_written, {})
     build.set(codes=sorted(codes))
     _write(build, meds.CodeMetadataSchema, query("split/meds_export/codes"), root / meds.code_metadata_filepath)
 
@@ -85,7 +87,7 @@ def _write_dataset(build: Build) -> None:
         "etl_name": "lifecourse",
         "etl_version": FORMAT_VERSION,
         "meds_version": meds.__version__,
-        "other_extension_columns": ["diagnosis_time", "diagnosis_source"],
+        "other_extension_columns": ["diagnosis_time", "diagnosis_source", "record_time", "unit", "exact_value"],
     }
     (root / meds.dataset_metadata_filepath).write_bytes(json.dumps(about, indent=1).encode() + b"\n")
     build.expect("meds", *dataset_measures(build.db, root))

@@ -1,16 +1,18 @@
-"""A data set in MEDS: its diagnoses, births, deaths, sexes and splits, and what our own export adds to them."""
+"""A data set in MEDS: its records, births, deaths, sexes and splits, and what our own export adds to them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import cast
+
+import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
+from lifecourse.assets.extract.meds.record_codes import records_of
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.files.delivery import Delivery
 from lifecourse.assets.files.headers import Found
@@ -30,13 +32,18 @@ SHARD = FileKind(
         Field("time", "timestamp"),
         Field("code"),
         *(Field(name, required=False) for name in ("text_value", "diagnosis_source", "icd_version")),
-        Field("diagnosis_time", "timestamp", required=False),
+        *(Field(name, required=False, is_descriptive=True) for name in ("numeric_value", "exact_value", "unit")),
+        *(Field(name, "timestamp", required=False) for name in ("diagnosis_time", "record_time")),
     ),
     may_be_empty=True,
 )
 SPLITS = FileKind("MEDS splits", (_SUBJECT, Field("split")), unless=("code",), may_be_empty=True)
 CODES = FileKind("MEDS codes", (Field("code"), Field("parent_codes")), unless=("time",), may_be_empty=True)
 
+_RECORDS = pa.schema(
+    [(name, pa.string()) for name in ("meds_code", "kind", "system", "code", "unit")]
+    + [("part", pa.int32()), ("needs_value", pa.bool_())]
+)
 _UNKNOWN_SYSTEM = "a diagnosis in no known version of ICD"
 _USUAL_SPLITS = ("train", "tuning", "held_out")
 _FOLLOWED = {
@@ -82,6 +89,8 @@ def _read(build: Build, delivery: Delivery) -> None:
     _review_content(build, cohort, follow_up)
     build.sift("raw_people", query("extract/meds/raw_people"), n_in=build.rows("subjects"), unit="people")
     build.sift("raw_diagnoses", query("extract/meds/raw_diagnoses"), n_in=_count_others(build, n_events))
+    if n_records := build.rows("record_events"):
+        build.sift("raw_records", query("extract/meds/raw_records"), n_in=n_records)
     code_by_version(build, query("extract/prefixed_diagnoses"), cohort.icd9)
 
 
@@ -97,19 +106,20 @@ def _read_parents(build: Build, files: Sequence[Found]) -> None:
 
 
 def _read_shards(build: Build, shards: Sequence[Found]) -> int:
-    """Most events of a hospital's data set are measurements. Each shard is cut down to the rest as it is read."""
-    paths = [build.scratch / f"shard-{number}.parquet" for number in range(len(shards))]
+    """Each shard is cut down as it is read, to a file of `record_events` and one of all other `facts`."""
     total = 0
-    for found, path in zip(shards, paths, strict=True):
+    for number, found in enumerate(shards):
         build.progress(f"reading {found.file.name}")
-        total += build.reader.scan(found, partial(_reduce_shard, build, found, path))
-        for table in ("raw_people", "raw_diagnoses"):
+        total += build.reader.scan(found, partial(_reduce_shard, build, found, number))
+        for table in ("raw_people", "raw_diagnoses", "raw_records"):
             build.accounts[table].origins.append(str(found.file))
-    build.view("facts", f"FROM read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)")
+    for view in ("facts", "record_events"):
+        paths = ", ".join(path_literal(build.scratch / f"{view}-{number}.parquet") for number in range(len(shards)))
+        build.view(view, f"FROM read_parquet([{paths}], hive_partitioning = false)")
     return total
 
 
-def _reduce_shard(build: Build, found: Found, path: Path, file: Scan) -> int:
+def _reduce_shard(build: Build, found: Found, number: int, file: Scan) -> int:
     places = {field.name: place for place, field in found.columns.items()}
     for name, wanted in (("subject_id", "INT"), ("time", "TIMESTAMP"), ("code", "VARCHAR")):
         kind = file.types[places[name]]
@@ -125,7 +135,13 @@ def _reduce_shard(build: Build, found: Found, path: Path, file: Scan) -> int:
             cell = build.reader.local_day(found, field.name, file.relation, f"{cell}::TIMESTAMP", is_utc)
         columns.append(f"{cell}::{'DATE' if field.type == 'timestamp' else 'VARCHAR'} AS {field.name}")
     build.view("shard", f"SELECT {', '.join(columns)} FROM {file.relation}")
-    build.db.execute(f"COPY ({query('extract/meds/facts')}) TO {literal(path)} (FORMAT parquet)")
+    build.db.execute("CREATE OR REPLACE TABLE shard_codes AS SELECT DISTINCT code FROM shard")
+    build.db.execute(f"CREATE OR REPLACE TABLE meanings AS {query('extract/meds/meanings')}")
+    others = build.db.execute(query("extract/meds/other_codes")).fetchall()
+    known = [{"meds_code": code, **each._asdict()} for code, parent in others for each in records_of(code, parent)]
+    build.db.register("shard_records", pa.Table.from_pylist(known, _RECORDS))
+    for view, rows in (("facts", query("extract/meds/facts")), ("record_events", query("extract/meds/record_events"))):
+        build.db.execute(f"COPY ({rows}) TO {literal(build.scratch / f'{view}-{number}.parquet')} (FORMAT parquet)")
     return build.rows("shard")
 
 
@@ -167,7 +183,13 @@ def _review_content(build: Build, cohort: MedsCohort, follow_up: str) -> None:
 def _count_others(build: Build, n_events: int) -> int:
     """Count the events that are no ICD diagnosis. Return the rows that raw_diagnoses gets, one for each code."""
     n_diagnoses, n_codes, n_unknown, n_personal, n_other = build.db.execute(query("extract/meds/tally")).fetchall()[0]
-    dropped = {"a fact about the person": n_personal, "not an ICD diagnosis": n_other, _UNKNOWN_SYSTEM: n_unknown}
+    n_records = build.value("SELECT count(*) FROM record_events WHERE part = 1")
+    dropped = {
+        "a fact about the person": n_personal,
+        "a drug, procedure or measurement, read as such": n_records,
+        "another kind of event": n_other - n_records,
+        _UNKNOWN_SYSTEM: n_unknown,
+    }
     remedy = "Name their prefix in icd10_prefixes if they are ICD-10, or give each an ICD parent in codes.parquet."
     dropped = {reason: count for reason, count in dropped.items() if count}
     build.count("raw_diagnoses", "MEDS events", "rows", n_events, n_diagnoses, dropped, {_UNKNOWN_SYSTEM: remedy})

@@ -1,25 +1,4 @@
 -- The events of one shard that matter, and rows of kind `span` with what is needed of all the others.
-WITH codes AS MATERIALIZED (SELECT DISTINCT code FROM shard),
-
--- A local code counts as a diagnosis if codes.parquet gives it just one ICD code as a parent.
-inherited AS (
-    SELECT code, any_value(meaning) AS meaning
-    FROM (SELECT DISTINCT code, meaning_of(upper(parent)) AS meaning FROM parents SEMI JOIN codes USING (code))
-    WHERE meaning.kind ^@ 'icd' AND NOT regexp_matches(code, '(?i)procedure|history|//end$')
-    GROUP BY code
-    HAVING count(*) = 1
-),
-
-meanings AS MATERIALIZED (
-    SELECT code, meaning.kind AS kind, meaning.value AS value
-    FROM (
-        SELECT code, coalesce(meaning_of(upper(trim(code))), inherited.meaning, other_diagnosis(upper(code))) AS meaning
-        FROM codes
-        LEFT JOIN inherited USING (code)
-    )
-    WHERE meaning IS NOT NULL
-)
-
 SELECT
     subject_id,
     CASE WHEN kind = 'icd10' AND regexp_matches(icd_version, '^\D*9') THEN 'icd9' ELSE kind END AS kind,

@@ -37,3 +37,21 @@ SELECT
     shard
 FROM diagnoses
 JOIN subjects USING (person_id)
+
+UNION ALL BY NAME
+-- MEDS has values of 32 bits, which keep seven digits.
+SELECT
+    subject_id,
+    known_date::TIMESTAMP AS time,
+    concat_ws('//', prefix, system, code, CASE WHEN prefix = 'MEASUREMENT' THEN coalesce(unit, 'UNK') END) AS code,
+    value::FLOAT AS numeric_value,
+    nullif(value, value::FLOAT::VARCHAR::DOUBLE) AS exact_value,
+    unit,
+    date::TIMESTAMP AS record_time,
+    shard
+FROM (
+    SELECT *, 'DRUG' AS prefix FROM drugs
+    UNION ALL BY NAME SELECT *, 'PROCEDURE' AS prefix FROM procedures
+    UNION ALL BY NAME SELECT *, 'MEASUREMENT' AS prefix FROM measurements
+)
+JOIN subjects USING (person_id)

@@ -196,8 +196,28 @@ def test_meds_with_half_its_diagnoses_in_another_system_is_refused(tmp_path):
         meds(tmp_path, "ICD10CM/I10", "DIAGNOSIS//SNOMED//22298006")
 
 
-def test_the_real_meds_demo_keeps_nearly_all_its_diagnoses(tmp_path, shared_data):
-    build(study := study_of(tmp_path, {}, "meds", path=shared_data / "meds-mimic-demo"), select=["diagnoses"])
+def test_the_real_meds_demo_keeps_nearly_all_its_records(tmp_path, shared_data):
+    build(study := study_of(tmp_path, {}, "meds", path=shared_data / "meds-mimic-demo"), select=["attrition"])
     assert len(table(study, "raw_diagnoses")) == 4506
     assert len(table(study, "diagnoses")) >= 0.97 * 4506
     assert (len(table(study, "people")), table(study, "people")["death_date"].count()) == (100, 31)
+
+    events = pl.read_parquet(shared_data / "meds-mimic-demo/data/**/*.parquet", columns=["code", "numeric_value"])
+    raw = table(study, "raw_records")
+
+    def count(pattern):
+        return events["code"].str.contains(pattern).sum()
+
+    assert len(raw.filter(system="icd9")) + len(raw.filter(system="icd10")) == count("^PROCEDURE//ICD") == 722
+    assert len(raw.filter(kind="procedure")) == count("^(PROCEDURE//(ICD|START)|HCPCS)//")
+    assert len(raw.filter(code="Atorvastatin")) == count(
+        "^MEDICATION//(START//Atorvastatin|Atorvastatin//(Delayed )?Administered)$"
+    )
+    creatinine = events.filter(code="LAB//50912//mg/dL")["numeric_value"].drop_nulls()
+    assert raw.filter(code="50912")["value"].sum() == pytest.approx(creatinine.sum())
+    assert len(raw.filter(code="sbp")) == count("^Blood Pressure$")
+    for kind in ("drug", "procedure", "measurement"):
+        n_raw = len(raw.filter(kind=kind))
+        lost = dropped(study, f"{kind}s")
+        assert n_raw == len(table(study, f"{kind}s")) + sum(lost.values())
+        assert sum(lost.values()) - lost.get("a result that is no number", 0) < 0.05 * n_raw

@@ -22,10 +22,20 @@ for row in (*PEOPLE, *EVENTS):
 for row in PEOPLE[10:60]:
     row |= {"exit_date": date(2017, 1, 1), "centre": "Leeds//West", "bmi": "high", "lifestyle_date": date(2008, 1, 1)}
 EVENTS.append({"person_id": "007", "code": "A09", "date": date(2001, 1, 1), "known_date": date(2001, 2, 1)})
+RECORDS = [
+    {"kind": "drug", "system": "atc", "code": "C10AA05", "known_date": date(2001, 3, 1)},
+    {"kind": "drug", "code": "Sodium chloride 0.9%"},
+    {"kind": "procedure", "system": "my list", "code": "a//b"},
+    {"kind": "measurement", "code": "hdl", "value": 1.3},
+    {"kind": "measurement", "system": "loinc", "code": "8867-4", "value": 61.23456789012, "unit": "/min"},
+]
 
 
 def exported(folder, threads):
-    study = events_study(folder, PEOPLE, EVENTS, {"export_meds": True, "cutoffs": CUTOFF}, run={"threads": threads})
+    records = [{"person_id": "007", "date": date(2001, 1, 1), **record} for record in RECORDS]
+    study = events_study(
+        folder, PEOPLE, [*EVENTS, *records], {"export_meds": True, "cutoffs": CUTOFF}, run={"threads": threads}
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(meds_export, "_EVENTS_A_SHARD", 2000)
         build(study, select=["meds", "meds_labels"])
@@ -40,7 +50,7 @@ def study(tmp_path_factory):
 def assert_reads_back(study, root, folder):
     back = write_study(folder, {"back": {"source": "meds", "path": root}}, quality=ANY_COVERAGE)
     build(back, select=["first_occurrences"])
-    for name in ("people", "diagnoses", "first_occurrences"):
+    for name in ("people", "diagnoses", "first_occurrences", "drugs", "procedures", "measurements"):
         tables = (table(each, name).drop("given_split", strict=False) for each in (study, back))
         assert_frame_equal(*(rows.sort(pl.exclude("absences")) for rows in tables))
     return back
@@ -48,6 +58,7 @@ def assert_reads_back(study, root, folder):
 
 def test_the_export_reads_back_as_the_same_cohort(study, tmp_path):
     back = assert_reads_back(study, study.parent / "out/c/meds", tmp_path)
+    assert [len(table(back, name)) for name in ("drugs", "procedures", "measurements")] == [2, 1, 2]
     given = table(back, "people").join(table(study, "splits"), on="person_id")
     assert given["given_split"].to_list() == given["split"].to_list()
     assert set(given["split"]) == {"train", "validation"}

@@ -69,7 +69,12 @@ def test_a_data_set_in_the_spellings_of_several_etls(tmp_path):
     found = table(study, "first_occurrences").sort("date").select("code", pl.col("date").dt.year()).rows()
     years = (2002, 2003, 2005, 2010, 2012, 2013, 2014)
     assert found == list(zip(["I21", "I10", "W19", "E11", "J45", "K21", "M17"], years, strict=True))
-    assert dropped(study, "MEDS events") == {"a fact about the person": 7, "not an ICD diagnosis": 5}
+    assert dropped(study, "MEDS events") == {
+        "a fact about the person": 7,
+        "a drug, procedure or measurement, read as such": 3,
+        "another kind of event": 2,
+    }
+    assert table(study, "procedures").select("system", "code").rows() == [("icd10pcs", "B211YZZ")] * 2
     assert any("first event to their last" in note for note in manifest(study, "c/people")["notes"])
 
 
