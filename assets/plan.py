@@ -31,6 +31,11 @@ def check_cutoff(study: Study, cohort: str, cutoff: str) -> None:
     """For one that was typed at the command line or in the UI."""
     if cutoff == NO_CUTOFF:
         return
+    if study.cohorts[cohort].index:
+        raise InputError(
+            f"{study.file}: {cohort} is tested from each person's index date, so it can have no cut-off. For cut-offs, "
+            "add a second cohort with the same path and no index."
+        )
     if not study.cohorts[cohort].has_calendar:
         raise InputError(f"{study.file}: the dates of {cohort} are not calendar dates, so it can have no cut-off.")
     with suppress(ValueError):
@@ -69,7 +74,8 @@ class Plan:
         for cohort in study.cohorts:
             kept += self._add(cohort_steps(study, cohort))
             own, stored = study_cutoffs(study, cohort), set(self.store.stored_keys(cohort))
-            backfilled = {key.cutoff for key in stored if key.cutoff and study.cohorts[cohort].has_calendar}
+            can_backfill = study.cohorts[cohort].has_calendar and not study.cohorts[cohort].index
+            backfilled = {key.cutoff for key in stored if key.cutoff and can_backfill}
             for cutoff in sorted({*own, *backfilled, *(more_cutoffs or {}).get(cohort, ())}):
                 steps = self._add(cutoff_steps(study, cohort, cutoff))
                 reached = max((STAGES.index(s.stage) for s in steps if stored.intersection(s.keys)), default=-1)

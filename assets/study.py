@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from lifecourse.assets.codes.lists import CodeList
 from lifecourse.assets.settings.base import Settings, StudyPath, setting_name
-from lifecourse.assets.settings.cohort import Cohort
+from lifecourse.assets.settings.cohort import Cohort, Subgroup
 from lifecourse.assets.settings.comparators import ComparatorSettings
 from lifecourse.assets.settings.models import BehrtSettings, DelphiSettings
 from lifecourse.assets.settings.sections import (
@@ -26,6 +26,7 @@ from lifecourse.assets.settings.study_file import read_study_file
 
 # Taken by folders of the output, or by schemas and catalogues of the warehouse.
 _RESERVED_NAMES = {"report", "release", "warehouse", "system", "temp", "information_schema", "pg_catalog"}
+_DEFAULTS_WITH_INDEX = {"ages": (0, 150), "longitudinal_gap_months": 0, "horizon_years": (1, 5)}
 
 
 def _cohort_of_its_source(given: Any, info: ValidationInfo) -> Any:
@@ -42,6 +43,7 @@ class Study(Settings):
     output: StudyPath = Field("out", validate_default=True)
     cohorts: dict[str, Annotated[Cohort, BeforeValidator(_cohort_of_its_source)]] = Field(min_length=1)
     outcomes: dict[str, CodeList] = Field(default_factory=dict)
+    subgroups: dict[str, Subgroup] = Field(default_factory=dict)
     split: SplitSettings = SplitSettings()
     delphi: DelphiSettings = DelphiSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -66,6 +68,12 @@ class Study(Settings):
         """Of the file, when it was read."""
         return self._text
 
+    def evaluation_of(self, cohort: str) -> EvaluationSettings:
+        """The settings of a cohort's longitudinal test, which has other defaults with index dates."""
+        defaults = _DEFAULTS_WITH_INDEX if self.cohorts[cohort].index else {}
+        given = self.evaluation.model_fields_set
+        return self.evaluation.model_copy(update={key: value for key, value in defaults.items() if key not in given})
+
     @field_validator("cohorts")
     @classmethod
     def _usable_as_folders(cls, cohorts: dict[str, Cohort]) -> dict[str, Cohort]:
@@ -85,6 +93,33 @@ class Study(Settings):
             if re.fullmatch(r"[a-z][0-9][0-9a-z]|cxx|death|cvd|dementia|", name.strip().lower()):
                 raise ValueError(f'the name "{name}" is that of a code or a built-in outcome; choose another')
         return outcomes
+
+    @field_validator("subgroups")
+    @classmethod
+    def _named_and_defined(cls, subgroups: dict[str, Subgroup]) -> dict[str, Subgroup]:
+        for name, rules in subgroups.items():
+            if name.strip().lower() in ("all", "validation", "train", ""):
+                raise ValueError(f'the name "{name}" is taken; choose another')
+            if not rules.model_fields_set:
+                raise ValueError(f'"{name}" has no rule; give one, as in {{ having = "K76" }}')
+        return subgroups
+
+    @model_validator(mode="after")
+    def _one_split(self) -> Self:
+        resplits = any(variant.split_seed is not None for variant in self.delphi.variants)
+        for name, cohort in self.cohorts.items():
+            if resplits and (cohort.index or cohort.validation_centres):
+                raise ValueError(
+                    f"delphi.resplit would train on the people on whom {name} is tested; remove it, "
+                    "or that cohort's index and validation_centres"
+                )
+            lender = self.cohorts.get(re.split(r"[/\\]", (cohort.model or "").strip())[0])
+            if lender and lender.path == cohort.path and {*lender.validation_centres} != {*cohort.validation_centres}:
+                raise ValueError(
+                    f"{name} borrows a model that has learned from its validation people; give both cohorts the "
+                    "same validation_centres"
+                )
+        return self
 
     @model_validator(mode="after")
     def _behrt_names_cohorts(self) -> Self:

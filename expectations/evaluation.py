@@ -121,7 +121,7 @@ AUC_BANDS = Suite(
     ),
 )
 
-_POPULATION = Column("population", "VARCHAR", "validation or all", values=("validation", "all"))
+_POPULATION = Column("population", "VARCHAR", "validation, all, or the validation people of a subgroup by its name")
 _OUTCOME = Column("outcome", "VARCHAR", "A three-character code, death or a named outcome")
 _IN_WINDOW = (*_MODEL, _POPULATION, HORIZON, _OUTCOME)
 _WINDOW_KEY = tuple(column.name for column in _IN_WINDOW)
@@ -155,7 +155,7 @@ VERDICT = Column(
 
 LONGITUDINAL = Suite(
     "longitudinal",
-    "Each model's risks at the cut-off, against what happened in the outcome window.",
+    "Each model's risks at the cut-off or the index dates, against what happened in the outcome window.",
     (
         *_IN_WINDOW,
         Column("n_people", "BIGINT", "People with a score who are at risk when the window opens"),

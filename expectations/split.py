@@ -7,6 +7,7 @@ from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_
 
 SPLIT = Column("split", "VARCHAR", "train or validation", values=("train", "validation"))
 HORIZON = Column("horizon_years", "INTEGER", "Length of the outcome window")
+_PREDICTION_DATE = Column("prediction_date", "DATE", "The cut-off, or the person's index date")
 
 SPLITS = Suite(
     "splits",
@@ -14,8 +15,9 @@ SPLITS = Suite(
     (
         PERSON_ID,
         SPLIT,
-        Column("longitudinal", "BOOLEAN", "Followed, and within the study's ages, at the cut-off"),
+        Column("longitudinal", "BOOLEAN", "Followed, and within the study's ages, at the cut-off or index date"),
         Column("tuning", "BOOLEAN", "In the part of train that is held back for early stopping"),
+        replace(_PREDICTION_DATE, description="That date, for those in longitudinal", nullable=True),
     ),
     key=("person_id",),
     rules=(known_people("people"), Rule("tuning on validation people", "tuning AND split <> 'train'")),
@@ -102,8 +104,9 @@ WINDOWS = Suite(
         Column("sex", "VARCHAR", "female or male", values=("female", "male")),
         SPLIT,
         HORIZON,
-        Column("cutoff_age_days", "INTEGER", "Age at the cut-off"),
-        Column("gap_days", "INTEGER", "Days from the cut-off to the opening of the window"),
+        _PREDICTION_DATE,
+        Column("cutoff_age_days", "INTEGER", "Age on that date"),
+        Column("gap_days", "INTEGER", "Days from that date to the opening of the window"),
         Column("window_days", "INTEGER", "Length of the window"),
         *(
             Column(f"{name}_days", "INTEGER", f"Days seen by the {name} register, death aside; 0 if not followed")
@@ -138,6 +141,14 @@ LABELS = Suite(
     ),
     key=("person_id", "horizon_years", "outcome"),
     rules=(known_people("windows"), Rule("cases with no day", "label = 'case' AND coalesce(onset_day, 0) < 1")),
+)
+
+SUBGROUP_MEMBERS = Suite(
+    "subgroup_members",
+    "Who is in each of the study's own subgroups at the cut-off, or on their index date.",
+    (PERSON_ID, Column("subgroup", "VARCHAR", "Its name under [subgroups]")),
+    key=("person_id", "subgroup"),
+    rules=(known_people("splits"),),
 )
 
 CUTOFF_ATTRITION = replace(

@@ -1,7 +1,7 @@
 """The epidemiological baseline: Nelson-Aalen rates by sex and year of age, times a calendar level."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -198,6 +198,7 @@ class AgeSexModel:
     rate_per_day: NDArray[np.float32]  # (sexes, AGE_YEARS, outcomes), at the level of a forecast
     union_rate_per_day: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # each (sexes, AGE_YEARS)
     calendar: Calendar | None = None
+    union_levels: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)  # each (YEARS + 1,)
 
     @classmethod
     def from_tables(cls, rates: pa.Table, levels: pa.Table) -> Self:
@@ -212,13 +213,15 @@ class AgeSexModel:
         names = every.tolist()
         singles = {name: place for place, name in enumerate(names) if "+" not in name}
         unions = {name: per_day[..., place] for place, name in enumerate(names) if "+" in name}
-        calendar = None
-        levels = levels.filter(pc.is_in(levels["outcome"], pa.array(list(singles), pa.string())))
+        calendar, union_levels = None, {}
+        levels = levels.filter(pc.is_in(levels["outcome"], pa.array(names, pa.string())))
         if levels.num_rows:
             levels = levels.sort_by([("year_end", "ascending"), ("outcome", "ascending")])
-            calendar = Calendar.flat(len(singles), levels["year_end"][-1].value)
-            calendar.levels[:-1] = levels["level"].to_numpy().reshape(YEARS, -1)
-        return cls(tuple(singles), per_day.take(list(singles.values()), axis=2), unions, calendar)
+            by_year = np.ones((YEARS + 1, len(names)), dtype=np.float32)
+            by_year[:-1] = levels["level"].to_numpy().reshape(YEARS, -1)
+            calendar = Calendar(levels["year_end"][-1].value, by_year.take(list(singles.values()), axis=1))
+            union_levels = {name: by_year[:, names.index(name)] for name in unions}
+        return cls(tuple(singles), per_day.take(list(singles.values()), axis=2), unions, calendar, union_levels)
 
     def log_hazards(
         self,
@@ -240,29 +243,48 @@ class AgeSexModel:
         observed_days: NDArray[np.float32],
         targets: Sequence[Sequence[str]],
     ) -> NDArray[np.float32]:
-        """See RateModel. A window lies after the records, so it has the level of a forecast."""
+        """See RateModel. Each part of the window has the level of its calendar year, or that of a forecast."""
         rates = self.rate_per_day.reshape(len(SEXES) * AGE_YEARS, -1)
-        target_rate = target_sums(rates, self.outcomes, targets)
+        target_rate, death_rate = (target_sums(rates, self.outcomes, each) for each in (targets, [[DEATH]]))
+        levels = self.calendar.levels if self.calendar else np.ones((1, len(self.outcomes)), dtype=np.float32)
+        usual = rates.mean(axis=0, keepdims=True).clip(LOWEST_RATE)
+        columns = [*targets, [DEATH]]
+        level = target_sums(levels * usual, self.outcomes, columns)  # (years, targets and then death)
+        level /= target_sums(usual, self.outcomes, columns).clip(LOWEST_RATE)
         known = set(self.outcomes)
         for place, target in enumerate(targets):
             if (name := _union_name(known.intersection(target))) in self.union_rate_per_day:
                 target_rate[:, place] = self.union_rate_per_day[name].ravel()
-        leaving_rate = target_rate + target_sums(rates, self.outcomes, [[DEATH]]) * [DEATH not in t for t in targets]
-        share = target_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny)
+                level[:, place] = self.union_levels.get(name, 1)
+        competes = np.array([DEATH not in target for target in targets])
 
-        opens = age_days.astype(np.float64) + gap_days
         days_left = target_days(observed_days, targets)
         risk, still_free = np.zeros_like(days_left), np.ones_like(days_left)
-        year, days_to_birthday = np.floor(opens / DAYS_PER_YEAR), DAYS_PER_YEAR - opens % DAYS_PER_YEAR
-        while days_left.any():
-            row = histories.sex * AGE_YEARS + np.minimum(year, AGE_YEARS - 1).astype(np.int64)
-            days = np.minimum(days_left, days_to_birthday.astype(np.float32)[:, None])
-            leaving = still_free * -np.expm1(-leaving_rate[row] * days)
-            risk += leaving * share[row]
+        for middle_days, length_days in self._pieces(histories.birth_day, age_days.astype(np.float64) + gap_days):
+            if not days_left.any():
+                break
+            row = histories.sex * AGE_YEARS + _year(middle_days)
+            year = self.calendar.row(histories.birth_day + middle_days) if self.calendar else np.zeros_like(row)
+            own_rate = target_rate[row] * level[year, :-1]
+            leaving_rate = own_rate + death_rate[row] * level[year, -1:] * competes
+            days = np.minimum(days_left, length_days.astype(np.float32)[:, None])
+            leaving = still_free * -np.expm1(-leaving_rate * days)
+            risk += leaving * (own_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny))
             still_free -= leaving
             days_left -= days
-            year, days_to_birthday = year + 1, np.full(len(year), DAYS_PER_YEAR)
         return risk
+
+    def _pieces(self, birth_day: NDArray[np.float32], opens: NDArray[np.float64]) -> Iterator[tuple[NDArray, NDArray]]:
+        """Without end: the middle age and the length of each stretch in which the rates are constant."""
+        start, birthday = opens, (np.floor(opens / DAYS_PER_YEAR) + 1) * DAYS_PER_YEAR
+        last_age_days = (self.calendar.last_day if self.calendar else np.nan) - birth_day.astype(np.float64)
+        while True:
+            if (is_dated := start < last_age_days).any():
+                turn = np.where(is_dated, np.fmin(start + (last_age_days - start) % DAYS_PER_YEAR, birthday), start)
+                yield (start + turn) / 2, turn - start
+                start = turn
+            yield (start + birthday) / 2, birthday - start
+            start, birthday = birthday, birthday + DAYS_PER_YEAR
 
 
 def _year(age_days: NDArray[np.floating]) -> NDArray[np.int64]:

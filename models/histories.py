@@ -148,6 +148,12 @@ def keep_tokens(histories: Histories, is_kept: NDArray[np.bool_]) -> Histories:
     )
 
 
+def cut_at(histories: Histories, age_days: NDArray[np.float32]) -> Histories:
+    """The tokens and records that were known by and on each person's age."""
+    known = keep_tokens(histories, histories.known_age_days <= age_days[histories.person])
+    return replace(known, records=known.records and known.records.known_by(age_days))
+
+
 def with_tokens(
     histories: Histories, person: NDArray[np.integer], names: Sequence[str], token: NDArray, age_days: NDArray
 ) -> Histories:

@@ -19,6 +19,15 @@ CREATE MACRO has_hospital_codes(low, high) AS low < 'C' OR high = 'D' OR left(hi
 CREATE MACRO is_aged(birth_date, day, ages) AS
     day >= birth_date + to_years(ages[1]::INTEGER) AND day < birth_date + to_years(ages[2]::INTEGER);
 
+-- The first rule of eligibility, or of a subgroup, that a person does not meet on a day. `set_rules` gives the rules.
+CREATE MACRO unmet_rule(sex, birth_date, records_start_date, day, has_excluded, has_required) AS CASE
+    WHEN sex <> getvariable('sex') THEN 'sex'
+    WHEN NOT is_aged(birth_date, day, getvariable('rule_ages')::INTEGER[]) THEN 'age'
+    WHEN day - records_start_date < floor(getvariable('history_years')::DOUBLE * 365.25) THEN 'history too short'
+    WHEN has_excluded THEN 'has an excluded disease'
+    WHEN getvariable('needs_disease') AND has_required IS NOT true THEN 'lacks a required disease'
+END;
+
 CREATE MACRO age_in_days(birth_date, day) AS (day - birth_date)::INTEGER;
 
 -- A number in [0, 1) from the first 32 bits of the MD5, which any language can work out again.

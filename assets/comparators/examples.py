@@ -11,6 +11,7 @@ from lifecourse.assets.codes.lists import CodeRange, one_sex_ranges, ranges_tabl
 from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.assets.split.windows import window_settings
 from lifecourse.assets.study import Study
 from lifecourse.models.comparators.examples import NEITHER, Examples
 from lifecourse.models.histories import DEATH, SEXES
@@ -26,15 +27,16 @@ Definitions = Mapping[str, Sequence[CodeRange]]
 
 
 def example_inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
-    of_cutoff = (Key(cohort, table, cutoff) for table in ("follow_up", "at_risk"))
+    of_cutoff = (Key(cohort, table, cutoff) for table in ("splits", "follow_up", "at_risk"))
     return Key(cohort, "people"), Key(cohort, "diagnoses"), *of_cutoff
 
 
-def landmark_settings(study: Study) -> dict[str, object]:
+def landmark_settings(study: Study, cohort: str) -> dict[str, object]:
     return {
         "comparators.landmarks": _landmarks(study),
         "comparators.landmark_years": study.comparators.landmark_years,
         "evaluation.ages": study.evaluation.ages,
+        **window_settings(study, cohort),
         "outcomes": outcome_definitions(study),
     }
 
@@ -46,11 +48,13 @@ def outcome_definitions(study: Study) -> dict[str, tuple[CodeRange, ...]]:
 
 
 def landmark_examples(build: "Build", landmarks: int | None = None, outcomes: Definitions | None = None) -> Examples:
-    """The `train` people at dates before the cut-off, which the step must have. See `examples_from` for the tables."""
+    """The `train` people at their index dates, or at dates before the cut-off. See `examples_from` for the tables."""
     study = build.study
     build.set(landmarks=landmarks or _landmarks(study), landmark_years=study.comparators.landmark_years)
-    build.set(ages=list(study.evaluation.ages))
-    return examples_from(build, query("comparators/learned/landmark_starts"), outcomes or outcome_definitions(study))
+    build.set(ages=list(study.evaluation.ages), gap_days=0)
+    build.set(window_days=build.value("SELECT max(gap_days + window_days) FROM windows"))
+    starts = query("comparators/learned/index_starts" if build.cohort.index else "comparators/learned/landmark_starts")
+    return examples_from(build, starts, outcomes or outcome_definitions(study))
 
 
 def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Examples:

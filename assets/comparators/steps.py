@@ -9,8 +9,8 @@ from lifecourse.assets.study import Study
 
 
 def comparators(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
-    """None without calendar dates, since they are all judged in the longitudinal test."""
-    if not study.cohorts[cohort].has_calendar:
+    """None without calendar dates or an index, since they are all judged in the longitudinal test."""
+    if not study.cohorts[cohort].is_tested_in_windows:
         return []
     families = (clinical_comparators, learned_comparators, outside_comparators)
     return [comparator for family in families for comparator in family(study, cohort, cutoff)]

@@ -135,6 +135,8 @@ def _lent_cutoff(study: Study, cohort: str, lender: str, day: str) -> str:
         if settings.cutoffs:
             raise InputError(f'{place}: the cohort "{lender}" is trained at a cut-off. Write {choices}.')
         return NO_CUTOFF
+    if settings.index:
+        raise InputError(f'{place}: the cohort "{lender}" has index dates, and so no cut-off. Write {choices}.')
     if not settings.has_calendar:
         raise InputError(f'{place}: the cohort "{lender}" has no calendar dates, and so no cut-off. Write {choices}.')
     try:

@@ -58,6 +58,7 @@ class Caution(Enum):
         "A list has codes of four or more characters, and misses the diagnoses that are recorded with only three."
     )
     HORIZON_PAST_FOLLOW_UP = "A horizon has no longitudinal test, because its window closes after follow-up ends."
+    INDEX_IN_WASHOUT = "Some people's index date lies in a wash-out, so they are tested for death and for no disease."
     NOBODY_SEEN_TO_THE_END = (
         "For some outcomes nobody is seen to the end of the window, so they have no weighted AUC and no calibration."
     )

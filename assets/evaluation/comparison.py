@@ -158,8 +158,9 @@ def _add_comparator(results: ResultRows, outcome: _Outcome, scores: _Scores) -> 
         seen = outcome.window.observation(outcome.risk_set, people)
         measures = measure(score, counts, outcome.onset_day[people], seen, model.is_risk)
         if model.is_risk:
-            share_seen = outcome.seen_days[people] / outcome.window.window_days
-            measures.expect(risk_while_seen(score, share_seen)[counts].sum())
+            days = outcome.window.exposed_days[people][:, outcome.risk_set.registers].min(axis=1).astype(np.int32)
+            onset_day = outcome.onset_day[people][counts]
+            measures.expect(risk_while_seen(score, days, onset_day[onset_day > 0], seen)[counts].sum())
         results.add_measures(about, measures)
 
         at_risk = is_member & outcome.counts

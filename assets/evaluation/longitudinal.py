@@ -124,8 +124,9 @@ def _window_batches(build: "Build", horizon: int, n_targets: int) -> Iterator[Wi
 
 def explain_longitudinal(build: "Build") -> None:
     table = LONGITUDINAL.table
-    for note in build.manifest(build.step.key("windows")).notes:
-        build.note(table, note)
+    for made in ("windows", "subgroup_members"):
+        for note in build.manifest(build.step.key(made)).notes:
+            build.note(table, note)
     if not build.rows(table):
         if build.rows("windows"):
             build.note(
@@ -142,7 +143,9 @@ def explain_longitudinal(build: "Build") -> None:
                 f'"{name}" has codes of four or more characters. Its cases follow those codes, but the models predict '
                 "three-character categories: it is ranked by the risk of those, and has no expected cases.",
             )
-    if build.value(f"SELECT bool_or(n_cases > 0 AND observed_risk IS NULL) FROM {table} WHERE population = 'all'"):
+    build.set(everyone="validation" if build.cohort.index else "all")
+    unweighted = "n_cases > 0 AND observed_risk IS NULL AND population = getvariable('everyone')"
+    if build.value(f"SELECT bool_or({unweighted}) FROM {table}"):
         build.caution(
             table,
             Caution.NOBODY_SEEN_TO_THE_END,

@@ -10,7 +10,7 @@ from lifecourse.assets.evaluation.baseline import BASELINE_SUITES, build_baselin
 from lifecourse.assets.evaluation.comparison import build_comparison
 from lifecourse.assets.evaluation.longitudinal import build_longitudinal
 from lifecourse.assets.evaluation.scorers import scorers
-from lifecourse.assets.evaluation.window import WINDOW_SUITES
+from lifecourse.assets.evaluation.window import WINDOW_SUITES, WINDOW_TABLES
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.study import Study
 from lifecourse.expectations.evaluation import COMPARATOR_COVERAGE, PAIRED_AUC, of_one_model
@@ -33,12 +33,16 @@ def window_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     """Each model's longitudinal test, and the step that puts them and the comparators side by side."""
     step = partial(Step, cohort, cutoff, "evaluation")
     models, others = scorers(study, cohort, cutoff), comparators(study, cohort, cutoff)
-    outcomes = {"outcomes": named_outcomes(study), "compared": compared_outcomes(study)}
+    outcomes = {
+        "outcomes": named_outcomes(study),
+        "compared": compared_outcomes(study),
+        "has_index": study.cohorts[cohort].index is not None,
+    }
 
     def keys(*tables: str) -> tuple[Key, ...]:
         return tuple(Key(cohort, table, cutoff) for table in tables)
 
-    window = keys("windows", "labels")
+    window = keys(*WINDOW_TABLES)
     tests = [
         step(
             (*(of_one_model(suite, model.table) for suite in WINDOW_SUITES), model.predictions),

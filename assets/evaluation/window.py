@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
 
 WINDOW_SUITES = (LONGITUDINAL, LONGITUDINAL_TOTALS, CALIBRATION_DECILES, NET_BENEFIT)
+WINDOW_TABLES = ("windows", "labels", "subgroup_members")  # the inputs of a step that opens a window
 
 _CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
 
@@ -49,8 +50,13 @@ def open_window(build: "Build", horizon: int) -> Window:
 
 
 def populations(build: "Build", validation: str) -> dict[str, NDArray[np.bool_]]:
+    """A subgroup holds its validation people. With index dates nobody else is tested."""
     chosen = build.db.sql(f"SELECT {validation} FROM window_people ORDER BY place").to_arrow_table()[0].to_numpy()
-    return {"all": np.ones_like(chosen), "validation": chosen}
+    found = {"validation": chosen} if build.cohort.index else {"all": np.ones_like(chosen), "validation": chosen}
+    members = "SELECT subgroup, list(place) FROM subgroup_members JOIN window_people USING (person_id) GROUP BY 1"
+    for name, places in zip(*build.db.sql(f"{members} ORDER BY 1").to_arrow_table().columns, strict=True):
+        found[name.as_py()] = chosen & np.isin(np.arange(len(chosen)), places.values.to_numpy())
+    return found
 
 
 def categories_of(ranges: Sequence[CodeRange], more_codes: Iterable[str] = ()) -> list[str]:

@@ -1,4 +1,4 @@
-"""A cohort's rules of eligibility, which `sql/extract/people.sql` applies to the table `candidates`."""
+"""The rules of eligibility and of subgroups, which the macro `unmet_rule` applies."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,23 +6,18 @@ from lifecourse.assets.codes.lists import CodeRange, ranges_table
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.settings.cohort import Eligibility
+from lifecourse.assets.settings.cohort import Eligibility, Subgroup
 from lifecourse.sql import query
 
 
 def prepare_eligibility(build: Build) -> list[str]:
-    """Set what that query reads, and return the reason for dropping of each rule that is in use."""
+    """Set what `sql/extract/people.sql` reads, and return the reason for dropping of each rule that is in use."""
     rules = build.cohort.eligibility
     if not rules.on:
         _check_entry_as_day(build, rules)
-    build.set(day=rules.on, ages=rules.ages and list(rules.ages), sex=rules.sex, history_years=rules.min_history_years)
-    build.set(needs_disease=bool(rules.having))
-    lists = {name: ranges for name, ranges in (("without", rules.without), ("having", rules.having)) if ranges}
-    build.db.register("eligibility_ranges", ranges_table(lists))
-    # Without such a rule, the diagnoses need not be read for it.
-    build.view("earlier_diseases", query("extract/earlier_diseases") + ("" if lists else " LIMIT 0"))
-    named = {f"eligibility.{name}": ranges for name, ranges in lists.items()}
-    note_short_codes(build, "people", named, "(FROM coded_diagnoses WHERE drop_reason IS NULL)")
+    build.set(day=rules.on)
+    people = "(SELECT *, coalesce(getvariable('day')::DATE, entry_date) AS day FROM candidates WHERE fault IS NULL)"
+    set_rules(build, rules, "people", "eligibility", people, "(FROM coded_diagnoses WHERE drop_reason IS NULL)")
     in_use = {
         "eligibility: not followed on the day": rules.on,
         "eligibility: sex": rules.sex,
@@ -32,6 +27,18 @@ def prepare_eligibility(build: Build) -> list[str]:
         "eligibility: lacks a required disease": rules.having,
     }
     return [reason for reason, rule in in_use.items() if rule is not None]
+
+
+def set_rules(build: Build, rules: Subgroup, table: str, setting: str, people: str, diagnoses: str) -> None:
+    """Set the macro's variables, and make the view `earlier_diseases` of the `people`, each judged on their `day`."""
+    build.set(rule_ages=rules.ages and list(rules.ages), sex=rules.sex, history_years=rules.min_history_years)
+    build.set(needs_disease=bool(rules.having))
+    lists = {name: ranges for name, ranges in (("without", rules.without), ("having", rules.having)) if ranges}
+    build.db.register("eligibility_ranges", ranges_table(lists))
+    earlier = query("extract/earlier_diseases").format(people=people, diagnoses=diagnoses)
+    # Without such a rule, the diagnoses need not be read for it.
+    build.view("earlier_diseases", earlier + ("" if lists else " LIMIT 0"))
+    note_short_codes(build, table, {f"{setting}.{name}": ranges for name, ranges in lists.items()}, diagnoses)
 
 
 def _check_entry_as_day(build: Build, rules: Eligibility) -> None:

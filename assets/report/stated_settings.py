@@ -23,6 +23,9 @@ _NOT_METHOD = {
 def stated_settings(study: Study, cohort: str) -> dict[str, Any]:
     sections = {"cohort": study.cohorts[cohort], **{name: getattr(study, name) for name in _SECTIONS}}
     settings = {name: section.model_dump(exclude=_NOT_METHOD) for name, section in sections.items()}
+    settings["evaluation"] |= study.evaluation_of(cohort).model_dump(
+        include={"horizon_years", "longitudinal_gap_months"}
+    )
     settings["comparators"] = study.comparators.model_dump(
         include={*ClinicalSettings.model_fields, *LearnedSettings.model_fields, "outcomes"}
     )

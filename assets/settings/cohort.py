@@ -8,12 +8,12 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from lifecourse.assets.codes.disease_groups import Grouping
 from lifecourse.assets.codes.lists import CodeList
 from lifecourse.assets.files.kinds import DateOrder, DayOrigin, ReadOptions
-from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, parse_day
+from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, parse_day, setting_name
 
 SIMULATED_MARK = "SIMULATED.json"
 SYNTHETIC_MARK = "SYNTHETIC.json"
@@ -33,10 +33,9 @@ def check_time_zone(name: str) -> str:
     return name
 
 
-class Eligibility(Settings):
-    """Judged on one day, by what was known then: `on`, or else each person's entry."""
+class Subgroup(Settings):
+    """Rules that are judged on one day, by what was known then: the cut-off, or each person's index date."""
 
-    on: Day | None = None
     ages: tuple[int, int] | None = None
     sex: Literal["female", "male"] | None = None
     without: CodeList | None = None
@@ -44,6 +43,16 @@ class Eligibility(Settings):
     min_history_years: float | None = Field(None, ge=0, le=150)
 
     _ages = field_validator("ages")(check_age_range)
+
+
+class Eligibility(Subgroup):
+    """The same rules, judged `on` a day, or else at each person's entry."""
+
+    on: Day | None = None
+
+
+class FirstDiagnosis(Settings):
+    first: CodeList
 
 
 class ByNation(Settings):
@@ -83,12 +92,14 @@ class Cohort(Settings):
     usual_day_numbers: ClassVar[DayOrigin | None] = None
     # Settings that later steps apply, so that changing one does not read the extract again.
     after_reading: ClassVar[frozenset[str]] = frozenset(
-        {"cutoffs", "model", "export_meds", "washout_days", "assume_no"}
+        {"cutoffs", "index", "validation_centres", "model", "export_meds", "washout_days", "assume_no"}
     )
 
     source: str
     path: StudyPath
     cutoffs: Several[Day] = ()
+    index: Literal["entry", "washout_end"] | FirstDiagnosis | None = None
+    validation_centres: Several[str] = ()
     records_start: Day | None = None
     records_gaps: tuple[tuple[Day, Day], ...] = ()
     follow_up_end: Day | None = None
@@ -108,6 +119,25 @@ class Cohort(Settings):
     day_numbers: DayOrigin | None = None
     time_zone: Annotated[str, AfterValidator(check_time_zone)] | None = None
     id_digits: int | None = Field(None, ge=1, le=40)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _index_replaces_cutoffs(cls, given: Any) -> Any:
+        named = {setting_name(key): value for key, value in given.items()} if isinstance(given, dict) else {}
+        if "index" not in named:
+            return given
+        if named.get("cutoffs"):
+            raise ValueError("with index, each person has a date of their own; remove index or cutoffs")
+        return given if "cutoffs" in named else {**given, "cutoffs": ()}
+
+    @field_validator("index", mode="before")
+    @classmethod
+    def _one_kind_of_index(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, dict):
+            return FirstDiagnosis.model_validate(given, context=info.context)
+        if given not in ("entry", "washout_end"):
+            raise ValueError('write "entry", "washout_end", or some codes as in index = { first = ["K76"] }')
+        return given
 
     @field_validator("cutoffs")
     @classmethod
@@ -141,6 +171,11 @@ class Cohort(Settings):
         if self.register_ends.differ_by_nation and not self.has_nations:
             raise ValueError("only UK Biobank has nations; give each of register_ends one date")
         return self
+
+    @property
+    def is_tested_in_windows(self) -> bool:
+        """Whether it can have a longitudinal test, and so comparators."""
+        return self.has_calendar or self.index is not None
 
     @property
     def grouping(self) -> Grouping:

@@ -99,6 +99,7 @@ class Columns(Settings):
     death_end_date: _Names = ()
     lifestyle_date: _Names = ()
     centre: _Names = ()
+    split: _Names = ()
     bmi: _Names = ()
     smoking: _Names = ()
     alcohol: _Names = ()

@@ -16,6 +16,7 @@ from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.step import Folder, Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.assets.split.splits import assign_splits, split_settings
 from lifecourse.assets.study import Study
 from lifecourse.expectations.meds import dataset_measures, label_measures
 from lifecourse.expectations.suite import Measure
@@ -32,8 +33,7 @@ def export_steps(study: Study, cohort: str) -> list[Step]:
     if not study.cohorts[cohort].export_meds:
         return []
     inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", *RECORD_TABLES.values()))
-    settings = {"split.seed": study.split.seed, "split.validation_share": study.split.validation_share}
-    return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, settings)]
+    return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, split_settings(study, cohort))]
 
 
 def export_cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
@@ -76,10 +76,7 @@ def _write_dataset(build: Build) -> None:
     _write(build, meds.CodeMetadataSchema, query("split/meds_export/codes"), root / meds.code_metadata_filepath)
 
     # The same split as at every cut-off, but of everybody.
-    split = build.study.split
-    build.set(cutoff=date.max, seed=split.seed, validation_share=split.validation_share, ages=[0, 1])
-    build.view("followed", query("split/followed"))
-    build.view("all_splits", query("split/splits"))
+    assign_splits(build, date.max)
     _write(build, meds.SubjectSplitSchema, query("split/meds_export/splits"), root / meds.subject_splits_filepath)
 
     about = {
@@ -106,7 +103,7 @@ def _write_tasks(build: Build) -> None:
             task = re.sub(r"\W+", "_", f"{outcome.lower()[:60]}_{years}y")
             if task in tasks:
                 raise InputError(f"{build.study.file}: two outcomes would both be the MEDS task {task}. Rename one.")
-            build.set(cutoff=build.cutoff, outcome=outcome, horizon_years=years, registers=needed)
+            build.set(outcome=outcome, horizon_years=years, registers=needed)
             build.set(only_sex=sex_of_outcome(build.study, outcome))
             build.view("task", query("split/meds_export/labels"))
             kept = "SELECT * EXCLUDE (drop_reason) FROM task WHERE drop_reason IS NULL ORDER BY subject_id"

@@ -13,6 +13,8 @@ _OLDEST_YEARS = 120
 
 def write_follow_up(build: Build, washout_days: int | None) -> None:
     """Needs the views `observed` and `sequences`. With no `washout_days`, the data decide."""
+    # With index dates the records of the validation people hold the outcomes on which they are tested.
+    build.view("informants", "FROM observed" + " WHERE split = 'train'" * bool(build.cohort.index))
     at_entry = washout_days != 0 and build.value(query("split/records_start_at_entry"))
     build.set(records_start_at_entry=at_entry, edges=list(EDGES_DAYS), contact_days=_CONTACT_DAYS)
     build.db.execute(f"CREATE TABLE arrivals AS {query('split/arrivals')}")

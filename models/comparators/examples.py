@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import Histories, keep_tokens
+from lifecourse.models.histories import Histories, cut_at
 
 CASE, CONTROL, NEITHER = 1, 0, -1
 FEWEST_TO_TUNE = 5
@@ -26,11 +26,6 @@ class Examples:
 
     def excerpts(self, histories: Histories, rows: NDArray[np.integer]) -> Histories:
         return cut_at(histories.take(self.person[rows]), self.age_days[rows])
-
-
-def cut_at(histories: Histories, age_days: NDArray[np.float32]) -> Histories:
-    """The tokens that were known by each person's age."""
-    return keep_tokens(histories, histories.known_age_days <= age_days[histories.person])
 
 
 def can_tune(is_case: NDArray[np.bool_], is_tuning: NDArray[np.bool_]) -> bool:

@@ -20,6 +20,21 @@ def chance_still_seen(
     return np.concatenate([[1], np.cumprod(1 - lost / np.maximum(could_be_lost, 1))[:-1]])
 
 
+def days_seen_but_for_death(
+    seen_days: NDArray[np.integer], death_day: NDArray[np.integer], window_days: int
+) -> NDArray[np.integer]:
+    """Death hides when a person would have been lost. Those who die get the mean of the people still seen that day.
+
+    With the whole window instead, the people at highest risk would expect too many cases.
+    """
+    seen = Observation.of(seen_days, death_day, window_days)
+    chance = np.divide(1, seen.weight_on_day, out=np.zeros(window_days + 1), where=seen.weight_on_day > 0)
+    days_to_come = (chance[::-1].cumsum()[::-1] - chance) * seen.weight_on_day
+    dies = (death_day > 0) & (death_day <= seen_days)
+    mean_days = death_day + np.rint(days_to_come[death_day * dies]).astype(np.int32)
+    return np.where(dies, np.minimum(seen_days, mean_days), seen_days)
+
+
 @dataclass(frozen=True)
 class Observation:
     """How much of the window one register sees of each person, and the weights that make up for the rest."""

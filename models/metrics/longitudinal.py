@@ -1,4 +1,4 @@
-"""The longitudinal test: risks predicted at a cut-off, against what happens in a window after it.
+"""The longitudinal test: risks predicted at a cut-off or index date, against what happens in a window after it.
 
 People count for a target if their sex can have it, and they are followed and free of it when the window opens. Those
 who are seen for only part of the window, and are no case in that part, are censored: they add their risk while seen to
@@ -12,14 +12,15 @@ other, so memory holds neither people times targets nor a second run of the mode
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import SEXES, Histories, outcome_group
-from lifecourse.models.metrics.censoring import Observation
+from lifecourse.models.histories import SEXES, Histories, cut_at, outcome_group
+from lifecourse.models.metrics.censoring import Observation, days_seen_but_for_death
 from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.metrics.window_measures import Measures, measure
@@ -52,7 +53,7 @@ class Window:
 
     gap_days: int
     window_days: int
-    age_days: NDArray[np.float32]  # (people,): at the cut-off
+    age_days: NDArray[np.float32]  # (people,): at the prediction
     observed_days: NDArray[np.float32]  # (people, OUTCOME_GROUPS), death aside
     death_day: NDArray[np.int32]  # (people,): counted from 1, the first day of the window; 0 for those who live
     sex: NDArray[np.integer]  # (people,): a place in SEXES
@@ -60,6 +61,13 @@ class Window:
     def seen_days(self, risk_set: RiskSet) -> NDArray[np.int32]:
         """0 for the other sex."""
         return (self.observed_days[:, risk_set.registers].min(axis=1) * risk_set.sexes[self.sex]).astype(np.int32)
+
+    @cached_property
+    def exposed_days(self) -> NDArray[np.float32]:
+        """(people, OUTCOME_GROUPS): the days over which each person's risk adds to the expected cases."""
+        by_register = self.observed_days.astype(np.int32).T
+        days = [days_seen_but_for_death(seen_days, self.death_day, self.window_days) for seen_days in by_register]
+        return np.stack(days, axis=1, dtype=np.float32)
 
     def observation(self, risk_set: RiskSet, people: NDArray[np.integer] | slice) -> Observation:
         return Observation.of(self.seen_days(risk_set)[people], self.death_day[people], self.window_days)
@@ -184,7 +192,8 @@ def _risks(
     model: RateModel, window: Window, people: slice, histories: Histories, targets: Sequence[Sequence[str]]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Each (people, targets): the risk in the whole window, and in the part of it that is observed."""
-    age_days, observed_days = window.age_days[people], window.observed_days[people]
+    age_days, observed_days = window.age_days[people], window.exposed_days[people]
+    histories = cut_at(histories, age_days)
     whole_window = np.full_like(observed_days, window.window_days)
     risk = refuse_nan(model.window_risks(histories, age_days, window.gap_days, whole_window, targets))
     cut_short = np.flatnonzero(((observed_days > 0) & (observed_days < window.window_days)).any(axis=1))

@@ -70,9 +70,17 @@ def measure(
     return result
 
 
-def risk_while_seen(risk: NDArray[np.float64], share_seen: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For a model that gives only the risk in the whole window, whose hazard is then taken as constant."""
-    return 1 - (1 - risk) ** share_seen
+def risk_while_seen(
+    risk: NDArray[np.float64], days: NDArray[np.integer], onset_day: NDArray[np.integer], seen: Observation
+) -> NDArray[np.float64]:
+    """For a model that gives only the risk in the whole window. `onset_day` is that of each case.
+
+    That is spread over the window as the cases are, weighted for censoring, or evenly where those are few.
+    """
+    by_day = np.bincount(onset_day, minlength=len(seen.weight_on_day)) * seen.weight_on_day
+    if len(onset_day) < MIN_CALIBRATION_CASES or not seen.reaches_the_end:
+        by_day = np.append(0, np.ones(len(by_day) - 1))
+    return risk * (by_day.cumsum() / by_day.sum())[days]
 
 
 def _plain_ranks(cases: NDArray, controls: NDArray) -> dict[str, float]:

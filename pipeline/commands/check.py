@@ -65,7 +65,7 @@ def _check_cohort(study: Study, cohort: str) -> None:
         print(f"  Ignored ({why}): {listed(names, _MOST_LISTED)}")
     for gap in source_of(study, cohort).review(settings, delivery):
         print(f"  {gap}")
-    without = "none, so there is no longitudinal test"
+    without = "none, as each person has an index date" if settings.index else "none, so there is no longitudinal test"
     print(f"  Cut-offs: {', '.join(study_cutoffs(study, cohort)) if settings.cutoffs else without}")
     for remark in check_sample(study, cohort, source_of(study, cohort), delivery):
         print(f"  {remark}")

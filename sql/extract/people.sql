@@ -15,11 +15,6 @@ SELECT
             OR death_date <= day
             OR left_before(absences, day) IS NOT NULL
         ) THEN 'eligibility: not followed on the day'
-        WHEN sex <> getvariable('sex') THEN 'eligibility: sex'
-        WHEN NOT is_aged(birth_date, day, getvariable('ages')::INTEGER[]) THEN 'eligibility: age'
-        WHEN day - records_start_date < floor(getvariable('history_years')::DOUBLE * 365.25)
-            THEN 'eligibility: history too short'
-        WHEN has_excluded THEN 'eligibility: has an excluded disease'
-        WHEN getvariable('needs_disease') AND has_required IS NOT true THEN 'eligibility: lacks a required disease'
+        ELSE 'eligibility: ' || unmet_rule(sex, birth_date, records_start_date, day, has_excluded, has_required)
     END AS drop_reason
 FROM judged

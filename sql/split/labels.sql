@@ -48,8 +48,7 @@ SELECT
     CASE WHEN date <= open_date THEN 'prevalent' ELSE 'case' END AS label,
     CASE WHEN date > open_date THEN date - open_date END::INTEGER AS onset_day
 FROM onsets
-JOIN windows USING (person_id)
-JOIN spans USING (horizon_years)
+JOIN (SELECT *, prediction_date + gap_days AS open_date FROM windows) USING (person_id)
 WHERE date - open_date <= least(CASE WHEN needs_cancer THEN cancer_days END, CASE WHEN needs_hospital THEN hospital_days END)
 
 UNION ALL

@@ -7,6 +7,7 @@ WITH pieces AS (
 lengths AS (
     SELECT is_return, age_years, least(days_seen - contact_day, getvariable('edges')[-1]) AS days, count(*) AS n
     FROM contacts
+    SEMI JOIN informants USING (person_id)
     GROUP BY ALL
 ),
 
@@ -14,6 +15,7 @@ days AS (
     SELECT is_return, age_years, day - contact_day AS days, sum(n) AS cases, sum(n * n) AS squares
     FROM early_cases
     JOIN contacts USING (person_id, age_days)
+    SEMI JOIN informants USING (person_id)
     GROUP BY ALL
 )
 

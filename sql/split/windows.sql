@@ -1,13 +1,15 @@
 -- Death within the window is an outcome and no loss to follow-up, so it does not shorten the days seen.
--- Nobody is at risk of a disease who is in a wash-out when the window opens, or has been absent since the cut-off.
+-- Nobody is at risk of a disease who is in a wash-out when the window opens, or has been absent since the prediction.
 WITH tested AS (
     SELECT
         *,
+        prediction_date + gap_days AS open_date,
+        open_date + window_days AS close_date,
         least(exit_date, close_date, next_leave(absences, open_date)) AS last_seen_date,
         coalesce(death_date > open_date AND death_date <= last_seen_date, false) AS dies,
         CASE WHEN dies THEN close_date ELSE last_seen_date END AS end_date,
         age_in_days(birth_date, open_date) >= settled_age_days
-            AND coalesce(next_leave(absences, getvariable('cutoff')) >= open_date, true) AS is_settled
+            AND coalesce(next_leave(absences, prediction_date) >= open_date, true) AS is_settled
     FROM people
     JOIN splits USING (person_id)
     JOIN (
@@ -16,8 +18,8 @@ WITH tested AS (
             greatest(washout_end_age_days, list_max([a.washout_end_age_days FOR a IN absences])) AS settled_age_days
         FROM follow_up
     ) USING (person_id)
-    CROSS JOIN spans
-    WHERE longitudinal AND close_date <= data_end_date
+    CROSS JOIN (SELECT horizon_years, gap_days, window_days FROM spans WHERE NOT is_past_follow_up)
+    WHERE longitudinal AND split IN getvariable('tested_splits')
 )
 
 SELECT
@@ -25,9 +27,10 @@ SELECT
     sex,
     split,
     horizon_years,
-    age_in_days(birth_date, getvariable('cutoff')) AS cutoff_age_days,
-    (open_date - getvariable('cutoff'))::INTEGER AS gap_days,
-    (close_date - open_date)::INTEGER AS window_days,
+    prediction_date,
+    age_in_days(birth_date, prediction_date) AS cutoff_age_days,
+    gap_days,
+    window_days,
     if(is_settled, greatest(0, least(end_date, hospital_end_date) - open_date), 0)::INTEGER AS hospital_days,
     if(is_settled, greatest(0, least(end_date, cancer_end_date) - open_date), 0)::INTEGER AS cancer_days,
     greatest(0, least(end_date, death_end_date) - open_date)::INTEGER AS death_days,

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-AT_CUTOFF = "SELECT DISTINCT person_id, split, getvariable('cutoff')::DATE AS day FROM windows"
+# With index dates `windows` lacks the training people, on whom imputations are fitted.
+AT_CUTOFF = "SELECT person_id, split, prediction_date AS day FROM splits WHERE longitudinal"
 
 
 def ask_about(build: Build, people: str) -> None:

@@ -28,7 +28,7 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
         inputs=tuple(inputs),
         settings={
             **clinical_settings(study),
-            **landmark_settings(study),
+            **landmark_settings(study, cohort),
             "comparators.min_training_cases": study.comparators.min_training_cases,
         },
     )
@@ -52,7 +52,6 @@ def _score(build: Build) -> None:
     if not build.rows("windows"):
         skip(build, scores, "The clinical scores are skipped, because nobody is in the longitudinal test.")
         return
-    build.set(cutoff=build.cutoff)
 
     if indices := [score for score in scores if not score.answers]:
         from lifecourse.assets.comparators.clinical.comorbidity import write_indices

@@ -21,7 +21,7 @@ from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.histories import history_batches, read_histories
 from lifecourse.models.comparators.examples import CASE, Examples
-from lifecourse.models.histories import Histories
+from lifecourse.models.histories import Histories, cut_at
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
@@ -49,6 +49,7 @@ def build_from_history(names: Sequence[str], build: "Build") -> None:
         age_days = np.asarray(build.db.sql(ages).fetchnumpy()["age_days"], dtype=np.float32)
         for ids, batch in history_batches(build.db, "person_id IN (SELECT person_id FROM windows)"):
             their_age_days, age_days = np.split(age_days, [len(ids)])
+            batch = cut_at(batch, their_age_days)
             for name, model in models.items():
                 rows[name] += score_rows(ids, model(batch, their_age_days))
     lacking = [outcome for outcome in examples.outcomes if outcome not in outcomes]

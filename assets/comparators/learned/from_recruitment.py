@@ -109,7 +109,7 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     del recruits, measured, scores
 
     tested = "SELECT DISTINCT person_id, recruit, cutoff_age_days FROM windows JOIN recruits USING (person_id)"
-    build.db.execute(f"CREATE TABLE tested AS {tested}")
+    build.db.execute(f"CREATE TABLE tested AS {tested} WHERE assessment_date <= prediction_date")
     people = build.db.sql("FROM tested ORDER BY person_id").to_arrow_table()
     ids, age_days = people["person_id"].combine_chunks(), people["cutoff_age_days"].to_numpy().astype(np.float32)
     logits = delphi_logits(build, delphi, "tested", age_days, compared)

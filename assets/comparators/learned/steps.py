@@ -41,7 +41,7 @@ def _from_history(study: Study, cohort: str, cutoff: str, names: list[str]) -> l
         partial(build_from_history, names),
         inputs=_inputs(cohort, cutoff),
         settings={
-            **landmark_settings(study),
+            **landmark_settings(study, cohort),
             **_shared_settings(study),
             "delphi.preset": study.delphi.preset,
             "delphi.steps": study.delphi.steps,

@@ -26,7 +26,7 @@ _TRAIN = """
     SELECT person_id, is_case, age_days, start_date AS day
     FROM examples JOIN example_labels USING (example) WHERE outcome = getvariable('outcome')"""
 _ASKED = """
-    SELECT DISTINCT person_id, false AS is_case, cutoff_age_days AS age_days, getvariable('cutoff') AS day
+    SELECT DISTINCT person_id, false AS is_case, cutoff_age_days AS age_days, prediction_date AS day
     FROM windows"""
 
 

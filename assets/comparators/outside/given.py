@@ -36,7 +36,6 @@ _UNUSABLE = {
     "an id that is not in the extract": "Check that the predictions are for this extract, and that ids kept any zeros.",
     "no outcome, horizon or prediction time": "Fill those columns in every row.",
 }
-_TOO_LATE = "a prediction time after the cut-off"
 
 
 def prediction_files(given: GivenPredictions) -> dict[str, Path]:
@@ -72,16 +71,25 @@ def write_given(given: GivenPredictions, outcomes: Sequence[str], default_time: 
 
     defaults = [_defaults(build, given, outcomes, default_time, found) for found in files]
     columns = {"outcome": pa.string(), "horizon_years": pa.int64(), "prediction_time": pa.date32()}
-    defaults_table = pa.Table.from_pylist(defaults, pa.schema({**columns, "is_for_every_horizon": pa.bool_()}))
+    flags = dict.fromkeys(("is_for_every_horizon", "is_at_index"), pa.bool_())
+    defaults_table = pa.Table.from_pylist(defaults, pa.schema(columns | flags))
     build.db.register("defaults", defaults_table.append_column("file", pa.array(range(len(files)))))
     withdrawn_from(build.study, build.step.cohort or "").define_in(build.db)
-    build.set(cutoff=build.cutoff, outcomes=list(outcomes), subjects_a_shard=1)
+    build.set(cutoff=build.cutoff, outcomes=list(outcomes), subjects_a_shard=1, too_late=_too_late(build))
     subjects = query("split/meds_export/subjects")
     build.db.execute(f"CREATE TABLE judged AS {query('comparators/outside/given_rows').format(subjects=subjects)}")
 
     _refuse_wrong_scores(build, given)
     _account_for_rows(build, given, outcomes, n_rows)
     write_scores(build, table, query("comparators/outside/given_predictions"))
+
+
+def _day(build: Build) -> str:
+    return "the index date" if build.cohort.index else "the cut-off"
+
+
+def _too_late(build: Build) -> str:
+    return f"a prediction time after {_day(build)}"
 
 
 def _recognised(build: Build, file: TableFile) -> Found:
@@ -102,7 +110,7 @@ def _defaults(
     build: Build, given: GivenPredictions, outcomes: Sequence[str], default_time: date | None, found: Found
 ) -> dict[str, object]:
     """What stands in for the columns that a file lacks."""
-    path, horizons = PurePosixPath(found.file.name), build.study.evaluation.horizon_years
+    path, horizons = PurePosixPath(found.file.name), build.study.evaluation_of(build.step.cohort or "").horizon_years
     task = next(filter(None, map(_task, (path.name.split(".")[0], *reversed(path.parent.parts)))), None)
     of_task = {re.sub(r"\W+", "_", f"{outcome.lower()[:60]}_")[:-1]: outcome for outcome in outcomes}
     named = {"outcome": of_task.get(task[1], task[1]), "horizon_years": int(task[2])} if task else {}
@@ -119,13 +127,16 @@ def _defaults(
             defaults["is_for_every_horizon"] = True
         elif value := setting or named.get(column) or usual.get(column):
             defaults[column] = value
+        elif column == "prediction_time" and build.cohort.index:
+            defaults["is_at_index"] = True
         else:
             raise InputError(f"{found.file}: it has no column {column}. Add one, or give the setting {column}.")
-    if "prediction_time" in defaults and not given.prediction_time:
+    if defaults.keys() & {"prediction_time", "is_at_index"} and not given.prediction_time:
         build.caution(
             build.step.keys[0].table,
             Caution.COMPARATOR_WITHOUT_TIME,
-            f"{given.path.name} gives no prediction time, and is taken to use nothing known after {default_time}.",
+            f"{given.path.name} gives no prediction time, and is taken to use nothing known after "
+            f"{default_time or _day(build)}.",
         )
     return defaults
 
@@ -156,18 +167,19 @@ def _account_for_rows(build: Build, given: GivenPredictions, outcomes: Sequence[
         build.expect(table, Measure(f"rows with {reason}", dropped.get(reason, 0), allowed, n_rows, remedy))
 
     reasons = "; ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
-    is_for_later_cutoff = _TOO_LATE in dropped and any(day > (build.cutoff or day) for day in build.cohort.cutoffs)
-    if not n_used and not is_for_later_cutoff:
+    has_later_cutoff = any(day > (build.cutoff or day) for day in build.cohort.cutoffs)
+    if not n_used and not (has_later_cutoff and _too_late(build) in dropped):
+        at = f" at the cut-off {build.cutoff}" if build.cutoff else ""
         raise InputError(
-            f"{given.path}: none of its {n_rows:,} rows can be used at the cut-off {build.cutoff}: {reasons}. "
-            f"Give this cohort's ids, a prediction time on or before the cut-off, a horizon of [evaluation], and one "
+            f"{given.path}: none of its {n_rows:,} rows can be used{at}: {reasons}. "
+            f"Give this cohort's ids, a prediction time on or before {_day(build)}, a horizon of [evaluation], and one "
             f"of the outcomes {', '.join(outcomes)}; add codes to those with the setting outcomes under [comparators]."
         )
     if dropped:
         build.note(table, f"{name}: of {n_rows:,} rows, these are not used: {reasons}.")
-    if early := build.value("SELECT count(*) FROM judged WHERE drop_reason IS NULL AND day < getvariable('cutoff')"):
+    if early := build.value("SELECT count(*) FROM judged WHERE drop_reason IS NULL AND is_early"):
         build.caution(
             table,
             Caution.COMPARATOR_FROM_OLDER_RECORDS,
-            f"{name}: {early:,} predictions were made before the cut-off, from older records than Delphi's.",
+            f"{name}: {early:,} predictions were made before {_day(build)}, from older records than Delphi's.",
         )

@@ -47,7 +47,7 @@ def event_in_words(outcome: str, named: Mapping[str, Sequence[CodeRange]]) -> st
 def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Build) -> None:
     """`events` has each outcome in words. People who are described alike are asked about once."""
     table = build.step.keys[0].table
-    build.set(cutoff=build.cutoff, seed=settings.seed, n_people=settings.people or build.rows("windows"))
+    build.set(seed=settings.seed, n_people=settings.people or build.rows("windows"))
     if not build.rows("windows"):
         build.write(table, NO_ROWS)
         return

@@ -54,7 +54,7 @@ def _given(study: Study, cohort: str, cutoff: str, name: str, given: GivenPredic
             f"comparators.predictions.{name}": given.model_dump(exclude={"path", "cohort", "fitted_elsewhere"}),
             "outcomes": outcomes,
             "default prediction time": None if given.prediction_time else default_time,
-            "evaluation.horizon_years": study.evaluation.horizon_years,
+            "evaluation.horizon_years": study.evaluation_of(cohort).horizon_years,
             "quality.max_unusable_share": study.quality.max_unusable_share,
             **own.model_dump(
                 include={"ignore_columns", "encoding", "date_order", "day_numbers", "time_zone", "id_digits"}
@@ -92,7 +92,7 @@ def _autoprognosis(study: Study, cohort: str, cutoff: str, settings: AutoPrognos
         partial(write_autoprognosis, settings, outcomes),
         inputs=(*example_inputs(cohort, cutoff), Key(cohort, "covariates"), windows),
         settings={
-            **landmark_settings(study),
+            **landmark_settings(study, cohort),
             "comparators.landmarks": 1,
             "comparators.min_training_cases": study.comparators.min_training_cases,
             "comparators.autoprognosis": settings.model_dump(exclude={"python", "cohorts", "covariates"}),
@@ -113,8 +113,8 @@ def _refuse_taken_names(study: Study, cohort: str, cutoff: str) -> None:
 
 
 def _cohorts(study: Study, section: str, chosen: Sequence[str]) -> list[str]:
-    tested = [name for name, cohort in study.cohorts.items() if cohort.has_calendar]
-    return _chosen_from(tested, chosen, f"{study.file}: comparators.{section}", "cohort with calendar dates")
+    tested = [name for name, cohort in study.cohorts.items() if cohort.is_tested_in_windows]
+    return _chosen_from(tested, chosen, f"{study.file}: comparators.{section}", "cohort with a calendar or an index")
 
 
 def _cohort_of(study: Study, name: str, given: GivenPredictions) -> str:

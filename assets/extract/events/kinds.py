@@ -12,6 +12,10 @@ _DEAD = {
     "yes": ("1", "true", "t", "yes", "y", "dead", "died", "deceased"),
     "": ("0", "false", "f", "no", "n", "alive", "living", *_UNKNOWN),
 }
+_SPLITS = {
+    "train": ("train", "training", "development", "derivation", "tuning"),
+    "validation": ("validation", "valid", "val", "test", "held_out", "held out", "held-out", "holdout"),
+}
 DOUBTED = r".*(suspect|ruled.?out|refuted|excluded|error|deleted|cancel|negat|provisional|differential|family).*"
 
 
@@ -80,6 +84,14 @@ PEOPLE_FILE = FileKind(
             labelled=True,
             is_descriptive=True,
             hint="^(cent(re|er)|site)",
+        ),
+        Field(
+            "split",
+            "level",
+            required=False,
+            labelled=True,
+            levels=_spelt(_SPLITS),
+            remedy='It must be train or validation. To split by the ids instead, give ignore_columns = ["split"].',
         ),
         *map(_habit, ("bmi", "smoking", "alcohol")),
     ),

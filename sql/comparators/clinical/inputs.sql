@@ -22,7 +22,10 @@ WITH conditions AS (
 ),
 
 -- With no date, answers are taken as known once recruitment had closed.
-known AS (FROM covariates WHERE coalesce(assessment_date, DATE '2010-12-31') <= getvariable('cutoff'))
+known AS (
+    SELECT covariates.* FROM covariates JOIN asked USING (person_id)
+    WHERE coalesce(assessment_date, DATE '2010-12-31') <= day
+)
 
 SELECT
     person_id,

@@ -1,7 +1,7 @@
 -- What a language model is told of each person in its sample. Validation people are drawn first, since only
 -- they are new to the fitted models that it is compared with.
 WITH sample AS (
-    FROM (SELECT DISTINCT person_id, split FROM windows)
+    FROM (SELECT DISTINCT person_id, split, prediction_date, cutoff_age_days FROM windows)
     QUALIFY row_number() OVER (
         ORDER BY split <> 'validation', md5('prompts:' || getvariable('seed') || ':' || person_id)
     ) <= getvariable('n_people')
@@ -15,7 +15,8 @@ histories AS (
         max(split_part(token, '_', 2)) FILTER (starts_with(token, 'smoking_')) AS smoking,
         max(split_part(token, '_', 2)) FILTER (starts_with(token, 'alcohol_')) AS alcohol
     FROM sequences
-    SEMI JOIN sample USING (person_id)
+    JOIN sample USING (person_id)
+    WHERE known_age_days <= cutoff_age_days
     GROUP BY person_id
 )
 
@@ -23,7 +24,7 @@ SELECT
     person_id,
     concat_ws(
         '; ',
-        'age ' || date_sub('year', birth_date, getvariable('cutoff')),
+        'age ' || date_sub('year', birth_date, prediction_date),
         sex,
         'body mass index ' || replace(histories.bmi, 'mid', 'normal'),
         'smoking ' || amounts[histories.smoking],
@@ -32,4 +33,5 @@ SELECT
     ) AS description
 FROM histories
 JOIN people USING (person_id)
+JOIN sample USING (person_id)
 CROSS JOIN (SELECT MAP {'low': 'none or rare', 'mid': 'moderate', 'high': 'daily or heavy'} AS amounts)

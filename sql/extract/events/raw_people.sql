@@ -13,6 +13,7 @@ SELECT
         CASE WHEN year(exit_date) < 9999 THEN exit_date END AS exit_date,
         CASE WHEN year(death_date) < 9999 THEN death_date END AS death_date
     ),
+    split AS given_split,
     NULL AS drop_reason
 FROM dated_people
 LEFT JOIN spellings USING (centre)

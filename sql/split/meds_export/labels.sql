@@ -1,7 +1,7 @@
 -- One task. MEDS labels have no censoring time, so someone who was not seen through the window has no label.
 SELECT
     subject_id,
-    getvariable('cutoff')::TIMESTAMP AS prediction_time,
+    prediction_date::TIMESTAMP AS prediction_time,
     label IS NOT NULL AS boolean_value,
     CASE
         WHEN windows.sex <> getvariable('only_sex') THEN 'of a sex that cannot have the outcome'

@@ -169,9 +169,17 @@ def test_only_risks_are_calibrated(study, cohort):
         assert set(table(study, name).select(key).rows()) == set(enough.select(key).rows())
     assert "percent has" in " ".join(manifest(study, f"c/longitudinal/cutoff={CUTOFF}")["notes"])
     people = fates(study, cohort, "I10", "risk")
-    days = np.where(people["end"] == "lost", people["last_day"], WINDOW_DAYS)
-    expected = -np.expm1(np.log1p(-people["risk"].to_numpy()) * days / WINDOW_DAYS).sum()
-    assert row_of(study, "longitudinal", model="risk", population="all")["expected_cases"] == pytest.approx(expected)
+    cases, lost = people.filter("is_case"), people.filter(end="lost")
+    seen = np.array([cases.filter(pl.col("day") <= day)["weight"].sum() for day in range(WINDOW_DAYS + 1)])
+    # Whoever dies would have been seen for as long as those who were still there, on average.
+    staying = KaplanMeierFitter().fit(people["last_day"] - (people["end"] != "lost") / 2, people["end"] == "lost")
+    chance = staying.predict(np.arange(WINDOW_DAYS + 1) - 0.75).to_numpy()
+    died = people.filter(end="died")
+    days_if_alive = [round(day + chance[day + 1 :].sum() / chance[day]) for day in died["last_day"]]
+    partly = lost["risk"].to_numpy() @ seen[lost["last_day"]] + died["risk"].to_numpy() @ seen[days_if_alive]
+    expected = people.filter(end="stayed")["risk"].sum() + partly / seen[-1]
+    row = row_of(study, "longitudinal", model="risk", population="all")
+    assert row["expected_cases"] == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_notice_stays_with_the_results(study):

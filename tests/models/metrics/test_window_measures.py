@@ -11,10 +11,10 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 from lifecourse.models.metrics.calibration import brier_score, deciles, net_benefit, slope_and_intercept
-from lifecourse.models.metrics.censoring import Observation, chance_still_seen
+from lifecourse.models.metrics.censoring import Observation, chance_still_seen, days_seen_but_for_death
 from lifecourse.models.metrics.delong import paired_test
 from lifecourse.models.metrics.weighted import Weighted, auc_variance, discrimination
-from lifecourse.models.metrics.window_measures import measure
+from lifecourse.models.metrics.window_measures import measure, risk_while_seen
 
 DAYS = 1826
 
@@ -195,3 +195,22 @@ def test_weighted_intervals_cover_the_truth_when_over_half_are_censored():
         )
     assert found["n_censored"] > n / 2
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 2, abs=0.02)
+
+
+def test_true_risks_expect_the_deaths_that_are_seen_where_most_people_are_lost_early():
+    rng, days = np.random.default_rng(0), 1826
+    rate = rng.gamma(0.5, 0.8, 200_000) / days
+    dies_on, lost_on = np.ceil(rng.exponential(1 / rate)).clip(max=1e6).astype(int), rng.integers(1, 2400, len(rate))
+    dies = dies_on <= np.minimum(lost_on, days)
+    seen_days, death_day = np.where(dies, days, np.minimum(lost_on, days)), dies_on * dies
+
+    def expected_over_observed(over_days):
+        return -np.expm1(-rate * over_days).sum() / dies.sum()
+
+    exposed_days = days_seen_but_for_death(seen_days, death_day, days)
+    assert expected_over_observed(exposed_days) == pytest.approx(1, abs=0.015)
+    assert expected_over_observed(seen_days) > 1.05
+
+    seen = Observation.of(seen_days, death_day, days)
+    while_seen = risk_while_seen(-np.expm1(-rate * days), exposed_days, death_day[dies], seen)
+    assert while_seen.sum() / dies.sum() == pytest.approx(1, abs=0.015)
