@@ -80,12 +80,21 @@ def generate(
 
 
 @app.command()
-def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path(),
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="Start from the queries for cprd-aurum, sweden or nafld.")
+    ] = None,
+) -> None:
     """Write a commented study.toml, to be filled in."""
-    from lifecourse.commands.init import write_template
+    from lifecourse.commands.init import write_recipe, write_template
 
-    path = write_template(folder)
-    print(f"Wrote {path}. Give it the source and path of your extract, then: lifecourse check {path}")
+    if recipe:
+        path = write_recipe(folder, recipe)
+        print(f"Wrote {path} and its two queries. Give it the path of your extract, then: lifecourse check {path}")
+    else:
+        path = write_template(folder)
+        print(f"Wrote {path}. Give it the source and path of your extract, then: lifecourse check {path}")
 
 
 @app.command()

@@ -37,7 +37,7 @@ def check_drift(build: Build) -> None:
         if old is None:
             return
         # Other settings on the same files are the user's own doing.
-        if sorted(_delivered(old.recipe.files).values()) == sorted(files.values()):
+        if sorted(_delivered(old.recipe.files).values()) == sorted(_delivered(files).values()):
             return
         if not is_intact(store, key, old):
             build.caution(
@@ -80,5 +80,5 @@ def _old_records(build: Build) -> list[str]:
 
 
 def _delivered(files: dict[str, str]) -> dict[str, str]:
-    """The recipes of release 0.1.0 also name the lists of withdrawals."""
-    return {name: value for name, value in files.items() if not name.startswith("withdrawals (")}
+    """A query is the user's own, like a setting. The recipes of release 0.1.0 also name the lists of withdrawals."""
+    return {name: value for name, value in files.items() if not name.startswith(("query (", "withdrawals ("))}

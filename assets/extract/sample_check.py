@@ -39,7 +39,7 @@ def check_sample(study: Study, cohort: str, source: Source, delivery: Delivery) 
     with TemporaryDirectory() as scratch, closing(connect(Path(scratch), 1, study.run.memory_gb)) as db:
         reader = Reader(db, Path(scratch), study.cohorts[cohort].read_options, is_sampling=True)
         try:
-            remarks = list(_load(study, reader, source, delivery))
+            remarks = list(_load(study, reader, source, source.derived(study.cohorts[cohort], delivery, reader)))
             dates = query("extract/sampled_span").format(record_date=source.record_date, share=_LEAST_SHARE_BEFORE)
             span = _Span(*db.execute(dates).fetchall()[0]) if reader.has_seen_spread else _Span(None, None, None, None)
         except Exception as error:

@@ -1,6 +1,6 @@
 """What a source must provide for its extracts to end in `people` and `diagnoses`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from lifecourse.assets.engine.step import Step
 from lifecourse.assets.files.delivery import Delivery
 from lifecourse.assets.files.headers import Found
 from lifecourse.assets.files.kinds import FileKind
+from lifecourse.assets.files.reader import Reader
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import RAW_DIAGNOSES, RAW_PEOPLE
 from lifecourse.expectations.suite import Suite
@@ -33,6 +34,10 @@ class Source:
     unusable: Mapping[str, str] = field(default_factory=dict)
     # Files that are read though not recognised by their columns, by a name that survives a move.
     other_files: Callable[[Any], Mapping[str, Path]] = lambda cohort: {}
+    # Finds the extract's files, but for the given paths, where `kinds` alone do not.
+    survey: Callable[[Any, Collection[Path]], Delivery] | None = None
+    # For `check`: the files of these kinds, where the reader first has to make them of those that were delivered.
+    derived: Callable[[Any, Delivery, Reader], Delivery] = lambda cohort, delivery, reader: delivery
     # Where registers differ by nation: that of a row of `people`, in SQL.
     nation: str = "NULL"
     # For `check`: the files of which it reads a sample, and in SQL the day on which a row of theirs records care.

@@ -49,7 +49,10 @@ def side_files(study: Study, cohort: str) -> dict[str, Path]:
 def delivery_of(study: Study, cohort: str) -> Delivery:
     settings = study.cohorts[cohort]
     skip = (study.output, study.file, key_path(study), *settings.other_folders, *side_files(study, cohort).values())
-    return survey(settings.path, source_of(study, cohort).kinds(settings), settings.read_options, skip)
+    source = source_of(study, cohort)
+    if source.survey:
+        return source.survey(settings, skip)
+    return survey(settings.path, source.kinds(settings), settings.read_options, skip)
 
 
 def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> list[Step]:
@@ -57,7 +60,7 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
     source, settings = source_of(study, cohort), study.cohorts[cohort]
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
     # One healthy person is enough to predict for.
-    may_be_empty = ("raw_diagnoses", "diagnoses") if for_prediction and settings.source == "events" else ()
+    may_be_empty = ("raw_diagnoses", "diagnoses") if for_prediction and settings.source in ("events", "sql") else ()
     suites = (
         *_raw(source),
         PEOPLE,

@@ -3,7 +3,7 @@
 import os
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import lru_cache
@@ -30,6 +30,8 @@ _WORTH_TELLING = {
     OTHER_FORMAT: "for their ending",
     EMPTY: "as they are empty",
 }
+
+Recogniser = Callable[[TableFile, Sequence[FileKind], ReadOptions], list[Found]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,13 @@ class Delivery:
         return "".join(parts)
 
 
-def survey(folder: Path, kinds: Sequence[FileKind], options: ReadOptions, skip: Collection[Path] = ()) -> Delivery:
+def survey(
+    folder: Path,
+    kinds: Sequence[FileKind],
+    options: ReadOptions,
+    skip: Collection[Path] = (),
+    recogniser: Recogniser = recognise,
+) -> Delivery:
     """Reads headers only."""
     found: list[Found] = []
     ignored, strangers, incomplete = {}, [], {}
@@ -77,7 +85,8 @@ def survey(folder: Path, kinds: Sequence[FileKind], options: ReadOptions, skip: 
         else:
             try:
                 stat = file.path.stat()
-                known = _recognised(file, tuple(kinds), options, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+                version = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+                known = _recognised(recogniser, file, tuple(kinds), options, version)
                 found += known
                 strangers += [] if known else [file]
             except MissingColumnError as error:
@@ -101,9 +110,11 @@ def survey(folder: Path, kinds: Sequence[FileKind], options: ReadOptions, skip: 
 
 
 @lru_cache(maxsize=2 * MAX_FILES)
-def _recognised(file: TableFile, kinds: tuple[FileKind, ...], options: ReadOptions, version: object) -> list[Found]:
+def _recognised(
+    recogniser: Recogniser, file: TableFile, kinds: tuple[FileKind, ...], options: ReadOptions, version: object
+) -> list[Found]:
     """Every step asks whether the extract has changed, so each header is read once in a process."""
-    return recognise(file, kinds, options)
+    return recogniser(file, kinds, options)
 
 
 def _suggestion(files: Sequence[TableFile], kinds: Sequence[FileKind], options: ReadOptions) -> str:

@@ -69,8 +69,8 @@ def recognise(file: TableFile, kinds: Sequence[FileKind], options: ReadOptions) 
     return []
 
 
-def headers_of(file: TableFile, encoding: str) -> Iterator[Header]:
-    """Those that are possible, with two columns or more."""
+def headers_of(file: TableFile, encoding: str, least_columns: int = 2) -> Iterator[Header]:
+    """Those that are possible."""
     if file.format != "text":
         yield Header(binary_header(file))
         return
@@ -86,7 +86,7 @@ def headers_of(file: TableFile, encoding: str) -> Iterator[Header]:
     except InputError as error:
         fault = error
     # A fault below the header is told when the rows are read.
-    yield from (header for header in possible_headers(lines) if len(header.names) > 1 + header.has_row_names)
+    yield from (each for each in possible_headers(lines) if len(each.names) >= least_columns + each.has_row_names)
     if fault and len(lines) <= TITLE_LINES:
         raise fault
     if is_table and not "".join(lines).strip(" \t\r\n\x1a\ufeff"):

@@ -67,7 +67,7 @@ class Reader:
         self.dates = DateReader(options)
         # Whether a sample has had all the rows so far, or at least some from all over each file.
         self.has_seen_all = self.has_seen_spread = True
-        self._scratch, self._progress, self._is_sampling = scratch, progress, is_sampling
+        self.scratch, self.progress, self._is_sampling = scratch, progress, is_sampling
         self._scanner = Scanner(db, scratch, options.encoding)
         db.execute("CREATE TABLE people_in_doubt (person_id VARCHAR)")
 
@@ -96,8 +96,8 @@ class Reader:
         if self._is_sampling and len(files) > _FILES_SAMPLED:
             numbered, self.has_seen_all = evenly_spaced(numbered, _FILES_SAMPLED), False
         for number, found in numbered:
-            self._progress(f"reading {found.file.name}")
-            path = self._scratch / f"{view}-{number}.parquet"
+            self.progress(f"reading {found.file.name}")
+            path = self.scratch / f"{view}-{number}.parquet"
             copy = partial(write_typed_copy, self.db, found, self.options.id_digits, path)
             rows = self.scan(found, copy)
             if not rows and not found.kind.may_be_empty and self.has_seen_all:

@@ -18,7 +18,7 @@ from lifecourse.assets.files.similar_columns import Similar
 from lifecourse.sql import literal, scan_parquet
 
 # Trying for a large dictionary on a column of ids takes a third of the time of writing.
-_FORMAT = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
+QUICK_PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
 _DATE_LIKE = r".*(\d[-/. ]\w{1,9}[-/. ]\d\d|\d{4}[-/]\d|\d[-/]\d{4}|[a-z]{3}\W*\d{4}).*|-?\d{4,10}(\.0+)?"
 _CODE_LIKE = r"\W*d?[a-z]\d\d[\w.-]{0,6}(\W.*)?"
 
@@ -28,7 +28,7 @@ def write_typed_copy(db: duckdb.DuckDBPyConnection, found: Found, id_digits: int
 
     def copy(plain_days: Collection[int]) -> int:
         rows = _query(found, file, id_digits, plain_days)
-        return int(db.execute(f"COPY ({rows}) TO {literal(path)} ({_FORMAT})").fetchall()[0][0])
+        return int(db.execute(f"COPY ({rows}) TO {literal(path)} ({QUICK_PARQUET})").fetchall()[0][0])
 
     if days := [p for p, field in found.columns.items() if field.type == "date" and file.types[p] == "VARCHAR"]:
         with suppress(duckdb.ConversionException):
@@ -56,13 +56,13 @@ def _query(found: Found, file: Scan, id_digits: int | None, plain_days: Collecti
             # By way of text, a FLOAT's 5.1 does not become 5.0999999.
             cell, value, kept = f"finite({raw}{'::VARCHAR' * (kind == 'FLOAT')}::DOUBLE)", text, f"v{place}"
         else:
-            cell, value, kept = _as_text(raw, kind, field), _typed(text, field, id_digits), _kept(place, field)
+            cell, value, kept = as_text(raw, kind, field), _typed(text, field, id_digits), _kept(place, field)
         texts.append(f"{cell} AS {text}")
         values.append(f"{text}, {value} AS v{place}")
         columns.append(kept)
         is_filled.append(f"{cell} IS NOT NULL")
     for number, similar in enumerate(found.similar):
-        texts.append(f"{_as_text(f'c{similar.place}', file.types[similar.place], similar.field)} AS s{number}")
+        texts.append(f"{as_text(f'c{similar.place}', file.types[similar.place], similar.field)} AS s{number}")
         values.append(f"s{number}")
         columns.append(f"{_differs(found, similar, f's{number}')} AS differs{number}")
     # A cell that starts with a digit is filled, which settles nearly every row.
@@ -73,7 +73,7 @@ def _query(found: Found, file: Scan, id_digits: int | None, plain_days: Collecti
     return rows
 
 
-def _as_text(cell: str, kind: str, field: Field) -> str:
+def as_text(cell: str, kind: str, field: Field) -> str:
     if kind == "VARCHAR":
         return f"filled({cell})"
     if kind == "BLOB":

@@ -15,6 +15,7 @@ SOURCES = {
     "mimic": "MIMIC-IV",
     "meds": "MEDS data set",
     "events": "People and events",
+    "sql": "Queries over a register",
     "delphi-bin": "Delphi's binary files",
 }
 _LINEAR_INPUTS = {"polygenic": "polygenic scores", "biomarkers": "biomarkers", "health_rating": "health rating"}

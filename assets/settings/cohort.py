@@ -81,7 +81,6 @@ class RegisterEnds(Settings):
 class Cohort(Settings):
     """The class variables declare what a source has. Later stages ask these, and never the source's name."""
 
-    has_calendar: ClassVar[bool] = True  # where dates are shifted or nominal, a calendar cut-off means nothing
     has_nations: ClassVar[bool] = False
     has_covariates: ClassVar[bool] = False  # the table `covariates`, from recruitment
     has_admissions: ClassVar[bool] = False  # extraction writes `visits`, and a centre rests on all of a person's stays
@@ -97,6 +96,7 @@ class Cohort(Settings):
 
     source: str
     path: StudyPath
+    calendar: bool = True
     cutoffs: Several[Day] = ()
     index: Literal["entry", "washout_end"] | FirstDiagnosis | None = None
     validation_centres: Several[str] = ()
@@ -167,7 +167,12 @@ class Cohort(Settings):
         dated += ["register_ends"] * any(ends for _, ends in self.register_ends)
         dated += ["eligibility.on"] * bool(self.eligibility.on)
         if dated and not self.has_calendar:
-            raise ValueError(f"the dates of a {self.source} extract are not calendar dates; remove {', '.join(dated)}")
+            whose = (
+                "with calendar = false, the dates"
+                if "calendar" in self.model_fields_set
+                else f"the dates of a {self.source} extract"
+            )
+            raise ValueError(f"{whose} are not calendar dates; remove {', '.join(dated)}")
         if self.register_ends.differ_by_nation and not self.has_nations:
             raise ValueError("only UK Biobank has nations; give each of register_ends one date")
         return self
@@ -176,6 +181,11 @@ class Cohort(Settings):
     def is_tested_in_windows(self) -> bool:
         """Whether it can have a longitudinal test, and so comparators."""
         return self.has_calendar or self.index is not None
+
+    @property
+    def has_calendar(self) -> bool:
+        """Where dates are shifted or nominal, a cut-off means nothing, and nor does a trend over the years."""
+        return self.calendar
 
     @property
     def grouping(self) -> Grouping:

@@ -53,11 +53,11 @@ class DenmarkCohort(Cohort):
 
 
 class MimicCohort(Cohort):
-    has_calendar: ClassVar[bool] = False
     has_admissions: ClassVar[bool] = True
     trains_behrt_by_default: ClassVar[bool] = True
     after_reading: ClassVar[frozenset[str]] = Cohort.after_reading | {"groups"}
 
+    calendar: Literal[False] = False
     icd9: Literal["map", "drop"] = "map"
     groups: Literal["ccs", "ccsr"] = "ccs"
 
@@ -76,10 +76,10 @@ class MedsCohort(Cohort):
 
 
 class DelphiBinCohort(Cohort):
-    has_calendar: ClassVar[bool] = False
     has_given_split: ClassVar[bool] = True
     uses_authors_auc: ClassVar[bool] = True
 
+    calendar: Literal[False] = False
     end_age_years: float | None = Field(None, gt=0, le=150)
 
 
@@ -152,11 +152,17 @@ class EventsCohort(Cohort):
     values: Values = Values()
 
 
+class SqlCohort(EventsCohort):
+    people: StudyPath = Field("people.sql", validate_default=True)
+    events: StudyPath = Field("events.sql", validate_default=True)
+
+
 COHORT_TYPES: dict[str, type[Cohort]] = {
     "ukb": UkbCohort,
     "denmark": DenmarkCohort,
     "mimic": MimicCohort,
     "meds": MedsCohort,
     "events": EventsCohort,
+    "sql": SqlCohort,
     "delphi-bin": DelphiBinCohort,
 }

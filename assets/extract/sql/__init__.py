@@ -1,0 +1,1 @@
+"""Any register, in two queries over its files as they were delivered."""
