@@ -1,13 +1,18 @@
 PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
+# The tests start many processes, and each would compile whatever has changed.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test test-faults test-wheelhouse lint wheelhouse acknowledge-training
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[celery,llm,postgres,sites,dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[celery,llm,postgres,sites,dev]"
+	@# On all cores, and without the libraries' own tests. A few of their files are templates, and do not compile.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib assets expectations models pipeline sql || true
 	touch $@
 
 demo: install

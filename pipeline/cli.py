@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
-import atexit
-import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from lifecourse.commands.predict import predict
+from lifecourse.startup import tune_process
 
 # Typer 0.20, which Flower needs, would print `\[default: 0]` in plain help wherever rich is installed.
 typer.core.HAS_RICH = False
@@ -270,9 +269,7 @@ app.command()(predict)
 
 
 def main() -> None:
-    # The libraries make millions of lasting objects. Searching them for garbage takes seconds, most of all at the exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    tune_process()
     try:
         app(prog_name="lifecourse")
     except SystemExit as end:

@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 from pathlib import Path
@@ -6,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-gc.set_threshold(50_000)  # as the command line does
+from lifecourse.startup import tune_process
+
+tune_process()  # as the command line does
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
