@@ -233,6 +233,7 @@ CALIBRATION_DECILES = Suite(
         Column("n_people", "BIGINT", "People in it, the censored included"),
         Column("n_cases", "BIGINT", "Those who first have the outcome in the window"),
         *_RISKS,
+        *_measures(observed_low="Lower end of observed_risk's 95% interval", observed_high="Its upper end"),
     ),
     key=(*_WINDOW_KEY, "decile"),
     rules=(

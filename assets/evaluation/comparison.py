@@ -53,7 +53,7 @@ class _Model:
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class OutcomeInWindow:
     """What happened to everyone in one window."""
 
     about: Mapping[str, object]
@@ -87,8 +87,8 @@ def build_comparison(scorers: Sequence[Scorer], comparators: Sequence[Comparator
         window = open_window(build, horizon)
         people = {condition: populations(build, condition) for condition in {model.validation for model in models}}
         for name in sorted({name for pairs in covered.values() for years, name in pairs if years == horizon}):
-            outcome = _read_outcome(build, window, horizon, name)
-            scores = [_read_scores(build, m, people[m.validation]) for m in models if (horizon, name) in covered[m]]
+            outcome = read_outcome(build, window, horizon, name)
+            scores = [_scores_of(build, m, people[m.validation]) for m in models if (horizon, name) in covered[m]]
             for of_model in scores:
                 if of_model.model.is_comparator:
                     _add_comparator(results, outcome, of_model)
@@ -130,7 +130,7 @@ def _why_skipped(build: "Build", model: _Model, horizons: Sequence[int]) -> str:
     return " ".join(build.manifest(build.step.key(model.table)).notes) or "It gave no predictions."
 
 
-def _read_outcome(build: "Build", window: Window, horizon: int, name: str) -> _Outcome:
+def read_outcome(build: "Build", window: Window, horizon: int, name: str) -> OutcomeInWindow:
     build.set(outcome=name)
     ranges = named_outcomes(build.study).get(name)
     codes = categories_of(ranges, (codes.low[:3] for codes in ranges)) if ranges else [name]
@@ -138,17 +138,22 @@ def _read_outcome(build: "Build", window: Window, horizon: int, name: str) -> _O
     labelled = build.db.execute("FROM day_labels WHERE outcome = ?", [name]).fetchnumpy()
     onset_day = np.zeros_like(window.death_day)
     onset_day[labelled["place"]] = labelled["onset_day"]
-    return _Outcome(
+    return OutcomeInWindow(
         {"horizon_years": horizon, "outcome": name}, window, risk_set, window.seen_days(risk_set), onset_day
     )
 
 
-def _read_scores(build: "Build", model: _Model, people: Populations) -> _Scores:
-    rows = build.db.sql(query("evaluation/outcome_scores").format(predictions=identifier(model.table))).to_arrow_table()
+def read_scores(build: "Build", table: str) -> pa.Table:
+    """For the outcome last read, and each person of the window: `score`, or NaN and `why_missing`."""
+    return build.db.sql(query("evaluation/outcome_scores").format(predictions=identifier(table))).to_arrow_table()
+
+
+def _scores_of(build: "Build", model: _Model, people: Populations) -> _Scores:
+    rows = read_scores(build, model.table)
     return _Scores(model, people, rows["score"].to_numpy(), rows["why_missing"].combine_chunks().dictionary_encode())
 
 
-def _add_comparator(results: ResultRows, outcome: _Outcome, scores: _Scores) -> None:
+def _add_comparator(results: ResultRows, outcome: OutcomeInWindow, scores: _Scores) -> None:
     model, reasons = scores.model, [None, *scores.why_missing.dictionary.to_pylist()]
     reason = scores.why_missing.indices.fill_null(-1).to_numpy() + 1
     for population, is_member in scores.populations.items():
@@ -182,7 +187,7 @@ def _pairs(scores: Sequence[_Scores]) -> Iterator[tuple[_Scores, _Scores]]:
             yield from ((first, second) for second in scores if second.model.name == BASELINE)
 
 
-def _add_pair(results: ResultRows, outcome: _Outcome, first: _Scores, second: _Scores) -> None:
+def _add_pair(results: ResultRows, outcome: OutcomeInWindow, first: _Scores, second: _Scores) -> None:
     in_both = ~np.isnan(first.score) & ~np.isnan(second.score)
     for population, is_member in first.populations.items():
         # Models of different splits share only those validation people who are new to both.

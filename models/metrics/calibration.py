@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,14 +31,31 @@ def deciles(risks: NDArray[np.floating], cases: Weighted, controls: Weighted) ->
     is_filled = n_people > 0
     edges, ends, n_people = edges[is_filled], ends[is_filled], n_people[is_filled]
     of_cases, of_controls = (np.diff(group.not_above(edges), prepend=0) for group in (cases, controls))
-    known = of_cases + of_controls
+    known = np.where(of_cases + of_controls > 0, of_cases + of_controls, np.nan)
+    observed = of_cases / known
+    # How many people without weights would be as precise. The weights are taken as known.
+    case_squares, control_squares = (
+        np.bincount(edges.searchsorted(group.score), group.weight**2, len(edges)) for group in (cases, controls)
+    )
+    is_mixed = (of_cases > 0) & (of_controls > 0)
+    share = np.where(is_mixed, observed, 0.5)
+    n_alike = known**2 / (case_squares * (1 - share) / share + control_squares * share / (1 - share)).clip(1e-12)
+    low, high = (end.clip(0, 1) for end in wilson_interval(observed, n_alike))
     return {
         "decile": np.flatnonzero(is_filled) + 1,
         "n_people": n_people,
         "n_cases": np.diff(cases.score.searchsorted(edges, "right"), prepend=0),
         "predicted_risk": np.add.reduceat(ordered, ends - n_people, dtype=np.float64) / n_people,
-        "observed_risk": of_cases / np.where(known > 0, known, np.nan),
+        "observed_risk": observed,
+        "observed_low": low,
+        "observed_high": high,
     }
+
+
+def wilson_interval(share: Any, n_people: Any) -> tuple[Any, Any]:
+    """Wilson's 95% interval, of arrays or of Polars expressions."""
+    centre, margin = share * n_people + _Z**2 / 2, _Z * (share * (1 - share) * n_people + _Z**2 / 4) ** 0.5
+    return (centre - margin) / (n_people + _Z**2), (centre + margin) / (n_people + _Z**2)
 
 
 def net_benefit(cases: Weighted, controls: Weighted, thresholds: Sequence[float]) -> dict[str, NDArray]:

@@ -12,6 +12,7 @@ from functools import partial
 import polars as pl
 
 from lifecourse.expectations.suite import Suite
+from lifecourse.models.metrics.calibration import wilson_interval
 from lifecourse.models.metrics.expected_cases import ratio_interval
 
 _PRECISE_FROM = 25  # With fewer cases or controls, a third decimal of an AUC could show its denominator.
@@ -152,6 +153,11 @@ def _observed_risk(rounding: Rounding) -> pl.Expr:
     return (pl.col("n_cases") / pl.col("n_people") * weight).clip(0, 1)
 
 
+def _observed_end(side: int, rounding: Rounding) -> pl.Expr:
+    risk = _observed_risk(rounding)
+    return wilson_interval(risk, pl.col("n_cases") / risk)[side]
+
+
 def _brier_score(column: pl.Expr, rounding: Rounding) -> pl.Expr:
     shown, true = _observed_risk(rounding), exact("observed_risk")
     return (column * shown * (1 - shown) / (true * (1 - true))).round_sig_figs(3)
@@ -216,6 +222,10 @@ def precision(auc: str, *needs: str) -> Treatment:
 
 
 OBSERVED_RISK = recomputed("rounded cases over rounded people, times a rounded weight for censoring", _observed_risk)
+OBSERVED_INTERVAL = {
+    f"observed_{end}": recomputed("from observed_risk and n_cases, as shown", partial(_observed_end, side))
+    for side, end in enumerate(("low", "high"))
+}
 BRIER_SCORE = Treatment("Scaled to the recomputed observed_risk, to 3 significant digits", _brier_score)
 INTERCEPT = Treatment("Moved to fit the rounded counts, to 2 decimals", _intercept)
 P_VALUE = Treatment(

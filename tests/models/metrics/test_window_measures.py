@@ -214,3 +214,21 @@ def test_true_risks_expect_the_deaths_that_are_seen_where_most_people_are_lost_e
     seen = Observation.of(seen_days, death_day, days)
     while_seen = risk_while_seen(-np.expm1(-rate * days), exposed_days, death_day[dies], seen)
     assert while_seen.sum() / dies.sum() == pytest.approx(1, abs=0.015)
+
+
+def test_the_intervals_of_the_deciles_are_wilsons_and_cover_the_true_risks_under_censoring():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(150):
+        risk, lost_on = rng.uniform(0.05, 0.4, 3000), rng.integers(1, 3000, 3000)
+        onset_day = rng.integers(1, DAYS + 1, len(risk)) * (rng.random(len(risk)) < risk)
+        seen = Observation.of(lost_on.clip(max=DAYS), np.zeros_like(lost_on), DAYS)
+        found = measure(risk, risk > 0, onset_day * (onset_day <= lost_on), seen, True).deciles
+        covered += [
+            (found["observed_low"] < found["predicted_risk"]) & (found["predicted_risk"] < found["observed_high"])
+        ]
+    assert 0.93 < np.mean(covered) < 0.97
+
+    found = deciles(risk**4, *classes(rng.random(len(risk)) < risk**4, risk**4, np.ones(len(risk))))
+    low, high = sm.stats.proportion_confint(found["n_cases"], found["n_people"], method="wilson")
+    assert 0 in found["n_cases"]
+    assert [*found["observed_low"], *found["observed_high"]] == pytest.approx([*low, *high], abs=1e-9)
