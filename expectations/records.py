@@ -14,6 +14,10 @@ _DATES = (
 _UNIT = Column("unit", "VARCHAR", "The unit, as the extract gives it", nullable=True)
 _VALUE = Column("value", "DOUBLE", "The result, in that unit")
 _TOKEN = Column("token", "VARCHAR", "KIND:SYSTEM:CODE, at the level that models read, then [unit] if there is one")
+_CONVERSION = (
+    Column("value_factor", "DOUBLE", "What is read is value * value_factor + value_offset"),
+    Column("value_offset", "DOUBLE", "See value_factor"),
+)
 
 RAW_RECORDS = Suite(
     "raw_records",
@@ -69,12 +73,29 @@ RECORD_CODES = Suite(
         _CODE,
         _UNIT,
         _TOKEN,
-        Column("value_factor", "DOUBLE", "A model reads value * value_factor + value_offset, in the token's unit"),
-        Column("value_offset", "DOUBLE", "See value_factor"),
+        *_CONVERSION,
         Column("n_rows", "BIGINT", "Rows kept"),
         Column("n_impossible", "BIGINT", "Rows dropped for an impossible value, or a mark for a missing one"),
     ),
     key=("kind", "system", "code", "unit"),
+)
+
+COVARIATE_CODES = Suite(
+    "covariate_codes",
+    "The codes and units of the extract that give each covariate which the study names.",
+    (
+        Column("covariate", "VARCHAR", "Its name in the cohort's setting covariates"),
+        _KIND,
+        _SYSTEM,
+        _CODE,
+        _UNIT,
+        *_CONVERSION,
+        Column("low", "DOUBLE", "The least value that is read"),
+        Column("high", "DOUBLE", "The greatest"),
+        Column("days", "INTEGER", "For how long a drug counts as taken"),
+        Column("n_rows", "BIGINT", "Rows in the extract"),
+    ),
+    key=("covariate", "kind", "system", "code", "unit"),
 )
 
 INPUT_RECORDS = Suite(

@@ -44,10 +44,11 @@ _NEVER_NEGATIVE = {unit for unit in _SPELLINGS if re.fullmatch(r".?g/d?L|m?U/L|1
 
 
 class Conversion(NamedTuple):
-    """To a value in another unit: value * factor + offset."""
-
     factor: float = 1.0
     offset: float = 0.0
+
+    def of(self, value: float) -> float:
+        return value * self.factor + self.offset
 
 
 _TO_METRIC = {
@@ -66,10 +67,11 @@ class Quantity:
     high: float
     factors: Mapping[str, float | Conversion] = field(default_factory=dict)  # from other units
     codes: str = ""  # LOINC, NPU, Read v2 and OMOP concept ids, and the names that it goes by
+    usual: float | None = None  # where the median of any cohort, even of the very ill, is near it
 
     def conversion(self, unit: str | None) -> Conversion | None:
         """None for a unit that is not known for it, or for no unit where there is a choice."""
-        if unit == self.unit or (unit is None and not self.factors):
+        if unit == self.unit or (unit is None and all(factor == 1 for factor in self.factors.values())):
             return Conversion()
         found = self.factors.get(unit or "")
         return found if isinstance(found, Conversion | None) else Conversion(found)
@@ -84,27 +86,27 @@ QUANTITIES = {
     "sbp": Quantity("mmHg", 30, 350, {}, "8480-6 2469. 3004249 systolic systolicbp systolicbloodpressure"),
     "dbp": Quantity("mmHg", 5, 300, {}, "8462-4 246A. 3012888 diastolic diastolicbp diastolicbloodpressure"),
     "total_chol": Quantity(
-        "mmol/L", 0.3, 60, _CHOLESTEROL, "2093-3 14647-2 NPU01566 44P.. 3027114 chol cholesterol totalcholesterol"
+        "mmol/L", 0.3, 60, _CHOLESTEROL, "2093-3 14647-2 NPU01566 44P.. 3027114 chol cholesterol totalcholesterol", 5
     ),
-    "hdl": Quantity("mmol/L", 0.03, 10, _CHOLESTEROL, "2085-9 14646-4 NPU01567 44P5. 3007070 hdlc hdlcholesterol"),
+    "hdl": Quantity("mmol/L", 0.03, 10, _CHOLESTEROL, "2085-9 14646-4 NPU01567 44P5. 3007070 hdlc hdlcholesterol", 1.3),
     "ldl": Quantity(
-        "mmol/L", 0.01, 40, _CHOLESTEROL, "2089-1 13457-7 18262-6 22748-8 NPU01568 44P6. ldlc ldlcholesterol"
+        "mmol/L", 0.01, 40, _CHOLESTEROL, "2089-1 13457-7 18262-6 22748-8 NPU01568 44P6. ldlc ldlcholesterol", 3
     ),
-    "triglycerides": Quantity("mmol/L", 0.05, 200, {"mg/dL": 1 / 88.57}, "2571-8 14927-8 NPU04094 triglyceride"),
-    "glucose": Quantity("mmol/L", 0.1, 150, {"mg/dL": 1 / 18.016}, "2345-7 2339-0 14749-6"),
+    "triglycerides": Quantity("mmol/L", 0.05, 200, {"mg/dL": 1 / 88.57}, "2571-8 14927-8 NPU04094 triglyceride", 1.5),
+    "glucose": Quantity("mmol/L", 0.1, 150, {"mg/dL": 1 / 18.016}, "2345-7 2339-0 14749-6", 6),
     "hba1c": Quantity(
-        "mmol/mol", 2, 300, {"%": Conversion(10.929, -2.15 * 10.929)}, "4548-4 17856-6 59261-8 NPU27300 3004410 a1c"
+        "mmol/mol", 2, 300, {"%": Conversion(10.929, -2.15 * 10.929)}, "4548-4 17856-6 59261-8 NPU27300 3004410 a1c", 42
     ),
-    "creatinine": Quantity("umol/L", 4, 7000, {"mg/dL": 88.42}, "2160-0 14682-9 NPU04998 NPU18016 3016723"),
+    "creatinine": Quantity("umol/L", 4, 7000, {"mg/dL": 88.42}, "2160-0 14682-9 NPU04998 NPU18016 3016723", 80),
     "egfr": Quantity("mL/min/1.73m2", 0.5, 400, {"mL/min": 1}),
     "uacr": Quantity("mg/g", 0, 100_000, {"mg/mmol": 8.84}, "9318-7 14959-1"),
-    "haemoglobin": Quantity("g/dL", 1, 28, {"g/L": 0.1, "mmol/L": 1.611}, "718-7 hemoglobin"),
+    "haemoglobin": Quantity("g/dL", 1, 28, {"g/L": 0.1, "mmol/L": 1.611}, "718-7 hemoglobin", 13),
     "mcv": Quantity("fL", 30, 200, {}, "787-2"),
     "alp": Quantity("U/L", 0, 100_000, _ENZYME, "6768-6"),
     "alt": Quantity("U/L", 0, 100_000, _ENZYME, "1742-6"),
     "ggt": Quantity("U/L", 0, 100_000, _ENZYME, "2324-2"),
-    "total_protein": Quantity("g/L", 10, 200, {"g/dL": 10}, "2885-2"),
-    "albumin": Quantity("g/L", 3, 90, {"g/dL": 10}, "1751-7"),
+    "total_protein": Quantity("g/L", 10, 200, {"g/dL": 10}, "2885-2", 70),
+    "albumin": Quantity("g/L", 3, 90, {"g/dL": 10}, "1751-7", 40),
     "bilirubin": Quantity("umol/L", 0, 2000, {"mg/dL": 17.1}, "1975-2 14631-6"),
     "crp": Quantity("mg/L", 0, 1500, {"mg/dL": 10}, "1988-5 30522-7"),
 }
@@ -132,6 +134,10 @@ def tidy_unit(text: str | None) -> str | None:
     """One spelling for each unit, and None for none. An unknown one is left in small letters, with no blanks."""
     key = _key(text or "")
     return None if key in _NO_UNIT else _UNITS.get(key) or re.sub(r"[\s\[\]]", "", (text or "").lower())
+
+
+def is_known_unit(unit: str | None) -> bool:
+    return unit in _SPELLINGS
 
 
 def quantity_of(system: str, code: str) -> str | None:

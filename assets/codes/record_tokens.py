@@ -1,6 +1,7 @@
 """The coding systems of drugs, procedures and measurements, and the token that a model reads for each code."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 RECORD_TABLES = {"drug": "drugs", "procedure": "procedures", "measurement": "measurements"}
@@ -74,3 +75,18 @@ def record_token(kind: str, system: str, code: str, unit: str | None = None) -> 
     if system in (NO_SYSTEM, "name") and (_NAME.fullmatch(code) or " " in code):
         code = code.lower()
     return f"{kind}:{system}:{code}" + (f" [{unit}]" if unit else "")
+
+
+def is_named_by(text: str, kind: str, system: str, code: str) -> bool:
+    """Whether CODE or SYSTEM:CODE names a tidy code. A drug is also named by its group or its first words."""
+    wanted = _wanted_code(text, kind, system)
+    if system in (NO_SYSTEM, "name"):
+        return code.lower() == wanted.lower() or (kind == "drug" and code.lower().startswith(f"{wanted.lower()} "))
+    is_nested = kind == "drug" and system in _SYSTEMS and _SYSTEMS[system].level != ".*"
+    return code == wanted or (is_nested and len(wanted) > 1 and code.startswith(wanted.rstrip(".") or wanted))
+
+
+@cache
+def _wanted_code(text: str, kind: str, system: str) -> str:
+    given_system, _, code = text.partition(":")
+    return tidy_record_code(system, code if code and tidy_system(kind, given_system, code) == system else text)

@@ -15,7 +15,7 @@ _FROM_COVARIATES = ("ethnicity", "deprivation")
 def subgroup_tables(study: Study, cohort: str) -> list[str]:
     """The tables of the extraction that the study's groupings are read from."""
     wanted = study.evaluation.subgroups
-    reads_covariates = study.cohorts[cohort].has_covariates and any(name in wanted for name in _FROM_COVARIATES)
+    reads_covariates = study.cohorts[cohort].has_recruitment and any(name in wanted for name in _FROM_COVARIATES)
     return [
         table for table, is_read in (("covariates", reads_covariates), ("diagnoses", "source" in wanted)) if is_read
     ]

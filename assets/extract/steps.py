@@ -14,6 +14,7 @@ from lifecourse.assets.engine.rows import attrition_table
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.engine.withdrawn import key_path, withdrawals_version, withdrawn_from
 from lifecourse.assets.extract.cohort import WRONG_SEX, check_late_deaths, check_withdrawals, write_people_and_diagnoses
+from lifecourse.assets.extract.covariate_codes import covariate_code_steps
 from lifecourse.assets.extract.drift import check_drift
 from lifecourse.assets.extract.load import check_deaths_fit_diagnoses, check_people_in_doubt
 from lifecourse.assets.extract.records import write_records
@@ -107,7 +108,7 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
         inputs=tuple(key for step in counted for key in step.keys),
         reads_manifests=True,
     )
-    return [*counted, accounts]
+    return [*counted, accounts, *covariate_code_steps(study, cohort)]
 
 
 def _raw(source: Source) -> tuple[Suite, ...]:

@@ -14,6 +14,7 @@ from lifecourse.assets.codes.disease_groups import Grouping
 from lifecourse.assets.codes.lists import CodeList
 from lifecourse.assets.files.kinds import DateOrder, DayOrigin, ReadOptions
 from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, parse_day, setting_name
+from lifecourse.assets.settings.covariates import Covariates
 
 SIMULATED_MARK = "SIMULATED.json"
 SYNTHETIC_MARK = "SYNTHETIC.json"
@@ -82,7 +83,7 @@ class Cohort(Settings):
     """The class variables declare what a source has. Later stages ask these, and never the source's name."""
 
     has_nations: ClassVar[bool] = False
-    has_covariates: ClassVar[bool] = False  # the table `covariates`, from recruitment
+    has_recruitment: ClassVar[bool] = False  # a visit, whose answers are the table `covariates`
     has_admissions: ClassVar[bool] = False  # extraction writes `visits`, and a centre rests on all of a person's stays
     has_given_split: ClassVar[bool] = False  # which is kept, since a model that comes with the files was trained on it
     has_own_exit_dates: ClassVar[bool] = True  # otherwise `predict` ends follow-up on the day of the prediction
@@ -91,7 +92,7 @@ class Cohort(Settings):
     usual_day_numbers: ClassVar[DayOrigin | None] = None
     # Settings that later steps apply, so that changing one does not read the extract again.
     after_reading: ClassVar[frozenset[str]] = frozenset(
-        {"cutoffs", "index", "validation_centres", "model", "export_meds", "washout_days", "assume_no"}
+        {"cutoffs", "index", "validation_centres", "model", "export_meds", "washout_days", "assume_no", "covariates"}
     )
 
     source: str
@@ -110,6 +111,7 @@ class Cohort(Settings):
     withdrawals: Several[StudyPath] = ()
     model: str | None = None
     eligibility: Eligibility = Eligibility()
+    covariates: Covariates = Field(default_factory=dict)
     export_meds: bool = False
 
     ignore: Several[str] = ()

@@ -26,7 +26,7 @@ _Spellings = Several[
 
 class UkbCohort(Cohort):
     has_nations: ClassVar[bool] = True
-    has_covariates: ClassVar[bool] = True
+    has_recruitment: ClassVar[bool] = True
 
     cutoffs: Several[Day] = (date(2020, 6, 30),)
     diagnoses: Several[Origin] = Field((), min_length=1)  # by default, as `with_origins` says

@@ -1,4 +1,4 @@
-"""The seven scores: what each is compared on, and what it needs from UK Biobank."""
+"""The seven scores: what each is compared on, and what it needs."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -6,7 +6,7 @@ from importlib.resources import files
 from lifecourse.assets.settings.comparators import ClinicalSettings
 from lifecourse.models.histories import DEATH
 
-# The inputs that only an answer or a measurement gives, with their fields.
+# The inputs that only an answer or a measurement gives, with their fields in UK Biobank.
 FIELDS = {
     "ethnicity": "21000",
     "townsend": "22189 or 189",
@@ -23,6 +23,7 @@ FIELDS = {
     "total_chol": "30690",
     "hdl": "30760",
     "creatinine_umol_l": "30700",
+    "egfr": "30700",
     "hba1c_percent": "30750",
     "uacr_mg_g": "30500 and 30510",
     "bp_treated": "6177 and 6153",
@@ -30,6 +31,13 @@ FIELDS = {
     "corticosteroid": "20003",
     "atypical_antipsychotic": "20003",
     "erectile_dysfunction": "20002",
+}
+# Those that have another name in a cohort's setting `covariates`.
+COVARIATE_OF = {
+    "smoking_level": "cigarettes_per_day",
+    "creatinine_umol_l": "creatinine or egfr",
+    "hba1c_percent": "hba1c",
+    "uacr_mg_g": "uacr",
 }
 PREVENT_OPTIONS = {
     "base": (),

@@ -82,7 +82,7 @@ def _derived(filled: pl.DataFrame) -> pl.DataFrame:
         chol_hdl_ratio=pl.col("total_chol") / pl.col("hdl"),
         total_chol_mg_dl=pl.col("total_chol") * _CHOLESTEROL_MG_DL_PER_MMOL_L,
         hdl_mg_dl=pl.col("hdl") * _CHOLESTEROL_MG_DL_PER_MMOL_L,
-        egfr=pl.Series(egfr(filled)),
+        egfr=pl.coalesce(pl.Series(egfr(filled), nan_to_null=True), "egfr"),
         treated_hypertension=is_treated,
         diabetes_type2=pl.col("diabetes") & ~pl.col("diabetes_type1"),
         deprived=pl.col("townsend") > _MOST_DEPRIVED_FIFTH_TOWNSEND,

@@ -1,4 +1,4 @@
-"""The five risk scores that need UK Biobank's covariates, pooled over imputed copies."""
+"""The five risk scores that need covariates, pooled over imputed copies."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lifecourse.assets.comparators.clinical.catalogue import FIELDS, PREVENT_OPTIONS, Score
+from lifecourse.assets.comparators.clinical.catalogue import COVARIATE_OF, FIELDS, PREVENT_OPTIONS, Score
 from lifecourse.assets.comparators.clinical.impute import NOT_IMPUTED, answers_of, completed_copies, is_absent
 from lifecourse.assets.comparators.clinical.predictions import AT_CUTOFF, ask_about, skip, write_score
+from lifecourse.assets.comparators.covariates import define_known_covariates
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.settings.comparators import ClinicalSettings
@@ -29,24 +30,36 @@ def write_risks(build: Build, scores: Sequence[Score]) -> None:
             write_score(build, score, risks[score].with_columns(known["person_id"]))
             _note_assumptions(build, score, known)
         else:
-            listed = ", ".join(f"{name} (from {FIELDS[name]})" for name in _absent(score, known))
-            skip(build, [score], f"{score.title} is skipped, because the extract does not give {listed}.")
+            skip(build, [score], f"{score.title} is skipped, because {_lack(build, _absent(score, known))}.")
+
+
+def _lack(build: Build, names: Sequence[str]) -> str:
+    if build.cohort.has_recruitment:
+        return f"the extract does not give {', '.join(f'{name} (from {FIELDS[name]})' for name in names)}"
+    return f"the cohort's setting covariates gives nobody {', '.join(COVARIATE_OF.get(name, name) for name in names)}"
 
 
 def risks_at_recruitment(build: Build, scores: Sequence[Score]) -> dict[Score, NDArray[np.float64]]:
     """For each row of the table `recruits`, with NaN for no score. A score that lacks an input is left out."""
-    recruits = "SELECT person_id, if(is_train, 'train', 'validation') AS split, assessment_date AS day FROM recruits"
+    recruits = "SELECT person_id, if(is_train, 'train', 'validation') AS split, day FROM recruits"
     return {score: rows["score"].to_numpy() for score, rows in _risks(build, scores, _known(build, recruits)).items()}
 
 
 def _known(build: Build, people: str) -> pl.DataFrame:
     ask_about(build, people)
+    define_known_covariates(build)
     unused = set(PREVENT_OPTIONS["full"]) - set(PREVENT_OPTIONS[build.study.comparators.prevent_model])
     return build.db.sql(query("comparators/clinical/inputs")).pl().drop(unused)
 
 
+def _needed(score: Score, known: pl.DataFrame) -> list[str]:
+    """A laboratory's own eGFR serves where there is no creatinine."""
+    has_only_egfr = is_absent(known, "creatinine_umol_l") and not is_absent(known, "egfr")
+    return ["egfr" if name == "creatinine_umol_l" and has_only_egfr else name for name in score.answers]
+
+
 def _absent(score: Score, known: pl.DataFrame) -> list[str]:
-    return [name for name in score.answers if is_absent(known, name)]
+    return [name for name in _needed(score, known) if is_absent(known, name)]
 
 
 def _risks(build: Build, scores: Sequence[Score], known: pl.DataFrame) -> dict[Score, pl.DataFrame]:
@@ -85,7 +98,7 @@ def _apply(score: Score, inputs: pl.DataFrame, settings: ClinicalSettings) -> Sc
 
 def _note_assumptions(build: Build, score: Score, known: pl.DataFrame) -> None:
     settings = build.study.comparators
-    gaps = {name: answers_of(known, name).null_count() for name in score.answers if name not in NOT_IMPUTED}
+    gaps = {name: answers_of(known, name).null_count() for name in _needed(score, known) if name not in NOT_IMPUTED}
     if settings.imputations and any(gaps.values()):
         listed = ", ".join(f"{name} {count:,}" for name, count in gaps.items() if count)
         build.note(

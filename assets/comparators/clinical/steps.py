@@ -3,6 +3,7 @@
 from lifecourse.assets.comparators.clinical.catalogue import Score, chosen_scores
 from lifecourse.assets.comparators.clinical.predictions import skip
 from lifecourse.assets.comparators.comparator import Comparator
+from lifecourse.assets.comparators.covariates import NO_COVARIATES, covariate_inputs
 from lifecourse.assets.comparators.examples import example_inputs, landmark_settings
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.step import Key, Step
@@ -17,8 +18,8 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
     if not scores:
         return []
     inputs = [Key(cohort, "windows", cutoff), *example_inputs(cohort, cutoff)]
-    if study.cohorts[cohort].has_covariates and any(score.answers for score in scores):
-        inputs.append(Key(cohort, "covariates"))
+    if any(score.answers for score in scores):
+        inputs += covariate_inputs(study, cohort)
     step = Step(
         cohort,
         cutoff,
@@ -27,7 +28,7 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
         _score,
         inputs=tuple(inputs),
         settings={
-            **clinical_settings(study),
+            **clinical_settings(study, cohort),
             **landmark_settings(study, cohort),
             "comparators.min_training_cases": study.comparators.min_training_cases,
         },
@@ -37,9 +38,9 @@ def clinical_comparators(study: Study, cohort: str, cutoff: str) -> list[Compara
     ]
 
 
-def clinical_settings(study: Study) -> dict[str, object]:
+def clinical_settings(study: Study, cohort: str) -> dict[str, object]:
     settings = {f"comparators.{name}": getattr(study.comparators, name) for name in ClinicalSettings.model_fields}
-    return {**settings, "split.seed": study.split.seed}
+    return {**settings, "split.seed": study.split.seed, "covariates": study.cohorts[cohort].covariates}
 
 
 def _suite(score: Score) -> Suite:
@@ -59,10 +60,10 @@ def _score(build: Build) -> None:
         write_indices(build, indices)
 
     risks = [score for score in scores if score.answers]
-    if risks and build.cohort.has_covariates:
+    if risks and covariate_inputs(build.study, build.step.cohort or ""):
         from lifecourse.assets.comparators.clinical.risks import write_risks
 
         write_risks(build, risks)
     else:
         titles = ", ".join(score.title for score in risks)
-        skip(build, risks, f"Skipped, because only a UK Biobank cohort has the covariates: {titles}.")
+        skip(build, risks, f"Skipped, because {NO_COVARIATES}: {titles}.")

@@ -1,4 +1,7 @@
-"""The linear models: fitted on the years after recruitment, judged there, and carried forward to the cut-off."""
+"""The linear models: fitted on the years after recruitment, judged there, and applied again at the cut-off.
+
+A cohort with no visit of recruitment starts from its index dates, or else `recruitment_years` before the cut-off.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,15 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from lifecourse.assets.comparators.covariates import NO_COVARIATES
 from lifecourse.assets.comparators.examples import examples_from, outcome_definitions
 from lifecourse.assets.comparators.learned import recruitment_auc
 from lifecourse.assets.comparators.learned.delphi_logits import delphi_logits
 from lifecourse.assets.comparators.learned.measurements import (
-    MOST_MISSING_SHARE,
     WHAT_A_GROUP_NEEDS,
     Floats,
     Measurements,
     list_recruits,
+    most_missing_share,
     read_measurements,
 )
 from lifecourse.assets.comparators.learned.own_horizon import risk_score_rows
@@ -29,6 +33,7 @@ from lifecourse.assets.comparators.predictions import (
     write_predictions,
 )
 from lifecourse.assets.delphi.sources import ModelSource
+from lifecourse.assets.settings.cohort import Cohort
 from lifecourse.models.comparators.examples import NEITHER, Examples
 from lifecourse.models.histories import DAYS_PER_YEAR
 from lifecourse.sql import query
@@ -45,6 +50,7 @@ LINEAR_MODELS = {
     LINEAR_ALL: ("age_sex", "delphi", *_MEASURED),
 }
 _INPUTS = {**LINEAR_MODELS, "liver": ("liver",)}
+_IN_ANY_COHORT = {"age_sex", "delphi", "biomarkers"}
 _PENALISED = ("polygenic", "biomarkers", "liver")
 
 Models = dict[tuple[str, str], "Linear"]  # by name and outcome
@@ -71,15 +77,20 @@ class _People:
         return model.scores(np.hstack(self.parts(name, outcome)))
 
 
+def linear_models(cohort: Cohort) -> list[str]:
+    """Polygenic scores and a health rating come only from a visit of recruitment."""
+    return [name for name, groups in LINEAR_MODELS.items() if cohort.has_recruitment or {*groups} <= _IN_ANY_COHORT]
+
+
 def skip_without_covariates(build: "Build") -> None:
-    _skip_all(build, [LINEAR_ALL], "the linear models and markers need covariates, which only UK Biobank has")
+    _skip_all(build, [LINEAR_ALL], NO_COVARIATES)
 
 
 def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     settings, compared = build.study.comparators, outcome_definitions(build.study)
     outcomes = {**MARKER_OUTCOMES, **compared}
-    list_recruits(build)
     build.set(recruitment_years=settings.recruitment_years)
+    list_recruits(build)
     examples = examples_from(build, query("comparators/learned/recruitment_starts"), outcomes)
     rows = build.db.sql("SELECT recruit, is_train FROM examples JOIN recruits USING (person_id) ORDER BY example")
     recruit, is_train = (np.asarray(column) for column in rows.fetchnumpy().values())
@@ -87,7 +98,7 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     windows = f"the {settings.recruitment_years}-year windows from recruitment that close"
     if not learnable:
         too_few = f"the training people have under {settings.min_training_cases} cases or controls in {windows}"
-        _skip_all(build, list(LINEAR_MODELS), f"{too_few} by the cut-off")
+        _skip_all(build, linear_models(build.cohort), f"{too_few} by the cut-off")
         return
 
     delphi, measurements = source.open(build), read_measurements(build)
@@ -108,14 +119,12 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     note_too_few(build, TABLE, "Fitting", [outcome for outcome in outcomes if outcome not in learnable], windows)
     del recruits, measured, scores
 
-    tested = "SELECT DISTINCT person_id, recruit, cutoff_age_days FROM windows JOIN recruits USING (person_id)"
-    build.db.execute(f"CREATE TABLE tested AS {tested} WHERE assessment_date <= prediction_date")
     people = build.db.sql("FROM tested ORDER BY person_id").to_arrow_table()
-    ids, age_days = people["person_id"].combine_chunks(), people["cutoff_age_days"].to_numpy().astype(np.float32)
+    ids, age_days = people["person_id"].combine_chunks(), people["age_days"].to_numpy().astype(np.float32)
     logits = delphi_logits(build, delphi, "tested", age_days, compared)
     at_cutoff = _People.at(measurements, people["recruit"].to_numpy(), age_days, logits)
-    for name in LINEAR_MODELS:
-        if reason := _lacking_input(name, at_cutoff) or (None if len(ids) else NO_WINDOW):
+    for name in linear_models(build.cohort):
+        if reason := _lacking_input(build, name, at_cutoff) or (None if len(ids) else NO_WINDOW):
             skip(build, name, reason)
             continue
         own = {o: at_cutoff.scores(models[name, o], name, o) for o in compared if (name, o) in models}
@@ -135,8 +144,9 @@ def _fit(
     from lifecourse.models.comparators.linear import fit_linear
 
     models = {}
-    for name, groups in _INPUTS.items():
-        if reason := _lacking_input(name, people):
+    for name in (*linear_models(build.cohort), "liver"):
+        groups = _INPUTS[name]
+        if reason := _lacking_input(build, name, people):
             build.note(TABLE, f"{name} is skipped: {reason}.")
             continue
         with threadpool_limits(build.threads):
@@ -154,10 +164,12 @@ def _fit(
     return models
 
 
-def _lacking_input(name: str, people: _People) -> str | None:
+def _lacking_input(build: "Build", name: str, people: _People) -> str | None:
     for group in _INPUTS[name]:
         if group in WHAT_A_GROUP_NEEDS and group not in people.groups:
-            return f"it needs {WHAT_A_GROUP_NEEDS[group]} for {1 - MOST_MISSING_SHARE:.0%} of the training people"
+            return (
+                f"it needs {WHAT_A_GROUP_NEEDS[group]} for {1 - most_missing_share(build):.0%} of the training people"
+            )
     return None
 
 

@@ -1,4 +1,4 @@
-"""What was measured at recruitment, as the groups of inputs of the linear models."""
+"""What was known at recruitment and at the cut-off, as the groups of inputs of the linear models."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from lifecourse.assets.comparators.covariates import define_known_covariates
 from lifecourse.expectations.ukb import POLYGENIC_COLUMNS
 from lifecourse.models.imputation import imputations
 from lifecourse.sql import query
@@ -23,10 +24,9 @@ BIOMARKERS = (
     *LIVER_TESTS,
     *("hba1c_mmol_mol", "haemoglobin_g_dl", "mcv_fl", "total_chol_mmol_l", "hdl_mmol_l", "ldl_mmol_l"),
     *("creatinine_umol_l", "urine_albumin_mg_l", "urine_creatinine_umol_l", "bmi_kg_m2", "height_cm", "sbp_mmhg"),
+    *("dbp_mmhg", "triglycerides_mmol_l", "crp_mg_l", "egfr", "uacr_mg_g"),
 )
 RATINGS = ("excellent", "good", "fair", "poor")
-# Shmatko et al. drop a biomarker that over 100,000 of about 500,000 people lack.
-MOST_MISSING_SHARE = 0.2
 N_IMPUTATIONS = 5
 WHAT_A_GROUP_NEEDS = {
     "polygenic": "a polygenic score",
@@ -38,27 +38,42 @@ WHAT_A_GROUP_NEEDS = {
 
 @dataclass(frozen=True)
 class Measurements:
-    """A row for each of the table `recruits`."""
+    """A row for each of the table `recruits`, and then for each of `tested`."""
 
     is_male: NDArray[np.bool_]
     measured: dict[str, Floats]  # with NaN for a gap
     groups: dict[str, Floats]  # (recruits, inputs) without gaps; only those that the cohort has
 
 
+def most_missing_share(build: "Build") -> float:
+    """Shmatko et al. drop a biomarker that a fifth of people lack. In routine care, most people lack most tests."""
+    return 0.8 if build.cohort.covariates else 0.2
+
+
 def list_recruits(build: "Build") -> None:
-    build.set(cutoff=build.cutoff or date.max)
-    build.db.execute(f"CREATE TABLE recruits AS {query('comparators/learned/recruits')}")
+    """Make the tables `recruits` and `tested`, each with the covariates known on its people's `day`."""
+    build.set(cutoff=build.cutoff or date.max, needs_recruitment=build.cohort.has_recruitment)
+    start = "visit" if build.cohort.has_recruitment else "index" if build.cohort.index else "landmark"
+    starts, tests = query(f"comparators/learned/recruits_at_{start}"), query("comparators/learned/tested")
+    for table, people in (("recruits", starts), ("tested", tests)):
+        build.view("asked", people)
+        define_known_covariates(build)
+        build.set(first_number=build.rows("recruits") if table == "tested" else 0)
+        build.db.execute(f"CREATE TABLE {table} AS {query('comparators/learned/recruits')}")
 
 
 def read_measurements(build: "Build") -> Measurements:
     """Whatever is estimated here comes from the training people."""
-    names = (*BIOMARKERS, *POLYGENIC_COLUMNS.values(), "is_male", "is_train", "recruited_age_days")
+    names = (*BIOMARKERS, *POLYGENIC_COLUMNS.values(), "is_male", "is_train", "age_days")
     rating = f"list_position({list(RATINGS)}, health_rating)::DOUBLE AS health_rating"
     columns = ", ".join(f"{name}::DOUBLE AS {name}" for name in names)
-    rows = build.db.sql(f"SELECT {columns}, {rating} FROM recruits ORDER BY recruit").fetchnumpy()
+    both = "FROM recruits UNION ALL SELECT * REPLACE (false AS is_train) FROM tested"
+    rows = build.db.sql(f"SELECT {columns}, {rating} FROM ({both}) ORDER BY recruit").fetchnumpy()
     measured = {name: np.ma.filled(values, np.nan) for name, values in rows.items()}
     is_train = measured["is_train"] == 1
-    usable = {name for name, values in measured.items() if np.isnan(values[is_train]).mean() <= MOST_MISSING_SHARE}
+    usable = {
+        name for name, values in measured.items() if np.isnan(values[is_train]).mean() <= most_missing_share(build)
+    }
 
     groups = {}
     if scores := [measured[name] for name in POLYGENIC_COLUMNS.values() if name in usable]:
@@ -69,7 +84,7 @@ def read_measurements(build: "Build") -> Measurements:
         groups["health_rating"] = (level[:, None] == [0, 1, 3, 4]).astype(np.float64)
     if biomarkers := [name for name in BIOMARKERS if name in usable and (measured[name][is_train] > 0).any()]:
         logs = [_log_without_outliers(measured[name], is_train) for name in biomarkers]
-        table = np.column_stack([*logs, measured["is_male"], measured["recruited_age_days"]])
+        table = np.column_stack([*logs, measured["is_male"], measured["age_days"]])
         # A linear score of the mean copy is the mean of the copies' scores.
         copies = imputations(table, is_train, copies=N_IMPUTATIONS, seed=build.study.delphi.seeds[0])
         groups["biomarkers"] = np.asarray(sum(copies))[:, : len(logs)] / N_IMPUTATIONS

@@ -4,12 +4,14 @@ from functools import partial
 
 from lifecourse.assets.comparators.clinical.steps import clinical_settings
 from lifecourse.assets.comparators.comparator import Comparator
+from lifecourse.assets.comparators.covariates import covariate_inputs
 from lifecourse.assets.comparators.examples import example_inputs, landmark_settings, outcome_definitions
 from lifecourse.assets.comparators.learned.from_history import build_from_history
 from lifecourse.assets.comparators.learned.from_recruitment import (
     LINEAR_ALL,
     LINEAR_MODELS,
     build_from_recruitment,
+    linear_models,
     skip_without_covariates,
 )
 from lifecourse.assets.delphi.sources import delphi_sources
@@ -52,22 +54,22 @@ def _from_history(study: Study, cohort: str, cutoff: str, names: list[str]) -> l
 
 
 def _from_recruitment(study: Study, cohort: str, cutoff: str) -> list[Comparator]:
-    has_covariates = study.cohorts[cohort].has_covariates
+    covariates = covariate_inputs(study, cohort)
     # One empty table says why as well as eight would.
-    names = list(LINEAR_MODELS) if has_covariates else [LINEAR_ALL]
+    names = linear_models(study.cohorts[cohort]) if covariates else [LINEAR_ALL]
     described = {name: ", ".join(LINEAR_MODELS[name][1:]).replace("_", " ") for name in names}
     predictions = (predictions_of(n, f"Log odds from age, sex and: {inputs}.") for n, inputs in described.items())
     step = partial(Step, cohort, cutoff, "evaluation", (*predictions, RECRUITMENT_AUC))
-    if not has_covariates:
+    if not covariates:
         skipping = step(skip_without_covariates, inputs=(Key(cohort, "windows", cutoff),))
         return [Comparator(LINEAR_ALL, skipping)]
     delphi = delphi_sources(study, cohort, cutoff)[0]
     fitting = step(
         partial(build_from_recruitment, delphi),
-        inputs=(*_inputs(cohort, cutoff), Key(cohort, "covariates"), *delphi.inputs),
+        inputs=(*_inputs(cohort, cutoff), *covariates, *delphi.inputs),
         settings={
             **_shared_settings(study),
-            **clinical_settings(study),
+            **clinical_settings(study, cohort),
             "comparators.recruitment_years": study.comparators.recruitment_years,
             "evaluation.ages": study.evaluation.ages,
             "evaluation.min_band_cases": study.evaluation.min_band_cases,

@@ -86,7 +86,7 @@ def _autoprognosis(study: Study, cohort: str, cutoff: str, settings: AutoPrognos
     outcomes, windows = _outcomes(study, "autoprognosis", settings.outcomes), Key(cohort, "windows", cutoff)
     suite = predictions_of("autoprognosis", "The probability from AutoPrognosis, on age, sex and the covariates.")
     step = partial(Step, cohort, cutoff, "evaluation", (suite,))
-    if not study.cohorts[cohort].has_covariates:
+    if not study.cohorts[cohort].has_recruitment:
         return Comparator("autoprognosis", step(skip_without_covariates, inputs=(windows,)))
     fitting = step(
         partial(write_autoprognosis, settings, outcomes),

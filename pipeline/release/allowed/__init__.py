@@ -12,6 +12,7 @@ WITHHELD = {
     "age_sex_rates": "Its hazards and rates give back the cases of each year of age.",
     "coverage": "A month holds few records, and its time followed can give back one person's day of entry or exit.",
     "record_codes": "It lists codes and names that one person has.",
+    "covariate_codes": "It counts the rows of rare codes.",
     "model_overlap": "A release says the same in a caution.",
     "notes": "Its sentences hold exact counts.",
     "checks": "It counts faults down to one row.",

@@ -19,12 +19,6 @@ WITH conditions AS (
         bool_or(code ^@ 'E78') AS has_lipid_disorder
     FROM known_diagnoses
     GROUP BY person_id
-),
-
--- With no date, answers are taken as known once recruitment had closed.
-known AS (
-    SELECT covariates.* FROM covariates JOIN asked USING (person_id)
-    WHERE coalesce(assessment_date, DATE '2010-12-31') <= day
 )
 
 SELECT
@@ -50,8 +44,9 @@ SELECT
     total_chol_mmol_l AS total_chol,
     hdl_mmol_l AS hdl,
     creatinine_umol_l,
+    egfr,
     hba1c_mmol_mol / 10.929 + 2.15 AS hba1c_percent,
-    urine_albumin_mg_l / (urine_creatinine_umol_l / 1000) * 8.84 AS uacr_mg_g,
+    coalesce(known.uacr_mg_g, urine_albumin_mg_l / (urine_creatinine_umol_l / 1000) * 8.84) AS uacr_mg_g,
 
     bp_treated,
     cholesterol_treated AS statin,
@@ -74,6 +69,6 @@ SELECT
     has_lipid_disorder IS TRUE AS high_cholesterol
 FROM asked
 JOIN (SELECT person_id, sex, birth_date FROM people) USING (person_id)
-LEFT JOIN known USING (person_id)
+JOIN known_covariates AS known USING (person_id, day)
 LEFT JOIN conditions USING (person_id)
 ORDER BY person_id

@@ -1,5 +1,5 @@
 SELECT
     person_id,
-    assessment_date AS start_date,
-    (assessment_date + to_years(getvariable('recruitment_years')::INTEGER))::DATE AS close_date
+    day AS start_date,
+    (day + to_years(getvariable('recruitment_years')::INTEGER))::DATE AS close_date
 FROM recruits

@@ -225,7 +225,7 @@ def test_any_registry_gets_the_comorbidity_indices(tmp_path, settings, charlson,
             assert results(study, name).filter(horizon_years=years, outcome="death")["points"].to_list() == points
         assert "5 with too few training deaths" in notes(study, name, "2019-06-30")
     assert results(study, "qrisk3").is_empty()
-    assert "only a UK Biobank cohort has the covariates" in notes(study, "qrisk3", "2019-06-30")
+    assert "setting covariates does not say" in notes(study, "qrisk3", "2019-06-30")
 
 
 def test_an_index_is_weighed_with_age_and_sex_on_what_was_known_of_the_training_people(tmp_path):

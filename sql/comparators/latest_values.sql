@@ -1,0 +1,44 @@
+-- The covariates that the study names, as known on each person's day in `asked`. A record of that day is known on it.
+WITH measured AS MATERIALIZED (
+    SELECT person_id, covariate, day, date, value * value_factor + value_offset AS converted
+    FROM measurements
+    JOIN covariate_codes AS codes
+        ON kind = 'measurement'
+        AND measurements.system = codes.system
+        AND measurements.code = codes.code
+        AND measurements.unit IS NOT DISTINCT FROM codes.unit
+    JOIN asked USING (person_id)
+    WHERE known_date <= day AND converted BETWEEN low AND high
+),
+
+days AS MATERIALIZED (
+    SELECT person_id, covariate, day, date, list_avg(list_sort(list(converted))) AS value
+    FROM measured
+    WHERE covariate = 'sbp' AND date > day - INTERVAL 5 YEAR
+        OR (person_id, covariate, date) IN (SELECT (person_id, covariate, max(date)) FROM measured GROUP BY person_id, covariate)
+    GROUP BY person_id, covariate, day, date
+),
+
+prescribed AS (
+    SELECT person_id, covariate
+    FROM drugs
+    JOIN (FROM covariate_codes WHERE kind = 'drug') USING (system, code)
+    JOIN asked USING (person_id)
+    WHERE known_date <= day AND date > day - days
+)
+
+SELECT person_id, covariate, arg_max(value, date) AS value FROM days GROUP BY ALL
+
+UNION ALL
+-- As QRISK3 has it: over the last five years, from two readings on.
+SELECT person_id, 'sbp_sd', list_stddev_samp(list_sort(list(value)))
+FROM days
+WHERE covariate = 'sbp' AND date > day - INTERVAL 5 YEAR AND 'sbp_sd' NOT IN (SELECT covariate FROM covariate_codes)
+GROUP BY person_id
+
+UNION ALL
+SELECT DISTINCT person_id, covariate, 1 FROM prescribed
+
+UNION ALL
+-- Someone with no prescription does not take the drug.
+SELECT person_id, covariate, 0 FROM asked, (SELECT DISTINCT covariate FROM covariate_codes WHERE kind = 'drug')

@@ -1,0 +1,3 @@
+SELECT person_id, prediction_date AS day
+FROM splits
+WHERE longitudinal
