@@ -1,11 +1,13 @@
 """The [delphi] and [behrt] sections."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from lifecourse.assets.settings.base import Settings, Several
+from lifecourse.assets.settings.base import Settings, Several, setting_name
+
+InputKind = Literal["diagnosis", "drug", "procedure", "measurement"]
 
 
 class ModelSize(Settings):
@@ -49,6 +51,7 @@ class DelphiSettings(Settings):
     resplit: bool = False
     sizes: Several[ModelSize] = Field((), max_length=100)
     outcomes_from: Literal["records_start", "entry"] = "records_start"
+    inputs: Several[InputKind] | None = None  # None: all that the extract has
     device: Literal["auto", "cpu", "cuda"] = "auto"
     processes: int = Field(1, ge=1, le=64)
     export_bin: bool = False
@@ -58,11 +61,31 @@ class DelphiSettings(Settings):
     def _each_once(cls, values: tuple) -> tuple:
         return tuple(dict.fromkeys(values))
 
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _singular_or_plural(cls, given: Any) -> Any:
+        names = {setting_name(str(name)) for name in (given if isinstance(given, list | tuple) else [given])}
+        return sorted({"diagnosis" if name.startswith("diagnos") else name.removesuffix("s") for name in names})
+
+    @model_validator(mode="after")
+    def _diagnoses_are_read(self) -> Self:
+        if self.inputs is not None and "diagnosis" not in self.inputs:
+            raise ValueError('Delphi always reads earlier diagnoses; add "diagnosis" to inputs')
+        return self
+
     @model_validator(mode="after")
     def _paper_is_as_published(self) -> Self:
         if self.preset == "paper" and self.outcomes_from == "entry":
             raise ValueError('the published recipe has no late entry; remove outcomes_from or use preset = "auto"')
+        if self.preset == "paper" and set(self.inputs or ()) - {"diagnosis"}:
+            raise ValueError('the published model reads only diagnoses; remove inputs or use preset = "auto"')
         return self
+
+    @property
+    def record_kinds(self) -> tuple[str, ...]:
+        """What is read besides diagnoses."""
+        kinds = () if self.preset == "paper" else self.inputs or get_args(InputKind)
+        return tuple(sorted(set(kinds) - {"diagnosis"}))
 
     @property
     def variants(self) -> list[Variant]:

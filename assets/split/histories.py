@@ -13,22 +13,28 @@ from lifecourse.sql import query
 
 
 def history_batches(
-    db: DuckDBPyConnection, where: str = "true", batch_people: int = 50_000, sequences: str = "sequences"
+    db: DuckDBPyConnection,
+    where: str = "true",
+    batch_people: int = 50_000,
+    sequences: str = "sequences",
+    with_records: bool = True,
 ) -> Iterator[tuple[pa.Array, Histories]]:
     """The ids and histories of the people of `follow_up` who meet `where`, in order of id.
 
     `db` has the views `sequences` and `follow_up`, and stays free for other queries between batches. If it also has
-    `input_records`, the histories have those. Every batch has the same names: the sorted tokens of these people.
+    `input_records`, the histories have those. Every batch has the same names: the sorted tokens of these people,
+    and of everybody's records, which tell a model what the register has.
     """
     chosen = f"(FROM follow_up WHERE {where})"
-    has_records = sequences == "sequences" and _has_records(db)
+    has_records = with_records and sequences == "sequences" and _has_records(db)
     with db.cursor() as cursor, db.cursor() as records_cursor:
         # Not `execute`: its Arrow results lose their ORDER BY when insertion order is not preserved.
         people = cursor.sql(query("split/history_people").format(chosen=chosen, sequences=sequences)).to_arrow_table()
-        tokens = _Stream(cursor, sequences, chosen, query("split/history_tokens"))
+        in_order = query("split/history_tokens").format(chosen=chosen, sequences=sequences)
+        tokens = _Stream(cursor, f"{sequences} SEMI JOIN {chosen} USING (person_id)", in_order)
         if has_records:
             n_records = records_cursor.sql(query("split/record_counts").format(chosen=chosen)).to_arrow_table()[0]
-            records = _Stream(records_cursor, "input_records", chosen, query("split/history_records"))
+            records = _Stream(records_cursor, "input_records", query("split/history_records").format(chosen=chosen))
         for start in range(0, len(people), batch_people):
             batch = people.slice(start, batch_people)
             offsets = _offsets(batch["n_tokens"])
@@ -55,20 +61,20 @@ def history_batches(
             yield batch["person_id"].combine_chunks(), histories
 
 
-def read_histories(db: DuckDBPyConnection, where: str = "true") -> Histories | None:
+def read_histories(db: DuckDBPyConnection, where: str = "true", with_records: bool = True) -> Histories | None:
     """All the people who meet `where` as one batch, or None if there are none."""
-    batches = [histories for _, histories in history_batches(db, where, batch_people=2**40)]
+    batches = [histories for _, histories in history_batches(db, where, 2**40, with_records=with_records)]
     return batches[0] if batches else None
 
 
 class _Stream:
     """The rows of an ordered query, with its first column, `token`, as an index into `names`."""
 
-    def __init__(self, db: DuckDBPyConnection, table: str, chosen: str, in_order: str) -> None:
-        tokens = f"SELECT DISTINCT token FROM {table} SEMI JOIN {chosen} USING (person_id) ORDER BY token"
+    def __init__(self, db: DuckDBPyConnection, named_in: str, in_order: str) -> None:
+        tokens = f"SELECT DISTINCT token FROM {named_in} ORDER BY token"
         self.names = tuple(token for (token,) in db.execute(tokens).fetchall())
         self._index = pa.array(self.names, pa.string())
-        self._reader = db.sql(in_order.format(chosen=chosen, sequences=table)).to_arrow_reader(200_000)
+        self._reader = db.sql(in_order).to_arrow_reader(200_000)
         self._schema = self._reader.schema.set(0, pa.field("token", pa.int32()))
         self._held: list[pa.RecordBatch] = []
 

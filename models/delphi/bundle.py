@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
@@ -16,6 +17,7 @@ from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.devices import choose_device
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import network_with
+from lifecourse.models.delphi.record_effects import RecordEffects, kind_bit
 from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 from lifecourse.models.errors import ModelError
@@ -23,11 +25,15 @@ from lifecourse.models.histories import DEATH
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS, WITHDRAWN = "model.json", "weights.safetensors", "WITHDRAWN"
-_BASE = "base."
+_BASE, _RECORD_PARTS = "base.", ("records.places", "records.weights")
 
 
 def save_bundle(model: Delphi, folder: Path) -> None:
     tensors = model.network.state_dict() | (model.base.state_dict(prefix=_BASE) if model.base else {})
+    effects, records = model.record_effects, None
+    if effects:
+        tensors |= dict(zip(_RECORD_PARTS, map(torch.from_numpy, (effects.places, effects.weights)), strict=True))
+        records = {"names": effects.names, "used": list(filter(kind_bit, effects.used_names)), "scales": effects.scales}
     weights = save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
     description = {
         **model.description,
@@ -35,6 +41,7 @@ def save_bundle(model: Delphi, folder: Path) -> None:
         "architecture": asdict(model.network.shape),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
         "vocabulary": model.vocabulary,
+        "records": records,
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS).write_bytes(weights)
@@ -87,7 +94,10 @@ def _load_bundle(folder: Path) -> Delphi:
         is_whole = base is None or base.by_age.shape[-1] == len(vocabulary)
         if not is_whole or vocabulary[:FIRST_OUTCOME] != RESERVED or DEATH not in vocabulary:
             raise ValueError
-        return Delphi(network_with(shape, vocabulary, tensors), vocabulary, base, description)
+        effects = None
+        if records := description.get("records"):
+            effects = RecordEffects.stored(records, *map(tensors.pop, _RECORD_PARTS), n_tokens=len(vocabulary))
+        return Delphi(network_with(shape, vocabulary, tensors), vocabulary, base, description, effects)
     except ModelError:
         raise
     except (ValueError, KeyError, TypeError, RuntimeError, SafetensorError):

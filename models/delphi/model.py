@@ -17,6 +17,7 @@ from lifecourse.models.delphi import risks, sampling
 from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.decoding import MOST_ROWS
 from lifecourse.models.delphi.network import network_of
+from lifecourse.models.delphi.record_effects import RecordEffects, RecordReader
 from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, MALE, PADDING, encode, token_indices
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
@@ -54,6 +55,7 @@ class Delphi:
     vocabulary: tuple[str, ...]
     base: BaseRates | None = None
     description: dict[str, Any] = field(default_factory=dict)  # a bundle's settings and provenance
+    record_effects: RecordEffects | None = None
 
     def to(self, device: torch.device) -> Self:
         network = self.network.to(device).eval().requires_grad_(False)
@@ -64,7 +66,7 @@ class Delphi:
         return replace(self, base=self.base and self.base.at_latest_level())
 
     def without(self, codes: Collection[str]) -> Self:
-        """The model with every trace of those diseases removed. People who have none of them get the same rates."""
+        """The model with every trace of those diseases and records removed. People who have none of them get the same rates."""
         places = [
             i for i, name in enumerate(self.vocabulary) if i < FIRST_OUTCOME or name == DEATH or name not in codes
         ]
@@ -72,7 +74,23 @@ class Delphi:
         network = network_of(self.network.shape, vocabulary)
         network.load_state_dict(network.state_dict() | self.network.weights_of(kept))
         base = self.base and self.base.of_tokens(kept)
-        return type(self)(network, vocabulary, base, copy.deepcopy(self.description)).to(self.device)
+        new_index = np.full(len(self.vocabulary), -1)
+        new_index[places] = np.arange(len(places))
+        effects = self.record_effects and self.record_effects.moved(new_index, codes)
+        return type(self)(network, vocabulary, base, copy.deepcopy(self.description), effects).to(self.device)
+
+    @property
+    def record_names(self) -> tuple[str, ...]:
+        """The drugs, procedures and measurements that it reads."""
+        return self.record_effects.record_names if self.record_effects else ()
+
+    @property
+    def last_day(self) -> float:
+        """Of its calendar, or NaN."""
+        return float(self.base.last_day) if self.base else math.nan
+
+    def record_reader(self, histories: Histories) -> RecordReader | None:
+        return self.record_effects.reader(histories, self.last_day) if self.record_effects else None
 
     @property
     def is_published(self) -> bool:
@@ -135,7 +153,14 @@ class Delphi:
         stride = float(max(flat.age_days.max(initial=0), until.max(initial=0))) + 1
         moments = np.repeat(np.arange(len(histories)), np.diff(flat.offsets)) * stride + flat.age_days
         after = np.searchsorted(moments, person * stride + known_by, side="left" if known_by_days is None else "right")
-        return self._log_rates_at(flat, histories, person, (after - flat.offsets[person] - 1).clip(min=0), age_days)
+        last = (after - flat.offsets[person] - 1).clip(min=0)
+        log_rates = self._log_rates_at(flat, histories, person, last, age_days)
+        if len(person) and (reader := self.record_reader(histories)):
+            landmark_days = np.ceil(age_days) - 1 if known_by_days is None else known_by
+            columns = np.searchsorted(self.outcome_indices.cpu().numpy(), reader.outcomes)
+            ratios = reader.log_ratios(person, landmark_days, age_days)
+            log_rates[:, columns] += ratios * can_have(self.outcomes)[:, columns][histories.sex[person]]
+        return log_rates
 
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
         """(positions, outcomes), as the authors score: at tokens, which include the caller's `no_event` tokens."""

@@ -6,10 +6,11 @@ the futures give the mean rate of each target among those alive and free of it, 
 closed form. So only the effect of new diagnoses on rates has sampling error.
 
 Rates change fastest just after a token, so a future moves in steps that grow with the time since its last.
+Drugs, procedures and measurements are never drawn: their effects are those of what was known at the start.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +19,8 @@ from torch import Tensor
 
 from lifecourse.models.delphi.decoding import Decoder, rows_that_fit
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
+from lifecourse.models.delphi.record_effects import LARGEST_LOG_RATIO
+from lifecourse.models.delphi.record_features import FADING_DAYS
 from lifecourse.models.delphi.vocabulary import KNOT
 from lifecourse.models.histories import DEATH, Histories
 from lifecourse.models.risk_sets import target_days
@@ -30,6 +33,8 @@ _TINY = 1e-30
 # A step is so many days, and this share of the time since the last token. After the known history steps are fine, and
 # have the rates of their middle. After a drawn token they are coarse, and have those of a random day: that is unbiased.
 _FINE_STEP, _COARSE_STEP = (2.0, 0.3), (20.0, 3.0)
+# The effects of records fade from the start, so with them a step is at most this long, plus the time since then.
+_RECORDS_STEP_DAYS = 60.0
 _START_EVERY_DAYS = 8
 
 
@@ -48,7 +53,7 @@ def window_risks(
         return risks
     flat, columns = model.up_to(histories, age_days), _Columns(model, targets)
     days, longest = target_days(observed_days, targets), observed_days.max(axis=1)
-    lengths = np.diff(flat.offsets)
+    lengths, reader = np.diff(flat.offsets), model.record_reader(histories)
     waiting = np.flatnonzero(longest > 0)
     waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
     while len(waiting):
@@ -56,7 +61,11 @@ def window_risks(
         people, waiting = np.split(waiting, [max(1, fit // (futures + 1))])
         parts = (histories.sex, histories.birth_day, age_days, longest, days)
         sex, birth_day, age, window, observed = (torch.from_numpy(part[people]).to(model.device) for part in parts)
-        walk = _Walk(model, columns, sex, birth_day, age.float(), gap_days, window.float())
+        records = None
+        if reader:
+            arrays = (reader.outcomes, reader.at(people, age_days[people]), FADING_DAYS)
+            records = _Records(*(torch.from_numpy(array).to(model.device) for array in arrays))
+        walk = _Walk(model, columns, sex, birth_day, age.float(), gap_days, window.float(), records)
         stream = streams(0, histories.draw_key[people], futures, model.device)
         risks[people] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
     return risks
@@ -106,6 +115,16 @@ class _Columns:
         return torch.cat([rates, rates @ self.members], dim=1)
 
 
+class _Records(NamedTuple):
+    tokens: Tensor  # whose rates they change
+    parts: Tensor  # (people, FADES, those tokens): of the log rate ratio at the start
+    fading_days: Tensor
+
+    def ratios(self, person: Tensor, days: Tensor) -> Tensor:
+        left = torch.exp(-days[:, None, None] / self.fading_days)
+        return (left @ self.parts.index_select(0, person))[:, 0].clamp_max_(LARGEST_LOG_RATIO).exp_()
+
+
 class _Walk:
     """The time ahead of some people, in slices of at most a year."""
 
@@ -118,7 +137,9 @@ class _Walk:
         age_days: Tensor,
         gap_days: float,
         window_days: Tensor,
+        records: _Records | None,
     ) -> None:
+        self.start_days, self.records = age_days, records
         self.model, self.columns, self.sex, self.birth_day = model, columns, sex, birth_day
         self.n_gap_slices = int(np.ceil(gap_days / SLICE_DAYS))
         n_slices = (window_days / SLICE_DAYS).ceil()
@@ -181,6 +202,8 @@ class _Walk:
             while len(rows):
                 now = (opens + days)[person[rows]] - days_left
                 step = self._step_days(now - decoder.last_age_days[rows], n_drawn[rows] > 0).minimum(days_left)
+                if self.records:
+                    step = step.minimum(_RECORDS_STEP_DAYS + now - self.start_days[person[rows]])
                 rates = self._rates(decoder, rows, person[rows], now, step, probe[rows])
                 open_rates = rates * can_occur[rows]
                 total, death_rate = open_rates.sum(1), rates[:, columns.death].clamp_min(_TINY)
@@ -222,4 +245,6 @@ class _Walk:
         rates = rate_ratios(model, decoder.features_at(now + step * probe, rows))
         if model.base:
             rates *= model.base(sex, now + step / 2, self.birth_day[person]).mul_(model.can_have[sex])
+        if self.records:
+            rates[:, self.records.tokens] *= self.records.ratios(person, now + step / 2 - self.start_days[person])
         return rates

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lifecourse.models.histories import Histories
+from lifecourse.models.records import Records
 
 
 def histories_of_world(population, washout_days=0):
@@ -19,7 +20,9 @@ def histories_of_world(population, washout_days=0):
     def column(name):
         return pl.col(name) if name in people.columns else pl.col("birth_date")
 
-    start = pl.max_horizontal(column("records_start_date"), pl.lit(world.register_opens or date(1900, 1, 1)))
+    start = pl.max_horizontal(
+        column("records_start_date"), pl.lit(getattr(world, "register_opens", None) or date(1900, 1, 1))
+    )
     spans = people.select(
         start=age(start),
         entry=age(pl.max_horizontal(start, column("entry_date"))),
@@ -27,7 +30,11 @@ def histories_of_world(population, washout_days=0):
         birth=pl.col("birth_date").cast(pl.Int32),
     )
     death = age(pl.col("death_date"))
-    diagnoses = people.join(population.events, on="person_id")
+    diagnoses, records = people.join(population.events, on="person_id"), None
+    if "kind" in diagnoses.columns:
+        others = diagnoses.filter(pl.col("kind") != "diagnosis")
+        records = _records(others.with_columns(age=age(pl.col("date"))), len(people))
+        diagnoses = diagnoses.filter(kind="diagnosis").with_columns(known_date="date")
     tokens = pl.concat(
         [
             people.select("person", token="sex", age=0, known=0),
@@ -52,4 +59,16 @@ def histories_of_world(population, washout_days=0):
         known_age_days=tokens["known"].to_numpy().astype(np.float32),
         washout_end_age_days=histories.records_start_age_days + np.float32(washout_days),
         birth_day=spans["birth"].to_numpy().astype(np.float32),
+        records=records,
+    )
+
+
+def _records(rows, n_people):
+    rows = rows.with_columns(token=pl.concat_str("kind", "system", "code", separator=":"))
+    rows, names = rows.sort("person", "token", "age"), sorted(rows["token"].unique())
+    return Records(
+        tuple(names),
+        np.searchsorted(rows["person"].to_numpy(), np.arange(n_people + 1)),
+        rows["token"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32),
+        *(rows[name].to_numpy().astype(np.float32) for name in ("age", "value")),
     )
