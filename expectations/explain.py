@@ -78,7 +78,7 @@ SHAP_VALUES = Suite(
             rate_per_year="The model's rate at that age",
             masked_rate_per_year="The same with every token masked: no events, and the other sex",
         ),
-        _TOKEN,
+        Column("token", "VARCHAR", "An earlier event, or other_records for all drugs, procedures and measurements"),
         Column("token_age_days", "INTEGER", "The age at which the token became known"),
         *doubles(
             shap_value="The token's share of log(rate_per_year / masked_rate_per_year)",
@@ -114,6 +114,27 @@ SHAP_EFFECTS_BY_TIME = Suite(
     (_TOKEN, _OUTCOME, *_BAND, *_EFFECT),
     key=("token", "outcome", "years_since_low"),
     rules=_EFFECT_RULES,
+)
+
+RECORD_EFFECTS = Suite(
+    "record_effects",
+    "By how much the model multiplies a rate for a drug, procedure or measurement, given the others. Not a causal "
+    "effect. A pair with no row has none.",
+    (
+        Column("token", "VARCHAR", "The drug, procedure or measurement"),
+        _OUTCOME,
+        Column(
+            "contrast",
+            "VARCHAR",
+            "recorded today against never, or a value that is one standard deviation higher in normal scores",
+            values=("recorded", "one_sd_higher"),
+        ),
+        Column("years_ahead", "INTEGER", "Years since the record, with nothing known of later ones"),
+        *_counts(n_people="People of this cohort with the record"),
+        *doubles(rate_ratio="The ratio of the model's rates"),
+    ),
+    key=("token", "outcome", "contrast", "years_ahead"),
+    rules=(_positive("rate_ratio"),),
 )
 
 _THREE_ESTIMATES = (

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lifecourse.assets.delphi.sources import open_model, person_draw
-from lifecourse.assets.split.histories import read_histories
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -16,6 +15,7 @@ MOST_PEOPLE, MOST_RECORDS = 300_000, 15_000_000
 
 def add_record_effects(build: "Build", table: str, among: str, seed: int = 0) -> None:
     """Fit them on the people of `follow_up` who meet `among`, and write the bundle in the folder `table` again."""
+    from lifecourse.assets.split.histories import read_histories
     from lifecourse.models.delphi.bundle import save_bundle
     from lifecourse.models.delphi.record_fit import FEWEST_PEOPLE, fit_record_effects
     from lifecourse.models.delphi.training import single_threaded_workers

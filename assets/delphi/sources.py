@@ -30,6 +30,7 @@ class ModelSource:
     path: Path | None = None  # of a model from outside the store
     # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
     validation: str = OWN_VALIDATION
+    kinds: tuple[str, ...] | None = None  # of record that it may read, if not all
 
     @property
     def files(self) -> Callable[[], Mapping[str, Path]]:
@@ -43,7 +44,8 @@ class ModelSource:
         """For questions about the people that it was trained on."""
         if not self.path and not self.is_external:
             _refuse_later_cutoff(build, self.inputs[0])
-        return open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+        model = open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+        return model if self.kinds is None else model.reading(self.kinds)
 
 
 def open_model(path: Path, device: str = "auto", threads: int | None = None) -> "Delphi":
@@ -76,7 +78,7 @@ def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
             )
         # A checkpoint that comes with the authors' files was trained on them.
         is_external = not study.cohorts[cohort].has_given_split
-        return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path)]
+        return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path, kinds=study.delphi.inputs)]
     return _trained_in(study, lender, _lent_cutoff(study, cohort, lender, day), cohort)
 
 

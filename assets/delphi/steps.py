@@ -19,6 +19,7 @@ def delphi_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         bundle = Folder(variant.bundle, "The trained Delphi model: weights, vocabulary and settings.", is_model=True)
         # The device and the number of processes are left out: a change of machine retrains nothing.
         recipe = settings.model_dump(include={"preset", "steps", "outcomes_from"})
+        recipe |= {"inputs": settings.inputs} if settings.inputs else {}
         steps.append(
             Step(
                 cohort,
@@ -26,7 +27,7 @@ def delphi_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 "model",
                 (bundle,),
                 partial(train_bundle, variant=variant, validation=validation),
-                inputs,
+                (*inputs, *[Key(cohort, "input_records", cutoff)] * bool(settings.record_kinds)),
                 settings={**recipe, **asdict(variant), "validation": validation},
                 training_version=TRAINING_VERSION,
                 heavy=True,

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from lifecourse.assets.delphi.overlap import describe_training_people
+from lifecourse.assets.delphi.records import add_record_effects
 from lifecourse.assets.delphi.sources import OWN_VALIDATION, person_draw
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
@@ -30,7 +31,7 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
     from lifecourse.assets.split.histories import read_histories
 
     settings = build.study.delphi
-    people = read_histories(build.db, f"NOT ({validation})")
+    people = read_histories(build.db, f"NOT ({validation})", with_records=False)
     if people is None:
         raise InputError(
             f"{build.study.file}: nobody in {build.step.cohort} is in the train split, so no model can be trained. "
@@ -47,6 +48,9 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
         **describe_training_people(build, f"NOT ({validation})"),
     }
     progress = fit_bundle(build, variant.bundle, variant, people, is_tuning, provenance)
+    del people
+    if not progress.n_not_finite:
+        add_record_effects(build, variant.bundle, f"NOT ({validation})", variant.seed)
 
     rows = [{**check._asdict(), "is_best": check.step == progress.best_step} for check in progress.curve]
     (build.folder(variant.bundle) / _CURVE_NAME).write_bytes(json.dumps(rows).encode())

@@ -43,7 +43,9 @@ class Scorer:
 
 def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
     delphis = [
-        Scorer(s.name, s.seed, s.table, s.open, s.inputs, s.files, s.validation)
+        Scorer(
+            s.name, s.seed, s.table, s.open, (*s.inputs, Key(cohort, "input_records", cutoff)), s.files, s.validation
+        )
         for s in delphi_sources(study, cohort, cutoff)
     ]
     rates = tuple(Key(cohort, table, cutoff) for table in BASELINE_TABLES)

@@ -1,6 +1,7 @@
 """Each person's SHAP values as rows, for a study and for `lifecourse predict`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from lifecourse.models.explain.shap import Explanation
 
 HIGHEST_RATES = 10
+# The token for all of a person's drugs, procedures and measurements.
+OTHER_RECORDS = "other_records"
 VALUES_SCHEMA = pa.schema(
     {
         "person_id": pa.string(),
@@ -51,12 +54,23 @@ def explained_batches(
     for ids, histories in history_batches(db, where, max(1, tokens_at_once * len(ages) // max(n_tokens, 1))):
         alive, age_days = before_death(histories), ages[done : done + len(ids)].astype(np.float32)
         explained = explain(model, alive, age_days)
-        rates = np.exp(model.log_hazards(alive, np.arange(len(alive)), age_days, age_days))
-        yield histories, _rows(model, ids, explained, rates, columns)
+        moments = np.arange(len(alive)), age_days, age_days
+        log_rates, tokens = model.log_hazards(alive, *moments), model.vocabulary
+        if model.record_reader(alive):
+            of_records = log_rates - model.log_hazards(replace(alive, records=None), *moments)
+            explained, tokens = explained.with_last_token(len(tokens), of_records), (*tokens, OTHER_RECORDS)
+        yield histories, _rows(model.outcomes, tokens, ids, explained, np.exp(log_rates), columns)
         done += len(ids)
 
 
-def _rows(model: "Delphi", ids: pa.Array, explained: "Explanation", rates: np.ndarray, columns: list[int]) -> pa.Table:
+def _rows(
+    outcomes: Sequence[str],
+    tokens: Sequence[str],
+    ids: pa.Array,
+    explained: "Explanation",
+    rates: np.ndarray,
+    columns: list[int],
+) -> pa.Table:
     """All of a person's tokens for each outcome shown, so that the values can be seen to add up."""
     if columns:
         shown = np.tile(columns, (len(ids), 1))
@@ -70,10 +84,10 @@ def _rows(model: "Delphi", ids: pa.Array, explained: "Explanation", rates: np.nd
     rows = [
         ids.take(person),
         explained.age_days[person].astype(np.int32),
-        pa.array(model.outcomes).take(outcome),
+        pa.array(outcomes).take(outcome),
         rates[person, outcome].astype(np.float64) * DAYS_PER_YEAR,
         np.exp(explained.masked_log_rates[person, outcome], dtype=np.float64) * DAYS_PER_YEAR,
-        pa.array(model.vocabulary).take(explained.token[position]),
+        pa.array(tokens).take(explained.token[position]),
         explained.token_age_days[position].astype(np.int32),
         values,
         np.exp(values),

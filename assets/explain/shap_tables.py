@@ -1,4 +1,4 @@
-"""The tables `shap_values`, `shap_effects` and `shap_effects_by_time`."""
+"""The tables `shap_values`, `shap_effects`, `shap_effects_by_time` and `record_effects`."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from lifecourse.assets.delphi.sources import ModelSource, person_draw
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches
-from lifecourse.expectations.explain import SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
+from lifecourse.expectations.explain import RECORD_EFFECTS, SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 DEFAULT_PEOPLE = 5000
 # The published model takes some hundred times as long a person.
 DEFAULT_PEOPLE_IF_PUBLISHED = 250
+_YEARS_AHEAD = (0, 1, 5)
 
 
 def people_to_explain(source: ModelSource) -> str:
@@ -60,3 +61,26 @@ def write_shap(model: "Delphi", among: str, build: Build) -> None:
     build.expect(SHAP_VALUES.table, Measure("rates whose SHAP values do not sum to their change", n_unbalanced))
     build.write(SHAP_EFFECTS.table, sums.rows(by_time=False))
     build.write(SHAP_EFFECTS_BY_TIME.table, sums.rows(by_time=True))
+
+
+def write_record_effects(model: "Delphi", build: Build) -> None:
+    """These effects add up on the log scale, so they are read from the model and need no SHAP."""
+    rows = []
+    if effects := model.record_effects:
+        counts = "SELECT token, count(DISTINCT person_id) FROM input_records GROUP BY token"
+        n_people = dict(build.db.execute(counts).fetchall())
+        rows = [
+            {
+                "token": token,
+                "outcome": model.vocabulary[outcome],
+                "contrast": contrast,
+                "years_ahead": years,
+                "n_people": n_people.get(token, 0),
+                "rate_ratio": ratio,
+            }
+            for years in _YEARS_AHEAD
+            for token, outcome, contrast, ratio in effects.rate_ratios(years)
+        ]
+        text = "shap_effects leaves out drugs, procedures and measurements; record_effects has theirs."
+        build.note(SHAP_EFFECTS.table, text)
+    build.write_rows(RECORD_EFFECTS.table, rows)

@@ -7,7 +7,7 @@ from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.explain.checks import build_checks
 from lifecourse.assets.explain.disease_map import write_map
-from lifecourse.assets.explain.shap_tables import people_to_explain, write_shap
+from lifecourse.assets.explain.shap_tables import people_to_explain, write_record_effects, write_shap
 from lifecourse.assets.study import Study
 from lifecourse.expectations.explain import (
     DISEASE_MAP,
@@ -15,6 +15,7 @@ from lifecourse.expectations.explain import (
     EFFECT_CHECKS,
     EFFECT_CHECKS_BY_TIME,
     EFFECT_CURVES,
+    RECORD_EFFECTS,
     SHAP_EFFECTS,
     SHAP_EFFECTS_BY_TIME,
     SHAP_VALUES,
@@ -28,9 +29,9 @@ def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     histories = (Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff))
     shared = {"seed": study.split.seed}
     learned = step(
-        (SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES, DISEASE_MAP, DISEASE_NEIGHBOURS),
+        (SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES, RECORD_EFFECTS, DISEASE_MAP, DISEASE_NEIGHBOURS),
         partial(_build_explanations, source),
-        inputs=(*source.inputs, *histories, Key(cohort, "at_risk", cutoff)),
+        inputs=(*source.inputs, *histories, *(Key(cohort, table, cutoff) for table in ("at_risk", "input_records"))),
         settings={**shared, "people": study.explain.people, "among": people_to_explain(source)},
         files=source.files,
         heavy=True,
@@ -48,4 +49,5 @@ def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
 def _build_explanations(source: ModelSource, build: Build) -> None:
     model = source.open(build)
     write_map(model, build)
+    write_record_effects(model, build)
     write_shap(model, people_to_explain(source), build)

@@ -118,4 +118,4 @@ def _is_trained_here(build: Build, source: ModelSource, model: Delphi) -> bool:
     provenance = model.description.get("provenance", {})
     here = {table: build.manifest(build.step.key(table)).content_hash for table in ("sequences", "follow_up")}
     # An early bundle does not say whether it had a split of its own, which would put held-out people in its training.
-    return provenance.get("content_hashes") == here and provenance.get("is_resplit") is False
+    return here.items() <= provenance.get("content_hashes", {}).items() and provenance.get("is_resplit") is False

@@ -57,8 +57,9 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         testing = step(
             (SYNTHETIC_AUC,),
             partial(score_student, source, scored),
-            inputs=keys(STUDENT.table, AUC.table),
+            inputs=(*source.inputs, *keys(STUDENT.table, AUC.table)),
             settings={"bands": band_design(study, cohort), "people": scored},
+            files=source.files,
         )
         steps += [training, testing]
     return steps

@@ -58,6 +58,8 @@ def score_student(source: ModelSource, scored: str, build: "Build") -> None:
         build.note(table, f"The student has no AUC for {unknown:,} diseases, which no synthetic person has.")
     if build.cohort.model is not None:
         build.note(table, "The teacher is borrowed, and the student has the recipe of [delphi], which may differ.")
+    if source.open(build).record_names:
+        build.note(table, "The teacher also reads drugs, procedures or measurements, which synthetic people lack.")
     show_query(build, table, "generate/auc_summary")
 
 

@@ -57,13 +57,16 @@ def build_trajectories(source: ModelSource, scored: str, build: "Build") -> None
 def limits_of(model: "Delphi") -> list[str]:
     if model.network.shape.is_published:
         return ["The published recipe has no censoring or late entry, so generated incidence is not calibrated."]
+    limits = []
+    if model.record_names:
+        limits.append("Generated lives have no drugs, procedures or measurements, and rest on diagnoses alone.")
     if model.description.get("settings", {}).get("outcomes_from") == "entry":
-        return [
+        limits.append(
             Caution.EXTRAPOLATED_LIVES.saying(
                 "The model has learned no effects from the time before entry, so there diseases come by age and sex."
             )
-        ]
-    return []
+        )
+    return limits
 
 
 def write_empty(build: "Build", suite: Suite, why: str) -> None:

@@ -17,13 +17,14 @@ STORED = (
     *(evaluation.LONGITUDINAL, evaluation.LONGITUDINAL_TOTALS, evaluation.CALIBRATION_DECILES, evaluation.NET_BENEFIT),
     *(evaluation.PAIRED_AUC, evaluation.COMPARATOR_COVERAGE, RECRUITMENT_AUC),
     *(explain.DISEASE_MAP, explain.DISEASE_NEIGHBOURS, explain.SHAP_EFFECTS, explain.SHAP_EFFECTS_BY_TIME),
+    explain.RECORD_EFFECTS,
     *(explain.EFFECT_CHECKS, explain.EFFECT_CHECKS_BY_TIME, explain.EFFECT_CURVES),
     *(generate.GENERATED_INCIDENCE, generate.GENERATED_RATE_RATIOS, generate.GENERATED_HITS, generate.GENERATED_BURDEN),
     *(generate.SYNTHETIC_RATE_RATIOS, generate.SYNTHETIC_PRIVACY, generate.SYNTHETIC_AUC),
     *behrt.RESULTS,
 )
 # These are gathered for a release alone.
-NOT_DRAWN = ("auc_chapters", "shap_effects_by_time", "next_visit", "next_visit_groups")
+NOT_DRAWN = ("auc_chapters", "shap_effects_by_time", "record_effects", "next_visit", "next_visit_groups")
 SUITES = {suite.table: suite for suite in (*STORED, POPULATION, CALIBRATION_BINS, NOTES, CHECKS)}
 
 _TYPES = {"VARCHAR": pl.String, "BOOLEAN": pl.Boolean, "INTEGER": pl.Int64, "BIGINT": pl.Int64}

@@ -66,7 +66,7 @@ class Delphi:
         return replace(self, base=self.base and self.base.at_latest_level())
 
     def without(self, codes: Collection[str]) -> Self:
-        """The model with every trace of those diseases and records removed. People who have none of them get the same rates."""
+        """With every trace of those diseases and records removed. People with none of them get the same rates."""
         places = [
             i for i, name in enumerate(self.vocabulary) if i < FIRST_OUTCOME or name == DEATH or name not in codes
         ]
@@ -78,6 +78,13 @@ class Delphi:
         new_index[places] = np.arange(len(places))
         effects = self.record_effects and self.record_effects.moved(new_index, codes)
         return type(self)(network, vocabulary, base, copy.deepcopy(self.description), effects).to(self.device)
+
+    def reading(self, kinds: Collection[str]) -> Self:
+        """The model as it is for a register that has only those kinds of record."""
+        if not self.record_effects:
+            return self
+        others = {name for name in self.record_names if name.partition(":")[0] not in kinds}
+        return replace(self, record_effects=self.record_effects.moved(np.arange(len(self.vocabulary)), others))
 
     @property
     def record_names(self) -> tuple[str, ...]:

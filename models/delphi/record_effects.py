@@ -44,7 +44,7 @@ def kind_bit(token: str) -> int:
 
 @dataclass(frozen=True, eq=False)
 class RecordEffects:
-    """Having no drug says something, and a register with no drugs does not. So each set of kinds has its own effects."""
+    """Having no drug says something, unless the register has none. So each set of kinds has its own effects."""
 
     names: tuple[str, ...]  # the records that were tried, and tokens of the history, whose effects they may take over
     scales: Mapping[str, Scale]

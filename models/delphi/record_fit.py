@@ -38,21 +38,17 @@ FEWEST_PEOPLE, MOST_NAMES, FEWEST_CASES = 50, 1000, 20
 _PEOPLE_AT_ONCE = 2000
 # Limits on the days at which the network is read: in all, a person, and times the outcomes.
 _MOST_DAYS, _DAYS_A_PERSON, _MOST_RATES = 200_000, 12, 2**26
-# Limits on the rows of one outcome's regression, and of all together.
-_CONTROLS_A_CASE, _LANDMARKS_A_CASE, _FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS, _ALL_ROWS = (
-    20,
-    6,
-    2000,
-    12_000,
-    50_000,
-    10**6,
-)
+_CONTROLS_A_CASE, _LANDMARKS_A_CASE = 20, 6
+# An outcome's regression has up to the usual rows, or up to the most where all together stay within the last limit.
+_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS, _ALL_ROWS = 2000, 12_000, 50_000, 10**6
 # A landmark lies up to this long before its day, evenly in the logarithm of the time plus the first days.
 _LONGEST_DAYS, _FIRST_DAYS = 12 * DAYS_PER_YEAR, 150.0
 _ROUNDS, _GROUPS_A_ROUND, _FALSE_DISCOVERY_RATE = 3, 10, 0.2
 # A group's six columns are so alike that they count as this many tests.
 _TESTS_A_GROUP = 3
 _NEWTON_STEPS, _BACKGROUND_SD, _FIRST_SD, _SD_RANGE = 20, 2.0, 0.5, (0.003, 1.5)
+# So much of a weight's prior variance is that of its group, and the rest its own.
+_GROUP_SHARE = 0.1
 
 
 class _Days(NamedTuple):
@@ -119,7 +115,7 @@ def _scales(records: Records, names: Collection[str]) -> dict[str, Scale]:
 def _expected_cases(
     model: Delphi, people: Histories, fitted: NDArray[np.int64], seed: int, workers: Executor
 ) -> tuple[_Days, NDArray[np.float32]]:
-    """Random days at risk, and (outcomes, days): the cases that the network expects of the time that each stands for."""
+    """Random days at risk, and (outcomes, days): the cases that the network expects in the time of each."""
     days_a_person = min(_DAYS_A_PERSON, min(_MOST_DAYS, _MOST_RATES // len(fitted)) / len(people))
     outcomes, grid = [model.outcomes[place] for place in fitted], age_grid(0, 150)
 
@@ -171,7 +167,7 @@ class _Regression:
 
     def effects(self) -> list[tuple[int, NDArray[np.int64], NDArray[np.float32]]]:
         """For each set of kinds that has an effect: the set, its groups and their weights."""
-        chosen, sd = np.arange(BACKGROUND_GROUPS), torch.full((BACKGROUND_GROUPS,), _BACKGROUND_SD)
+        chosen, sd = np.arange(BACKGROUND_GROUPS), torch.full((BACKGROUND_GROUPS, GROUP_SIZE), _BACKGROUND_SD)
         design = self._design(chosen)
         weights = plain = self._fit(design, torch.zeros(design.shape[1]), sd)
         for number in range(_ROUNDS):
@@ -181,7 +177,7 @@ class _Regression:
             if not len(more := self._discoveries(design @ weights, is_open, len(chosen) - BACKGROUND_GROUPS)):
                 break
             chosen, design = np.append(chosen, more), torch.cat([design, self._design(more)], dim=1)
-            sd = functional.pad(sd, (0, len(more)), value=_FIRST_SD)
+            sd = functional.pad(sd, (0, 0, 0, len(more)), value=_FIRST_SD)
             weights = self._fit(design, functional.pad(weights, (0, GROUP_SIZE * len(more))), sd, adapts=True)
 
         kind, found, fits = self.kind[chosen], [], {int(np.bitwise_or.reduce(self.kind[chosen])): weights}
@@ -231,7 +227,7 @@ class _Regression:
         return tested[: min(_GROUPS_A_ROUND, np.flatnonzero(passes).max(initial=-1) + 1)]
 
     def _fit(self, design: Tensor, weights: Tensor, sd: Tensor, adapts: bool = False) -> Tensor:
-        """Newton's method under a normal prior for each group. With `adapts`, `sd` follows the evidence (MacKay, 1992)."""
+        """Newton's method under a normal prior. With `adapts`, each weight's `sd` follows the evidence (MacKay)."""
         sign, records = 1 - 2 * self.is_case.float(), slice(BACKGROUND_GROUPS, None)
 
         def loss(weights: Tensor, ridge: Tensor) -> float:
@@ -239,7 +235,7 @@ class _Regression:
             return float(misfit.double().sum() + (ridge * weights**2).sum() / 2)
 
         for number in range(_NEWTON_STEPS):
-            ridge = sd.repeat_interleave(GROUP_SIZE) ** -2
+            ridge = sd.flatten() ** -2
             residuals, variance = self._residuals(design @ weights)
             slope = residuals @ design - ridge * weights
             covariance = torch.linalg.inv(((design.T * variance) @ design + ridge.diag()).double()).float()
@@ -252,7 +248,10 @@ class _Regression:
             if gain < 0.05 and (number > 2 or not adapts):
                 break
             if adapts and size == 1:
-                determined = (1 - ridge * covariance.diag()).view(-1, GROUP_SIZE).sum(1).clamp_min(1e-6)
-                evident = ((weights.view(-1, GROUP_SIZE) ** 2).sum(1) / determined).sqrt()
-                sd[records] = evident[records].clamp(*_SD_RANGE)
+                squares, determined = (
+                    weights.view_as(sd) ** 2,
+                    (1 - ridge * covariance.diag()).view_as(sd).clamp_min(1e-6),
+                )
+                of_group = squares.sum(1, keepdim=True) / determined.sum(1, keepdim=True)
+                sd[records] = (squares / determined).lerp(of_group, _GROUP_SHARE).sqrt().clamp(*_SD_RANGE)[records]
         return weights

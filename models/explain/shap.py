@@ -3,7 +3,7 @@
 A masked event becomes `no_event` at the same age, and a masked sex becomes the other sex.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -41,6 +41,17 @@ class Explanation:
     def person(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(len(self.age_days)), np.diff(self.offsets))
 
+    def with_last_token(self, token: int, values: NDArray[np.float32]) -> "Explanation":
+        """One more for everybody, at the age explained, with values of (people, outcomes)."""
+        ends = self.offsets[1:]
+        return replace(
+            self,
+            offsets=self.offsets + np.arange(len(self.offsets)),
+            token=np.insert(self.token, ends, token),
+            token_age_days=np.insert(self.token_age_days, ends, self.age_days),
+            values=np.insert(self.values, ends, values, axis=0),
+        )
+
 
 def before_death(histories: Histories) -> Histories:
     """Without death and what became known on its day, which the rate of death on that day cannot rest on."""
@@ -63,7 +74,7 @@ def asked_at(model: Delphi, histories: Histories, age_days: NDArray[np.float32])
 
 @torch.inference_mode()
 def explain(model: Delphi, histories: Histories, age_days: NDArray[np.float32]) -> Explanation:
-    """Explain `model.log_hazards` at one age a person, by which the whole history is known."""
+    """Explain `model.log_hazards` at one age a person, by which the whole history is known. Records are left out."""
     age_days = np.asarray(age_days, dtype=np.float32)
     flat = asked_at(model, histories, age_days)
     is_event = flat.token > KNOT

@@ -49,12 +49,13 @@ def _write_delphi(plan: Plan, key: Key, db: DuckDBPyConnection, rounding: Roundi
     sources = delphi_sources(plan.study, key.cohort or "", key.cutoff or NO_CUTOFF)
     validation = next(source.validation for source in sources if key in source.inputs)
     tables = {
-        name: scan_parquet(plan.store.data(Key(key.cohort, name, key.cutoff))) for name in ("sequences", "follow_up")
+        name: scan_parquet(plan.store.data(Key(key.cohort, name, key.cutoff)))
+        for name in ("sequences", "input_records", "follow_up")
     }
     common = query("release/common_codes").format(
         **tables, validation=validation, largest_hidden=rounding.largest_hidden
     )
     whole = open_model(plan.store.folder(key), "cpu")
-    model = whole.without(set(whole.outcomes) - {code for (code,) in db.execute(common).fetchall()})
+    model = whole.without({*whole.outcomes, *whole.record_names} - {code for (code,) in db.execute(common).fetchall()})
     model.description["provenance"][RELEASED_FROM] = whole.description["weights_sha256"]
     save_bundle(model, folder)

@@ -182,4 +182,5 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "synthetic_privacy": _synthetic_privacy,
     "synthetic_auc": _synthetic_auc,
     "shap_effects": _effects,
+    "record_effects": _effects,
 }

@@ -62,6 +62,13 @@ SHEETS = (
         supporting=("n_outcome_cases",),
     ),
     sheet(
+        explain.RECORD_EFFECTS,
+        "token outcome contrast years_ahead",
+        ("n_people", "n_outcome_cases"),
+        {"n_people": COUNT, "rate_ratio": digits(3)},
+        supporting=("n_outcome_cases",),
+    ),
+    sheet(
         explain.EFFECT_CHECKS,
         "token outcome shap_rank is_named",
         (*BOTH_SIDES, "n_exposed"),
