@@ -87,14 +87,16 @@ def test_risks_are_near_the_best_that_the_records_allow(model, others, code, mon
     assert found.sum() / best.sum() == pytest.approx(1, abs=0.1)
 
 
-def test_the_planted_effects_are_found(model):
-    ratios = {
-        (name, model.vocabulary[outcome], contrast): ratio
-        for name, outcome, contrast, ratio in model.record_effects.rate_ratios(0)
-    }
-    assert ratios.pop((DRUG, BY_DRUG, "recorded")) == pytest.approx(4, rel=0.25)
-    assert ratios.pop((MEASUREMENT, BY_MEASUREMENT, "one_sd_higher")) == pytest.approx(2.2, rel=0.1)
-    assert len(ratios) <= 4
+def test_the_planted_effects_are_found_and_fade_as_the_measurement_wanders(model):
+    def ratios(years):
+        found = model.record_effects.rate_ratios(years)
+        return {(name, model.vocabulary[outcome], contrast): ratio for name, outcome, contrast, ratio in found}
+
+    assert ratios(0)[DRUG, BY_DRUG, "recorded"] == pytest.approx(4, rel=0.25)
+    for years in (1, 5):
+        truth = 2.2 ** np.exp(-years / 4)
+        assert ratios(years)[MEASUREMENT, BY_MEASUREMENT, "one_sd_higher"] == pytest.approx(truth, rel=0.1)
+    assert len(ratios(0)) <= 6
 
 
 def test_later_records_change_no_risk_and_those_of_the_day_do(model, others):
