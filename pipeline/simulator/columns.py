@@ -32,3 +32,10 @@ def pick(texts: tuple[str, ...] | list[str], index: NDArray) -> pl.Series:
 def rank_within(group: NDArray[np.int64]) -> NDArray[np.int64]:
     """0, 1, 2... within each run of a sorted array."""
     return np.arange(len(group)) - np.searchsorted(group, group)
+
+
+def in_columns(table: pl.DataFrame, names: str) -> pl.DataFrame:
+    """With these columns in this order. Those that it lacks are empty."""
+    return table.select(
+        name if name in table.columns else pl.lit(None, pl.String).alias(name) for name in names.split()
+    )

@@ -11,16 +11,18 @@ from lifecourse.simulator.columns import NEVER, dates, day, only, pick
 from lifecourse.simulator.denmark_contacts import OUTPATIENTS_FROM, Residence, draw_contacts
 from lifecourse.simulator.denmark_icd8 import ICD10_FROM, MAP_FILE, icd8_codes, made_up_map
 from lifecourse.simulator.denmark_layouts import Registers, write_layout
+from lifecourse.simulator.denmark_records import DANISH_CODES, draw_records
 from lifecourse.simulator.files import Output
 from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import Lives, coded_late, draw_lives, draw_traits, most_lethal_disease
-from lifecourse.simulator.outcomes import CONGENITAL_CODES, FATAL_STAY_CODES, RECORDED_CODES, UNKNOWN_CAUSE
+from lifecourse.simulator.outcomes import CODES, CONGENITAL_CODES, FATAL_STAY_CODES, RECORDED_CODES, UNKNOWN_CAUSE
 from lifecourse.simulator.recording import USUAL_REACH
-from lifecourse.simulator.truth_tables import people_table, truth_tables
+from lifecourse.simulator.truth_tables import people_table, true_records, truth_tables
 from lifecourse.simulator.who_codes import full_codes
 
 SOURCE = "denmark"
 FOLLOW_UP_END = "2022-12-31"
+RECORD_CODES = DANISH_CODES
 _REGISTER_START = day("1977-01-01")
 _OVERRUN_DAYS = 15
 _SHARE_DYING_IN_HOSPITAL, _MEAN_FATAL_STAY_DAYS = 0.45, 9
@@ -94,7 +96,10 @@ def write(
     days = {"birth": birth, "start": start, "leave": leave, "back": back, "last": last_day}
     days |= {"arrival": arrival, "emigration": emigration, "death": death}
     persons = pl.DataFrame({"pnr": pnr, "male": only(male, has_sex), **{name: dates(days[name]) for name in days}})
-    registers = Registers(persons, deaths.with_columns(pnr=pnr).filter(death < NEVER), contacts, diagnoses, chunk.first)
+    known_day = lives.known_day(birth, len(CODES))
+    lmdb, results, records = draw_records(chunk.rng("records"), residence, exposure, known_day, end)
+    deaths = deaths.with_columns(pnr=pnr).filter(death < NEVER)
+    registers = Registers(persons, deaths, contacts, diagnoses, lmdb, results, chunk.first)
     write_layout(output, layout, registers)
     if chunk.first == 0:
         output.write_text(MAP_FILE, made_up_map())
@@ -108,7 +113,7 @@ def write(
     found = pl.concat([found, unexplained])
     found = found.filter(found["day"].to_numpy() <= exit_day[found["person"].to_numpy()])
     kept = found.select("person", code=pick(RECORDED_CODES, found["outcome"].to_numpy()), date=dates(found["day"]))
-    return truth_tables(people, has_sex, kept, exposure, lives)
+    return truth_tables(people, has_sex, kept, exposure, lives) | {"records": true_records(people, has_sex, records)}
 
 
 def _fatal_stays(rng: np.random.Generator, death: NDArray, settled: NDArray) -> tuple[NDArray, NDArray, NDArray]:

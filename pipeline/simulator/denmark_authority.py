@@ -24,6 +24,10 @@ def authority_tables(name: str, table: pl.DataFrame, persons: pl.DataFrame) -> I
         yield "LPR_F_kontaktlokationer", table.drop("cpr").with_columns(sorenhed=pl.lit("1"), fravaer=pl.lit("Nej"))
     elif name == "diagnoser":
         yield "LPR_F_diagnoser", table
+    elif name == "lmdb":
+        yield "LMS_epikur", table.rename({"pnr": "cpr_encrypted"})
+    elif name == "lab_dm_forsker":
+        yield "LAB_lab_dm_forsker", table.rename({"patient_cpr": "patient_cpr_encrypted"})
     elif name.startswith("t_"):
         prefix = "minipas_t_" if "priv" in name else "lpr2_mdl_t_"
         yield (

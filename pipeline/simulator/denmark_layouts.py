@@ -23,6 +23,8 @@ class Registers:
     deaths: pl.DataFrame
     contacts: pl.DataFrame
     diagnoses: pl.DataFrame
+    prescriptions: pl.DataFrame
+    results: pl.DataFrame
     first_person: int
 
 
@@ -57,7 +59,7 @@ _PAIR_NAMES = {
 
 def write_layout(output: Output, layout: str, registers: Registers) -> None:
     delivery = _DELIVERIES[layout]
-    for tables in (_persons, _migrations, _deaths, _lpr2, _lpr3):
+    for tables in (_persons, _migrations, _deaths, _lpr2, _lpr3, _records):
         for name, table in tables(registers, delivery):
             named = authority_tables(name, table, registers.persons) if layout == "sds-delivery" else [(name, table)]
             for file, rows in named:
@@ -194,6 +196,11 @@ def _lpr3(registers: Registers, delivery: DeliveryLayout) -> Tables:
             dw_ek_kontakt="key", diag_kode="code", diag_kode_type="type", senere_afkraeftet=refuted
         )
         yield "lpr_a_diagnose", codes
+
+
+def _records(registers: Registers, delivery: DeliveryLayout) -> Tables:
+    yield "lmdb", registers.prescriptions.with_columns(pl.col("eksd").dt.year().alias(_YEAR))
+    yield "lab_dm_forsker", registers.results
 
 
 def _write(output: Output, delivery: DeliveryLayout, name: str, table: pl.DataFrame) -> None:

@@ -37,6 +37,12 @@ class Lives:
         table[self.person, self.outcome] = self.age_days
         return table
 
+    def known_day(self, birth_day: NDArray[np.int64], outcomes: int) -> NDArray[np.float32]:
+        """(people, outcomes): the day by which each disease has both begun and been recorded, inf for never."""
+        table = np.full((len(birth_day), outcomes), np.inf, dtype=np.float32)
+        table[self.person, self.outcome] = birth_day[self.person] + np.maximum(self.age_days, self.recorded_age_days)
+        return table
+
     def of_people(self, kept: NDArray[np.int64]) -> Self:
         """`kept` is in order, and its people are numbered afresh."""
         rows = np.isin(self.person, kept)

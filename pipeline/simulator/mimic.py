@@ -14,11 +14,13 @@ from lifecourse.simulator.lives import draw_lives, draw_traits
 from lifecourse.simulator.mimic_codes import hospital_codes
 from lifecourse.simulator.mimic_coding import UNITS, coded_at_stays, home_units
 from lifecourse.simulator.mimic_layouts import write_layout
+from lifecourse.simulator.mimic_records import MIMIC_CODES, draw_records
 from lifecourse.simulator.outcomes import CODES, DISEASES, EMERGENCIES
 from lifecourse.simulator.recording import USUAL_REACH
-from lifecourse.simulator.truth_tables import people_table, truth_tables
+from lifecourse.simulator.truth_tables import people_table, true_records, truth_tables
 
 SOURCE = "mimic"
+RECORD_CODES = MIMIC_CODES
 
 _DAY, _HOUR = 86_400, 3_600  # times are seconds since 1970
 _MOST_STAYS = 60
@@ -108,11 +110,17 @@ def write(
     coding = chunk.rng("coding")
     coded = coded_at_stays(coding, person, discharge_day, unit, onset_day, len(hospital_codes().icd10) - len(DISEASES))
     coded[coding.random(len(coded)) < 0.002] = False
-    diagnoses = _diagnoses(coding, coded, discharge_day - shift[person] >= day("2015-10-01"), diagnoses_per_admission)
+    in_icd10 = discharge_day - shift[person] >= day("2015-10-01")
+    diagnoses = _diagnoses(coding, coded, in_icd10, diagnoses_per_admission)
     stay = diagnoses["stay"].to_numpy()
     tables = {"patients": patients, "admissions": admissions, "transfers": transfers}
     tables["diagnoses_icd"] = ids[stay].hstack(diagnoses.drop("stay"))
-    write_layout(output, chunk, layout, tables)
+    own_stays = admissions.with_columns(person=person, in_icd10=in_icd10, is_alive=is_alive)
+    record_tables, records = draw_records(chunk.rng("records"), exposure, onset_day, subject_id, entry, own_stays)
+    if layout == "1.0":
+        del record_tables["omr"]
+        records = records.filter(pl.col("system") != "omr")
+    write_layout(output, chunk, layout, tables | record_tables)
 
     longest = (pl.col("outtime") - pl.col("intime")).arg_max()
     centres = transfers.drop_nulls().group_by("subject_id").agg(pl.col("careunit").get(longest))
@@ -123,7 +131,7 @@ def write(
     counted = np.minimum(discharge_day, exit_day[person])  # a stay dated just after death counts on that day
     kept = diagnoses.select(person=person[stay], code=pl.col("icd_code").str.head(3), date=dates(counted[stay]))
     kept = kept.filter((diagnoses["icd_version"] == 10).to_numpy())
-    return truth_tables(people, admitted, kept, exposure, lives)
+    return truth_tables(people, admitted, kept, exposure, lives) | {"records": true_records(people, admitted, records)}
 
 
 def _draw_stays(

@@ -5,6 +5,7 @@ import polars as pl
 from lifecourse.simulator.chunks import Chunk
 from lifecourse.simulator.files import Output
 from lifecourse.simulator.mimic_codes import hospital_codes
+from lifecourse.simulator.mimic_records import LAB_ITEMS
 
 _ZIPPED_FOLDER = "mimic-iv-3.1"
 
@@ -18,6 +19,7 @@ def write_layout(output: Output, chunk: Chunk, layout: str, tables: dict[str, pl
     }
     if chunk.first == 0:
         tables["d_icd_diagnoses"] = hospital_codes().dictionary
+        tables["d_labitems"] = LAB_ITEMS
     for name, table in tables.items():
         module = "core" if release == "1.0" and name in ("patients", "admissions", "transfers") else "hosp"
         path = f"{module}/{name}.csv.gz"

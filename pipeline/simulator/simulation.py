@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from lifecourse.simulator.care import true_signs
 from lifecourse.simulator.chunks import CHUNK_PEOPLE, Chunk
 from lifecourse.simulator.effects import make_hazards, make_null_hazards
 from lifecourse.simulator.files import Output
@@ -44,6 +45,8 @@ def write_simulation(
             for name, table in extract.write(output, chunk, hazards, layout, **sizes).items():
                 output.append(f"truth/{name}.parquet", table)
             progress.update(chunk.size)
+        if source != "null":
+            output.append("truth/record_effects.parquet", true_signs(extract.RECORD_CODES))
         output.write_text("truth/hazards.json", hazards.to_json())
         output.write_text(
             "study.toml",

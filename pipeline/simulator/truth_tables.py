@@ -46,6 +46,14 @@ def truth_tables(
     }
 
 
+def true_records(people: pl.DataFrame, usable: NDArray[np.bool_], records: pl.DataFrame) -> pl.DataFrame:
+    """The drugs, procedures and measurements that a reader must keep. `records` has a `person`, a row of `people`."""
+    person = records["person"].to_numpy()
+    kept = records.with_columns(person_id=people["person_id"].gather(person))
+    kept = kept.filter(usable[person], records["date"] <= people["exit_date"].gather(person))
+    return kept.select("person_id", "kind", "system", "code", "date", "known_date", "value", "unit")
+
+
 def people_table(
     person_id: pl.Series,
     male: NDArray[np.bool_],

@@ -13,15 +13,17 @@ from lifecourse.simulator.files import Output
 from lifecourse.simulator.hazards import Hazards, PeopleAtRisk
 from lifecourse.simulator.lives import Lives, draw_lives, draw_traits, most_lethal_disease
 from lifecourse.simulator.outcomes import CODES, CONGENITAL_CODES, RECORDED_CODES, UNKNOWN_CAUSE, is_cancer
-from lifecourse.simulator.truth_tables import people_table, truth_tables
-from lifecourse.simulator.ukb_answers import answers_at_recruitment
+from lifecourse.simulator.truth_tables import people_table, true_records, truth_tables
+from lifecourse.simulator.ukb_answers import answers_at_recruitment, repeat_visit
 from lifecourse.simulator.ukb_fields import CENTRES, ICD9_CANCERS, Columns, first_occurrence_fields
-from lifecourse.simulator.ukb_layouts import write_layout
+from lifecourse.simulator.ukb_layouts import write_layout, write_record_tables
+from lifecourse.simulator.ukb_records import GP_CODES, Participants, measured_at_visits, record_tables
 from lifecourse.simulator.ukb_sources import HOSPITAL, IS_CANCER, Sources, first_reports
 from lifecourse.simulator.who_codes import full_codes
 
 SOURCE = "ukb"
 FOLLOW_UP_END = "2022-12-31"
+RECORD_CODES = GP_CODES
 
 _OVERRUN_DAYS = 15  # UK Biobank does not cut its records at the end of follow-up
 _UNUSABLE_DATES = ("1900-01-01", "1901-01-01", "1909-09-09", "2037-07-07", "1930-06-15")  # the last is before any birth
@@ -63,12 +65,13 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
     had_at_entry = lives.onset_age_days(len(CODES)) <= (entry - birth)[:, None]
     congenital_fields, congenital = _congenital(rng, birth, year)
     unexplained = (death < NEVER) & (rng.random(size) < 0.02)
+    return_day = entry + 1_500
     table: Columns = {
         (31, 0, 0): only(exposure.male.astype(np.int64), has_sex),
         (34, 0, 0): only(year, has_birth),
         (52, 0, 0): only(month, has_birth),
         (53, 0, 0): dates(entry),
-        (53, 1, 0): dates(np.where((rng.random(size) < 0.04) & (entry + 1_500 < exit_day), entry + 1_500, NEVER)),
+        (53, 1, 0): dates(np.where((rng.random(size) < 0.04) & (return_day < exit_day), return_day, NEVER)),
         (54, 0, 0): pl.Series(centre),
         (190, 0, 0): only(rng.integers(2, 5, size), lost < NEVER),
         (191, 0, 0): dates(lost),
@@ -80,8 +83,16 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
         **_cancers(rng, recorded, birth, exit_day),
         **_deaths(rng, hazards, recorded, death, unexplained),
     }
+    known_day = lives.known_day(birth, len(CODES))
+    came = table[53, 1, 0].is_not_null().to_numpy()
+    table |= repeat_visit(
+        chunk.rng("repeat visit"), exposure, return_day - birth, known_day <= return_day[:, None], came
+    )
     eid = pl.Series(1_000_000 + chunk.numbers())
     write_layout(output, chunk.rng("layout"), layout, eid, table, columns)
+    participants = Participants(eid, centre, exit_day, exposure, sources, known_day)
+    tables, records = record_tables(chunk.rng("records"), participants, _reports(lives, source, birth, exit_day))
+    write_record_tables(output, layout, tables)
 
     people = people_table(
         eid,
@@ -104,7 +115,15 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
         ]
     )
     people = people.with_columns(**_lifestyle(exposure, table), lifestyle_date="entry_date")
-    return truth_tables(people, has_sex & has_birth, diagnoses, exposure, lives)
+    records = true_records(people, has_sex & has_birth, pl.concat([records, measured_at_visits(table)], how="diagonal"))
+    return truth_tables(people, has_sex & has_birth, diagnoses, exposure, lives) | {"records": records}
+
+
+def _reports(lives: Lives, source: NDArray, birth: NDArray, exit_day: NDArray) -> pl.DataFrame:
+    """The first occurrences within follow-up. `source` has a value for each onset of `lives`."""
+    first = birth[lives.person] + lives.recorded_age_days
+    reports = pl.DataFrame({"person": lives.person, "code": pick(CODES, lives.outcome), "day": first, "source": source})
+    return reports.filter(~IS_CANCER[lives.outcome] & (first <= exit_day[lives.person]))
 
 
 def _only(people: _People, rows: NDArray[np.int64]) -> _People:

@@ -74,6 +74,15 @@ def answers_at_recruitment(
     return visit.table
 
 
+def repeat_visit(
+    rng: np.random.Generator, exposure: PeopleAtRisk, age_days: NDArray, had: NDArray[np.bool_], came: NDArray[np.bool_]
+) -> Columns:
+    """Three markers at instance 1, for those who came."""
+    visit = _Visit(rng, exposure, age_days, had)
+    _measurements(visit)
+    return {(field, 1, 0): only(visit.table[field, 0, 0], came) for field in (30690, 30700, 30750)}
+
+
 def _background(visit: _Visit, centre: NDArray[np.int64]) -> None:
     rng, size, trait = visit.rng, visit.size, visit.trait
     shares = np.array(list(_OTHER_ETHNICITIES.values()))

@@ -63,6 +63,14 @@ _TITLES = {
     40006: "Type of cancer: ICD10", 40010: "Description of cause of death", 40013: "Type of cancer: ICD9",
 }
 
+# Of the fields that are measurements. Polygenic scores have none.
+UNITS = {
+    50: "cm", 4080: "mmHg", 21001: "kg/m2", 21002: "kg", 30020: "g/dL", 30040: "fL", 30500: "mg/L", 30510: "umol/L",
+    30600: "g/L", 30610: "U/L", 30620: "U/L", 30690: "mmol/L", 30700: "umol/L", 30730: "U/L", 30740: "mmol/L",
+    30750: "mmol/mol", 30760: "mmol/L", 30780: "mmol/L", 30840: "umol/L", 30860: "g/L",
+    **{field: None for field, title in _TITLES.items() if title.startswith("Standard PRS")},
+}
+
 _REFUSALS = {-1: "Do not know", -3: "Prefer not to answer", -7: "None of the above"}
 _YES_NO = {**_REFUSALS, 0: "No", 1: "Yes"}
 _DRUGS = {

@@ -67,6 +67,15 @@ def write_layout(
                 output.append(f"{name}.txt", records, date_format="%d/%m/%Y", **_TXT)
 
 
+def write_record_tables(output: Output, layout: str, tables: dict[str, pl.DataFrame]) -> None:
+    """As the Research Analysis Platform exports them, or else as the old portal did."""
+    for name, rows in tables.items():
+        if layout == "dx" or layout.startswith("rap"):
+            output.append(f"{name}.csv", rows.select(pl.all().name.prefix(f"{name}." * (layout == "dx"))))
+        else:
+            output.append(f"{name}.txt", rows, date_format="%d/%m/%Y", **_TXT)
+
+
 def _write_baskets(output: Output, rng: np.random.Generator, eid: pl.Series, table: Columns) -> None:
     """Three files in different orders. Sex is in two, and the registries' file leaves out people with no entry."""
     visit = _frame("f.eid", eid, _fields(table, lambda field: field < 40_000), _r_name)
