@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lifecourse.expectations.extract import RAW_DIAGNOSES, RAW_PEOPLE
+from lifecourse.expectations.records import RAW_RECORDS
 from lifecourse.expectations.suite import Measure, Rule
 
 NO_CONTACT = "no contact for its key"
@@ -45,6 +46,10 @@ DANISH_RAW_DIAGNOSES = replace(
         "a senere_afkraeftet that is neither Ja nor Nej": "That column must hold Ja, Nej or nothing.",
         "a missing or unknown diagnosis type": "The types are A, B, G, H, M, C and +. Check that column.",
     },
+)
+
+DANISH_RAW_RECORDS = replace(
+    RAW_RECORDS, unusable={"a value that cannot be read": "Write plain numbers, and the unit in the column unit."}
 )
 
 UNUSABLE_CODES = {"an ICD-8 code that the map lacks": "Check that icd8_map is the whole published file."}

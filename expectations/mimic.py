@@ -17,6 +17,7 @@ RAW_ADMISSIONS = Suite(
         Column("admit_time", "TIMESTAMP", "admittime"),
         Column("discharge_time", "TIMESTAMP", "dischtime"),
         Column("death_time", "TIMESTAMP", "deathtime", nullable=True),
+        Column("emergency_in_time", "TIMESTAMP", "edregtime", nullable=True),
         Column("emergency_out_time", "TIMESTAMP", "edouttime", nullable=True),
     ),
     key=("admission_id",),

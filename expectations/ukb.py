@@ -3,10 +3,15 @@
 from dataclasses import replace
 
 from lifecourse.expectations.extract import RAW_DIAGNOSES, RAW_PEOPLE
+from lifecourse.expectations.records import RAW_RECORDS
 from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_people
 
 _ONE_APPLICATION = "All files must come from one application, since each application has its own ids."
 _NO_ID = "Fill the id column, or export the file again."
+_NO_EPISODE = dict.fromkeys(
+    ("no episode in hesin", "an ins_index that different episodes share"),
+    "hesin and its tables of diagnoses and operations must be whole, and of one release.",
+)
 
 # UK Biobank's standard polygenic risk scores (category 301), by field.
 # fmt: off
@@ -63,12 +68,17 @@ UKB_RAW_DIAGNOSES = replace(
             "The register that recorded it first; first_occurrence where the extract does not say",
             values=("primary_care", "hospital", "self_report", "death", "cancer", "first_occurrence"),
         ),
-        Column("icd_version", "INTEGER", "9 or 10"),
+        Column("known_date", "DATE", "The end of the stay, or when a GP's practice had the record", nullable=True),
+        Column("icd_version", "INTEGER", "9 or 10; none for a Read code", nullable=True),
+        Column("is_main", "BOOLEAN", "Whether it is the main diagnosis of a hospital episode", nullable=True),
         Column("has_other_sources", "BOOLEAN", "Whether a first occurrence is in other registers too", nullable=True),
     ),
     rules=(Rule("placeholder dates", "date IN ('1900-01-01', '1902-02-02', '1903-03-03', '2037-07-07')"),),
     if_empty="No field of diagnoses holds a usable date. Export them again with raw codes.",
+    unusable=_NO_EPISODE,
 )
+
+UKB_RAW_RECORDS = replace(RAW_RECORDS, unusable=_NO_EPISODE)
 
 
 def _level(name: str, description: str, levels: str) -> Column:

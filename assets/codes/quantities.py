@@ -116,6 +116,22 @@ _STANDARD_CODES = {
     "read2": r"\d\w+\.+",
     "omop": r"\d{7}",
 }
+# UK Biobank's fields and MIMIC-IV's items, whose numbers mean nothing in another system.
+# fmt: off
+_LOCAL_CODES = {
+    "ukb": {
+        "50": "height", "21001": "bmi", "21002": "weight", "4080": "sbp", "4079": "dbp", "30020": "haemoglobin",
+        "30040": "mcv", "30600": "albumin", "30610": "alp", "30620": "alt", "30690": "total_chol",
+        "30700": "creatinine", "30710": "crp", "30730": "ggt", "30740": "glucose", "30750": "hba1c", "30760": "hdl",
+        "30780": "ldl", "30840": "bilirubin", "30860": "total_protein", "30870": "triglycerides",
+    },
+    "mimic": {
+        "50852": "hba1c", "50861": "alt", "50862": "albumin", "50863": "alp", "50885": "bilirubin", "50889": "crp",
+        "50904": "hdl", "50905": "ldl", "50907": "total_chol", "50912": "creatinine", "50927": "ggt",
+        "50931": "glucose", "50976": "total_protein", "51000": "triglycerides", "51222": "haemoglobin", "51250": "mcv",
+    },
+}
+# fmt: on
 _NAMED = {code: name for name, each in QUANTITIES.items() for code in (name.replace("_", ""), *each.codes.split())}
 
 
@@ -142,6 +158,8 @@ def is_known_unit(unit: str | None) -> bool:
 
 def quantity_of(system: str, code: str) -> str | None:
     """A name counts in any system, and a code only in its own."""
+    if system in _LOCAL_CODES:
+        return _LOCAL_CODES[system].get(code)
     if code in _NAMED and re.fullmatch(_STANDARD_CODES.get(system, ""), code):
         return _NAMED[code]
     name = re.sub(r"[\W_]", "", code.lower())

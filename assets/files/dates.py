@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.files.headers import Found
-from lifecourse.assets.files.kinds import DateOrder, DayOrigin, ReadOptions
+from lifecourse.assets.files.kinds import DayOrigin, ReadOptions
 
 K = TypeVar("K")
 
@@ -57,12 +57,10 @@ class DateReader:
         self.origin_shown_by: str | None = None  # the file whose year overruled the default
         self.has_counted_days = False
 
-    def read(
-        self, found: Found, columns: Mapping[K, Counter[str]], usual_order: DateOrder | None = None
-    ) -> dict[K, dict[str, Period | None]]:
+    def read(self, found: Found, columns: Mapping[K, Counter[str]]) -> dict[K, dict[str, Period | None]]:
         """What each text of a file's columns stands for, or None. The texts hold no time of day."""
         texts = {text for column in columns.values() for text in column}
-        is_day_first = self._is_day_first(found, [_UNKNOWN_PART.sub("00", text) for text in texts], usual_order)
+        is_day_first = self._is_day_first(found, [_UNKNOWN_PART.sub("00", text) for text in texts])
         counts = {key: self._day_counts(column) for key, column in columns.items()}
         if any(counts.values()):
             self._settle_origin(found, [column for column in counts.values() if column])
@@ -72,6 +70,8 @@ class DateReader:
                 with suppress(ValueError, OverflowError):
                     period = self._counted(text) if text in counts[key] else _spelled(text, is_day_first)
                     of_text[text] = period if period and period.first.year >= 1800 else None
+                if day := not of_text[text] and found.kind.named_day(text):
+                    of_text[text] = Period(day, day)
         return periods
 
     def remedy_for(self, unread: Collection[str]) -> str:
@@ -83,8 +83,8 @@ class DateReader:
             return "A year of two digits could be in either century. Save the dates as YYYY-MM-DD."
         return "Save the dates as YYYY-MM-DD, or as YYYY-MM or YYYY where no more is known."
 
-    def _is_day_first(self, found: Found, texts: Collection[str], usual: DateOrder | None) -> bool:
-        given = self._options.date_order
+    def _is_day_first(self, found: Found, texts: Collection[str]) -> bool:
+        given, usual = self._options.date_order, found.kind.usual_date_order
         pairs = [(int(match[1]), int(match[2])) for match in map(_YEAR_LAST.fullmatch, texts) if match]
         shown = {"day-first" if a > b else "month-first" for a, b in pairs if 1 <= min(a, b) <= 12 < max(a, b) <= 31}
         if len(shown) == 2:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
 # `id` is a person's id and `key` any other; both stay text. `codes` is text in which a cell may list several.
@@ -65,6 +66,10 @@ class FileKind:
     can_rename: bool = False  # by the setting columns
     may_come_by_year: bool = False
     years: tuple[int, int] | None = None  # in which its register ran
+    # Where a delivery has many tables with ids and keys: the fields that only this one has, by their names.
+    marks: tuple[str, ...] = ()
+    other_columns: tuple[str, ...] = ()  # of the same table, which are named like a wanted one and mean something else
+    usual_date_order: DateOrder | None = None
 
     def match(self, header: Sequence[str]) -> Match | None:
         places: dict[str, int] = {}
@@ -83,7 +88,13 @@ class FileKind:
 
     def is_known_without(self, missing: Field, present: Collection[Field]) -> bool:
         """Whether a file that lacks one required column can still be recognised as of this kind."""
+        if self.marks:
+            return any(field.name in self.marks for field in present)
         return sum(field.required for field in self.fields) > 2 or missing.type == "id"
+
+    def named_day(self, text: str) -> date | None:
+        """The date that a sentence in a column of dates stands for."""
+        return None
 
 
 def _places_of(field: Field, places: dict[str, int]) -> list[int]:

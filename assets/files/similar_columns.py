@@ -51,7 +51,7 @@ def similar_columns(
     ranked = [
         (likeness[0], Similar(place, field, likeness[1]))
         for place, name in enumerate(names)
-        if name and place not in taken
+        if name and place not in taken and column_key(name) not in map(column_key, kind.other_columns)
         for field in kind.fields
         if (likeness := _likeness(name, field, present[field]))
     ]

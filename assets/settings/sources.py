@@ -11,7 +11,7 @@ from lifecourse.assets.files.kinds import DayOrigin
 from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import Cohort
 
-Origin = Literal["first_occurrences", "cancers", "death_causes", "hospital"]
+Origin = Literal["first_occurrences", "cancers", "death_causes", "hospital", "gp"]
 
 # Main, secondary, underlying, referral, temporary, complication, add-on.
 DiagnosisType = Literal["A", "B", "G", "H", "M", "C", "+"]

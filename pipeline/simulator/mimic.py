@@ -120,7 +120,7 @@ def write(
     if layout == "1.0":
         del record_tables["omr"]
         records = records.filter(pl.col("system") != "omr")
-    write_layout(output, chunk, layout, tables | record_tables)
+    write_layout(output, chunk, layout, tables | {name: rows for name, rows in record_tables.items() if len(rows)})
 
     longest = (pl.col("outtime") - pl.col("intime")).arg_max()
     centres = transfers.drop_nulls().group_by("subject_id").agg(pl.col("careunit").get(longest))

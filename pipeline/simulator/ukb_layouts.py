@@ -70,6 +70,8 @@ def write_layout(
 def write_record_tables(output: Output, layout: str, tables: dict[str, pl.DataFrame]) -> None:
     """As the Research Analysis Platform exports them, or else as the old portal did."""
     for name, rows in tables.items():
+        if rows.is_empty():
+            continue
         if layout == "dx" or layout.startswith("rap"):
             output.append(f"{name}.csv", rows.select(pl.all().name.prefix(f"{name}." * (layout == "dx"))))
         else:

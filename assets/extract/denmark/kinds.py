@@ -1,13 +1,13 @@
 """The Danish registers' tables, under the names of Statistics Denmark and of the Health Data Authority."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from lifecourse.assets.files.kinds import Field, FileKind
 
 _IDS = ("pnr", "cpr", "v_cpr", "v_pnr", "k_cpr")
-PERSON_ID = Field("person_id", "id", (*_IDS, *(f"{name}_encrypted" for name in _IDS), "cpr_enc"))
+PERSON_ID = Field("person_id", "id", (*_IDS, *(f"{name}_encrypted" for name in _IDS), "cpr_enc", "pnr12"))
 
 
 def _optional(name: str, *columns: str) -> Field:
@@ -17,16 +17,6 @@ def _optional(name: str, *columns: str) -> Field:
 def _event_date(name: str, *columns: str, required: bool = True) -> Field:
     """Of a death or a move."""
     return Field(name, "date", columns, required, bounds_follow_up=True)
-
-
-@dataclass(frozen=True)
-class _Register(FileKind):
-    """A delivery has dozens of tables with ids and keys, so only a column of its own marks one that is incomplete."""
-
-    marks: tuple[str, ...] = ()  # the names of those fields
-
-    def is_known_without(self, missing: Field, present: Collection[Field]) -> bool:
-        return any(field.name in self.marks for field in present)
 
 
 @dataclass(frozen=True)
@@ -44,11 +34,11 @@ def _generation(
 ) -> Generation:
     key, starts, codes = Field("contact_id", "key", keys), contact[0].columns, diagnosis[0].columns
     contacts, dates = (PERSON_ID, key, *contact), ("start_date", "end_date")
-    dated = partial(_Register, may_come_by_year=True, years=(first_year, 9999))
+    dated = partial(FileKind, may_come_by_year=True, years=(first_year, 9999))
     return Generation(
         name,
         dated(f"{name} contacts", contacts, unless=(*codes, *_NOT_CONTACTS), may_be_empty=True, marks=dates),
-        _Register(f"{name} diagnoses", (key, *diagnosis), unless=starts, may_be_empty=True, marks=("code", "type")),
+        FileKind(f"{name} diagnoses", (key, *diagnosis), unless=starts, may_be_empty=True, marks=("code", "type")),
         dated(f"{name} contacts with diagnoses", (PERSON_ID, *contact, *diagnosis), marks=("code",)),
     )
 
@@ -99,7 +89,7 @@ LPR_A = _generation(
 )
 GENERATIONS = (LPR2, LPR3_F, LPR_A)
 
-BEF = _Register(
+BEF = FileKind(
     "people (BEF)",
     (
         PERSON_ID,
@@ -122,13 +112,13 @@ _CPR_STATUS = (
     ),
     _event_date("status_date", "d_status_hen_start", required=False),
 )
-CPR = _Register(
+CPR = FileKind(
     "people (CPR)",
     (PERSON_ID, _CPR_SEX, Field("birth_date", "date", ("d_foddato",), if_partial="birth"), *_CPR_STATUS),
     unless=("d_inddto",),
     marks=("birth_date",),
 )
-CPR_BY_MONTH = _Register(
+CPR_BY_MONTH = FileKind(
     "people (CPR, with no day of birth)",
     (
         PERSON_ID,
@@ -141,7 +131,7 @@ CPR_BY_MONTH = _Register(
     marks=("birth_year",),
 )
 CPR_KINDS = (CPR, CPR_BY_MONTH)
-STAYS_ABROAD = _Register(
+STAYS_ABROAD = FileKind(
     "stays abroad (CPR)",
     (
         PERSON_ID,
@@ -152,23 +142,23 @@ STAYS_ABROAD = _Register(
     may_be_empty=True,
     marks=("out_date", "in_date"),
 )
-RESIDENCE = _Register(
+RESIDENCE = FileKind(
     "periods of residence (CPR)",
     (PERSON_ID, _event_date("in_date", "dk_adresse_start"), _event_date("out_date", "dk_adresse_slut")),
     marks=("in_date", "out_date"),
 )
-VNDS = _Register(
+VNDS = FileKind(
     "migrations (VNDS)",
     (PERSON_ID, _event_date("date", "haend_dato"), _optional("direction", "indud_kode")),
     may_be_empty=True,
     marks=("date", "direction"),
 )
-DOD = _Register("deaths (DOD)", (PERSON_ID, _event_date("date", "doddato")), may_be_empty=True, marks=("date",))
+DOD = FileKind("deaths (DOD)", (PERSON_ID, _event_date("date", "doddato")), may_be_empty=True, marks=("date",))
 
 
 def _certificates(name: str, years: tuple[int, int], dates: tuple[Field, ...], causes: Sequence[str]) -> FileKind:
     fields = (PERSON_ID, *dates, *(_optional(f"cause_{n}", column) for n, column in enumerate(causes)))
-    return _Register(f"causes of death ({name})", fields, may_be_empty=True, marks=("date", "cause_0"), years=years)
+    return FileKind(f"causes of death ({name})", fields, may_be_empty=True, marks=("date", "cause_0"), years=years)
 
 
 DODSAARS = _certificates(
@@ -188,9 +178,39 @@ DODSAARSAGER = _certificates(
 )
 CERTIFICATES = (DODSAARS, DODSAASG, DODSAARSAGER)
 
+PRESCRIPTIONS = FileKind(
+    "prescriptions (LMDB)",
+    (
+        PERSON_ID,
+        Field("date", "date", ("eksd",)),
+        Field("code", aliases=("atc",), labelled=True),
+        Field("packs", "number", ("apk",), required=False),
+    ),
+    may_be_empty=True,
+    may_come_by_year=True,
+    years=(1994, 9999),
+    marks=("date",),
+    other_columns=("atc1", "atc2", "atc3", "atc4", "eksn", "eksp", "ekst"),
+)
+LABORATORY_RESULTS = FileKind(
+    "laboratory results",
+    (
+        Field("person_id", "id", ("patient_cpr", "patient_cpr_encrypted", "cprnummer", *PERSON_ID.aliases)),
+        Field("date", "date", ("samplingdate",)),
+        Field("code", aliases=("analysiscode",), labelled=True),
+        Field("value", "result", ("value", "samplevalue")),
+        _optional("unit", "unit"),
+    ),
+    may_be_empty=True,
+    may_come_by_year=True,
+    years=(1990, 9999),
+    marks=("date", "code"),
+    other_columns=("samplingtime",),
+)
+
 KINDS = (
     *(kind for each in GENERATIONS for kind in (each.contacts, each.diagnoses, each.joined)),
-    *(BEF, *CPR_KINDS, VNDS, STAYS_ABROAD, RESIDENCE, DOD, *CERTIFICATES),
+    *(BEF, *CPR_KINDS, VNDS, STAYS_ABROAD, RESIDENCE, DOD, *CERTIFICATES, PRESCRIPTIONS, LABORATORY_RESULTS),
 )
 
 

@@ -9,9 +9,11 @@ from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
+from lifecourse.assets.extract.mimic.kinds import ADMISSIONS, DIAGNOSES, KINDS, PATIENTS, RECORDS, TRANSFERS
+from lifecourse.assets.extract.raw_records import write_raw_records
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.files.delivery import Delivery
-from lifecourse.assets.files.kinds import Field, FileKind, column_key
+from lifecourse.assets.files.kinds import column_key
 from lifecourse.assets.settings.sources import MimicCohort
 from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import RAW_PEOPLE, UNUSABLE_ICD9
@@ -19,81 +21,20 @@ from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, ONE_RELEASE, RAW_
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
-_PERSON_ID = Field("person_id", "id", ("subject_id",))
-_ADMISSION_ID = Field("admission_id", "key", ("hadm_id",))
-# The rest of the hospital module, and the intensive care, emergency and note modules: up to hundreds of gigabytes.
-_OTHER_TABLES = (
-    *("d_hcpcs", "d_icd_*", "d_items", "d_labitems", "drgcodes", "emar", "emar_detail", "omr", "pharmacy", "poe"),
-    *("poe_detail", "prescriptions", "procedures_icd*", "provider", "services", "caregiver", "icustays"),
-    *(f"{name}events" for name in ("hcpcs", "lab", "microbiology", "chart", "datetime", "ingredient", "procedure")),
-    *("inputevents", "outputevents", "edstays", "*ed/diagnosis", "medrecon", "pyxis", "triage", "vitalsign"),
-    *("discharge", "discharge_detail", "radiology", "radiology_detail", "demo_subject_id", "sha256sums"),
-)
-
-PATIENTS = FileKind(
-    "patients",
-    (
-        _PERSON_ID,
-        Field("gender", labelled=True),
-        Field("anchor_age", "integer"),
-        Field("anchor_year", "integer"),
-        Field(
-            "dod",
-            "date",
-            ("dod", "death_date", "date_of_death"),
-            required=False,
-            bounds_follow_up=True,
-            hint="death|dead|died",
-        ),
-    ),
-    unless=("hadm_id",),
-    beside=_OTHER_TABLES,
-)
-ADMISSIONS = FileKind(
-    "admissions",
-    (
-        _PERSON_ID,
-        _ADMISSION_ID,
-        Field("admit_time", "timestamp", ("admittime",)),
-        Field("discharge_time", "timestamp", ("dischtime",), if_partial="last"),
-        Field("death_time", "timestamp", ("deathtime",), required=False, bounds_follow_up=True, hint="death"),
-        Field("died", "integer", ("hospital_expire_flag",), required=False),
-        Field("emergency_out_time", "timestamp", ("edouttime",), required=False),
-    ),
-    unless=("stay_id", "visit", "age"),  # tables that users derive from it
-)
-# Procedures and the emergency module's diagnoses have much the same columns.
-DIAGNOSES = FileKind(
-    "diagnoses",
-    (
-        _PERSON_ID,
-        _ADMISSION_ID,
-        Field("code", "codes", ("icd_code",), labelled=True),
-        Field("icd_version", "integer"),
-        Field("seq_num", "integer", required=False, is_descriptive=True),
-    ),
-    unless=("chartdate", "stay_id"),
-)
-TRANSFERS = FileKind(
-    "transfers",
-    (
-        _PERSON_ID,
-        _ADMISSION_ID,
-        Field("careunit", labelled=True),
-        Field("intime", "timestamp"),
-        Field("outtime", "timestamp"),
-    ),
-    unless=("stay_id",),
-)
-
 
 def _review(cohort: MimicCohort, delivery: Delivery) -> list[str]:
-    for kind in (PATIENTS, ADMISSIONS, DIAGNOSES):
-        first, *others = delivery.need(kind)
-        if twin := next((f for f in others if f.file.plain_name.name == first.file.plain_name.name), None):
+    for kind in KINDS:
+        files = delivery.need(kind) if kind in (PATIENTS, ADMISSIONS, DIAGNOSES) else delivery.of(kind)
+        if twin := next((f for f in files[1:] if f.file.plain_name.name == files[0].file.plain_name.name), None):
             raise InputError(
-                f"{twin.file}: {first.file.name} holds {kind.name} too, perhaps of another release. "
+                f"{twin.file}: {files[0].file.name} holds {kind.name} too, perhaps of another release. "
                 "Give the path of one release, or list the other under the setting ignore."
+            )
+    for found in delivery.of(DIAGNOSES):
+        if found.file.plain_name.name.startswith("procedures"):
+            raise InputError(
+                f"{found.file}: it has no column chartdate, so its procedures would be taken for diagnoses. "
+                "Add that column, or list the file under the setting ignore."
             )
     gaps = [] if delivery.of(TRANSFERS) else ["There is no file of transfers, so there are no centres."]
     if not all(found.has("dod") for found in delivery.of(PATIENTS)):
@@ -130,6 +71,16 @@ def _read(build: Build, delivery: Delivery) -> None:
         "SELECT *, CASE WHEN date IS NULL THEN 'unknown person or admission' END AS drop_reason FROM raw_diagnoses"
     )
     code_by_version(build, versioned, cast(MimicCohort, build.cohort).icd9, has_whole_codes=True)
+    _read_records(build, delivery)
+
+
+def _read_records(build: Build, delivery: Delivery) -> None:
+    n_in = sum(load(build, view, delivery.of(kind), kind.fields, "raw_records") for view, kind in RECORDS.items())
+    if n_in:
+        build.db.execute(f"CREATE TABLE hospital_days AS {query('extract/mimic/hospital_days')}")
+        build.view("outpatient_values", query("extract/mimic/outpatient_values"))
+        n_in += build.value("SELECT count(*) FROM omr WHERE lower(code) ^@ 'blood pressure'")
+        write_raw_records(build, query("extract/mimic/records"), n_in, "patients")
 
 
 def _count_transfers(build: Build, n_transfers: int) -> None:
@@ -175,7 +126,7 @@ def _more_steps(study: Study, name: str) -> list[Step]:
 
 
 SOURCE = Source(
-    lambda cohort: (PATIENTS, ADMISSIONS, DIAGNOSES, TRANSFERS),
+    lambda cohort: KINDS,
     _review,
     _read,
     raw=(RAW_PEOPLE, RAW_ADMISSIONS, MIMIC_RAW_DIAGNOSES),

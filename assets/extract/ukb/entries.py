@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.extract.load import count_unread, load
-from lifecourse.assets.extract.ukb.codings import placeholder_date
-from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN
+from lifecourse.assets.extract.ukb.kinds import MAIN
+from lifecourse.assets.extract.ukb.record_tables import CAUSES, DEATHS
 from lifecourse.assets.files.dates import MOST_SPELLINGS
 from lifecourse.assets.files.delivery import Delivery
 from lifecourse.assets.files.headers import Found
@@ -33,9 +33,8 @@ def _read_other_spellings(build: Build, number: int, found: Found) -> None:
     dates, own = build.reader.dates, f"file = {number} AND is_date"
     spellings = f"SELECT day_text(text), count(*) FROM entries WHERE {own} AND text IS NOT NULL GROUP BY 1"
     texts = Counter(dict(build.db.execute(f"{spellings} LIMIT {MOST_SPELLINGS}").fetchall()))
-    # UK Biobank's record tables put the day first.
-    periods = dates.read(found, {0: texts}, None if found.kind is MAIN else "day-first")[0]
-    days = {text: period.day("middle") if period else placeholder_date(text) for text, period in periods.items()}
+    periods = dates.read(found, {0: texts})[0]
+    days = {text: period.day("middle") if period else None for text, period in periods.items()}
     build.db.register("days", pa.table({"spelling": list(days), "day": pa.array(days.values(), pa.date32())}))
     timed = f"(FROM entries LEFT JOIN days ON spelling = day_text(text) WHERE {own})"
     moment = "coalesce(date, day + time_of(text))"

@@ -7,10 +7,12 @@ from typing import Literal
 
 from lifecourse.assets.codes.maps import who_categories
 from lifecourse.assets.extract.ukb import codings
+from lifecourse.assets.extract.ukb.biomarkers import BIOMARKERS, PRESSURES
 from lifecourse.assets.extract.ukb.codings import Coding
 from lifecourse.expectations.ukb import POLYGENIC_SCORES
 
 SEX, BIRTH_YEAR, BIRTH_MONTH, RECRUITMENT, CENTRE, LOSS = 31, 34, 52, 53, 54, 191
+VISITS = range(4)
 DEATH, DEATH_CAUSES = 40000, (40001, 40002)
 CANCER_DATE, CANCER_ICD10, CANCER_ICD9 = 40005, 40006, 40013
 HOSPITAL_CODES, HOSPITAL_DATES = 41270, 41280
@@ -24,7 +26,7 @@ _FORMER_CATEGORIES = ("A90", "A91", "B59", "C42", "I84")
 
 @dataclass(frozen=True)
 class UkbField:
-    """Numbers and choices are read at recruitment only, a column each. Dates and codes are read as entries."""
+    """Numbers and choices get a column each, and dates and codes are read as entries."""
 
     title: str
     kind: Literal["number", "choices", "date", "code"] = "number"
@@ -67,8 +69,6 @@ FIELDS: dict[int, UkbField] = {
     HOSPITAL_DATES: UkbField("Date of first in-patient diagnosis - ICD10", "date"),
     HOSPITAL_ICD9: UkbField("Diagnoses - ICD9", "code"),
     HOSPITAL_ICD9_DATES: UkbField("Date of first in-patient diagnosis - ICD9", "date"),
-    50: _amount("Standing height"),
-    93: _amount("Systolic blood pressure, manual reading", slots=2),
     189: _signed("Townsend deprivation index at recruitment"),
     709: _amount("Number in household"),
     845: _amount("Age completed full time education", codings.SCHOOL_LEAVING),
@@ -78,7 +78,6 @@ FIELDS: dict[int, UkbField] = {
     2178: _answer("Overall health rating", codings.HEALTH),
     2443: _answer("Diabetes diagnosed by doctor", codings.YES_NO),
     3456: _amount("Number of cigarettes currently smoked daily (current cigarette smokers)", codings.CIGARETTES),
-    4080: _amount("Systolic blood pressure, automated reading", slots=2),
     6138: _choices("Qualifications", codings.QUALIFICATIONS),
     6150: _choices("Vascular/heart problems diagnosed by doctor", codings.VASCULAR),
     6153: _choices(
@@ -94,36 +93,30 @@ FIELDS: dict[int, UkbField] = {
     20111: _choices("Illnesses of siblings", codings.FAMILY),
     20116: _answer("Smoking status", codings.SMOKING_STATUS),
     21000: _answer("Ethnic background", codings.ETHNICITY),
-    21001: _amount("Body mass index (BMI)"),
-    21002: _amount("Weight"),
     22189: _signed("Townsend deprivation index at recruitment"),
     26410: _amount("Index of Multiple Deprivation (England)"),
     26426: _amount("Index of Multiple Deprivation (Wales)"),
     26427: _amount("Index of Multiple Deprivation (Scotland)"),
-    30020: _amount("Haemoglobin concentration"),
-    30040: _amount("Mean corpuscular volume"),
-    30500: _amount("Microalbumin in urine"),
-    30510: _amount("Creatinine (enzymatic) in urine"),
-    30600: _amount("Albumin"),
-    30610: _amount("Alkaline phosphatase"),
-    30620: _amount("Alanine aminotransferase"),
-    30690: _amount("Cholesterol"),
-    30700: _amount("Creatinine"),
-    30730: _amount("Gamma glutamyltransferase"),
-    30740: _amount("Glucose"),
-    30750: _amount("Glycated haemoglobin (HbA1c)"),
-    30760: _amount("HDL cholesterol"),
-    30780: _amount("LDL direct"),
-    30840: _amount("Total bilirubin"),
-    30860: _amount("Total protein"),
+    **{number: _amount(title, slots=1 + (number in PRESSURES)) for number, (title, _) in BIOMARKERS.items()},
     **{number: _signed(f"Standard PRS for {trait} ({short})") for number, (short, trait) in POLYGENIC_SCORES.items()},
 }
 
-# The columns of answers and measurements, whether or not an extract has them: f31, f4080_1.
+
+def visits_of(number: int) -> range:
+    """The instances of a number or a choice that are read. 0 is recruitment."""
+    return VISITS if number in BIOMARKERS else VISITS[:1]
+
+
+def answer_name(number: int, visit: int = 0, slot: int = 0) -> str:
+    return f"f{number}" + f"_{slot}" * (FIELDS[number].slots > 1) + f"_i{visit}" * (visit > 0)
+
+
+# The columns of answers and measurements, whether or not an extract has them: f31, f4080_1, f30750_i1.
 ANSWERS = {
-    f"f{number}_{slot}" if field.slots > 1 else f"f{number}": number
+    answer_name(number, visit, slot): number
     for number, field in FIELDS.items()
     if field.kind in ("number", "choices")
+    for visit in visits_of(number)
     for slot in range(field.slots)
 }
 

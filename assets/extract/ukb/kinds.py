@@ -1,24 +1,30 @@
-"""The three kinds of file: main tables, under the column names of any export tool, and the two death tables."""
+"""Main tables, under the column names of any export tool."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache, lru_cache
 
+from lifecourse.assets.extract.ukb.biomarkers import SHARED_TITLES
+from lifecourse.assets.extract.ukb.codings import placeholder_date
 from lifecourse.assets.extract.ukb.fields import (
     DEATH,
     FIELDS,
     FIRST_OCCURRENCES,
     LOSS,
     RECRUITMENT,
+    VISITS,
     first_occurrence_codes,
+    visits_of,
 )
 from lifecourse.assets.files.headers import MAX_COLUMNS, Found
-from lifecourse.assets.files.kinds import Field, FieldType, FileKind, Match
+from lifecourse.assets.files.kinds import Field, FileKind, Match
 from lifecourse.assets.files.similar_columns import without_copy_marks
 
 _ID_NAMES = ("eid", "f.eid", "Participant ID", "participant.eid", "n_eid")
 PERSON_ID = Field("person_id", "id", _ID_NAMES)
+_OTHER_TABLES = tuple(f"hesin_{name}" for name in ("critical", "delivery", "maternity", "psych"))
 
 _LONGEST_NAME = 400
 _BY_NUMBER = (
@@ -51,7 +57,7 @@ def _words(text: str) -> str:
 
 @cache
 def _fields_by_title() -> dict[str, int]:
-    return {_letters(field.title): number for number, field in FIELDS.items()}
+    return {_letters(field.title): number for number, field in FIELDS.items() if number not in SHARED_TITLES}
 
 
 @cache
@@ -110,17 +116,24 @@ def _is_read(column: MainColumn) -> bool:
     field = FIELDS.get(column.field)
     if field is None:
         return False
-    if field.kind == "number":
-        return column.instance == 0 and column.slot < field.slots
-    # In a register, an instance is a record; elsewhere it is a visit, and 0 is recruitment.
-    return column.instance == 0 or (field.kind != "choices" and column.field != RECRUITMENT)
+    # In a register, an instance is a record; elsewhere it is a visit.
+    if field.kind in ("number", "choices"):
+        return column.instance in visits_of(column.field) and (field.kind == "choices" or column.slot < field.slots)
+    return column.field != RECRUITMENT or column.instance in VISITS
 
 
-class MainTable(FileKind):
+class UkbTable(FileKind):
+    def named_day(self, text: str) -> date | None:
+        return placeholder_date(text)
+
+
+class MainTable(UkbTable):
     def match(self, header: Sequence[str]) -> Match | None:
         named = {place: column_named(name) for place, name in enumerate(header)}
         columns: dict[int, Field] = {place: column for place, column in named.items() if column and _is_read(column)}
         names = [_letters(name) for name in header]
+        if "instanceindex" in names:  # a record table, whose titles may be those of fields
+            return None
         # Without an instance, this is the column of a death table.
         columns = {place: column for place, column in columns.items() if not names[place].endswith("dateofdeath")}
         # Any file may have a column "sex" or "weight", in any coding.
@@ -153,11 +166,4 @@ def dates_of_people(found: Found) -> Found:
     return replace(found, header=header, columns=columns, similar=())
 
 
-def _record_table(name: str, table: str, column: str, title: str, kind: FieldType) -> FileKind:
-    person_id = Field("person_id", "id", (*_ID_NAMES, f"{table}.eid"))
-    return FileKind(name, (person_id, Field("text", kind, (column, f"{table}.{column}", title))))
-
-
-MAIN = MainTable("UK Biobank fields", (PERSON_ID, Field("31-0.0"), Field("34-0.0")))
-DEATHS = _record_table("deaths", "death", "date_of_death", "Date of death", "text")
-CAUSES = _record_table("causes of death", "death_cause", "cause_icd10", "Cause of death - ICD-10", "codes")
+MAIN = MainTable("UK Biobank fields", (PERSON_ID, Field("31-0.0"), Field("34-0.0")), beside=_OTHER_TABLES)

@@ -15,7 +15,13 @@ import pyarrow as pa
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.extract.ukb.fields import ANSWERS, FIELDS, FIRST_OCCURRENCES, first_occurrence_codes, is_number
+from lifecourse.assets.extract.ukb.fields import (
+    FIELDS,
+    FIRST_OCCURRENCES,
+    answer_name,
+    first_occurrence_codes,
+    is_number,
+)
 from lifecourse.assets.extract.ukb.filled_cells import NotPlainError, is_plain_text, marked, narrow_batches
 from lifecourse.assets.extract.ukb.free_text import refuse_broken_rows
 from lifecourse.assets.extract.ukb.kinds import PERSON_ID, MainColumn, columns_of, is_from_platform
@@ -83,7 +89,8 @@ def read_main_tables(build: Build, files: Sequence[Found], skipped: set[int]) ->
 
 
 def _answer_name(column: MainColumn) -> str | None:
-    return next((name for name in (f"f{column.field}", f"f{column.field}_{column.slot}") if name in ANSWERS), None)
+    is_answer = column.field in FIELDS and FIELDS[column.field].kind in ("number", "choices")
+    return answer_name(column.field, column.instance, column.slot) if is_answer else None
 
 
 def _described(column: MainColumn) -> _EntryColumn:

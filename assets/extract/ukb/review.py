@@ -5,8 +5,9 @@ from collections import Counter
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.ukb import fields
+from lifecourse.assets.extract.ukb import record_tables as tables
 from lifecourse.assets.extract.ukb.fields import FIELDS, FIRST_OCCURRENCES, first_occurrence_codes
-from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of, field_within
+from lifecourse.assets.extract.ukb.kinds import MAIN, columns_of, field_within
 from lifecourse.assets.files.delivery import Delivery
 from lifecourse.assets.files.headers import is_ignored_column
 from lifecourse.assets.settings.sources import Origin, UkbCohort
@@ -44,13 +45,15 @@ _ORIGIN_FIELDS: dict[Origin, set[int]] = {
 
 
 def with_origins(cohort: UkbCohort, delivery: Delivery) -> UkbCohort:
-    """The default of the setting diagnoses: first occurrences hold the hospitals' diagnoses, if they are there."""
+    """The default of the setting diagnoses. Next to first occurrences, hesin adds much, and its summary little."""
     if cohort.diagnoses:
         return cohort
     delivered = _delivered_fields(delivery)
-    has_hospital = not delivered.isdisjoint(_ORIGIN_FIELDS["hospital"]) and delivered.isdisjoint(FIRST_OCCURRENCES)
-    origins = ("hospital" if has_hospital else "first_occurrences", "cancers", "death_causes")
-    return cohort.model_copy(update={"diagnoses": origins})
+    has_first = not delivered.isdisjoint(FIRST_OCCURRENCES)
+    has_summary = not delivered.isdisjoint(_ORIGIN_FIELDS["hospital"])
+    has_hospital = bool(delivery.of(tables.HOSPITAL_DIAGNOSES)) or (has_summary and not has_first)
+    origins = ["first_occurrences"] * (has_first or not has_hospital) + ["hospital"] * has_hospital
+    return cohort.model_copy(update={"diagnoses": (*origins, "cancers", "death_causes")})
 
 
 def skipped_fields(cohort: UkbCohort) -> set[int]:
@@ -60,14 +63,14 @@ def skipped_fields(cohort: UkbCohort) -> set[int]:
 def review(cohort: UkbCohort, delivery: Delivery) -> list[str]:
     cohort, delivered = with_origins(cohort, delivery), _delivered_fields(delivery)
     found = delivered - skipped_fields(cohort)
-    if delivery.of(CAUSES) and "death_causes" in cohort.diagnoses:
+    if delivery.of(tables.CAUSES) and "death_causes" in cohort.diagnoses:
         found.add(fields.DEATH_CAUSES[0])
-    if delivery.of(DEATHS):
+    if delivery.of(tables.DEATHS):
         found.add(fields.DEATH)
     _refuse_renamed_columns(cohort, delivery, delivered)
     _refuse_gaps(cohort, delivery, found, delivered)
 
-    gaps = _diagnosis_gaps(cohort, found, delivered)
+    gaps = [*_diagnosis_gaps(cohort, found, delivered), *tables.review_tables(cohort, delivery)]
     if fields.DEATH not in found:
         gaps.append(
             Caution.DEATHS_UNSEEN.saying(
@@ -138,8 +141,10 @@ def _refuse_gaps(cohort: UkbCohort, delivery: Delivery, found: set[int], deliver
             need(dates, f"to date the codes of {_named(codes)}")
     if cohort.register_ends.differ_by_nation:
         need(fields.CENTRE, "to tell the nations of register_ends apart")
-    if found.isdisjoint(dated_by) and not any(field in FIRST_OCCURRENCES[::2] for field in found):
-        unused = [origin for origin, numbers in _ORIGIN_FIELDS.items() if numbers & (delivered - found)]
+    in_tables = [origin for origin, kind in tables.OF_DIAGNOSES.items() if delivery.of(kind)]
+    has_fields = not found.isdisjoint(dated_by) or any(field in FIRST_OCCURRENCES[::2] for field in found)
+    if not has_fields and set(in_tables).isdisjoint(cohort.diagnoses):
+        unused = [origin for origin, numbers in _ORIGIN_FIELDS.items() if numbers & (delivered - found)] + in_tables
         remedy = f'Add "{unused[0]}" to the setting diagnoses, or export' if unused else "Export"
         raise InputError(
             f"{where}: there is no field of diagnoses to read. {remedy} the first occurrences (category 1712, fields "

@@ -1,4 +1,4 @@
-"""UK Biobank's main tables, from any of its export tools, and its death tables."""
+"""UK Biobank's main tables, from any of its export tools, and its tables of deaths, hospital stays and GP records."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -8,15 +8,19 @@ import pyarrow as pa
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.extract.raw_records import write_raw_records
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.extract.ukb import codings
 from lifecourse.assets.extract.ukb.answers import merge_answers
 from lifecourse.assets.extract.ukb.entries import gather_entries
 from lifecourse.assets.extract.ukb.fields import FIRST_OCCURRENCES
 from lifecourse.assets.extract.ukb.icd9 import icd9_categories
-from lifecourse.assets.extract.ukb.kinds import CAUSES, DEATHS, MAIN, columns_of, dates_of_people
+from lifecourse.assets.extract.ukb.kinds import MAIN, columns_of, dates_of_people
 from lifecourse.assets.extract.ukb.main_tables import read_main_tables
+from lifecourse.assets.extract.ukb.record_tables import CARE_TABLES, CAUSES, DEATHS, as_delivered
+from lifecourse.assets.extract.ukb.records import read_gp, read_hospital
 from lifecourse.assets.extract.ukb.review import review, skipped_fields, with_origins
+from lifecourse.assets.extract.ukb.visits import read_visit_measurements
 from lifecourse.assets.files.delivery import Delivery
 from lifecourse.assets.files.headers import Found
 from lifecourse.assets.settings.cohort import ByNation
@@ -30,8 +34,11 @@ from lifecourse.expectations.ukb import (
     RAW_DEATHS,
     UKB_RAW_DIAGNOSES,
     UKB_RAW_PEOPLE,
+    UKB_RAW_RECORDS,
 )
 from lifecourse.sql import query
+
+_RECORD_VIEWS = ("visit_measurements", "operations", "gp_records")
 
 
 def _read(build: Build, delivery: Delivery) -> None:
@@ -40,17 +47,22 @@ def _read(build: Build, delivery: Delivery) -> None:
         if suite is not RAW_DEATHS or not delivery.of(DEATHS):
             build.accounts[suite.table].origins += [str(found.file) for found in main]
     build.db.execute(query("extract/ukb/macros"))
-    merge_answers(build, read_main_tables(build, main, skipped_fields(cohort)))
+    copies = read_main_tables(build, main, skipped_fields(cohort))
+    merge_answers(build, copies)
     causes = delivery.of(CAUSES) if "death_causes" in cohort.diagnoses else []
     gather_entries(build, delivery, causes)
 
     build.db.register("register_ends", ends_by_nation(cohort))
     build.db.execute(f"CREATE TABLE participants AS {query('extract/ukb/participants')}")
+    hospital, gp = read_hospital(build, cohort, delivery), read_gp(build, cohort, delivery)
     _write_people(build)
     _check_baskets_are_whole(build, main)
     _check_causes(build, causes)
-    _write_diagnoses(build)
-    for table in ("entries", "participants"):
+    _write_diagnoses(build, hospital.diagnoses + gp.diagnoses)
+    n_measured = read_visit_measurements(build, {name for copy in copies for name in copy.answers})
+    records = " UNION ALL BY NAME ".join(f"FROM {view}" for view in _RECORD_VIEWS)
+    write_raw_records(build, records, n_measured + hospital.records + gp.records, "participants")
+    for table in ("entries", "participants", "episodes"):
         build.db.execute(f"DROP TABLE {table}")
 
 
@@ -96,7 +108,7 @@ def _check_causes(build: Build, causes: Sequence[Found]) -> None:
         build.expect("raw_diagnoses", Measure(name, lost, build.study.quality.allowed_unusable(rows), rows, remedy))
 
 
-def _write_diagnoses(build: Build) -> None:
+def _write_diagnoses(build: Build, n_in_tables: int) -> None:
     labels = [label.lower() for label in codings.REPORT_SOURCE.values()]
     build.set(report_labels=labels, report_codes=list(codings.REPORT_SOURCE))
     build.set(plain_report_labels=["".join(filter(str.isalnum, label)) for label in labels])
@@ -104,7 +116,7 @@ def _write_diagnoses(build: Build) -> None:
     build.db.execute(f"CREATE TABLE register_entries AS {query('extract/ukb/register_entries')}")
     # A date that has a code is part of that code's row.
     n_in = build.value("SELECT count(*) FROM entries WHERE field >= 130000") + build.rows("register_entries")
-    build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses"), n_in=n_in)
+    build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses"), n_in=n_in + n_in_tables)
     if unsourced := build.value("SELECT count(*) FROM raw_diagnoses WHERE source = 'first_occurrence'"):
         build.note("diagnoses", f"First occurrences whose source is missing or cannot be read: {unsourced:,}.")
     # Were they all, the gate would later see only that no diagnosis is left.
@@ -126,12 +138,12 @@ def _more_steps(study: Study, name: str) -> list[Step]:
 
 
 SOURCE = Source(
-    lambda cohort: (MAIN, DEATHS, CAUSES),
+    lambda cohort: (MAIN, DEATHS, CAUSES, *CARE_TABLES),
     review,
     _read,
-    raw=(UKB_RAW_PEOPLE, RAW_DEATHS, UKB_RAW_DIAGNOSES, RAW_COVARIATES),
+    raw=(UKB_RAW_PEOPLE, RAW_DEATHS, UKB_RAW_DIAGNOSES, RAW_COVARIATES, UKB_RAW_RECORDS),
     nation="nation_of(centre::INTEGER)",
-    sampled=lambda delivery: [dates_of_people(found) for found in delivery.of(MAIN)],
+    sampled=lambda delivery: [*map(dates_of_people, delivery.of(MAIN)), *map(as_delivered, delivery.of(*CARE_TABLES))],
     more_steps=_more_steps,
 )
 

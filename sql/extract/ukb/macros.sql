@@ -49,5 +49,24 @@ CREATE MACRO placeholder_fault(day) AS CASE day
     WHEN DATE '2037-07-07' THEN 'placeholder: in the future'
 END;
 
+-- Two placeholders stand for real events: on the day of birth, and later in the year of birth.
+CREATE MACRO meant_day(day, birth_date) AS CASE day
+    WHEN DATE '1902-02-02' THEN birth_date
+    WHEN DATE '1903-03-03' THEN birth_date + ((make_date(year(birth_date), 12, 31) - birth_date) // 2)::INTEGER
+    ELSE day
+END;
+
+-- Null for every placeholder, and for 1800-01-01 and 1801-01-01, which hospitals write for no date and a wrong one.
+CREATE MACRO real_day(day) AS CASE WHEN day > DATE '1909-09-09' AND day <> DATE '2037-07-07' THEN day END;
+
+-- Five characters, without the term's number that some providers add: bxi3, bxi300 and bxi3.00 are bxi3.
+CREATE MACRO read_code(code) AS CASE
+    WHEN strlen(code) = 5 THEN code
+    ELSE rpad(if(strlen(code) = 6 AND code LIKE '%00', left(code, 4), left(split_part(code, ' ', 1), 5)), 5, '.')
+END;
+
 -- An export with labels has "C50.9 Breast, unspecified" for C509, and a column of floats has 1749.0 for 1749.
-CREATE MACRO bare_code(code) AS tidy_code(regexp_replace(split_part(tidy_name(code), ' ', 1), '^(\d{4,5})\.0$', '\1'));
+CREATE MACRO bare_code(code) AS tidy_code(CASE
+    WHEN strlen(code) <= 4 THEN code
+    ELSE regexp_replace(split_part(tidy_name(code), ' ', 1), '^(\d{4,5})\.0$', '\1')
+END);

@@ -1,15 +1,17 @@
--- Two placeholder dates stand for real events: on the day of birth, and later in the year of birth.
 SELECT
     person_id,
     code,
     source,
-    CASE date
-        WHEN DATE '1902-02-02' THEN birth_date
-        WHEN DATE '1903-03-03' THEN birth_date + ((make_date(year(birth_date), 12, 31) - birth_date) // 2)::INTEGER
-        ELSE date
-    END AS date,
+    meant_day(date, birth_date) AS date,
+    known_date,
     icd_version,
+    is_main,
     has_other_sources,
     coalesce(id_fault(person_id), drop_reason, fault, placeholder_fault(entry.date)) AS drop_reason
-FROM (FROM first_reports UNION ALL FROM register_entries) AS entry
+FROM (
+    FROM first_reports
+    UNION ALL BY NAME FROM register_entries
+    UNION ALL BY NAME FROM hospital_diagnoses
+    UNION ALL BY NAME FROM gp_diagnoses
+) AS entry
 LEFT JOIN (SELECT person_id, birth_date, drop_reason FROM participants) USING (person_id)

@@ -3,15 +3,11 @@ SELECT
     person_id,
     CASE f31 WHEN 0 THEN 'female' WHEN 1 THEN 'male' END AS sex,
     birth_date,
-    birth_date AS records_start_date,
-    -- With no date of recruitment, only the time after it closed is surely follow-up. Whoever had died or left by then
-    -- has none, and nobody who died before it opened can be in the cohort.
-    coalesce(
-        assessment_date, greatest(birth_date, DATE '2006-03-13', least(DATE '2010-10-01', death_date, loss_date))
-    ) AS entry_date,
+    greatest(birth_date, gp_start_date) AS records_start_date,
+    entry_date,
     least(loss_date, last_end_date) AS exit_date,
     CASE WHEN death_date <= least(death_date, last_end_date) THEN death_date END AS death_date,
-    hospital_end_date,
+    least(hospital_end_date, gp_end_date) AS hospital_end_date,
     cancer_end_date,
     death_end_date,
     f54::INTEGER::VARCHAR AS centre,

@@ -1,0 +1,20 @@
+"""Writing `raw_records` for registers of hundreds of millions of rows, of which many are dropped by design."""
+
+from lifecourse.assets.engine.build import Build
+from lifecourse.sql import query
+
+
+def write_raw_records(build: Build, rows: str, n_in: int, everybody: str) -> None:
+    """`rows` is a query with a `drop_reason`, and `everybody` a table of all the extract's people.
+
+    `Build.sift` counts what it drops row by row, so the reasons are first counted together.
+    """
+    if not n_in:
+        return
+    build.view("delivered_records", rows)
+    build.view("placed_records", query("extract/placed_records").format(everybody=everybody))
+    reasons = "SELECT drop_reason, count(*) FROM placed_records GROUP BY ALL"
+    dropped = dict(build.db.execute(reasons).fetchall())
+    n_out = dropped.pop(None, 0)
+    build.count("raw_records", "files of records", "rows", n_in, n_out, dropped)
+    build.sift("raw_records", "FROM placed_records WHERE drop_reason IS NULL", n_in=n_out)

@@ -1,0 +1,43 @@
+"""The biomarkers and polygenic scores of the main tables, as measurements on the day of their visit."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+
+from lifecourse.assets.engine.build import Build
+from lifecourse.assets.extract.ukb.biomarkers import BIOMARKERS, MANUAL_READINGS, PRESSURES
+from lifecourse.assets.extract.ukb.fields import VISITS, answer_name
+from lifecourse.expectations.ukb import POLYGENIC_SCORES
+from lifecourse.sql import query
+
+
+def read_visit_measurements(build: Build, delivered: Collection[str]) -> int:
+    """Make the view `visit_measurements` from these columns of `answers`, and count its rows."""
+    # An UNPIVOT needs a column.
+    measured = list(_measured(delivered)) or [(0, 0, "NULL::DOUBLE")]
+    rows = [
+        {"name": f"m{place}", "code": str(field), "visit": visit, "unit": BIOMARKERS.get(field, ("", None))[1]}
+        for place, (field, visit, _) in enumerate(measured)
+    ]
+    schema = pa.schema({"name": pa.string(), "code": pa.string(), "visit": pa.int32(), "unit": pa.string()})
+    build.db.from_arrow(pa.Table.from_pylist(rows, schema)).to_table("measured_columns")
+    values = ", ".join(f"{value} AS m{place}" for place, (_, _, value) in enumerate(measured))
+    build.view("measured", f"SELECT person_id, {values} FROM answers")
+    build.view("visit_measurements", query("extract/ukb/visit_measurements"))
+    return sum(build.db.execute("SELECT count(COLUMNS(* EXCLUDE (person_id))) FROM measured").fetchall()[0])
+
+
+def _measured(delivered: Collection[str]) -> Iterator[tuple[int, int, str]]:
+    """Each field and visit, with its value in SQL. A negative amount is an answer such as "do not know"."""
+    for field in POLYGENIC_SCORES:
+        if (name := answer_name(field)) in delivered:
+            yield field, 0, name
+    for visit in VISITS:
+        for field in BIOMARKERS:
+            if field not in PRESSURES and (name := answer_name(field, visit)) in delivered:
+                yield field, visit, f"CASE WHEN {name} >= 0 THEN {name} END"
+        for both in MANUAL_READINGS.items():
+            readings = [[answer_name(field, visit, slot) for field in both] for slot in (0, 1)]
+            if any(name in delivered for names in readings for name in names):
+                first, second = (f"coalesce(amount({automated}), amount({manual}))" for automated, manual in readings)
+                yield both[0], visit, f"coalesce(({first} + {second}) / 2, {first}, {second})"
