@@ -26,6 +26,12 @@ CREATE MACRO plausible(moment) AS CASE WHEN moment BETWEEN '1800-01-01' AND '999
 CREATE MACRO plain_date(cell) AS
     CASE WHEN strlen(cell) > 10 THEN ('no ' || cell)::DATE ELSE coalesce(try_cast(cell AS DATE), filled(cell)::DATE) END;
 
+-- The same, with 17/04/2010 too. A file that puts the month first soon has a date that fails.
+CREATE MACRO day_first_date(cell) AS CASE
+    WHEN cell LIKE '__/__/____' THEN (cell[7:] || '-' || cell[4:5] || '-' || cell[:2])::DATE
+    ELSE plain_date(cell)
+END;
+
 -- A cell of nothing but codes lists them: "J189,I10", ||J189 ,I10X, E11.2† N08.3*. One with a title may name vitamin B12.
 -- A unit separator parts the cells of several columns.
 CREATE MACRO is_one_code(cell) AS regexp_full_match(cell, '[\w.-]+');
@@ -99,19 +105,14 @@ CREATE MACRO day_count(text) AS CASE
     WHEN abs(try_cast(text AS DOUBLE)) BETWEEN 1e8 AND 1e10 THEN text::DOUBLE / 86400
 END;
 
--- 17/04/2010 needs none of the patterns below, which is felt in a table of 100 million rows.
-CREATE MACRO is_slashed_day(text) AS strlen(text) = 10 AND text LIKE '__/__/____';
-
 -- The part of a date and time that names the day. Counts of days and of seconds are cut to whole days.
 CREATE MACRO day_text(text) AS CASE
-    WHEN is_slashed_day(text) THEN text
     WHEN day_count(text) IS NOT NULL
         THEN (floor(day_count(text)) * CASE WHEN abs(try_cast(text AS DOUBLE)) >= 1e8 THEN 86400 ELSE 1 END)::BIGINT::VARCHAR
     ELSE regexp_replace(text, '^(.{6,}?)[ T:,]+\d\d?[:.]\d\d([:.]\d\d([.,]\d+)?)?\s*([AaPp][Mm]|Z|UTC|[-+][\d:]+)?$', '\1')
 END;
 
 CREATE MACRO time_of(text) AS CASE
-    WHEN is_slashed_day(text) THEN '00:00'::TIME
     WHEN day_count(text) IS NOT NULL
         THEN '00:00'::TIME + to_seconds(round((day_count(text) - floor(day_count(text))) * 86400)::BIGINT)
     WHEN regexp_full_match(text, '\d{14}') THEN try_strptime(text[9:], '%H%M%S')::TIME

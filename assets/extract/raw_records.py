@@ -11,10 +11,8 @@ def write_raw_records(build: Build, rows: str, n_in: int, everybody: str) -> Non
     """
     if not n_in:
         return
-    build.view("delivered_records", rows)
-    build.view("placed_records", query("extract/placed_records").format(everybody=everybody))
-    reasons = "SELECT drop_reason, count(*) FROM placed_records GROUP BY ALL"
-    dropped = dict(build.db.execute(reasons).fetchall())
+    placed = f"(\n{query('extract/placed_records').format(rows=rows, everybody=everybody)})"
+    dropped = dict(build.db.execute(f"SELECT drop_reason, count(*) FROM {placed} GROUP BY ALL").fetchall())
     n_out = dropped.pop(None, 0)
     build.count("raw_records", "files of records", "rows", n_in, n_out, dropped)
-    build.sift("raw_records", "FROM placed_records WHERE drop_reason IS NULL", n_in=n_out)
+    build.sift("raw_records", f"FROM {placed} WHERE drop_reason IS NULL", n_in=n_out)

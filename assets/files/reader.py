@@ -98,7 +98,7 @@ class Reader:
         for number, found in numbered:
             self.progress(f"reading {found.file.name}")
             path = self.scratch / f"{view}-{number}.parquet"
-            copy = partial(write_typed_copy, self.db, found, self.options.id_digits, path)
+            copy = partial(write_typed_copy, self.db, found, self.options, path)
             rows = self.scan(found, copy)
             if not rows and not found.kind.may_be_empty and self.has_seen_all:
                 raise InputError(

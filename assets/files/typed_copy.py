@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 
 from lifecourse.assets.files.headers import Found
-from lifecourse.assets.files.kinds import Field
+from lifecourse.assets.files.kinds import Field, ReadOptions
 from lifecourse.assets.files.scan import Scan
 from lifecourse.assets.files.similar_columns import Similar
 from lifecourse.sql import literal, scan_parquet
@@ -23,11 +23,11 @@ _DATE_LIKE = r".*(\d[-/. ]\w{1,9}[-/. ]\d\d|\d{4}[-/]\d|\d[-/]\d{4}|[a-z]{3}\W*\
 _CODE_LIKE = r"\W*d?[a-z]\d\d[\w.-]{0,6}(\W.*)?"
 
 
-def write_typed_copy(db: duckdb.DuckDBPyConnection, found: Found, id_digits: int | None, path: Path, file: Scan) -> int:
+def write_typed_copy(db: duckdb.DuckDBPyConnection, found: Found, options: ReadOptions, path: Path, file: Scan) -> int:
     """Count the rows that are not empty. Most text files have nothing but YYYY-MM-DD, which is tried first."""
 
     def copy(plain_days: Collection[int]) -> int:
-        rows = _query(found, file, id_digits, plain_days)
+        rows = _query(found, file, options, plain_days)
         return int(db.execute(f"COPY ({rows}) TO {literal(path)} ({QUICK_PARQUET})").fetchall()[0][0])
 
     if days := [p for p, field in found.columns.items() if field.type == "date" and file.types[p] == "VARCHAR"]:
@@ -39,14 +39,15 @@ def write_typed_copy(db: duckdb.DuckDBPyConnection, found: Found, id_digits: int
     return copy(())
 
 
-def _query(found: Found, file: Scan, id_digits: int | None, plain_days: Collection[int]) -> str:
+def _query(found: Found, file: Scan, options: ReadOptions, plain_days: Collection[int]) -> str:
+    is_day_first = (options.date_order or found.kind.usual_date_order) == "day-first"
     # Each in a query of its own, since a macro evaluates its argument wherever it is named.
     texts, values, columns, is_filled = [], [], [], []
     for place, field in found.columns.items():
         raw, kind, text = f"c{place}", file.types[place], f"t{place}"
         if place in plain_days:
             # Not left to the CSV reader, which would take 2020-01-1O for the first of January.
-            cell, value, kept = f"plain_date({raw})", text, f"v{place}"
+            cell, value, kept = f"{'day_first_date' if is_day_first else 'plain_date'}({raw})", text, f"v{place}"
         elif field.is_date and kind == "DATE":
             cell, value, kept = f"finite({raw})", text, f"v{place}"
         elif field.is_date and kind.startswith("TIMESTAMP"):
@@ -56,7 +57,7 @@ def _query(found: Found, file: Scan, id_digits: int | None, plain_days: Collecti
             # By way of text, a FLOAT's 5.1 does not become 5.0999999.
             cell, value, kept = f"finite({raw}{'::VARCHAR' * (kind == 'FLOAT')}::DOUBLE)", text, f"v{place}"
         else:
-            cell, value, kept = as_text(raw, kind, field), _typed(text, field, id_digits), _kept(place, field)
+            cell, value, kept = as_text(raw, kind, field), _typed(text, field, options.id_digits), _kept(place, field)
         texts.append(f"{cell} AS {text}")
         values.append(f"{text}, {value} AS v{place}")
         columns.append(kept)

@@ -7,5 +7,7 @@ WITH left_out AS (
 )
 
 SELECT * EXCLUDE (absence) REPLACE (coalesce(absence, drop_reason) AS drop_reason)
-FROM delivered_records
+FROM (
+{rows}
+)
 LEFT JOIN left_out USING (person_id)

@@ -13,42 +13,53 @@ from lifecourse.assets.settings.sources import UkbCohort
 from lifecourse.sql import query
 
 
-class RowCounts(NamedTuple):
-    """What the views must hold."""
+class Rows(NamedTuple):
+    """A view, and how many rows it must hold, counted apart from its joins."""
 
-    diagnoses: int
-    records: int
+    table: str  # raw_diagnoses or raw_records
+    view: str
+    count: int
 
 
-def read_hospital(build: Build, cohort: UkbCohort, delivery: Delivery) -> RowCounts:
-    """Make the table `episodes`, and the views `hospital_diagnoses` and `operations`."""
+def read_hospital(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
     diagnoses, operations = tables.hospital_diagnoses(cohort, delivery), delivery.of(tables.OPERATIONS)
-    episodes = delivery.of(tables.EPISODES) if diagnoses or operations else []
-    _load(build, "hesin", episodes, tables.EPISODES, "raw_diagnoses")
+    if not diagnoses and not operations:
+        return []
+    _load(build, "hesin", delivery.of(tables.EPISODES), tables.EPISODES, "raw_diagnoses")
     n_diagnoses = _load(build, "hesin_diag", diagnoses, tables.HOSPITAL_DIAGNOSES, "raw_diagnoses")
     n_operations = _load(build, "hesin_oper", operations, tables.OPERATIONS, "raw_records")
     build.db.execute(f"CREATE TABLE episodes AS {query('extract/ukb/episodes')}")
     build.view("hospital_diagnoses", query("extract/ukb/hospital_diagnoses"))
     build.view("operations", query("extract/ukb/operations"))
-    return RowCounts(n_diagnoses, n_operations)
+    return [Rows("raw_diagnoses", "hospital_diagnoses", n_diagnoses), Rows("raw_records", "operations", n_operations)]
 
 
-def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> RowCounts:
-    """Make the views `gp_diagnoses` and `gp_records`. GP diagnoses limit the `participants` too."""
-    n_events = _load(build, "gp_clinical", delivery.of(tables.GP_EVENTS), tables.GP_EVENTS, "raw_records")
-    n_drugs = _load(build, "gp_scripts", delivery.of(tables.GP_PRESCRIPTIONS), tables.GP_PRESCRIPTIONS, "raw_records")
+def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
+    """If GP diagnoses are read, this also limits the `participants` to their time with a GP."""
+    events, drugs = delivery.of(tables.GP_EVENTS), delivery.of(tables.GP_PRESCRIPTIONS)
+    if not events and not drugs:
+        return []
+    n_rows = _load(build, "gp_clinical", events, tables.GP_EVENTS, "raw_records")
+    n_rows += _load(build, "gp_scripts", drugs, tables.GP_PRESCRIPTIONS, "raw_records")
     _load(build, "gp_registrations", delivery.of(tables.GP_REGISTRATIONS), tables.GP_REGISTRATIONS, "raw_records")
-    has_diagnoses = "gp" in cohort.diagnoses
-    build.set(reads_gp_diagnoses=has_diagnoses)
+    build.set(reads_gp_diagnoses="gp" in cohort.diagnoses)
     build.db.execute(f"CREATE TABLE gp_periods AS {query('extract/ukb/gp_periods')}")
-    if has_diagnoses:
-        build.db.execute(query("extract/ukb/follow_while_registered"))
     build.view("gp_events", query("extract/ukb/gp_events"))
-    build.view("gp_diagnoses", query("extract/ukb/gp_diagnoses"))
     build.view("gp_records", query("extract/ukb/gp_records"))
-    n_pairs = build.value("SELECT count(*) FROM gp_events WHERE diastolic IS NOT NULL") if n_events else 0
-    n_diagnoses = build.value("SELECT count(*) FROM gp_events WHERE kind = 'diagnosis'") if has_diagnoses else 0
-    return RowCounts(n_diagnoses, n_events + n_pairs + n_drugs)
+    counts = "SELECT count(diastolic), count(*) FILTER (kind = 'diagnosis') FROM gp_events"
+    n_second_values, n_diagnoses = build.db.execute(counts).fetchall()[0]
+    rows = [Rows("raw_records", "gp_records", n_rows + n_second_values)]
+    if "gp" in cohort.diagnoses:
+        build.db.execute(query("extract/ukb/follow_while_registered"))
+        build.view("gp_diagnoses", query("extract/ukb/gp_diagnoses"))
+        rows.append(Rows("raw_diagnoses", "gp_diagnoses", n_diagnoses))
+    return rows
+
+
+def united(parts: Sequence[Rows], table: str) -> tuple[str, int]:
+    """A query of all the rows for one table, and their number."""
+    own = [rows for rows in parts if rows.table == table]
+    return " UNION ALL BY NAME ".join(f"FROM {rows.view}" for rows in own), sum(rows.count for rows in own)
 
 
 def _load(build: Build, view: str, files: Sequence[Found], kind: FileKind, table: str) -> int:

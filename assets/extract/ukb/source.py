@@ -18,7 +18,7 @@ from lifecourse.assets.extract.ukb.icd9 import icd9_categories
 from lifecourse.assets.extract.ukb.kinds import MAIN, columns_of, dates_of_people
 from lifecourse.assets.extract.ukb.main_tables import read_main_tables
 from lifecourse.assets.extract.ukb.record_tables import CARE_TABLES, CAUSES, DEATHS, as_delivered
-from lifecourse.assets.extract.ukb.records import read_gp, read_hospital
+from lifecourse.assets.extract.ukb.records import Rows, read_gp, read_hospital, united
 from lifecourse.assets.extract.ukb.review import review, skipped_fields, with_origins
 from lifecourse.assets.extract.ukb.visits import read_visit_measurements
 from lifecourse.assets.files.delivery import Delivery
@@ -38,8 +38,6 @@ from lifecourse.expectations.ukb import (
 )
 from lifecourse.sql import query
 
-_RECORD_VIEWS = ("visit_measurements", "operations", "gp_records")
-
 
 def _read(build: Build, delivery: Delivery) -> None:
     cohort, main = with_origins(cast(UkbCohort, build.cohort), delivery), delivery.of(MAIN)
@@ -54,16 +52,15 @@ def _read(build: Build, delivery: Delivery) -> None:
 
     build.db.register("register_ends", ends_by_nation(cohort))
     build.db.execute(f"CREATE TABLE participants AS {query('extract/ukb/participants')}")
-    hospital, gp = read_hospital(build, cohort, delivery), read_gp(build, cohort, delivery)
+    parts = [*read_hospital(build, cohort, delivery), *read_gp(build, cohort, delivery)]
     _write_people(build)
     _check_baskets_are_whole(build, main)
     _check_causes(build, causes)
-    _write_diagnoses(build, hospital.diagnoses + gp.diagnoses)
-    n_measured = read_visit_measurements(build, {name for copy in copies for name in copy.answers})
-    records = " UNION ALL BY NAME ".join(f"FROM {view}" for view in _RECORD_VIEWS)
-    write_raw_records(build, records, n_measured + hospital.records + gp.records, "participants")
-    for table in ("entries", "participants", "episodes"):
-        build.db.execute(f"DROP TABLE {table}")
+    _write_diagnoses(build, parts)
+    parts += read_visit_measurements(build, {name for copy in copies for name in copy.answers})
+    write_raw_records(build, *united(parts, "raw_records"), "participants")
+    for table in ("entries", "participants", "episodes", "register_entries"):
+        build.db.execute(f"DROP TABLE IF EXISTS {table}")
 
 
 def _write_people(build: Build) -> None:
@@ -108,21 +105,25 @@ def _check_causes(build: Build, causes: Sequence[Found]) -> None:
         build.expect("raw_diagnoses", Measure(name, lost, build.study.quality.allowed_unusable(rows), rows, remedy))
 
 
-def _write_diagnoses(build: Build, n_in_tables: int) -> None:
+def _write_diagnoses(build: Build, in_tables: Sequence[Rows]) -> None:
     labels = [label.lower() for label in codings.REPORT_SOURCE.values()]
     build.set(report_labels=labels, report_codes=list(codings.REPORT_SOURCE))
     build.set(plain_report_labels=["".join(filter(str.isalnum, label)) for label in labels])
     build.view("first_reports", query("extract/ukb/first_reports"))
     build.db.execute(f"CREATE TABLE register_entries AS {query('extract/ukb/register_entries')}")
-    # A date that has a code is part of that code's row.
-    n_in = build.value("SELECT count(*) FROM entries WHERE field >= 130000") + build.rows("register_entries")
-    build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses"), n_in=n_in + n_in_tables)
+    in_fields = (
+        Rows("raw_diagnoses", "first_reports", build.value("SELECT count(*) FROM entries WHERE field >= 130000")),
+        # A date that has a code is part of that code's row.
+        Rows("raw_diagnoses", "register_entries", build.rows("register_entries")),
+    )
+    rows, n_in = united([*in_fields, *in_tables], "raw_diagnoses")
+    build.sift("raw_diagnoses", query("extract/ukb/raw_diagnoses").format(rows=rows), n_in=n_in)
     if unsourced := build.value("SELECT count(*) FROM raw_diagnoses WHERE source = 'first_occurrence'"):
         build.note("diagnoses", f"First occurrences whose source is missing or cannot be read: {unsourced:,}.")
     # Were they all, the gate would later see only that no diagnosis is left.
-    lost, rows = build.value(query("extract/ukb/impossible_lives")), build.rows("raw_diagnoses")
+    lost, n_kept = build.value(query("extract/ukb/impossible_lives")), build.rows("raw_diagnoses")
     name, remedy = "diagnoses of people who died before birth or recruitment", "Check fields 34, 53 and 40000."
-    build.expect("raw_diagnoses", Measure(name, lost, max(0, rows - 1), rows, remedy))
+    build.expect("raw_diagnoses", Measure(name, lost, max(0, n_kept - 1), n_kept, remedy))
     build.db.from_arrow(icd9_categories()).to_table("icd9_categories")
     build.view("coded_diagnoses", query("extract/ukb/coded_diagnoses"))
 

@@ -7,14 +7,15 @@ import pyarrow as pa
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.extract.ukb.biomarkers import BIOMARKERS, MANUAL_READINGS, PRESSURES
 from lifecourse.assets.extract.ukb.fields import VISITS, answer_name
+from lifecourse.assets.extract.ukb.records import Rows
 from lifecourse.expectations.ukb import POLYGENIC_SCORES
 from lifecourse.sql import query
 
 
-def read_visit_measurements(build: Build, delivered: Collection[str]) -> int:
-    """Make the view `visit_measurements` from these columns of `answers`, and count its rows."""
-    # An UNPIVOT needs a column.
-    measured = list(_measured(delivered)) or [(0, 0, "NULL::DOUBLE")]
+def read_visit_measurements(build: Build, delivered: Collection[str]) -> list[Rows]:
+    """From these columns of `answers`."""
+    if not (measured := list(_measured(delivered))):
+        return []
     rows = [
         {"name": f"m{place}", "code": str(field), "visit": visit, "unit": BIOMARKERS.get(field, ("", None))[1]}
         for place, (field, visit, _) in enumerate(measured)
@@ -24,7 +25,8 @@ def read_visit_measurements(build: Build, delivered: Collection[str]) -> int:
     values = ", ".join(f"{value} AS m{place}" for place, (_, _, value) in enumerate(measured))
     build.view("measured", f"SELECT person_id, {values} FROM answers")
     build.view("visit_measurements", query("extract/ukb/visit_measurements"))
-    return sum(build.db.execute("SELECT count(COLUMNS(* EXCLUDE (person_id))) FROM measured").fetchall()[0])
+    counts = build.db.execute("SELECT count(COLUMNS(* EXCLUDE (person_id))) FROM measured").fetchall()[0]
+    return [Rows("raw_records", "visit_measurements", sum(counts))]
 
 
 def _measured(delivered: Collection[str]) -> Iterator[tuple[int, int, str]]:

@@ -7,4 +7,4 @@ SELECT
     CASE WHEN date IS NULL THEN 'placeholder: no event date' END AS fault
 FROM gp_events AS events
 LEFT JOIN gp_periods ON gp_periods.person_id = events.person_id AND date > previous_day AND date <= last_day
-WHERE kind = 'diagnosis' AND getvariable('reads_gp_diagnoses')
+WHERE kind = 'diagnosis'

@@ -4,7 +4,7 @@ WITH visits AS (
 )
 
 SELECT
-    person_id, 'measurement' AS kind, 'ukb' AS system, code, date, date AS known_date, value, unit,
+    person_id, 'measurement' AS kind, 'ukb' AS system, code, date, value, unit,
     CASE WHEN date IS NULL THEN 'a visit with no date' END AS drop_reason
 FROM (UNPIVOT measured ON COLUMNS(* EXCLUDE (person_id)) INTO NAME name VALUE value)
 JOIN measured_columns USING (name)

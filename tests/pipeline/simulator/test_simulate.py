@@ -71,7 +71,7 @@ def test_a_new_simulation_replaces_only_the_files_of_the_last(tmp_path):
     simulate("mimic", tmp_path, 20, 0)
     (tmp_path / "notes.txt").write_text("mine")
     simulate("ukb", tmp_path, 20, 0)
-    assert {path.name for path in tmp_path.iterdir()} == {
+    assert {path.name for path in tmp_path.iterdir() if not path.name.startswith(("hesin", "gp_"))} == {
         *("SIMULATED.json", "study.toml", "truth", "ukb_simulated.tab", "notes.txt")
     }
 

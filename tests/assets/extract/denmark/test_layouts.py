@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from studies import build, content_hashes, dropped, table
+from true_records import assert_records_are_true
 
 from lifecourse.assets.extract.denmark import diagnoses
 from lifecourse.simulator import LAYOUTS, simulate
@@ -19,6 +20,7 @@ def test_every_layout_gives_the_truth(tmp_path, layout):
         truth = truth.drop("centre", strict=False)
         assert_frame_equal(table(study, name).select(truth.columns).sort(key), truth.sort(key), check_dtypes=False)
     assert dropped(study, "raw_diagnoses")["suspected only (c_diagmod 1)"] > 0
+    assert_records_are_true(tmp_path)
 
 
 def test_a_join_in_parts_gives_the_same_tables(tmp_path, monkeypatch):

@@ -74,6 +74,32 @@ def test_osdc_is_refused_for_contacts_before_birth_and_else_read_right(tmp_path,
     assert dropped(study, "diagnoses")["ICD-8 external cause or contact without disease"] == 169 + 24
 
 
+def test_osdc_prescriptions_and_results_are_refused_for_dates_before_birth_and_else_read_right(tmp_path, shared_data):
+    people = read(shared_data / "denmark-dummy" / "osdc_bef.csv")
+    born = {row["pnr"]: date.fromisoformat(row["foed_dato"]) for row in people}
+    paths = [shared_data / "denmark-drugs-labs" / f"osdc_{name}.csv" for name in ("lmdb", "lab_forsker")]
+    files = {path.name: path.read_text() for path in paths}
+    files["lpr.csv"] = f"pnr,d_inddto,c_diag {people[0]['pnr']},2001-01-01,DI219"
+    with pytest.raises(InputError, match=r"osdc_lmdb.*drugs is refused: rows with date before birth"):
+        found(sample_study(tmp_path, shared_data, ["osdc_bef.csv"], files))
+
+    study = sample_study(
+        tmp_path, shared_data, ["osdc_bef.csv"], files, {"max_unusable_share": 0.5, "min_recording_share": 0}
+    )
+    found(study)
+    drugs = [(r["pnr"], date.fromisoformat(r["eksd"]), r["atc"]) for r in read(paths[0])]
+    results = [
+        (r["patient_cpr"], date.fromisoformat(r["samplingdate"]), r["analysiscode"], float(r["value"]))
+        for r in read(paths[1])
+    ]
+    for name, rows in (("drugs", drugs), ("measurements", results)):
+        kept = Counter(table(study, name).select("person_id", "date", "code", "^value$").iter_rows())
+        possible = Counter(row for row in rows if born[row[0]] <= row[1] <= END)
+        assert not kept - possible
+        # The values are random, and no HbA1c is under 2 mmol/mol.
+        assert all(row[2] == "NPU27300" and row[3] < 2 for row in possible - kept)
+
+
 @pytest.mark.parametrize("name", ["heaven_lpr.csv", "heaven_lpr.sas7bdat"])
 def test_heaven_needs_people_and_is_then_read_right(tmp_path, shared_data, map_path, icd10_of, name):
     with pytest.raises(InputError, match="no file of people"):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from studies import build, dropped, table, write_study
+from true_records import assert_records_are_true
 
 from lifecourse.simulator import LAYOUTS, simulate
 
@@ -70,3 +71,4 @@ def test_every_simulated_layout_equals_the_truth(tmp_path, layout):
     for name in ("people", "first_occurrences"):
         truth = pl.read_parquet(tmp_path / "truth" / f"{name}.parquet")
         assert_frame_equal(table(tmp_path / "study.toml", name).select(truth.columns), truth, check_row_order=False)
+    assert_records_are_true(tmp_path)

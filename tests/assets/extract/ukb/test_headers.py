@@ -8,12 +8,15 @@ from studies import write_csv, write_study
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.steps import delivery_of
+from lifecourse.assets.extract.ukb.biomarkers import BIOMARKERS
 from lifecourse.assets.extract.ukb.fields import FIELDS, first_occurrence_codes
 from lifecourse.assets.extract.ukb.kinds import MAIN, column_named
 from lifecourse.assets.extract.ukb.review import review
 from lifecourse.assets.study import load_study
 
-NOT_IN_SAMPLES = {41271, 41281}
+# Of the biomarkers, the samples have those that clinical scores and the Delphi paper use.
+_SAMPLED = {50, 93, 4080, 21001, 21002, 30020, 30040, 30500, 30510, 30600, 30610, 30620, 30690, 30700, 30730, 30740}
+NOT_IN_SAMPLES = {41271, 41281, *BIOMARKERS} - _SAMPLED - {30750, 30760, 30780, 30840, 30860}
 
 
 def sample(shared_data, name):
@@ -96,7 +99,7 @@ def test_spellings_of_a_column(name):
 
 
 @pytest.mark.parametrize(
-    "header", [["eid", "sex", "weight"], ["p31", "Sex"], ["eid", "p53_i1"], ["eid", "date_of_death"]]
+    "header", [["eid", "sex", "weight"], ["p31", "Sex"], ["eid", "p1239_i1"], ["eid", "date_of_death"]]
 )
 def test_other_files_are_no_main_table(header):
     assert MAIN.match(header) is None

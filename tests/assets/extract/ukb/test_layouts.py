@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from studies import build, table
+from true_records import assert_records_are_true
 
 from lifecourse.simulator import LAYOUTS, simulate
 
@@ -31,6 +32,7 @@ def test_people_and_first_occurrences_equal_the_truth(extracted, layout):
             has_level = pl.coalesce("bmi", "smoking", "alcohol").is_not_null()
             truth = truth.with_columns(lifestyle_date=pl.when(has_level).then("lifestyle_date"))
         assert_frame_equal(table(folder / "study.toml", name).select(truth.columns), truth, check_row_order=False)
+    assert_records_are_true(folder)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS["ukb"][1:])
