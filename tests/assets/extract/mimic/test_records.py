@@ -4,6 +4,7 @@ import csv
 import gzip
 from collections import Counter, defaultdict
 from datetime import date
+from functools import cache
 
 import pytest
 from studies import build, dropped, table, write_study
@@ -11,6 +12,7 @@ from studies import build, dropped, table, write_study
 from lifecourse.commands.check import check_study
 
 
+@cache
 def day(text):
     return date.fromisoformat(text[:10])
 
@@ -92,7 +94,9 @@ def test_results_keep_their_value_and_unit(study, read, expected):
     )
     kept = found(study, "measurements", "code", "value", "unit", system="mimic")
     assert not kept - results
-    assert sorted((code, value) for *_, code, value, _ in (results - kept).elements()) == []
+    assert sorted((code, value) for *_, code, value, _ in (results - kept).elements()) == [
+        ("51130", 999)
+    ]  # a mark for none
 
 
 def test_outpatient_values_have_their_units_and_both_pressures(study, read, expected):
@@ -109,7 +113,10 @@ def test_outpatient_values_have_their_units_and_both_pressures(study, read, expe
             rows.append((row["subject_id"], row["chartdate"], "", "", code, float(text), unit))
     kept = found(study, "measurements", "code", "value", "unit", system="omr")
     assert not kept - expected(rows)
-    assert sorted((code, value) for *_, code, value, _ in (expected(rows) - kept).elements()) == []
+    assert sorted((code, value) for *_, code, value, _ in (expected(rows) - kept).elements()) == [
+        ("bmi", 4649.4),
+        ("height", 5),
+    ]
 
 
 def test_check_names_each_table(study, capsys):

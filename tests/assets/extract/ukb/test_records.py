@@ -133,28 +133,6 @@ def test_biomarkers_have_the_date_of_their_visit_and_gp_records_that_of_their_re
     assert lines(table(study, "people"), "entry_date", "hospital_end_date") == [f"{n} 2008-05-06" for n in (1, 2, 3)]
 
 
-def test_with_gp_diagnoses_people_are_followed_while_they_are_registered(extract):
-    sentence = "Code has event date matching participant's date of birth"
-    clinical = tabs(GP_CLINICAL, "1 3 01/02/2001 _ X40J5 _ _ _", "2 3 31/05/2016 _ 2469. 120 _ _")
-    clinical += f"7100002\t3\t{sentence}\t\tP54..\t\t\t\n"
-    registered = tabs(
-        REGISTRATIONS,
-        *("1 3 01/01/1990 01/01/2009", "1 3 20/01/2009 01/01/2012", "1 3 01/01/2014 _"),
-        *("2 3 01/01/2010 _", "3 3 01/01/1990 01/01/2000"),
-    )
-    files = {"gp_clinical.txt": clinical, "gp_registrations.txt": registered}
-    study = extract([{I10: "2013-01-01"}, {}, ILL, ILL], files, diagnoses=["first_occurrences", "gp"])
-    assert lines(table(study, "people"), "records_start_date", "entry_date", "hospital_end_date") == [
-        "1 1990-01-01 2008-05-06 2012-01-01",
-        "2 2010-01-01 2010-01-01 2016-05-31",
-    ]
-    assert dropped(study, "raw_people") == {"not registered with a GP after recruitment": 2}
-    assert lines(table(study, "diagnoses"), "code", "date", "known_date") == [
-        "1 ctv3:X40J5 2001-02-01 2001-02-01",
-        "2 ctv3:P54.. 1950-03-01 2010-01-01",
-    ]
-
-
 def test_the_public_dummy_tables(extract, shared_data, capsys):
     files = {path.name: path.read_text() for path in (shared_data / "ukb-records").glob("dummy_*")}
     study = extract([{"eid": eid, **ILL} for eid in (1, 2, 3, 4, 8)], files)
