@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import duckdb
 
 from lifecourse.expectations.suite import Measure
+from lifecourse.models.errors import USE_THE_CPU, gpu_fault
 
 
 class InputError(Exception):
@@ -37,6 +38,8 @@ def without_values(error: BaseException, doing: str) -> InputError | UnexpectedE
         return InputError(f"{doing}: the disk of the output folder is full. Free some space and run again.")
     if isinstance(error, duckdb.OutOfMemoryException | MemoryError):
         return InputError(f"{doing}: out of memory. Raise memory_gb under [run], or lower threads.")
+    if fault := gpu_fault(error):
+        return InputError(f"{doing}: the GPU failed ({fault}). {USE_THE_CPU}")
     if isinstance(error, OSError) and error.filename and error.strerror:
         return InputError(f"{error.filename}: {error.strerror}. Check the path and its permissions, and run again.")
     frames = "".join(traceback.format_tb(error.__traceback__))

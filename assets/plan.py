@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from graphlib import TopologicalSorter
 
@@ -11,7 +11,7 @@ from lifecourse.assets.behrt.steps import behrt_steps
 from lifecourse.assets.comparators.steps import comparator_steps
 from lifecourse.assets.delphi.overlap import after_overlap_check
 from lifecourse.assets.delphi.steps import delphi_steps
-from lifecourse.assets.engine.freshness import Freshness
+from lifecourse.assets.engine.freshness import Freshness, recipe_of
 from lifecourse.assets.engine.publish import bring_up_to_date
 from lifecourse.assets.engine.step import NO_CUTOFF, STAGES, Key, Stage, Step, study_cutoffs
 from lifecourse.assets.engine.store import Store
@@ -52,11 +52,14 @@ def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     def steps_of(*stages: Callable[[Study, str, str], list[Step]]) -> list[Step]:
         return [step for stage in stages for step in stage(study, cohort, cutoff)]
 
-    scoring = steps_of(comparator_steps, evaluation_steps, explain_steps, generate_steps)
+    def secondary(steps: list[Step]) -> list[Step]:
+        return [replace(step, is_secondary=True) for step in steps]
+
+    scoring = steps_of(comparator_steps, evaluation_steps) + secondary(steps_of(explain_steps, generate_steps))
     return [
         *steps_of(split_steps, export_cutoff_steps, delphi_steps),
         *after_overlap_check(study, cohort, cutoff, scoring),
-        *steps_of(behrt_steps),
+        *secondary(steps_of(behrt_steps)),
     ]
 
 
@@ -120,6 +123,17 @@ class Plan:
                 raise InputError(f'{self.study.file}: there is no table "{name}" to select. Choose from {known}.')
             chosen += found
         return self.with_inputs(chosen or steps)
+
+    def first_report(self) -> Step | None:
+        """The report of what is fresh so far. None unless the main results are new, and others are to come."""
+        freshness, (*steps, whole) = self.freshness(), self.steps
+        waiting = [step for step in steps if not freshness.is_fresh(step)]
+        if not waiting or not all(step.is_secondary for step in waiting):
+            return None
+        first = report_step(self.study, list(filter(freshness.is_fresh, steps)), is_preliminary=True)
+        stored, now = self.store.manifest(whole.keys[0]), recipe_of(self.store, first).inputs
+        main = (str(key) for step in steps if not step.is_secondary for key in step.keys)
+        return None if stored and all(stored.recipe.inputs.get(name) == now[name] for name in main) else first
 
     def left_over(self) -> list[str]:
         """What is stored and no longer part of the study, such as a seed or a cohort that was taken out."""

@@ -23,11 +23,12 @@ from delphi_plain import PlainTrainer, plain_sample
 from lifecourse.models.delphi import load_model
 from lifecourse.models.delphi.batches import PublishedCohort
 from lifecourse.models.delphi.devices import choose_device, has_bf16
+from lifecourse.models.delphi.graphs import GraphStepper
 from lifecourse.models.delphi.losses import PublishedLoss
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.plan import paper_plan
 from lifecourse.models.delphi.sampling import newborns
-from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper, can_compile
+from lifecourse.models.delphi.steppers import CpuStepper
 from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import KNOT, published_vocabulary
@@ -80,9 +81,10 @@ def time_training(model: Delphi, people: Histories, threads: int) -> None:
                     device, CpuStepper(PublishedLoss(network()), cohort, plan, bf16, workers).step
                 )
                 continue
-            for compiled in (False, True) if bf16 and can_compile() else (False,):
-                stepper = GraphStepper(PublishedLoss(network()), cohort, plan, bf16, compiled)
-                times[name + ", compiled" * compiled] = step_seconds(device, stepper.step)
+            for compiled in (False, True) if bf16 else (False,):
+                stepper = GraphStepper(PublishedLoss(network()), cohort, plan, bf16, compiled, print)
+                seconds = step_seconds(device, stepper.step)
+                times[name + ", compiled" * stepper.is_compiled + ", no graph" * (not stepper.graph)] = seconds
     print("\n| Training step, 128 people | ms | Speed-up |\n|---|---|---|")
     for name, value in times.items():
         print(f"| {name} | {1000 * value:.1f} | {times['Plain eager float32'] / value:.1f} |", flush=True)

@@ -24,7 +24,7 @@ MEASURES = Folder(
 )
 
 # Raise it when a change to training should retrain users' models: see docs/development.md.
-TRAINING_VERSION = "BEHRT 1"
+TRAINING_VERSION = "BEHRT 2"
 FORMAT_VERSION = 1
 RUN_NAME = "run.json"
 
@@ -40,7 +40,7 @@ def train_models(build: Build) -> None:
 def _train(build: Build) -> dict[str, object]:
     """Returns what the result tables need besides the measures."""
     from lifecourse.assets.behrt.people import read_people
-    from lifecourse.models.delphi.devices import choose_device
+    from lifecourse.models.delphi.devices import choose_device, describe_device
     from lifecourse.models.errors import ModelError
 
     try:
@@ -48,6 +48,7 @@ def _train(build: Build) -> dict[str, object]:
         experiment = experiment_on(build, read_people(build.db, tuple(groups_of(build.cohort.grouping))), device)
         if not experiment.grid.cells:
             return {"device": device}
+        build.progress(describe_device(build.study.behrt.device))
         courses = experiment.train()
     except ModelError as error:
         raise InputError(f"{build.study.file}: behrt: {error}") from None

@@ -1,17 +1,21 @@
 """Which models are trained: the experiments of the paper's figures 4 and 5, or as many as suit the data."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from lifecourse.assets.behrt.budget import SCOPES, Scope, Sizes, cpu_hours, local_centres
 from lifecourse.assets.behrt.people import People
 from lifecourse.assets.settings.models import BehrtSettings
-from lifecourse.models.behrt.plan import Way
+from lifecourse.models.behrt.plan import Stage, Way
 
 PAPER_MIN_VISITS = (1, 3, 5, 15)
 PAPER_SEEDS: tuple[int, ...] = (0, 1, 2, 3, 4)
 # Under auto, counted in training people who have an example.
 FEWEST_FOR_A_THRESHOLD = 20
-_FEWEST_FOR_A_GRID, _FEWEST_FOR_THREE_SEEDS, _MOST_FOR_THREE_SEEDS_ON_A_CPU = 300, 2_000, 50_000
+_FEWEST_FOR_A_GRID, _FEWEST_FOR_THREE_SEEDS = 300, 2_000
+_CPUS_A_GPU = 10
 
 
 class Pretraining(NamedTuple):
@@ -53,6 +57,9 @@ class Grid:
     min_visits: tuple[int, ...]
     left_out: tuple[int, ...]  # thresholds of visits with too few people
     cells: tuple[Cell, ...]
+    # By threshold of visits, the centres that get a local model, each with its chance of having been drawn.
+    local_chances: Mapping[int, Mapping[str, float]]
+    is_reduced: bool = False  # to fit the budget
 
     @property
     def pretrainings(self) -> list[tuple[str, int]]:
@@ -61,24 +68,43 @@ class Grid:
 
 
 def choose_grid(settings: BehrtSettings, people: People, has_centres: bool, device_type: str) -> Grid:
+    """Under auto, the largest that fits the budget. Seeds and thresholds that the study names are always trained."""
+    sizes = Sizes(people, settings.preset)
+    grids = (_grid(settings, people, sizes, has_centres, device_type, scope) for scope in SCOPES)
+    grid = whole = next(grids)
+    budget = settings.cpu_hours * (_CPUS_A_GPU if device_type == "cuda" else 1)
+    while settings.preset == "auto" and _cost(grid, sizes) > budget and (smaller := next(grids, None)):
+        grid = smaller
+    return replace(grid, is_reduced=grid.cells != whole.cells)
+
+
+def _cost(grid: Grid, sizes: Sizes) -> float:
+    def hours(stage: Stage, way: str, min_visits: int) -> float:
+        chances = grid.local_chances if stage == "masked" else {min_visits: grid.local_chances.get(min_visits, {})}
+        return cpu_hours(sizes, stage, way, min_visits, {name for drawn in chances.values() for name in drawn})
+
+    models = Counter((cell.training, cell.min_visits) for cell in grid.cells)
+    pretraining = sum(hours("masked", *start) for start in grid.pretrainings)
+    return pretraining + sum(count * hours("next_visit", *model) for model, count in models.items())
+
+
+def _grid(
+    settings: BehrtSettings, people: People, sizes: Sizes, has_centres: bool, device_type: str, scope: Scope
+) -> Grid:
     def n_examples(min_visits: int) -> int:
         return sum(int((centre.fitting.given >= min_visits).sum()) for centre in people.centres)
 
     size, is_paper, has_gpu = n_examples(1), settings.preset == "paper", device_type == "cuda"
     is_tiny = not is_paper and size < _FEWEST_FOR_A_GRID
-    if is_paper or is_tiny:
-        seeds = PAPER_SEEDS if is_paper else PAPER_SEEDS[:1]
-    else:
-        has_three = size >= _FEWEST_FOR_THREE_SEEDS and (has_gpu or size <= _MOST_FOR_THREE_SEEDS_ON_A_CPU)
-        seeds = PAPER_SEEDS[: 3 if has_three else 2]
-    seeds = settings.seeds or seeds
+    n_seeds = 1 if is_tiny else min(scope.seeds, 3 if size >= _FEWEST_FOR_THREE_SEEDS else 2)
+    seeds = settings.seeds or (PAPER_SEEDS if is_paper else PAPER_SEEDS[:n_seeds])
 
-    wanted = sorted(settings.min_visits or (PAPER_MIN_VISITS[:1] if is_tiny else PAPER_MIN_VISITS))
+    wanted = sorted(settings.min_visits or PAPER_MIN_VISITS[: 1 if is_tiny else scope.thresholds])
     fewest = 1 if is_paper or is_tiny or settings.min_visits else FEWEST_FOR_A_THRESHOLD
     thresholds = tuple(m for m in wanted if n_examples(m) >= fewest and (people.test.given >= m).any())
-    ablated = thresholds if is_paper or has_gpu else thresholds[:2]
+    ablated = thresholds if (is_paper or has_gpu) and scope == SCOPES[0] else thresholds[: scope.ablated_thresholds]
     longest = max((int(centre.fitting.n_visits.max(initial=0)) for centre in people.centres), default=0)
-    ablations = [start for start in _ABLATIONS[: 1 if is_tiny else None] if start.min_visits <= longest]
+    ablations = [start for start in _ABLATIONS[: 1 if is_tiny else scope.ablations] if start.min_visits <= longest]
 
     cells = []
     for threshold in thresholds:
@@ -88,4 +114,5 @@ def choose_grid(settings: BehrtSettings, people: People, has_centres: bool, devi
         else:
             models = [("central", "central", 1), ("central", *NO_PRETRAINING)]
         cells += [Cell(*model, threshold, seed) for model in models for seed in seeds]
-    return Grid(seeds, thresholds, tuple(m for m in wanted if m not in thresholds), tuple(cells))
+    chances = {m: local_centres(sizes.of("next_visit", m), scope.local_centres) for m in thresholds if has_centres}
+    return Grid(seeds, thresholds, tuple(m for m in wanted if m not in thresholds), tuple(cells), chances)

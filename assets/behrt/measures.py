@@ -54,13 +54,16 @@ class Evaluator:
         return Result(by_person, by_group, own, n_train, int(scores.size - np.isfinite(scores).sum()))
 
 
-def weighted_by_centre(results: Sequence[Result]) -> Result:
-    """As in the paper: each centre's model is judged on all test people, and counts by the centre's training people."""
-    weights = [result.n_train for result in results]
+def weighted_by_centre(results: Sequence[Result], chances: Sequence[float], n_train: int) -> Result:
+    """As in the paper: each centre's model is judged on all test people, and counts by the centre's training people.
+
+    A centre that was drawn by chance also stands for those that were not.
+    """
+    weights = [result.n_train / chance for result, chance in zip(results, chances, strict=True)]
     return Result(
         np.average([result.by_person for result in results], axis=0, weights=weights),
         np.average([result.by_group for result in results], axis=0, weights=weights),
         np.fmax.reduce([result.at_own_centre for result in results]),
-        sum(weights),
+        n_train,
         sum(result.n_not_finite for result in results),
     )

@@ -49,6 +49,16 @@ def _trained_experiment(build: Build, run: Mapping[str, Any]) -> "Experiment | N
         return None
     if left_out := " or ".join(map(str, experiment.grid.left_out)):
         note(f"There are no BEHRT results for at least {left_out} visits, because too few people have that many.")
+    remedy = "For more, raise cpu_hours under [behrt]."
+    if experiment.grid.is_reduced:
+        note(f"BEHRT has fewer seeds, thresholds of visits or kinds of pre-training than it could. {remedy}")
+    fewest = experiment.grid.min_visits[0]
+    n_local, n_centres = len(experiment.local_clients.get(fewest, ())), len(experiment.clients[fewest])
+    if 0 < n_local < n_centres:
+        note(
+            f"Local BEHRT is trained at {n_local:,} of {n_centres:,} centres, drawn by their size, and weighted to "
+            f"stand for all. Its intervals are for those centres' models. {remedy}"
+        )
     return experiment
 
 
@@ -98,7 +108,7 @@ def _result_rows(
         "next_visit_summary": summary,
         "next_visit_differences": tables.differences(results),
         "next_visit_groups": tables.groups(results, experiment.judges, groups_of(build.cohort.grouping)),
-        "next_visit_centres": tables.centres(results, experiment.judges, experiment.clients),
+        "next_visit_centres": tables.centres(results, experiment.judges, experiment.local_clients),
         "behrt_curve": tables.curve(courses),
         "behrt_traffic": tables.traffic(courses),
     }

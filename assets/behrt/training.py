@@ -63,6 +63,11 @@ class Experiment:
     def clients(self) -> dict[int, list[Client]]:
         return {m: self.people.clients("next_visit", m, self.settings.preset) for m in self.grid.min_visits}
 
+    @cached_property
+    def local_clients(self) -> dict[int, list[Client]]:
+        chances = self.grid.local_chances
+        return {m: [client for client in self.clients[m] if client.name in chances[m]] for m in chances}
+
     @property
     def is_cut_short(self) -> bool:
         """Whether `most_steps` leaves a main model fewer batches than its preset would give it."""
@@ -121,7 +126,8 @@ class Experiment:
 
     def _jobs(self, cell: Cell, stage: Stage, clients: list[Client], starts: _Starts) -> list[BehrtJob]:
         way = cast(Way, cell.training)
-        by_size = sorted(clients, key=lambda client: -len(client.fitting))
+        drawn = {name for m, names in self.grid.local_chances.items() if cell.min_visits in (0, m) for name in names}
+        by_size = sorted((c for c in clients if c.name in drawn), key=lambda client: -len(client.fitting))
         self._folder(cell).mkdir(exist_ok=True)
         jobs = []
         for number, members in enumerate([[client] for client in by_size] if way == "local" else [clients]):
@@ -150,16 +156,18 @@ class Experiment:
             yield zip(queue, trained, strict=True)
 
     def _judge(self, cell: Cell, outcomes: Iterable[tuple[BehrtJob, TrainedBehrt]]) -> Result:
-        judge, results = self.judges[cell.min_visits], []
+        judge, results, chances = self.judges[cell.min_visits], [], []
         for job, trained in outcomes:
             scores, n_train = trained.model.logits(judge.people), sum(len(c.fitting) for c in job.clients)
             if cell.training == "local":
                 results.append(judge.measure(scores, n_train, job.clients[0].name))
+                chances.append(self.grid.local_chances[cell.min_visits][job.clients[0].name])
                 continue
             results.append(replace(judge.measure(scores, n_train), course=_course(job, trained)))
             if cell.seed == self.grid.seeds[0]:
                 self._keep(cell.model_name, cell, job, trained)
-        return weighted_by_centre(results) if cell.training == "local" else results[0]
+        n_train = sum(len(client.fitting) for client in self.clients[cell.min_visits])
+        return weighted_by_centre(results, chances, n_train) if cell.training == "local" else results[0]
 
     def baselines(self) -> Iterator[tuple[Cell, Result]]:
         for min_visits, judge in self.judges.items():

@@ -80,6 +80,7 @@ def fit_bundle(
 ) -> "Progress":
     """Train by the study's recipe, and write the folder `table`."""
     from lifecourse.models.delphi import ModelError
+    from lifecourse.models.delphi.devices import describe_device
     from lifecourse.models.delphi.job import DelphiJob
     from lifecourse.models.generate.enrolment import Enrolment
 
@@ -101,6 +102,7 @@ def fit_bundle(
         checkpoint=str(build.work / "checkpoint.safetensors"),
     )
     try:
+        build.progress(describe_device(settings.device))
         if settings.processes > 1:
             progress = job.run_in_processes(people, is_tuning, settings.processes, build.scratch)
         else:

@@ -144,6 +144,8 @@ class Freshness:
             return Verdict("missing", "its file has been deleted")
         if not is_intact(self._store, key, manifest):
             return Verdict("stale", "its files are not the ones that were checked")
+        if manifest.is_preliminary:
+            return Verdict("stale", "it is a first version, made before the later parts of the study")
         change = recipe if isinstance(recipe, str) else what_changed(manifest.recipe, recipe)
         return Verdict("stale", change) if change else FRESH
 

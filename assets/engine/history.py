@@ -41,6 +41,8 @@ def keep_before_replacing(study: Study, key: Key) -> None:
     if not (replaced := _result(store, key)):
         return
     report, latest = store.manifest(_REPORT), next(reversed(snapshots(store)), None)
+    if report and report.is_preliminary:  # of this run, which kept the report that it replaced
+        report = latest and latest.manifest(_REPORT)
     has_report = bool(latest and _is_same(latest.manifest(_REPORT), report))
     if latest and has_report and _is_same(latest.manifest(key), replaced):
         return
@@ -70,8 +72,10 @@ def _results(store: Store) -> Iterator[tuple[Key, Manifest]]:
 def _result(store: Store, key: Key) -> Manifest | None:
     """The manifest of a model, of the report or of a table of aggregates."""
     manifest = store.manifest(key)
-    if manifest is None or manifest.rows is None:
-        return manifest if manifest and (manifest.is_model or key == _REPORT) else None
+    if manifest is None or manifest.is_preliminary:
+        return None
+    if manifest.rows is None:
+        return manifest if manifest.is_model or key == _REPORT else None
     try:
         return None if "person_id" in pq.read_schema(store.data(key)).names else manifest
     except (OSError, pa.ArrowException):  # deleted or damaged by hand

@@ -57,6 +57,7 @@ class Manifest(BaseModel):
     study: str = ""  # names the copy of the study file that built it
     holds_ids: bool = False
     is_model: bool = False
+    is_preliminary: bool = False
     withdrawn_from: bool = False  # people were taken out of it, or out of its training data, after it was built
 
     def account_hash(self) -> str:

@@ -144,6 +144,7 @@ def _check(build: Build, recipe: Recipe) -> dict[Key, Manifest]:
             study=record_study(build.study),
             holds_ids=isinstance(output, Folder) and output.holds_ids,
             is_model=isinstance(output, Folder) and output.is_model,
+            is_preliminary=isinstance(output, Folder) and output.is_preliminary,
         )
     return manifests
 

@@ -43,6 +43,7 @@ class Folder:
     description: str
     holds_ids: bool = False  # removed when someone withdraws
     is_model: bool = False  # marked as withdrawn when someone in its cohort withdraws
+    is_preliminary: bool = False  # stands in until the whole can be built, and is never fresh
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Step:
 
     reads_manifests: bool = False  # also stale when its inputs' counts, notes or check results change
     heavy: bool = False  # takes a machine's cores and GPU, so only one runs there at a time
+    is_secondary: bool = False  # waits until the main results have been reported
 
     @property
     def keys(self) -> tuple[Key, ...]:

@@ -21,6 +21,11 @@ def cautions(view: View) -> list[str]:
     found = [_MADE_UP.get(facts.data_kind) or _OF_SOURCE.get(facts.source)]
     if facts.data_kind == "real" and (kind := kind_of_training_data(view)):
         found.append(f"The model was trained on {kind} people, so its results say nothing of one trained on real ones.")
+    if view.results.is_preliminary:
+        found.append(
+            "This is the first report of a run, drawn before explanations, generated lives and BEHRT. The run replaces "
+            "it when they are built."
+        )
     if not view.at_cutoff.is_evaluated:
         found.append("This cut-off has not been evaluated. To do so, run lifecourse backfill without --until.")
     elif model and not model.is_borrowed:

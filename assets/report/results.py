@@ -65,6 +65,7 @@ class Results:
 
     tables: Mapping[str, pl.DataFrame]
     cohorts: Mapping[str, CohortFacts]
+    is_preliminary: bool = False  # explanations, generated lives or BEHRT are still to come
 
     @property
     def is_release(self) -> bool:

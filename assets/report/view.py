@@ -96,6 +96,8 @@ class View:
             return [f"This part did not run, because the study has enabled = false under [{section}]."]
         if self.facts.release_rule and not self.day and "longitudinal" in tables[:1]:
             return ["There is no longitudinal test, because the cohort has no cut-off."]
+        if section and self.results.is_preliminary and not self.notes(*tables):
+            return ["This part was not built yet when this page was drawn."]
         if notes := self.notes(*tables):
             return notes
         if self.facts.release_rule:

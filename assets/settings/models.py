@@ -113,6 +113,7 @@ class BehrtSettings(Settings):
     local_epochs: int | None = Field(None, ge=1, le=1000)
     client_share: float | None = Field(None, gt=0, le=1)
     fedprox: float = Field(0, ge=0, le=1000)
+    cpu_hours: float = Field(1, gt=0, le=100_000)  # that the grid of auto may cost
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     @field_validator("seeds", "min_visits")

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -14,41 +14,52 @@ from lifecourse.models.behrt.learners import FixedLearner, Mapper
 from lifecourse.models.behrt.network import Weights, initial_weights
 from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.visits import Visits
-from lifecourse.models.errors import ModelError
+from lifecourse.models.delphi.devices import are_close
+from lifecourse.models.errors import gpu_fault
 
 # A replay runs the same kernels on the same random numbers. A stale batch, rate or mask is off by tenths.
 _MOST_TRIAL_GAP = 0.02
 _TRIAL_RATES = [1e-3, 2e-3]
-_REMEDY = 'Set device = "cpu" under [behrt].'
-_capturing = threading.Lock()
+_borrowing = threading.Lock()
 
 
 class GraphLearner(FixedLearner):
-    """Both passes and the update replay as one CUDA graph.
+    """Both passes and the update replay as one CUDA graph, if that proves to give the plain steps.
 
     A batch of 8 leaves most of a GPU idle, so each learner has its own stream and its own generator for dropout.
     """
 
     def __init__(self, plan: BehrtPlan, n_groups: int, device: torch.device) -> None:
+        super().__init__(plan, n_groups, device)
+        self.stream, self.generator = torch.cuda.Stream(device), torch.Generator(device)
+        self.graph: torch.cuda.CUDAGraph | None = None
+        trial = self._trial(n_groups)
+        plain = trial()  # also the rehearsal that a capture needs
         try:
-            super().__init__(plan, n_groups, device)
-            self.stream, self.generator = torch.cuda.Stream(device), torch.Generator(device)
-            self.graph: torch.cuda.CUDAGraph | None = None
-            trial = self._trial(n_groups)
-            with _capturing, _drawing_from(self.generator), tensor_float_32():
-                plain = trial()  # also the rehearsal that a capture needs
-                graph = torch.cuda.CUDAGraph()
-                capture = torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local")
-                with torch.cuda.stream(self.stream), capture:  # a capture that fails does not leave its stream
-                    self.step()
-            self.graph = graph
-            replayed = trial()
+            self.graph = self._capture()
+            cause = (
+                None if are_close(trial(), plain, _MOST_TRIAL_GAP) else "does not give the result of the plain steps"
+            )
         except RuntimeError as error:
-            # No record has been read yet, so torch's own words can be shown.
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise ModelError(f"BEHRT cannot train on this GPU ({cause}). {_REMEDY}") from None
-        if not all((a - b).norm() <= _MOST_TRIAL_GAP * b.norm() for a, b in zip(replayed, plain, strict=True)):
-            raise ModelError(f"On this GPU, BEHRT's CUDA graph does not give the result of its plain steps. {_REMEDY}")
+            cause = f"failed with {gpu_fault(error) or type(error).__name__}"
+        if cause:
+            # A capture that fails leaves its generator waiting for its end.
+            self.graph, self.generator = None, torch.Generator(device)
+            self.remark = f"trained without a CUDA graph: it {cause}"
+
+    def _capture(self) -> "torch.cuda.CUDAGraph":
+        graph = torch.cuda.CUDAGraph()
+        capture = torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local")
+        # A capture that fails does not leave its stream.
+        with self._issuing_kernels(), torch.cuda.stream(self.stream), capture:
+            self.step()
+        return graph
+
+    @contextmanager
+    def _issuing_kernels(self) -> Iterator[None]:
+        """These are settings of the whole process, so one learner has them at a time. A replay needs neither."""
+        with _borrowing, _drawing_from(self.generator), tensor_float_32():
+            yield
 
     def step(self) -> None:
         if self.graph is None:
@@ -67,7 +78,7 @@ class GraphLearner(FixedLearner):
     ) -> tuple[Weights, float]:
         self.generator.manual_seed(seed)
         self.stream.wait_stream(torch.cuda.default_stream(self.device))
-        with torch.cuda.stream(self.stream):
+        with nullcontext() if self.graph else self._issuing_kernels(), torch.cuda.stream(self.stream):
             return super().fit(weights, batches, rates, seed, is_fresh, mapper)
 
     def _trial(self, n_groups: int) -> Callable[[], list[Tensor]]:

@@ -14,6 +14,7 @@ from lifecourse.models.behrt.batches import PEOPLE_PER_CHUNK, Batch, packed
 from lifecourse.models.behrt.encoding import N_FIELDS, EncodedRows
 from lifecourse.models.behrt.network import Weights, new_network
 from lifecourse.models.behrt.plan import BehrtPlan
+from lifecourse.models.delphi.devices import in_pieces_that_fit
 from lifecourse.models.delphi.dropout import Dropout, MaskPool
 
 Mapper = Callable[..., Iterable]
@@ -25,6 +26,8 @@ _STEPS_PAST_CORRECTION = 1e6
 
 class Learner:
     """All weights lie in one vector, the matrices first, so that an update is a few calls on long vectors."""
+
+    remark: str | None = None  # for the user, if it could not work as it was meant to
 
     def __init__(self, plan: BehrtPlan, n_groups: int, device: torch.device) -> None:
         self.plan, self.device = plan, device
@@ -122,12 +125,18 @@ class CpuLearner(Learner):
             count = torch.stack([self.network.count(part) for part in parts_packed]).sum()
             dropouts = [masks.dropout(seed, step, place) if masks else None for place in places]
             each = mapper if len(parts) > 1 else map
-            results = iter(each(partial(self.gradients, count=count), parts_packed, dropouts))
-            gradients, loss = next(results)
-            for more, more_loss in results:
-                gradients, loss = list(torch._foreach_add(gradients, more)), loss + more_loss
+            gradients, loss = _summed(each(partial(self.gradients, count=count), parts_packed, dropouts))
             self.rate.fill_(rate)
             self.update(gradients, loss)
+
+
+def _summed(parts: Iterable[tuple[list[Tensor], Tensor]]) -> tuple[list[Tensor], Tensor]:
+    """The gradients and the loss of a batch, from those of its parts in order."""
+    parts = iter(parts)
+    gradients, loss = next(parts)
+    for more, more_loss in parts:
+        gradients, loss = list(torch._foreach_add(gradients, more)), loss + more_loss
+    return gradients, loss
 
 
 @cache
@@ -144,9 +153,17 @@ class FixedLearner(Learner):
         tokens = torch.zeros((size * plan.shape.length, N_FIELDS), dtype=torch.int64, device=device)
         self.batch = Batch(tokens, [(size, plan.shape.length)], torch.zeros((size, n_labels), device=device))
         self.dropout = partial(functional.dropout, p=plan.dropout) if plan.dropout else None
+        self.piece_people = size  # fewer once the memory has run out
 
     def step(self) -> None:
-        self.update(*self.gradients(self.batch, self.dropout, self.network.count(self.batch)))
+        self.update(*in_pieces_that_fit(self._gradients_in_pieces, self.piece_people))
+
+    def _gradients_in_pieces(self, piece_people: int) -> tuple[list[Tensor], Tensor]:
+        self.piece_people, length = piece_people, self.plan.shape.length
+        count = self.network.count(self.batch)
+        parts = zip(self.batch.tokens.split(piece_people * length), self.batch.labels.split(piece_people), strict=True)
+        pieces = (Batch(tokens, [(len(labels), length)], labels) for tokens, labels in parts)
+        return _summed(self.gradients(piece, self.dropout, count) for piece in pieces)
 
     def make_steps(self, batches: Iterator[EncodedRows], rates: list[float], seed: int, mapper: Mapper) -> None:
         steps = zip(batches, rates, strict=True)

@@ -10,7 +10,10 @@ Way = Literal["central", "federated", "local"]
 
 _WARMUP_SHARE = 0.1
 _LARGE_PEOPLE, _LARGE_WIDTH = 50_000, 128
-_FEWEST_AUTO_CLIENTS = 5
+# More clients in a round would cost more and make the shared weights take no more steps.
+_FEWEST_AUTO_CLIENTS, _MOST_AUTO_CLIENTS = 5, 20
+# The examples that one training of the small network sees: three epochs of 200,000 people.
+_MOST_EXAMPLES = 600_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class BehrtPlan:
     batch_people: int
     learning_rate: float
     local_epochs: int = 1
+    epoch_share: float = 1.0  # of a client's people, drawn anew for each round
     most_batches: int | None = None  # of a client in a round
     client_share: float = 1.0
     proximal: float = 0.0  # FedProx's mu
@@ -50,7 +54,7 @@ class BehrtPlan:
 
     def n_batches(self, n_people: int) -> int:
         """Of a client in a round."""
-        count = self.local_epochs * math.ceil(n_people / self.batch_people)
+        count = self.local_epochs * math.ceil(self.epoch_share * n_people / self.batch_people)
         return min(count, self.most_batches or count)
 
     def rates(self, round: int, n_people: int) -> list[float]:
@@ -99,9 +103,11 @@ def _paper_plan(shape: Shape, stage: Stage, way: Way) -> BehrtPlan:
 def _auto_plan(shape: Shape, stage: Stage, way: Way, sizes: list[int], most_steps: int | None) -> BehrtPlan:
     """All three ways follow one rule, so a centre alone makes more epochs than the pooled people do."""
     n_people = sum(sizes)
-    share = max(0.5, min(1.0, _FEWEST_AUTO_CLIENTS / len(sizes)))
+    share = min(max(0.5, _FEWEST_AUTO_CLIENTS / len(sizes)), 1.0, _MOST_AUTO_CLIENTS / len(sizes))
     plan = BehrtPlan(shape, stage, way, 1, 32, 3e-3, client_share=share, redraws_given=True)
-    epochs = min(max(3, 40 / n_people**0.25), 12, n_people) * (0.5 if stage == "masked" else 1)
+    epochs = min(max(3, 40 / n_people**0.25), 12, n_people)
+    plan = replace(plan, epoch_share=min(1.0, _MOST_EXAMPLES / (epochs * n_people)))
+    epochs *= 0.5 if stage == "masked" else 1
     if shape.width >= _LARGE_WIDTH:
         plan, epochs = replace(plan, learning_rate=1e-3), 4 * epochs
     rounds = math.ceil(epochs / share)

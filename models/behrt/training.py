@@ -88,6 +88,8 @@ def train(
             lambda text: report(f"{job.label}: {text}" if job.label else text),
             trainer.memory(),
         )
+        for remark in {learner.remark for learner in trainer.learners if learner.remark}:
+            report(f"{job.label or 'BEHRT'}: {remark}")
     model = Behrt(plan.shape, plan.stage, job.groups, outcome.weights, device)
     return TrainedBehrt(model, outcome.best_round, outcome.curve)
 

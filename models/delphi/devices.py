@@ -1,18 +1,64 @@
-"""Which device runs a model, and in what precision."""
+"""Which device runs a model, in what precision, and in pieces of what size."""
+
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
 from lifecourse.models.errors import ModelError
 
+T = TypeVar("T")
+
 
 def choose_device(name: str = "auto") -> torch.device:
-    if name.startswith("cuda") and not torch.cuda.is_available():
-        raise ModelError(
-            'torch finds no GPU on this machine. Set device to "auto" or "cpu", or install torch for CUDA.'
-        )
+    """`auto` is the GPU if that can run a kernel."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        return torch.device("cpu" if _why_not("cuda") else "cuda")
+    if name.startswith("cuda") and (cause := _why_not(name)):
+        raise ModelError(
+            f'torch finds no GPU on this machine that it can use: {cause}. Set device = "cpu", or install a build of '
+            "torch for this GPU and its driver."
+        )
     return torch.device(name)
+
+
+def describe_device(name: str = "auto") -> str:
+    if choose_device(name).type == "cuda":
+        return f"On the GPU, {torch.cuda.get_device_name()}."
+    cause = 'device = "cpu"' if name == "cpu" else f"torch has no GPU that it can use: {_why_not('cuda')}"
+    return f"On the CPU, since {cause}."
+
+
+def _why_not(gpu: str) -> str | None:
+    """torch also lists a GPU for which its build has no kernels."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return None if _tiny_kernel(gpu) == 8**3 else "it gives a wrong sum"
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        # No record has been given to it, so torch's own words can be shown.
+        return str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+
+
+def _tiny_kernel(gpu: str) -> float:
+    ones = torch.ones(8, 8, device=gpu)
+    return float((ones @ ones).sum())
+
+
+def in_pieces_that_fit(work: Callable[[int], T], size: int) -> T:
+    """Call `work` with the size of its pieces, which is halved for as long as the GPU runs out of memory."""
+    while True:
+        try:
+            return work(size)
+        except torch.OutOfMemoryError:
+            if size <= 1:
+                raise
+        size //= 2  # outside the handler, which holds on to the failed attempt's tensors
+
+
+def are_close(ours: list[torch.Tensor], plain: list[torch.Tensor], gap: float) -> bool:
+    """False too if any is not finite."""
+    return all((a - b).norm() <= gap * b.norm() for a, b in zip(ours, plain, strict=True))
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -20,7 +20,7 @@ from lifecourse.models.delphi.plan import auto_plan, paper_plan
 from lifecourse.models.delphi.steppers import process_place
 from lifecourse.models.delphi.training import Check, Progress, train
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, encode, observed_vocabulary, published_vocabulary
-from lifecourse.models.errors import ModelError
+from lifecourse.models.errors import USE_THE_CPU, ModelError
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.risk_sets import time_at_risk
 
@@ -100,16 +100,19 @@ class DelphiJob:
         self, people: Histories, is_tuning: NDArray[np.bool_], processes: int, scratch: Path
     ) -> Progress:
         """The processes read the people from `scratch`, which the caller removes."""
-        if choose_device(self.device).type == "cuda" and torch.cuda.device_count() < processes:
+        device = choose_device(self.device).type
+        if device == "cuda" and torch.cuda.device_count() < processes:
             raise ModelError(
                 f"{processes} processes need a GPU each, and torch finds {torch.cuda.device_count()}. Use fewer."
             )
         np.savez(scratch / "people.npz", is_tuning=is_tuning, **{name: getattr(people, name) for name in _ARRAYS})
-        job = replace(self, threads=max(1, self.threads // processes))
+        job = replace(self, device=device, threads=max(1, self.threads // processes))
         (scratch / "job.json").write_text(json.dumps({"job": asdict(job), "names": people.names}), encoding="utf-8")
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         command = [*torchrun, f"--nproc-per-node={processes}", "-m", __name__, str(scratch)]
-        subprocess.run(command, check=True, env={"OMP_NUM_THREADS": "1", **os.environ})
+        ended = subprocess.run(command, check=device == "cpu", env={"OMP_NUM_THREADS": "1", **os.environ})
+        if ended.returncode:
+            raise ModelError(f"a process of training failed. Try processes = 1. {USE_THE_CPU}")
         result = json.loads((scratch / "result.json").read_bytes())
         if "error" in result:
             raise ModelError(result["error"])
@@ -141,7 +144,7 @@ def _run_under_torchrun(scratch: Path) -> None:
     given = json.loads((scratch / "job.json").read_bytes())
     job, arrays = DelphiJob(**given["job"]), np.load(scratch / "people.npz")
     people = Histories(tuple(given["names"]), *(arrays[name] for name in _ARRAYS))
-    is_cuda = choose_device(job.device).type == "cuda"
+    is_cuda = job.device == "cuda"
     if is_cuda:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         os.environ["TORCH_NCCL_ASYNC_ERROR_HANDLING"] = "0"  # its watchdog would break into the graph's capture

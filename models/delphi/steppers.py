@@ -1,20 +1,15 @@
-"""One training step: in threads on a CPU, as one graph on a GPU, and shared between processes under torchrun.
+"""One training step: in threads on a CPU, or shared between processes under torchrun. `graphs.py` has that of a GPU.
 
 A batch is sorted by length and cut into blocks, each padded only to its own longest history.
 """
 
 import math
-from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import partial
-from importlib.util import find_spec
 from itertools import pairwise
-from shutil import which
 
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
-from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
 from lifecourse.models.delphi.batches import DeviceCohort, Rows, Schedule
@@ -26,10 +21,6 @@ from lifecourse.models.delphi.plan import DelphiPlan
 Loss = CensoredLoss | PublishedLoss
 
 PEOPLE_PER_CPU_BLOCK = 32
-# Compiling takes about a minute and saves about 2 ms a step.
-STEPS_WORTH_COMPILING = 30_000
-# DistributedDataParallel needs 11 steps before it can be captured.
-_STEPS_BEFORE_CAPTURE = 11
 _NOT_DECAYED = ("embedding", "profiles")
 
 
@@ -159,70 +150,6 @@ class CpuStepper(Stepper):
         return total[-1]
 
 
-class GraphStepper(Stepper):
-    """Fixed shapes, so that building the batch, both passes and the update replay as one CUDA graph."""
-
-    def __init__(
-        self, loss: Loss, cohort: DeviceCohort, plan: DelphiPlan, bf16: bool, compiled: bool | None = None
-    ) -> None:
-        super().__init__(loss, cohort, plan, bf16)
-        size = plan.batch_people
-        # Published histories are short, and one block launches the fewest kernels.
-        edges = [0, size] if plan.shape.is_published or size < 16 * self.processes else [0, size // 16, size // 3, size]
-        longest = self.schedule.longest_by_rank(cohort.longest, plan.steps)
-        self.blocks = [(first, stop, max(int(longest[first]), 2)) for first, stop in pairwise(edges)]
-        self.people = torch.zeros(size, dtype=torch.int64, device=self.device)
-        self.dropout = partial(functional.dropout, p=plan.dropout) if plan.dropout else None
-        self.graph: torch.cuda.CUDAGraph | None = None
-        if compiled is None:
-            compiled = plan.steps >= STEPS_WORTH_COMPILING and can_compile()
-        self.batch_loss: Callable[..., Tensor] = BatchLoss(torch.compile(loss, dynamic=False) if compiled else loss)  # type: ignore[arg-type]
-
-    def step(self, number: int) -> Tensor:
-        self.people.copy_(self.begin(number))
-        if self.device.type != "cuda":
-            return self.whole_step()
-        if self.graph is None:
-            self.graph, self.last_loss = self._capture()
-        self.graph.replay()
-        return self.last_loss.clone()
-
-    def whole_step(self) -> Tensor:
-        loss = self.backward(self.rows(self.people))
-        self.update()
-        return loss
-
-    def backward(self, rows: Rows) -> Tensor:
-        self.optimiser.zero_grad()
-        order = rows.lengths.argsort(descending=True, stable=True)
-        blocks = [rows.cut(order[first:stop][self.rank :: self.processes], n) for first, stop, n in self.blocks]
-        with precision(self.device, self.bf16):
-            loss = self.batch_loss([(block, self.dropout) for block in blocks])
-        loss = loss * self.processes / self.loss.count(rows).clamp_min(1)
-        loss.backward()
-        return loss.detach()
-
-    def _capture(self) -> tuple["torch.cuda.CUDAGraph", Tensor]:
-        state = self.state()
-        before = {name: tensor.clone() for name, tensor in state.items()}
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            if self.processes > 1:
-                self.batch_loss = DistributedDataParallel(self.batch_loss, broadcast_buffers=False)
-            for _ in range(_STEPS_BEFORE_CAPTURE):
-                self.whole_step()
-        torch.cuda.current_stream().wait_stream(stream)
-        self.optimiser.zero_grad()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            loss = self.whole_step()
-        # The steps before the capture were only a rehearsal.
-        for name, tensor in state.items():
-            tensor.copy_(before[name])
-        return graph, loss
-
-
 def sorted_blocks(rows: Rows) -> list[Rows]:
     """The longest histories first, in smaller blocks. Few shapes occur, since oneDNN compiles a kernel for each."""
     lengths, order = rows.lengths.sort(descending=True, stable=True)
@@ -249,8 +176,3 @@ def process_place() -> tuple[int, int]:
     if distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return 0, 1
-
-
-def can_compile() -> bool:
-    """Enclaves often lack the C compiler that Triton needs."""
-    return find_spec("triton") is not None and any(map(which, ("gcc", "clang")))

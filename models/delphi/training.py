@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +22,13 @@ from lifecourse.models.calendar_time import fit_levels
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates, fit_base_rates
 from lifecourse.models.delphi.batches import DeviceCohort, FollowedCohort, PublishedCohort, Rows
 from lifecourse.models.delphi.death_effects import fit_death_effects
-from lifecourse.models.delphi.devices import has_bf16, precision
+from lifecourse.models.delphi.devices import has_bf16, in_pieces_that_fit, precision
+from lifecourse.models.delphi.graphs import GraphStepper
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import HazardNetwork, network_of
 from lifecourse.models.delphi.plan import DelphiPlan
-from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper, Loss, Stepper, process_place, sorted_blocks
+from lifecourse.models.delphi.steppers import CpuStepper, Loss, Stepper, process_place, sorted_blocks
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 from lifecourse.models.histories import Histories
 
@@ -89,7 +91,7 @@ def train(
         cohort = judge.cohort(fitting)
         if device.type == "cuda":
             torch.cuda.manual_seed(plan.seed)
-            stepper: Stepper = GraphStepper(loss, cohort, plan, has_bf16(device))
+            stepper: Stepper = GraphStepper(loss, cohort, plan, has_bf16(device), report=report)
         else:
             stepper = CpuStepper(loss, cohort, plan, has_bf16(device), workers)
         tuning = judge.cohort(_sample(people, is_tuning, MOST_TUNING_PEOPLE)) if is_tuning.any() else None
@@ -160,6 +162,10 @@ class _Judge:
             with torch.no_grad(), precision(self.device, has_bf16(self.device)):
                 return measure(rows).double()
 
+        def of_pieces(rows: Rows, size: int) -> Tensor:
+            length, pieces = max(int(rows.lengths.max()), 2), torch.arange(len(rows.token)).split(size)
+            return sum((of_block(rows.cut(piece, length)) for piece in pieces), torch.zeros_like(total))
+
         generator = torch.Generator(self.device).manual_seed(0)
         by_length = torch.from_numpy(np.argsort(cohort.longest, kind="stable")).to(self.device)
         total = torch.zeros((), dtype=torch.float64, device=self.device)
@@ -168,7 +174,7 @@ class _Judge:
             if self.device.type == "cpu":
                 total = sum(self.workers.map(of_block, sorted_blocks(rows)), total)
             else:
-                total = total + of_block(rows.cut(torch.arange(len(people)), max(int(rows.lengths.max()), 2)))
+                total = total + in_pieces_that_fit(partial(of_pieces, rows), len(people))
         return total
 
 

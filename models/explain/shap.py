@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lifecourse.models.delphi.base_rates import BaseRates
+from lifecourse.models.delphi.devices import in_pieces_that_fit
 from lifecourse.models.delphi.model import Delphi, Flat
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE, PADDING
 from lifecourse.models.explain.masked import MaskedFeatures
@@ -123,8 +124,12 @@ def _features_of_masks(network: MaskedFeatures, token: Tensor, age_days: Tensor,
     copies = torch.where(is_shown[:, event].transpose(0, 1), token[:, None], hidden[:, None]).flatten(0, 1)
     person = torch.arange(len(token), device=token.device).repeat_interleave(len(is_shown))
     at_once = min(max(1, _SLOTS_AT_ONCE[token.device.type] // token.shape[1]), _MOST_COPIES)
-    parts = zip(copies.split(at_once), person.split(at_once), strict=True)
-    return torch.cat([network.last_features(*part, age_days) for part in parts]).unflatten(0, (len(token), -1))
+
+    def features(size: int) -> Tensor:
+        parts = zip(copies.split(size), person.split(size), strict=True)
+        return torch.cat([network.last_features(*part, age_days) for part in parts]).unflatten(0, (len(token), -1))
+
+    return in_pieces_that_fit(features, at_once)
 
 
 def _log_base_rates(model: Delphi, base: BaseRates, *people: NDArray) -> NDArray:

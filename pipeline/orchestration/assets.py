@@ -32,10 +32,19 @@ from lifecourse.orchestration.metadata import (
     declared_metadata,
     input_version_tag,
     passed_metadata,
+    state_sentence,
     stored_metadata,
 )
 from lifecourse.orchestration.report_server import REPORT_VARIABLE
-from lifecourse.orchestration.runs import COMMAND_TAG, EXTRACT_JOB, REFRESH_TAG, REPORT_JOB, dagster_name, job_name
+from lifecourse.orchestration.runs import (
+    COMMAND_TAG,
+    EXTRACT_JOB,
+    FIRST_REPORT_TAG,
+    REFRESH_TAG,
+    REPORT_JOB,
+    dagster_name,
+    job_name,
+)
 
 _Result = dg.MaterializeResult | dg.AssetCheckResult
 
@@ -45,7 +54,7 @@ _ABOUT_CHECK = (
 )
 _ABOUT_JOBS = {
     EXTRACT_JOB: "Reads each cohort's extract, and builds the tables that have no cut-off.",
-    REPORT_JOB: "Draws the report, once all other tables are fresh.",
+    REPORT_JOB: "Draws the report: of the main results in the course of a refresh, and whole at its end.",
 }
 _PROGRESS_SECONDS = 5
 
@@ -136,6 +145,8 @@ def _results(context: dg.AssetExecutionContext, study_file: Path, first: Key) ->
     if first not in plan.step_of:
         raise InputError(f"{study.file}: the study no longer has {first}. Reload the definitions in the UI.")
     step = plan.step_of[first]
+    if FIRST_REPORT_TAG in context.run.tags:
+        step = plan.first_report() or step
     extract_of = first.cohort if reads_extract(step) else None
     if extract_of and REFRESH_TAG in context.run.tags:
         _wait_for_whole_extract(context, study, extract_of)
@@ -157,9 +168,12 @@ def _results(context: dg.AssetExecutionContext, study_file: Path, first: Key) ->
                 tags=read,
             )
         if dg.AssetCheckKey(asset, CHECK) in context.selected_asset_check_keys:
-            yield dg.AssetCheckResult(
-                passed=True, asset_key=asset, check_name=CHECK, metadata=passed_metadata(manifest)
-            )
+            result = partial(dg.AssetCheckResult, asset_key=asset, check_name=CHECK)
+            if manifest.is_preliminary:
+                why = state_sentence(key, plan.freshness().of(key))
+                yield result(passed=False, severity=dg.AssetCheckSeverity.WARN, description=why)
+            else:
+                yield result(passed=True, metadata=passed_metadata(manifest))
 
 
 def _wait_for_whole_extract(context: dg.AssetExecutionContext, study: Study, cohort: str) -> None:

@@ -22,7 +22,7 @@ from lifecourse.orchestration.executors import check_workers
 from lifecourse.orchestration.instance import open_instance, register_cutoffs
 from lifecourse.orchestration.killed_runs import close_killed_runs
 from lifecourse.orchestration.metadata import asset_key
-from lifecourse.orchestration.runs import COMMAND_TAG, Run, next_runs
+from lifecourse.orchestration.runs import COMMAND_TAG, Run, Wave, next_runs
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _INTERRUPTIONS = (KeyboardInterrupt.__name__, dg.DagsterExecutionInterruptedError.__name__)
@@ -55,6 +55,9 @@ def launch(plan: Plan, steps: Sequence[Step]) -> list[str]:
             else:
                 errors += _execute(study.file, runs[0], instance)
             refresh_warehouse(study)
+            if runs[0].place.wave == Wave.FIRST_REPORT and not errors:
+                page = plan.store.folder(runs[0].keys[0]) / "index.html"
+                print(f"The main results can be read while the rest is built: {page}", flush=True)
             runs = next_runs(plan, steps, after=runs[-1].place)
     freshness = plan.freshness()
     left = [key for step in steps for key in step.keys if freshness.of(key) != FRESH]
@@ -75,7 +78,7 @@ def _execute(study_file: Path, run: Run, instance: dg.DagsterInstance) -> list[s
     study, (_, name, cutoff) = load_study(study_file), run.place
     arguments: tuple = (str(study_file), sha256(study_file), name)
     job = dg.build_reconstructable_job(__name__, asset_job.__name__, arguments, {}, str(Store(study.output).state))
-    tags = {COMMAND_TAG: "true"} | ({"dagster/partition": cutoff} if cutoff else {})
+    tags = {COMMAND_TAG: "true", **run.tags} | ({"dagster/partition": cutoff} if cutoff else {})
     with dg.execute_job(job, instance, _QUIET, tags, asset_selection=list(map(asset_key, run.keys))) as result:
         # Dagster catches Ctrl-C, and ends only this run.
         ends = [event.job_failure_data.error for event in result.all_events if event.is_job_failure]

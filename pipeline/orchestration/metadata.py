@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import dagster as dg
 
+from lifecourse.assets.engine.freshness import Verdict
 from lifecourse.assets.engine.manifest import Manifest
-from lifecourse.assets.engine.step import Folder, Key
+from lifecourse.assets.engine.step import Folder, Key, cutoff_date
 from lifecourse.assets.engine.store import Store
 from lifecourse.assets.errors import without_values
 from lifecourse.expectations.delphi import TRAINING_CURVE
@@ -67,6 +68,11 @@ def stored_metadata(store: Store, key: Key, manifest: Manifest, was_built: bool)
         for reason, count in flow.dropped.items()
     ]
     return metadata | ({"dropped": table_metadata(dropped)} if dropped else {})
+
+
+def state_sentence(key: Key, verdict: Verdict) -> str:
+    at = f" at {key.cutoff}" if cutoff_date(key.cutoff) else ""
+    return f"{verdict.state.capitalize()}{at}: {verdict.reason.rstrip('.')}."
 
 
 def passed_metadata(manifest: Manifest) -> dict[str, Any]:

@@ -28,13 +28,13 @@ from lifecourse.orchestration.extracts import headers_check
 from lifecourse.orchestration.instance import register_cutoffs
 from lifecourse.orchestration.killed_runs import UNFINISHED, close_killed_runs, watched
 from lifecourse.orchestration.metadata import asset_key, input_version_tag, safely
-from lifecourse.orchestration.runs import DRIFT_JOB, REFRESH_JOB, REFRESH_TAG, WAVES, Place, next_runs
+from lifecourse.orchestration.runs import DRIFT_JOB, REFRESH_JOB, REFRESH_TAG, Place, Wave, next_runs
 from lifecourse.orchestration.status import ALL_FRESH, REFRESH, STATUS, STATUS_SPEC, STUDY_GROUP
 from lifecourse.orchestration.status_sensor import TICK_SECONDS, status_sensor
 
 _RUNNING = dg.DefaultSensorStatus.RUNNING
 _REQUEST = "request"  # the other values of REFRESH_TAG are the numbers of waves
-_WAVE_TAGS = [str(wave) for wave in WAVES]
+_WAVE_TAGS = [str(wave.value) for wave in Wave]
 _LAUNCHED = "A refresh was launched for these files."
 _Tick = dg.SensorResult | dg.SkipReason
 
@@ -146,7 +146,7 @@ def _continue_refresh(context: dg.SensorEvaluationContext, study: Study) -> _Tic
     if now[0] != seen[0] and request:
         tick = _launch(context, Plan(study))
     elif now[1] != seen[1] and last and last.status != dg.DagsterRunStatus.CANCELED:
-        place = Place(int(last.tags[REFRESH_TAG]), last.job_name, last.tags.get("dagster/partition", ""))
+        place = Place(Wave(int(last.tags[REFRESH_TAG])), last.job_name, last.tags.get("dagster/partition", ""))
         tick = _launch(context, Plan(study), place)
     context.update_cursor(json.dumps(now))
     return tick
@@ -178,7 +178,7 @@ def _launch(context: dg.SensorEvaluationContext, plan: Plan, after: Place | None
                 job_name=run.place.job,
                 partition_key=run.place.cutoff or None,
                 asset_selection=list(map(asset_key, run.keys)),
-                tags={REFRESH_TAG: str(run.place.wave)},
+                tags={REFRESH_TAG: str(run.place.wave.value), **run.tags},
             )
             for run in runs
         ]

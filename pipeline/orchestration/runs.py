@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from lifecourse.assets.engine.freshness import FRESH
@@ -15,15 +16,23 @@ EXTRACT_JOB, REPORT_JOB, REFRESH_JOB, DRIFT_JOB = "extract_all", "report_all", "
 REFRESH_TAG = "lifecourse/refresh"
 # On the runs that a command launches.
 COMMAND_TAG = "lifecourse/command"
+# On a run that draws the report before the secondary steps are built.
+FIRST_REPORT_TAG = "lifecourse/first_report"
 
-# Extraction, then cut-offs with a model of their own, then those that borrow one, then the report.
-WAVES = range(4)
+
+class Wave(IntEnum):
+    EXTRACTION = 0
+    OWN_MODELS = 1
+    BORROWED_MODELS = 2
+    FIRST_REPORT = 3
+    SECONDARY = 4
+    REPORT = 5
 
 
 class Place(NamedTuple):
     """Runs are launched in this order. Those of one wave need nothing of each other."""
 
-    wave: int
+    wave: Wave
     job: str
     cutoff: str  # empty for a job without partitions
 
@@ -32,6 +41,10 @@ class Place(NamedTuple):
 class Run:
     place: Place
     keys: tuple[Key, ...]
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {FIRST_REPORT_TAG: "true"} if self.place.wave == Wave.FIRST_REPORT else {}
 
 
 def dagster_name(*parts: str | None) -> str:
@@ -58,6 +71,9 @@ def next_runs(plan: Plan, steps: Sequence[Step], after: Place | None = None) -> 
         # On one machine, runs side by side would only share its cores and its memory.
         if runs and (plan.study.run.executor != "celery" or place.wave > runs[0].place.wave):
             break
+        if place.wave == Wave.FIRST_REPORT:
+            runs += [Run(place, first.keys)] if (first := plan.first_report()) else []
+            continue
         coming: set[Key] = set()
         for step in members:
             if not freshness.is_fresh(step) and all(k in coming or freshness.of(k) == FRESH for k in step.inputs):
@@ -69,15 +85,21 @@ def next_runs(plan: Plan, steps: Sequence[Step], after: Place | None = None) -> 
 
 def _by_place(steps: Sequence[Step]) -> list[tuple[Place, list[Step]]]:
     """A Dagster run has one job and one partition."""
-    runs: dict[tuple[str, str], list[Step]] = defaultdict(list)
+    runs: dict[tuple[str, str, bool], list[Step]] = defaultdict(list)
     for step in steps:
-        runs[job_name(step), step.cutoff or ""].append(step)
-    return sorted((Place(_wave(members), *where), members) for where, members in runs.items())
+        runs[job_name(step), step.cutoff or "", step.is_secondary].append(step)
+    places = {Place(_wave(members), job, cutoff): members for (job, cutoff, _), members in runs.items()}
+    if Place(Wave.REPORT, REPORT_JOB, "") in places:
+        places[Place(Wave.FIRST_REPORT, REPORT_JOB, "")] = []
+    return sorted(places.items())
 
 
-def _wave(members: Sequence[Step]) -> int:
+def _wave(members: Sequence[Step]) -> Wave:
     if members[0].cohort is None:
-        return 3
+        return Wave.REPORT
+    if members[0].is_secondary:
+        return Wave.SECONDARY
     if members[0].cutoff is None:
-        return 0
-    return 2 if any(key.cohort != step.cohort for step in members for key in step.inputs) else 1
+        return Wave.EXTRACTION
+    borrows = any(key.cohort != step.cohort for step in members for key in step.inputs)
+    return Wave.BORROWED_MODELS if borrows else Wave.OWN_MODELS

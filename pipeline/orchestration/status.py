@@ -15,9 +15,9 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 from dagster_shared.record import replace
 
-from lifecourse.assets.engine.freshness import FRESH, Verdict, recipe_of
+from lifecourse.assets.engine.freshness import FRESH, recipe_of
 from lifecourse.assets.engine.manifest import digest
-from lifecourse.assets.engine.step import Key, Step, cutoff_date
+from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.errors import InputError, without_values
 from lifecourse.assets.plan import Plan
 from lifecourse.orchestration.extracts import HEADERS_CHECK, extract_key, extract_version, reads_extract
@@ -28,6 +28,7 @@ from lifecourse.orchestration.metadata import (
     asset_key,
     input_version_tag,
     passed_metadata,
+    state_sentence,
     stored_metadata,
     table_metadata,
 )
@@ -141,7 +142,7 @@ class Status:
             self._show_check(dg.AssetCheckEvaluation(asset, CHECK, True, passed_metadata(manifest) if manifest else {}))
         # The UI says by itself that an asset was never materialised.
         elif failed or manifest or self._instance.has_asset_key(asset):
-            lines = [_sentence(key, verdict) for key, verdict in (failed | verdicts).items()]
+            lines = [state_sentence(key, verdict) for key, verdict in (failed | verdicts).items()]
             more = [f"And {len(lines) - _MOST_CUTOFFS} more cut-offs."] if len(lines) > _MOST_CUTOFFS else []
             why, severity = " ".join(lines[:_MOST_CUTOFFS] + more), _ERROR if failed else _WARN
             self._show_check(dg.AssetCheckEvaluation(asset, CHECK, False, severity=severity, description=why))
@@ -186,11 +187,6 @@ class Status:
             if (pointer and pointer.storage_id) == (target and target.storage_id) and _says_as_much(shown, result):
                 return
         self._instance.report_runless_asset_event(replace(result, target_materialization_data=target))
-
-
-def _sentence(key: Key, verdict: Verdict) -> str:
-    at = f" at {key.cutoff}" if cutoff_date(key.cutoff) else ""
-    return f"{verdict.state.capitalize()}{at}: {verdict.reason.rstrip('.')}."
 
 
 def _says_as_much(shown: dg.AssetCheckEvaluation, result: dg.AssetCheckEvaluation) -> bool:

@@ -77,7 +77,11 @@ def test_run_status_and_history(tmp_path):
     assert fresh == {*READ_TOGETHER, "centres", "first_occurrences"}
     succeed("run", study, "--until", "split")
     assert [states(study)[name]["state"] for name in ("labels", "delphi")] == ["fresh", "missing"]
-    assert succeed("run", study).endswith(f"Report: {tmp_path / 'out' / 'report' / 'index.html'}\n")
+    said = succeed("run", study)
+    assert said.endswith(f"Report: {tmp_path / 'out' / 'report' / 'index.html'}\n")
+    before, between, _ = said.split("Building report")
+    assert "Building c: longitudinal," in before and "The main results can be read" in between
+    assert all(f"Building c: {name}" in between for name in ("shap_effects", "synthetic_cohort", "behrt,"))
 
     with history(tmp_path / "out") as instance:
         runs = instance.get_runs()

@@ -11,6 +11,9 @@ from commands import succeed
 from daemon import Daemon, failure_of
 from studies import DELPHI_ALONE, build, events_study, random_population, table, write_csv
 
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.study import load_study
+
 PEOPLE, EVENTS = random_population(50)
 LATER = {"person_id": "7100000", "code": "N18", "date": date(2022, 1, 1)}
 PEOPLE_ASSET = dg.AssetKey(["c", "people"])
@@ -81,6 +84,35 @@ def test_the_schedule_leads_to_asset_runs_in_order_and_only_when_something_is_st
     }
     assert built == {(entry["table"], entry["cutoff"]) for entry in tables if entry["state"] != "fresh"}
     assert not schedule.evaluate_tick(dg.build_schedule_context()).run_requests
+
+
+def test_the_main_results_are_reported_first_and_the_ui_never_calls_that_report_fresh(tmp_path, monkeypatch):
+    sections = {**DELPHI_ALONE, "behrt": {"enabled": True}, "refresh": {"settle_seconds": 1}}
+    study = events_study(tmp_path, PEOPLE, EVENTS, **sections)
+    build(study, select=[key.table for s in Plan(load_study(study)).steps[:-1] if not s.is_secondary for key in s.keys])
+    daemon, page = Daemon(study, monkeypatch), tmp_path / "out" / "report" / "index.html"
+
+    def next_run():
+        (request,) = daemon.tick("build_stale")
+        assert daemon.launch(request.job_name, request.asset_selection, request.tags).success
+        return request.job_name
+
+    def said_and_shown():
+        (said,) = (t for t in json.loads(succeed("status", study, "--json"))["tables"] if t["table"] == "report")
+        check = dg.AssetCheckKey(dg.AssetKey("report"), "gate")
+        return said, daemon.instance.get_latest_asset_check_evaluation_record(check).evaluation
+
+    daemon.launch("refresh")
+    assert next_run() == "report_all" and not (tmp_path / "out" / "c" / "next_visit").exists()
+    assert "This is the first report" in page.read_text() and "was not built yet" in page.read_text()
+    said, shown = said_and_shown()
+    assert said["state"] == "stale" and not shown.passed and shown.description == f"Stale: {said['reason']}."
+    assert Plan(load_study(study)).first_report() is None  # a run that is started again does not draw it twice
+
+    assert [next_run(), next_run()] == ["c_at_cutoff", "report_all"]
+    said, shown = said_and_shown()
+    assert said["state"] == "fresh" and shown.passed and "This is the first report" not in page.read_text()
+    assert not (tmp_path / "out" / "_history").exists()
 
 
 def test_only_drift_that_a_run_has_refused_can_be_accepted(tmp_path, monkeypatch):

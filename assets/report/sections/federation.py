@@ -59,7 +59,8 @@ def federation(view: View) -> Section:
 
 
 def _why_none(view: View) -> list[str]:
-    if view.notes("next_visit.*", "behrt.*") or view.settings("behrt").get("enabled") is False:
+    is_off = view.settings("behrt").get("enabled") is False
+    if is_off or view.results.is_preliminary or view.notes("next_visit.*", "behrt.*"):
         return view.why_empty("next_visit.*", "behrt.*", section="behrt")
     return ["BEHRT was not trained on this cohort. To train it, name the cohort in cohorts under [behrt]."]
 

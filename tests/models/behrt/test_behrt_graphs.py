@@ -12,7 +12,6 @@ from lifecourse.models.behrt import clients
 from lifecourse.models.behrt.graphs import GraphLearner
 from lifecourse.models.behrt.learners import FixedLearner
 from lifecourse.models.behrt.training import BehrtJob, train
-from lifecourse.models.errors import ModelError
 
 
 @pytest.fixture
@@ -76,15 +75,37 @@ def with_weights_that_are_no_numbers(learner):
 @pytest.mark.parametrize(
     "replay", [with_the_captured_rate, with_a_stale_batch, with_one_mask_for_ever, with_weights_that_are_no_numbers]
 )
-def test_a_graph_that_differs_from_the_plain_steps_is_refused(learner_replaying, replay, shape, stage):
+def test_a_graph_that_differs_from_the_plain_steps_is_not_used(learner_replaying, replay, shape, stage):
     plan = small_plan(shape, stage)
-    learner_replaying(FixedLearner.step)(plan, N_GROUPS, CPU)
-    with pytest.raises(ModelError, match=r'does not give the result of its plain steps\. Set device = "cpu"'):
-        learner_replaying(replay)(plan, N_GROUPS, CPU)
+    assert learner_replaying(FixedLearner.step)(plan, N_GROUPS, CPU).graph
+    learner = learner_replaying(replay)(plan, N_GROUPS, CPU)
+    assert learner.graph is None and "does not give the result of the plain steps" in learner.remark
 
 
-def test_a_capture_that_fails_names_the_cause_and_the_remedy(learner_replaying, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "graph", Mock(side_effect=RuntimeError("CUDA error: out of memory\nMore lines.")))
-    with pytest.raises(ModelError, match=r'this GPU \(CUDA error: out of memory\)\. Set device = "cpu" under'):
-        learner_replaying(FixedLearner.step)(small_plan(), N_GROUPS, CPU)
+def test_training_goes_on_without_a_graph_that_cannot_be_captured(learner_replaying, monkeypatch):
+    job, said = BehrtJob(small_plan(AUTO, dropout=0, rounds=2), GROUPS, random_clients()), []
+    monkeypatch.setattr(clients, "CpuLearner", FixedLearner)
+    plain = train(job, CPU)
+    monkeypatch.setattr(torch.cuda, "graph", Mock(side_effect=RuntimeError("CUDA error: not permitted\nMore lines.")))
+    monkeypatch.setattr(clients, "CpuLearner", learner_replaying(FixedLearner.step))
+    assert are_equal(train(job, CPU, report=said.append).weights, plain.weights)
+    assert said == ["BEHRT: trained without a CUDA graph: it failed with CUDA error: not permitted"]
     assert not torch.backends.cuda.matmul.allow_tf32
+
+
+@pytest.mark.parametrize("stage", ["masked", "next_visit"])
+def test_a_batch_that_does_not_fit_is_taken_in_pieces(stage, monkeypatch):
+    class WithLittleMemory(FixedLearner):
+        def gradients(self, batch, *more):
+            if len(batch.labels) > 3:
+                raise torch.OutOfMemoryError
+            return super().gradients(batch, *more)
+
+    job = BehrtJob(small_plan(AUTO, stage, dropout=0, rounds=1, optimiser="sgd"), GROUPS, random_clients())
+    assert job.plan.batch_people > 3
+    results = []
+    for kind in (FixedLearner, WithLittleMemory):
+        monkeypatch.setattr(clients, "CpuLearner", kind)
+        results.append(train(job, CPU))
+    torch.testing.assert_close(results[0].weights, results[1].weights, rtol=1e-5, atol=1e-7)
+    assert results[0].curve[0].train_loss == pytest.approx(results[1].curve[0].train_loss)

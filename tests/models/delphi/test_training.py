@@ -31,11 +31,12 @@ from lifecourse.models.delphi import ModelError, load_model, training
 from lifecourse.models.delphi.batches import FollowedCohort, PublishedCohort
 from lifecourse.models.delphi.bundle import save_bundle
 from lifecourse.models.delphi.dropout import MaskPool
+from lifecourse.models.delphi.graphs import GraphStepper
 from lifecourse.models.delphi.job import DelphiJob
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss, draw_moments, last_before
 from lifecourse.models.delphi.plan import DelphiPlan, auto_plan
 from lifecourse.models.delphi.sampling import newborns
-from lifecourse.models.delphi.steppers import CpuStepper, GraphStepper
+from lifecourse.models.delphi.steppers import CpuStepper
 
 PEOPLE = cohort_with_late_entry(300)
 IS_TUNING = np.arange(300) < 40
@@ -210,6 +211,7 @@ def test_the_cuda_graph_makes_the_steps_of_the_eager_loop(compiled):
         for number in range(8):
             stepper.people.copy_(stepper.begin(number))
             losses.append(stepper.step(number) if is_captured else stepper.whole_step())
+        assert bool(stepper.graph) == is_captured and stepper.is_compiled == (compiled and is_captured)
         results.append(torch.stack(losses))
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
 
