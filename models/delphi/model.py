@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from torch.nn import functional
 from lifecourse.models.delphi import risks, sampling
 from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.decoding import MOST_ROWS
+from lifecourse.models.delphi.devices import in_pieces_that_fit
 from lifecourse.models.delphi.network import network_of
 from lifecourse.models.delphi.record_effects import RecordEffects, RecordReader
 from lifecourse.models.delphi.transformer import Network
@@ -227,9 +228,21 @@ class Delphi:
         order = np.lexsort((age_days, histories.person[is_read]))
         return Flat(np.concatenate([[0], np.cumsum(is_read)])[histories.offsets], token[order], age_days[order])
 
-    @torch.inference_mode()
     def _log_rates_at(
         self, flat: Flat, histories: Histories, person: NDArray[np.integer], last: NDArray[np.int64], age_days: NDArray
+    ) -> NDArray[np.float32]:
+        work = partial(self._log_rates_in_pieces, flat, histories, person, last, age_days)
+        return in_pieces_that_fit(work, POSITIONS_AT_ONCE[self.device.type])
+
+    @torch.inference_mode()
+    def _log_rates_in_pieces(
+        self,
+        flat: Flat,
+        histories: Histories,
+        person: NDArray[np.integer],
+        last: NDArray[np.int64],
+        age_days: NDArray,
+        positions: int,
     ) -> NDArray[np.float32]:
         """A row of the network holds one history, and some or all of that person's moments."""
         result = np.empty((len(person), len(self.outcomes)), dtype=np.float32)
@@ -241,7 +254,7 @@ class Delphi:
         counts = np.diff(firsts, append=len(order))
         lengths = last[order[firsts + counts - 1]] + 1
         by_size = np.argsort(-(lengths + counts), kind="stable")
-        for first, stop in spans((lengths + counts)[by_size], POSITIONS_AT_ONCE[self.device.type]):
+        for first, stop in spans((lengths + counts)[by_size], positions):
             rows = by_size[first:stop]
             column = np.arange(counts[rows].max())
             is_asked = column < counts[rows, None]
