@@ -1,5 +1,6 @@
 """Whether a borrowed model has learned from the people that it is to be tested on. Its bundle names nobody."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -15,6 +16,7 @@ from lifecourse.assets.engine.step import Key, Step, cutoff_date
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.study import Study
 from lifecourse.expectations.delphi import MODEL_OVERLAP
+from lifecourse.models.lineage import lineage
 from lifecourse.models.sketch import Overlap, overlap, sketch_of
 from lifecourse.sql import query
 
@@ -35,8 +37,8 @@ def describe_training_people(build: Build, people: str) -> dict[str, str]:
 
 def after_overlap_check(study: Study, cohort: str, cutoff: str, steps: list[Step]) -> list[Step]:
     """Where the model comes from another extract or a file, these steps wait for the check and can read its table."""
-    sources = delphi_sources(study, cohort, cutoff)
-    if not sources[0].is_external:
+    sources = [s for s in delphi_sources(study, cohort, cutoff) if s.is_external or s.has_other_lenders]
+    if not sources:
         return steps
     histories = (Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff))
     inputs = (*histories, *(key for source in sources for key in source.inputs))
@@ -53,8 +55,7 @@ def has_seen_train(build: Build) -> bool:
 def _check_overlap(sources: list[ModelSource], build: Build) -> None:
     (train, train_hash), (validation, _) = _marks(build, f"NOT ({OWN_VALIDATION})"), _marks(build, OWN_VALIDATION)
     has_seen = False
-    for source in sources:
-        provenance = source.open(build).description.get("provenance", {})
+    for provenance in (each for source in sources for each in lineage(source.open(build).description)):
         in_train, in_validation = (_overlap(build, provenance, marks) for marks in (train, validation))
         has_seen_these = _is_sure(in_train) or provenance.get("people_hash") == train_hash
         is_later = bool(build.cutoff and (cutoff_date(provenance.get("cutoff")) or date.max) > build.cutoff)
@@ -74,7 +75,7 @@ def _check_overlap(sources: list[ModelSource], build: Build) -> None:
         is_unclear = in_train.standard_error > _LARGEST_ERROR or in_train.share > _SURE * in_train.standard_error
         if not has_seen_these and is_unclear and provenance.get("source") == build.cohort.source:
             _caution_possible_overlap(build, is_later)
-    if has_seen:
+    if has_seen and not build.cohort.adapt:
         text = "The borrowed model has learned from this cohort's training people, so only the others are scored."
         build.caution(MODEL_OVERLAP.table, Caution.SAME_PEOPLE, text)
     build.write_rows(MODEL_OVERLAP.table, [{"has_seen_train": has_seen}])
@@ -95,7 +96,7 @@ def _marks(build: Build, people: str) -> tuple[NDArray, str]:
     return found["mark"], digest(found["mark"][found["is_of_id"]].tobytes().hex())
 
 
-def _overlap(build: Build, provenance: dict[str, Any], marks: NDArray) -> Overlap:
+def _overlap(build: Build, provenance: Mapping[str, Any], marks: NDArray) -> Overlap:
     try:
         return overlap(provenance.get("people_sketch", ""), marks)
     except (ValueError, TypeError):

@@ -1,7 +1,7 @@
-"""Which Delphi models score a cohort: its own, another cohort's, or one from a file."""
+"""Which Delphi models score a cohort: its own, one that it borrows from a cohort or a file, or both if it adapts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
 OWN_VALIDATION = "split = 'validation'"
+BORROWED = "delphi_borrowed"  # the name of a model beside the one that was adapted from it
 _BUNDLE_FILES = ("model.json", "weights.safetensors", "WITHDRAWN")
 
 
@@ -31,6 +32,7 @@ class ModelSource:
     # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
     validation: str = OWN_VALIDATION
     kinds: tuple[str, ...] | None = None  # of record that it may read, if not all
+    has_other_lenders: bool = False  # it was adapted, so it has learned from more than its own cohort
 
     @property
     def files(self) -> Callable[[], Mapping[str, Path]]:
@@ -62,24 +64,52 @@ def open_model(path: Path, device: str = "auto", threads: int | None = None) -> 
 
 
 def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
-    model = study.cohorts[cohort].model
-    if model is None:
+    """The cohort's main model comes first."""
+    settings = study.cohorts[cohort]
+    if settings.model is None:
         return _trained_in(study, cohort, cutoff, cohort)
-    text = model.strip().replace("\\", "/")
-    lender, _, day = text.rstrip("/").partition("/")
-    path = (study.file.parent / Path(text).expanduser()).resolve()
+    borrowed = _borrowed(study, cohort, settings.model)
+    if not settings.adapt:
+        return borrowed
+    (own,) = _trained_in(study, cohort, cutoff, cohort)
+    return [replace(own, has_other_lenders=False), replace(borrowed[0], name=BORROWED, table=BORROWED)]
+
+
+def variants_of(study: Study, cohort: str) -> list[Variant]:
+    """The bundles that a cohort writes. One that is adapted has its lender's size, and is the only one."""
+    settings = study.cohorts[cohort]
+    return study.delphi.variants if settings.model is None else study.delphi.variants[: bool(settings.adapt)]
+
+
+def _lender_in_study(study: Study, model: str) -> tuple[str, str] | None:
+    """The cohort and the cut-off as written, unless it is the path of a model."""
+    lender, _, day = _spelt_plainly(model).rstrip("/").partition("/")
+    path = _path_of(study, model)
     is_model_path = path.is_file() or (path / "model.json").is_file() or (path / "ckpt.pt").is_file()
-    if lender not in study.cohorts or is_model_path:
-        if not text or not path.exists():
-            raise InputError(
-                f'{study.file}: cohorts.{cohort}.model: "{model}" names neither a cohort of this study '
-                f'({", ".join(study.cohorts)}) nor a file. Write "COHORT/YYYY-MM-DD", or the path of a bundle or a '
-                "ckpt.pt."
-            )
-        # A checkpoint that comes with the authors' files was trained on them.
-        is_external = not study.cohorts[cohort].has_given_split
-        return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path, kinds=study.delphi.inputs)]
-    return _trained_in(study, lender, _lent_cutoff(study, cohort, lender, day), cohort)
+    return (lender, day) if lender in study.cohorts and not is_model_path else None
+
+
+def _spelt_plainly(model: str) -> str:
+    return model.strip().replace("\\", "/")
+
+
+def _path_of(study: Study, model: str) -> Path:
+    return (study.file.parent / Path(_spelt_plainly(model)).expanduser()).resolve()
+
+
+def _borrowed(study: Study, cohort: str, model: str) -> list[ModelSource]:
+    if lent := _lender_in_study(study, model):
+        return _trained_in(study, lent[0], _lent_cutoff(study, cohort, *lent), cohort)
+    path = _path_of(study, model)
+    if not model.strip() or not path.exists():
+        raise InputError(
+            f'{study.file}: cohorts.{cohort}.model: "{model}" names neither a cohort of this study '
+            f'({", ".join(study.cohorts)}) nor a file. Write "COHORT/YYYY-MM-DD", or the path of a bundle or a '
+            "ckpt.pt."
+        )
+    # A checkpoint that comes with the authors' files was trained on them.
+    is_external = not study.cohorts[cohort].has_given_split
+    return [ModelSource("delphi", 0, "delphi", is_external=is_external, path=path, kinds=study.delphi.inputs)]
 
 
 def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[ModelSource]:
@@ -94,8 +124,9 @@ def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[Mod
             (Key(lender, variant.bundle, cutoff),),
             is_external,
             validation=OWN_VALIDATION if is_external else validation_condition(study, cohort, variant),
+            has_other_lenders=study.cohorts[lender].adapt is not None,
         )
-        for variant in study.delphi.variants
+        for variant in variants_of(study, lender)
     ]
 
 
@@ -122,9 +153,11 @@ def person_draw(salt: str) -> str:
 def _lent_cutoff(study: Study, cohort: str, lender: str, day: str) -> str:
     place = f"{study.file}: cohorts.{cohort}.model"
     settings = study.cohorts[lender]
-    if settings.model is not None:
+    _refuse_a_ring(study, [cohort])
+    if not settings.fits_delphi:
         raise InputError(
-            f'{place}: the cohort "{lender}" trains no model, as it borrows one itself. Name a cohort without `model`.'
+            f'{place}: the cohort "{lender}" trains no model, as it borrows one itself. Name a cohort that trains or '
+            "adapts one."
         )
     listed = [cutoff.isoformat() for cutoff in settings.cutoffs] or [NO_CUTOFF]
     choices = " or ".join(f'"{lender}/{cutoff}"' for cutoff in listed)
@@ -145,6 +178,17 @@ def _lent_cutoff(study: Study, cohort: str, lender: str, day: str) -> str:
         return parse_day(day).isoformat()
     except ValueError as error:
         raise InputError(f"{place}: {error}, as in {choices}.") from None
+
+
+def _refuse_a_ring(study: Study, borrowers: list[str]) -> None:
+    settings = study.cohorts[borrowers[-1]]
+    if settings.adapt and (lent := _lender_in_study(study, settings.model or "")):
+        if lent[0] in borrowers:
+            raise InputError(
+                f"{study.file}: cohorts.{borrowers[0]}.model: {' borrows from '.join([*borrowers, lent[0]])}, so no "
+                "model is trained first. Remove `model` and `adapt` from one of them."
+            )
+        _refuse_a_ring(study, [*borrowers, lent[0]])
 
 
 def _model_files(path: Path) -> dict[str, Path]:

@@ -1,9 +1,9 @@
 """The body of a training step."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lifecourse.assets.delphi.overlap import describe_training_people
 from lifecourse.assets.delphi.records import add_record_effects
@@ -28,9 +28,35 @@ _SUMMARY_ROWS = 12
 
 
 def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
+    people, is_tuning, provenance = training_people(build, variant, validation)
+    progress = fit_bundle(build, variant.bundle, variant, people, is_tuning, provenance)
+    del people
+    if not progress.n_not_finite:
+        add_record_effects(build, variant.bundle, f"NOT ({validation})", variant.seed)
+
+    keep_curve(build, variant.bundle, progress)
+    if progress.curve[0].tuning_loss is None:
+        build.caution(
+            variant.bundle,
+            Caution.NO_EARLY_STOPPING,
+            "There are too few people for early stopping, so all of train was used for fitting.",
+        )
+    elif progress.best_step == 0:
+        build.caution(
+            variant.bundle,
+            Caution.NO_TRAINING_PROGRESS,
+            "No training step improved on the untrained model for the tuning people.",
+        )
+    if build.study.delphi.preset == "paper":
+        build.caution(variant.bundle, Caution.PUBLISHED_RECIPE)
+
+
+def training_people(
+    build: "Build", variant: Variant, validation: str
+) -> tuple["Histories", "NDArray", dict[str, object]]:
+    """The people, which of them are for tuning, and what the bundle's provenance says of them."""
     from lifecourse.assets.split.histories import read_histories
 
-    settings = build.study.delphi
     people = read_histories(build.db, f"NOT ({validation})", with_records=False)
     if people is None:
         raise InputError(
@@ -47,27 +73,12 @@ def train_bundle(build: "Build", variant: Variant, validation: str) -> None:
         "is_resplit": validation != OWN_VALIDATION,
         **describe_training_people(build, f"NOT ({validation})"),
     }
-    progress = fit_bundle(build, variant.bundle, variant, people, is_tuning, provenance)
-    del people
-    if not progress.n_not_finite:
-        add_record_effects(build, variant.bundle, f"NOT ({validation})", variant.seed)
+    return people, is_tuning, provenance
 
+
+def keep_curve(build: "Build", table: str, progress: "Progress") -> None:
     rows = [{**check._asdict(), "is_best": check.step == progress.best_step} for check in progress.curve]
-    (build.folder(variant.bundle) / _CURVE_NAME).write_bytes(json.dumps(rows).encode())
-    if progress.curve[0].tuning_loss is None:
-        build.caution(
-            variant.bundle,
-            Caution.NO_EARLY_STOPPING,
-            "There are too few people for early stopping, so all of train was used for fitting.",
-        )
-    elif progress.best_step == 0:
-        build.caution(
-            variant.bundle,
-            Caution.NO_TRAINING_PROGRESS,
-            "No training step improved on the untrained model for the tuning people.",
-        )
-    if settings.preset == "paper":
-        build.caution(variant.bundle, Caution.PUBLISHED_RECIPE)
+    (build.folder(table) / _CURVE_NAME).write_bytes(json.dumps(rows).encode())
 
 
 def write_curve(build: "Build") -> None:
@@ -76,9 +87,15 @@ def write_curve(build: "Build") -> None:
 
 
 def fit_bundle(
-    build: "Build", table: str, variant: Variant, people: "Histories", is_tuning: "NDArray", origin: dict[str, object]
+    build: "Build",
+    table: str,
+    variant: Variant,
+    people: "Histories",
+    is_tuning: "NDArray",
+    origin: dict[str, object],
+    **changes: Any,
 ) -> "Progress":
-    """Train by the study's recipe, and write the folder `table`."""
+    """Train by the study's recipe, with any changes to the job, and write the folder `table`."""
     from lifecourse.models.delphi import ModelError
     from lifecourse.models.delphi.devices import describe_device
     from lifecourse.models.delphi.job import DelphiJob
@@ -101,6 +118,7 @@ def fit_bundle(
         threads=build.threads,
         checkpoint=str(build.work / "checkpoint.safetensors"),
     )
+    job = replace(job, **changes)
     try:
         build.progress(describe_device(settings.device))
         if settings.processes > 1:

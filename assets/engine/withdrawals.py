@@ -12,7 +12,7 @@ from lifecourse.assets.engine.database import connect, rows_and_content_hash, sc
 from lifecourse.assets.engine.federations import flag_federations
 from lifecourse.assets.engine.freshness import is_intact
 from lifecourse.assets.engine.history import snapshots
-from lifecourse.assets.engine.manifest import digest
+from lifecourse.assets.engine.manifest import Manifest, digest
 from lifecourse.assets.engine.permissions import write_private_files
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.engine.store import DATA_NAME, WITHDRAWN_MARK, Store, flush_to_disk, remove_folder
@@ -36,7 +36,7 @@ from lifecourse.assets.study import Study
 from lifecourse.sql import literal
 
 _IS_WITHDRAWN = "is_withdrawn(person_id::VARCHAR)"
-_MARK_TEXT = "Someone in this model's cohort has withdrawn. `lifecourse run` trains a model without them.\n"
+_MARK_TEXT = "Someone that this model learned from has withdrawn. `lifecourse run` trains a model without them.\n"
 
 
 def has_new_withdrawals(study: Study, cohort: str) -> bool:
@@ -129,7 +129,8 @@ def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
 
     def may_hold_withdrawn(inputs: Mapping[str, str] | None, cutoff: str | None = None) -> bool:
         """Assume so for anything made from earlier tables, since today's do not show who was in those."""
-        is_outlived = inputs is None or any(today.get(name) != content for name, content in inputs.items())
+        own = {name: content for name, content in (inputs or {}).items() if name.startswith(f"{cohort}/")}
+        is_outlived = inputs is None or any(today.get(name) != content for name, content in own.items())
         return is_outlived or any(cutoff in (None, table.cutoff) for table in affected)
 
     # Folders before tables: after a kill, only the unpurged tables show that the folders need purging.
@@ -143,13 +144,49 @@ def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
                 remove_folder(place.folder(key))
             elif may_hold_withdrawn(manifest.recipe.inputs, key.cutoff):
                 if manifest.is_model:
-                    store.write_text(place.folder(key) / WITHDRAWN_MARK, _MARK_TEXT)
-                    marked = manifest.model_copy(update={"withdrawn_from": True})
-                    store.write_text(place.manifest_path(key), marked.model_dump_json(indent=1))
+                    _mark(store, place, key, manifest)
                 elif manifest.holds_ids:
                     remove_folder(place.folder(key))
+    _mark_borrowers(store, cohort)
     for key in affected:
         _purge_table(store, db, key, aside)
+
+
+def mark_adapted_model(store: Store, key: Key) -> None:
+    """For a model whose lender lies outside the store, and has been marked there."""
+    with store.lock("publish"):
+        for place in (*snapshots(store), store):
+            if manifest := place.manifest(key):
+                _mark(store, place, key, manifest)
+        remove_folder(store.root / "release" / "models" / (key.cohort or ""))
+        _mark_borrowers(store, key.cohort or "")
+
+
+def _mark(store: Store, place: Store, key: Key, manifest: Manifest) -> None:
+    store.write_text(place.folder(key) / WITHDRAWN_MARK, _MARK_TEXT)
+    marked = manifest.model_copy(update={"withdrawn_from": True})
+    store.write_text(place.manifest_path(key), marked.model_dump_json(indent=1))
+
+
+def _mark_borrowers(store: Store, lender: str) -> None:
+    """A model that was adapted from another has learned from its people too. It stands only while that one does."""
+    lent = {str(key): store.manifest(key) for key in store.stored_keys(lender)}
+    standing = {(name, found.content_hash) for name, found in lent.items() if found and not found.withdrawn_from}
+    for cohort in set(store.stored_cohorts()) - {lender}:
+        is_borrower = is_marked = False
+        for place, key in ((at, key) for at in (*snapshots(store), store) for key in at.stored_keys(cohort)):
+            if (manifest := place.manifest(key)) and manifest.is_model:
+                used = {item for item in manifest.recipe.inputs.items() if item[0].startswith(f"{lender}/")}
+                is_borrower |= bool(used)
+                if not used <= standing and not manifest.withdrawn_from:
+                    _mark(store, place, key, manifest)
+                    is_marked = True
+        if is_borrower:
+            remove_folder(store.root / "release" / "models" / cohort)
+            for checkpoints in store.work.glob(f"{cohort}.*"):
+                shutil.rmtree(checkpoints, ignore_errors=True)
+        if is_marked:
+            _mark_borrowers(store, cohort)
 
 
 def _holds_withdrawn(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> bool:

@@ -84,8 +84,10 @@ def _incidence_step(study: Study, cohort: str, cutoff: str, models: Sequence[Sco
 
 def _comparisons(study: Study, cohort: str, cutoff: str) -> Iterator[Step]:
     step, auc = partial(Step, cohort, cutoff, "evaluation"), Key(cohort, AUC.table, cutoff)
-    borrowed = [source for source in delphi_sources(study, cohort, cutoff) if source.inputs]
-    if borrowed and study.cohorts[cohort].model is not None:
+    borrowed = [
+        source for source in delphi_sources(study, cohort, cutoff) if any(key.cohort != cohort for key in source.inputs)
+    ]
+    if borrowed:
         yield step(
             (AUC_EXTERNAL,),
             partial(build_external, borrowed),

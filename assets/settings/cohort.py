@@ -92,7 +92,17 @@ class Cohort(Settings):
     usual_day_numbers: ClassVar[DayOrigin | None] = None
     # Settings that later steps apply, so that changing one does not read the extract again.
     after_reading: ClassVar[frozenset[str]] = frozenset(
-        {"cutoffs", "index", "validation_centres", "model", "export_meds", "washout_days", "assume_no", "covariates"}
+        {
+            "cutoffs",
+            "index",
+            "validation_centres",
+            "model",
+            "adapt",
+            "export_meds",
+            "washout_days",
+            "assume_no",
+            "covariates",
+        }
     )
 
     source: str
@@ -110,6 +120,7 @@ class Cohort(Settings):
     assume_no: Several[Assumption] = ()
     withdrawals: Several[StudyPath] = ()
     model: str | None = None
+    adapt: Literal["recalibrate", "finetune"] | None = None
     eligibility: Eligibility = Eligibility()
     covariates: Covariates = Field(default_factory=dict)
     export_meds: bool = False
@@ -178,6 +189,17 @@ class Cohort(Settings):
         if self.register_ends.differ_by_nation and not self.has_nations:
             raise ValueError("only UK Biobank has nations; give each of register_ends one date")
         return self
+
+    @model_validator(mode="after")
+    def _adapts_a_borrowed_model(self) -> Self:
+        if self.adapt and self.model is None:
+            raise ValueError("adapt fits a borrowed model to this cohort; name one with model, or remove adapt")
+        return self
+
+    @property
+    def fits_delphi(self) -> bool:
+        """Whether it has a bundle of its own, new or adapted."""
+        return self.model is None or self.adapt is not None
 
     @property
     def is_tested_in_windows(self) -> bool:

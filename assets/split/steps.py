@@ -25,7 +25,7 @@ from lifecourse.sql import query
 def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = False) -> list[Step]:
     """A prediction estimates no rate, so it needs neither a wash-out nor time at risk."""
     washout_days = 0 if for_prediction else study.cohorts[cohort].washout_days
-    trains = not for_prediction and study.cohorts[cohort].model is None
+    trains = not for_prediction and study.cohorts[cohort].fits_delphi
     people, diagnoses = Key(cohort, "people"), Key(cohort, "diagnoses")
     return [
         Step(

@@ -75,7 +75,7 @@ def _only_model_in(folder: Path) -> Path:
 def _load_bundle(folder: Path) -> Delphi:
     if (folder / WITHDRAWN).exists():
         raise ModelError(
-            f"{folder}: someone in this model's cohort has withdrawn since it was trained. "
+            f"{folder}: someone that this model learned from has withdrawn since it was trained. "
             "Run its study again to train it without them."
         )
     try:

@@ -14,7 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import distributed
 
-from lifecourse.models.delphi.bundle import save_bundle
+from lifecourse.models.delphi.adaptation import Adaptation, Way
+from lifecourse.models.delphi.bundle import load_model, save_bundle
 from lifecourse.models.delphi.devices import choose_device
 from lifecourse.models.delphi.plan import auto_plan, paper_plan
 from lifecourse.models.delphi.steppers import process_place
@@ -42,6 +43,7 @@ class DelphiJob:
     device: str = "auto"
     threads: int = 1
     checkpoint: str | None = None
+    adapts: tuple[str, Way] | None = None  # the bundle to start from, and how
 
     def run(
         self, people: Histories, is_tuning: NDArray[np.bool_], report: Callable[[str], None] = lambda text: None
@@ -54,6 +56,8 @@ class DelphiJob:
             people = replace(people, washout_end_age_days=ends)
         n_fitting = int((~is_tuning).sum())
         vocabulary = published_vocabulary() if self.preset == "paper" else observed_vocabulary(people)
+        adaptation = Adaptation(load_model(self.adapts[0], "cpu"), self.adapts[1]) if self.adapts else None
+        vocabulary = adaptation.vocabulary(vocabulary) if adaptation else vocabulary
         token = encode(people, vocabulary)
         if self.preset == "paper":
             plan = paper_plan(n_fitting, self.steps, self.seed)
@@ -62,12 +66,13 @@ class DelphiJob:
             counts = (n_fitting, int(is_event.sum()), len(vocabulary))
             plan = auto_plan(*counts, device.type, self.steps, self.seed, can_stop=bool(is_tuning.any()))
         plan = plan.resized(*self.size) if self.size else plan
+        plan = adaptation.plan(plan, bool(is_tuning.any() or self.steps)) if adaptation else plan
         rank, processes = process_place()
         if plan.batch_people < processes:
             raise ModelError(f"{processes} processes cannot share a batch of {plan.batch_people} people. Use fewer.")
 
         checkpoint = Path(self.checkpoint) if self.checkpoint else None
-        model, progress = train(
+        model, progress = (adaptation.train if adaptation else train)(
             people,
             is_tuning,
             vocabulary,
@@ -91,6 +96,7 @@ class DelphiJob:
         }
         settings = {"preset": self.preset, "outcomes_from": self.outcomes_from, **asdict(plan)}
         del settings["shape"]
+        settings |= adaptation.described(vocabulary) if adaptation else {}
         model.description = {"settings": settings, "training": training, "provenance": self.provenance}
         if rank == 0:
             save_bundle(model, Path(self.bundle))

@@ -59,8 +59,8 @@ class _Days(NamedTuple):
 def fit_record_effects(
     model: Delphi, people: Histories, kinds: Collection[str], seed: int, workers: Executor
 ) -> RecordEffects | None:
-    """None if no record of those kinds is common enough. `model` must have no such effects yet."""
-    if not people.records or not (records := _common_names(people.records, kinds)):
+    """None if no record of those kinds is common enough. Records that `model` reads already get no further effect."""
+    if not people.records or not (records := _common_names(people.records, kinds, model.record_names)):
         return None
     scales = _scales(people.records, records)
     names = (*records, *(name for name in people.names if name in model.indices and name not in (*SEXES, DEATH)))
@@ -69,7 +69,7 @@ def fit_record_effects(
     fitted = np.flatnonzero(np.bincount(outcome[onsets], minlength=len(model.outcomes)) >= FEWEST_CASES)
     found = [(np.zeros((0, 3), dtype=np.int64), np.zeros((0, GROUP_SIZE), dtype=np.float32))]
     if len(fitted):
-        days, expected = _expected_cases(model, people, fitted, seed, workers)
+        days, expected = expected_cases(model, people, fitted, seed, workers)
         series, fades = Series(people, names, scales), fades_of(len(names))
         kind = np.repeat([0, *map(kind_bit, names)], [BACKGROUND_GROUPS, *[2] * len(names)])
         most_rows = int(np.clip(_ALL_ROWS // len(fitted), _USUAL_ROWS, _MOST_ROWS))
@@ -79,7 +79,7 @@ def fit_record_effects(
             draw = np.random.default_rng([seed, zlib.crc32(name.encode())])
             their = _Days(people.person[own], people.age_days[own])
             rows, is_case, weight = _case_base_sample(their, days, expected[place], most_rows, draw)
-            landmark_days = _landmarks(rows.age_days, people.entry_age_days[rows.person], draw)
+            landmark_days = draw_landmarks(rows.age_days, people.entry_age_days[rows.person], draw)
             groups = series.at(rows.person, landmark_days, model.last_day)
             groups.columns[:] *= fading(rows.age_days - landmark_days)[groups.row[:, None], fades[groups.group]]
             return [
@@ -92,12 +92,12 @@ def fit_record_effects(
     return effects.moved(np.arange(len(model.vocabulary)), set(names) - {*records, *effects.used_names})
 
 
-def _common_names(records: Records, kinds: Collection[str]) -> list[str]:
+def _common_names(records: Records, kinds: Collection[str], known: Collection[str]) -> list[str]:
     n_people = np.bincount(records.token[records.series_starts[:-1]], minlength=len(records.names))
     chosen = [
         (-count, name)
         for name, count in zip(records.names, n_people.tolist(), strict=True)
-        if count >= FEWEST_PEOPLE and name.partition(":")[0] in kinds
+        if count >= FEWEST_PEOPLE and name.partition(":")[0] in kinds and name not in known
     ]
     return sorted(name for _, name in sorted(chosen)[:MOST_NAMES])
 
@@ -112,7 +112,7 @@ def _scales(records: Records, names: Collection[str]) -> dict[str, Scale]:
     return {name: Scale.of(own) for name, own in pairs if name in names and len(own) >= FEWEST_PEOPLE}
 
 
-def _expected_cases(
+def expected_cases(
     model: Delphi, people: Histories, fitted: NDArray[np.int64], seed: int, workers: Executor
 ) -> tuple[_Days, NDArray[np.float32]]:
     """Random days at risk, and (outcomes, days): the cases that the network expects in the time of each."""
@@ -151,7 +151,9 @@ def _case_base_sample(
     return rows, is_case, torch.where(is_case, evidence / n_rows, evidence / n_controls)
 
 
-def _landmarks(age_days: NDArray[np.float32], entry_days: NDArray, draw: np.random.Generator) -> NDArray[np.float32]:
+def draw_landmarks(
+    age_days: NDArray[np.float32], entry_days: NDArray, draw: np.random.Generator
+) -> NDArray[np.float32]:
     """Before each day, and not before entry. Steps of the golden ratio spread the copies of a case evenly."""
     share = (draw.random() + np.arange(len(age_days)) * (math.sqrt(5) - 1) / 2) % 1
     earlier = 1 + np.floor(_FIRST_DAYS * np.expm1(share * math.log1p(_LONGEST_DAYS / _FIRST_DAYS)))

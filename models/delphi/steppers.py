@@ -44,6 +44,7 @@ class Stepper:
         self.rank, self.processes = process_place()
         self.weights: list[Tensor] = list(loss.network.parameters())
         self.average = [weight.detach().clone() for weight in self.weights]
+        self.settled_effects: Tensor | float = 0.0  # what the sparse prior draws them to
         self.schedule = Schedule(len(cohort), plan.batch_people, plan.seed)
         self._epoch: tuple[int, Tensor] | None = None
         # Tensors, so that a captured step reads new values.
@@ -78,7 +79,7 @@ class Stepper:
     @torch.no_grad()
     def update(self) -> None:
         if isinstance(self.loss, CensoredLoss) and (effects := self.loss.network.effects).grad is not None:
-            effects.grad += sparsity_gradient(effects) / len(self.cohort)
+            effects.grad += sparsity_gradient(effects - self.settled_effects) / len(self.cohort)
         nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
         self.optimiser.step()
         if self.plan.averaging_steps == 1:

@@ -64,6 +64,15 @@ class Progress:
         return self.step >= plan.steps or has_stalled or self.n_not_finite > 0
 
 
+class Start(NamedTuple):
+    """Where training goes on from, in place of a new network."""
+
+    network: HazardNetwork
+    dated: BaseRates  # as from `fit_base_rates`
+    base: BaseRates
+    restrain: Callable[[Stepper], None]
+
+
 def train(
     people: Histories,
     is_tuning: np.ndarray,
@@ -74,16 +83,20 @@ def train(
     threads: int = 1,
     checkpoint: Path | None = None,
     report: Callable[[str], None] = lambda text: None,
+    start: Start | None = None,
 ) -> tuple[Delphi, Progress]:
     """On a CPU the weights depend neither on `threads` nor on whether the run was stopped and went on."""
     with single_threaded_workers(threads) as workers:
         network = network_of(plan.shape, vocabulary)
         network.initialise(plan.seed)
         fitting, base = people.take(np.flatnonzero(~is_tuning)), None
-        if isinstance(network, HazardNetwork):
+        if start:
+            loss: Loss = CensoredLoss(start.network, start.dated, vocabulary).to(device)
+            base = start.base
+        elif isinstance(network, HazardNetwork):
             dated, base = fit_base_rates(fitting, vocabulary)
-            fit_death_effects(network, dated, _sample(people, ~is_tuning, MOST_CALIBRATION_PEOPLE), vocabulary)
-            loss: Loss = CensoredLoss(network, dated, vocabulary).to(device)
+            fit_death_effects(network, dated, sample_of(people, ~is_tuning, MOST_CALIBRATION_PEOPLE), vocabulary)
+            loss = CensoredLoss(network, dated, vocabulary).to(device)
         else:
             loss = PublishedLoss(network).to(device)
         judge = _Judge(copy.deepcopy(loss).eval(), vocabulary, device, workers)
@@ -94,11 +107,13 @@ def train(
             stepper: Stepper = GraphStepper(loss, cohort, plan, has_bf16(device), report=report)
         else:
             stepper = CpuStepper(loss, cohort, plan, has_bf16(device), workers)
-        tuning = judge.cohort(_sample(people, is_tuning, MOST_TUNING_PEOPLE)) if is_tuning.any() else None
+        if start:
+            start.restrain(stepper)
+        tuning = judge.cohort(sample_of(people, is_tuning, MOST_TUNING_PEOPLE)) if is_tuning.any() else None
         progress = _run(stepper, judge, tuning, checkpoint, report)
 
         if base and not progress.n_not_finite:
-            everyone = _sample(people, np.ones(len(people), dtype=bool), MOST_CALIBRATION_PEOPLE)
+            everyone = sample_of(people, np.ones(len(people), dtype=bool), MOST_CALIBRATION_PEOPLE)
             judge.calibrate(base.to(device), judge.cohort(everyone))
         return Delphi(judge.loss.network, vocabulary, base).to(device), progress
 
@@ -115,7 +130,7 @@ def single_threaded_workers(threads: int) -> Iterator[Executor]:
         torch.set_num_threads(before)
 
 
-def _sample(people: Histories, among: np.ndarray, most: int) -> Histories:
+def sample_of(people: Histories, among: np.ndarray, most: int) -> Histories:
     chosen = np.flatnonzero(among)
     return people.take(np.sort(chosen[np.argsort(people.draw_key[chosen], kind="stable")[:most]]))
 

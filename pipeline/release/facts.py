@@ -24,6 +24,7 @@ OF_PROVENANCE = {
     "is_synthetic",
     "is_resplit",
     "people_sketch",
+    "adapted_from",
 }
 
 

@@ -15,8 +15,9 @@ WITH paired AS (
             + greatest(there.ci_high - there.auc, there.auc - there.ci_low) ** 2
         ) END AS margin
     FROM auc AS here
-    JOIN internal_auc AS there USING (model, seed, code, sex, gap_months)
-    WHERE list_contains(getvariable('borrowed'), model)
+    JOIN internal_auc AS there USING (seed, code, sex, gap_months)
+    WHERE list_contains(getvariable('borrowed'), here.model)
+        AND there.model = replace(here.model, '_borrowed', '')
         -- AUCs by different rules cannot be compared. The first releases name none, and followed the authors'.
         AND coalesce(here.sampling, 'authors') = coalesce(there.sampling, 'authors')
 )

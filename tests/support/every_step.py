@@ -10,6 +10,7 @@ def every_step(folder):
     sources = ("ukb", "denmark", "mimic", "meds", "events", "delphi-bin")
     cohorts = {source: {"source": source, "path": source, "export_meds": True} for source in sources}
     cohorts["borrower"] = {"source": "denmark", "path": "other", "model": "ukb/2020-06-30"}
+    cohorts["adapter"] = {"source": "ukb", "path": "small", "model": "ukb/2020-06-30", "adapt": "finetune"}
     sections = {
         "delphi": {"export_bin": True},
         "evaluation": {"published_auc": {"paper": "auc.csv"}},

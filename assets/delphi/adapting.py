@@ -1,0 +1,103 @@
+"""The step that fits a borrowed model to a cohort's `train`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lifecourse.assets.delphi.records import people_with_records
+from lifecourse.assets.delphi.sources import OWN_VALIDATION, ModelSource, open_model
+from lifecourse.assets.delphi.training import fit_bundle, keep_curve, training_people
+from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import Step
+from lifecourse.assets.engine.store import WITHDRAWN_MARK
+from lifecourse.assets.engine.withdrawals import mark_adapted_model
+from lifecourse.assets.errors import InputError, listed
+from lifecourse.assets.settings.models import Variant
+from lifecourse.models.lineage import adapted_from
+
+if TYPE_CHECKING:
+    from lifecourse.assets.engine.build import Build
+    from lifecourse.models.delphi.adaptation import Way
+    from lifecourse.models.delphi.model import Delphi
+
+# Raise it when a change to adapting should fit users' models again: see docs/development.md.
+ADAPTING_VERSION = "adapted 1"
+_CENTRING_PEOPLE = 5000
+
+
+def as_adaptation(training: Step, variant: Variant, lender: ModelSource, way: "Way") -> Step:
+    """A step that would train a model, made to start from a borrowed one."""
+    return replace(
+        training,
+        build=partial(adapt_bundle, variant=variant, source=lender, way=way),
+        inputs=(*training.inputs, *lender.inputs),
+        settings={**training.settings, "adapt": way},
+        files=lender.files,
+        training_version=f"{training.training_version}, {ADAPTING_VERSION}",
+    )
+
+
+def adapt_bundle(build: "Build", variant: Variant, source: ModelSource, way: "Way") -> None:
+    from lifecourse.models.delphi.bundle import save_bundle
+
+    table, lender = variant.bundle, _open_lender(build, variant, source, way)
+    people, is_tuning, provenance = training_people(build, variant, OWN_VALIDATION)
+    save_bundle(lender, start := build.scratch / "lender")
+    provenance |= adapted_from(lender.description)
+    changes = {"adapts": (str(start), way), "preset": "auto", "size": None}
+    progress = fit_bundle(build, table, variant, people, is_tuning, provenance, **changes)
+    del people
+    if not progress.n_not_finite:
+        _carry_record_effects(build, table, lender, way, variant.seed)
+    keep_curve(build, table, progress)
+    if way == "finetune" and not progress.best_step:
+        why = (
+            "no step improved on it for the tuning people" if progress.step else "too few people are here to stop early"
+        )
+        build.note(table, f"The network is still the lender's, since {why}. Its rates are recalibrated.")
+    elif way == "finetune" and progress.curve[0].tuning_loss is None:
+        build.caution(table, Caution.NO_EARLY_STOPPING, "There are too few people to stop the fine-tuning early.")
+
+
+def _open_lender(build: "Build", variant: Variant, source: ModelSource, way: "Way") -> "Delphi":
+    from lifecourse.models.delphi import ModelError
+    from lifecourse.models.delphi.adaptation import check_can_adapt
+
+    if any(path.name == WITHDRAWN_MARK for path in source.files().values()):
+        mark_adapted_model(build.store, build.step.key(variant.bundle))
+    lender = source.open_with_its_calendar(build)
+    try:
+        check_can_adapt(lender, way)
+    except ModelError as error:
+        raise InputError(f"{build.study.file}: cohorts.{build.step.cohort}.adapt: {error}") from None
+    return lender
+
+
+def _carry_record_effects(build: "Build", table: str, lender: "Delphi", way: "Way", seed: int) -> None:
+    """A small cohort finds few effects itself. So the lender's stay, and fine-tuning adds those of other records."""
+    import numpy as np
+
+    from lifecourse.models.delphi.bundle import save_bundle
+    from lifecourse.models.delphi.record_fit import fit_record_effects
+    from lifecourse.models.delphi.record_transfer import centred, merged, on_another_scale
+    from lifecourse.models.delphi.training import sample_of, single_threaded_workers
+
+    people, effects = people_with_records(build, f"NOT ({OWN_VALIDATION})"), lender.record_effects
+    if not people and not effects:
+        return
+    model, kinds = open_model(build.folder(table), build.study.delphi.device), build.study.delphi.record_kinds
+    if effects:
+        rescaled = on_another_scale(effects, people.records) if people and people.records else []
+        if rescaled:
+            text = f"These are on another scale than the lender's, so its effects are dropped: {listed(rescaled)}."
+            build.note(table, text)
+        effects = effects.moved(np.array([model.indices.get(name, -1) for name in lender.vocabulary]), rescaled)
+    with single_threaded_workers(build.threads) as workers:
+        if people and way == "finetune":
+            own = fit_record_effects(replace(model, record_effects=effects), people, kinds, seed, workers)
+            both = merged(effects, own) if effects and own else effects or own
+        else:
+            both = effects
+        if people and effects and both:
+            both = centred(model, both, sample_of(people, np.ones(len(people), bool), _CENTRING_PEOPLE), seed, workers)
+    save_bundle(replace(model, record_effects=both), build.folder(table))
