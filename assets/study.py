@@ -6,11 +6,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from lifecourse.assets.codes.lists import CodeList
+from lifecourse.assets.codes.systems import looks_like_token
 from lifecourse.assets.settings.base import Settings, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import Cohort, Subgroup
 from lifecourse.assets.settings.comparators import ComparatorSettings
 from lifecourse.assets.settings.models import BehrtSettings, DelphiSettings
+from lifecourse.assets.settings.outcomes import OutcomeSettings
 from lifecourse.assets.settings.sections import (
     EvaluationSettings,
     ExplainSettings,
@@ -23,6 +24,7 @@ from lifecourse.assets.settings.sections import (
 )
 from lifecourse.assets.settings.sources import COHORT_TYPES
 from lifecourse.assets.settings.study_file import read_study_file
+from lifecourse.models.tokens import name_of, named_token
 
 # Taken by folders of the output, or by schemas and catalogues of the warehouse.
 _RESERVED_NAMES = {"report", "release", "warehouse", "system", "temp", "information_schema", "pg_catalog"}
@@ -42,7 +44,7 @@ def _cohort_of_its_source(given: Any, info: ValidationInfo) -> Any:
 class Study(Settings):
     output: StudyPath = Field("out", validate_default=True)
     cohorts: dict[str, Annotated[Cohort, BeforeValidator(_cohort_of_its_source)]] = Field(min_length=1)
-    outcomes: dict[str, CodeList] = Field(default_factory=dict)
+    outcomes: dict[str, OutcomeSettings] = Field(default_factory=dict)
     subgroups: dict[str, Subgroup] = Field(default_factory=dict)
     split: SplitSettings = SplitSettings()
     delphi: DelphiSettings = DelphiSettings()
@@ -90,8 +92,8 @@ class Study(Settings):
     @classmethod
     def _names_are_free(cls, outcomes: dict[str, Any]) -> dict[str, Any]:
         for name in outcomes:
-            if re.fullmatch(r"[a-z][0-9][0-9a-z]|cxx|death|cvd|dementia|", name.strip().lower()):
-                raise ValueError(f'the name "{name}" is that of a code or a built-in outcome; choose another')
+            if not name.strip() or looks_like_token(name) or name_of(named_token("outcome", name)) != name:
+                raise ValueError(f'the name "{name}" could be that of a code or of death; choose another')
         return outcomes
 
     @field_validator("subgroups")

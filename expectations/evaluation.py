@@ -10,7 +10,7 @@ _MODEL = (
     Column("model", "VARCHAR", "delphi, age_sex, a further size of Delphi, or a comparator"),
     Column("seed", "INTEGER", "Delphi's training seed; 0 for every other model"),
 )
-_CODE = Column("code", "VARCHAR", "A three-character code, or death")
+_CODE = Column("code", "VARCHAR", "A disease, death, or a named outcome's token")
 _SEX = Column("sex", "VARCHAR", "female or male", values=("female", "male"))
 _GAP = Column("gap_months", "INTEGER", "The model sees only tokens more than this long before the event")
 _INTERVAL = (
@@ -21,13 +21,13 @@ _AUC_WITHIN_INTERVAL = Rule(
     "AUCs outside their interval, or outside 0 to 1",
     "NOT (0 <= ci_low AND ci_low <= auc AND auc <= ci_high AND ci_high <= 1)",
 )
-_VALID_CODES = Rule("invalid codes", "NOT (is_icd10(code) OR code = 'death')")
+_VALID_CODES = Rule("invalid codes", "NOT is_outcome(code)")
 
 AGE_SEX_RATES = Suite(
     "age_sex_rates",
     "The baseline: Nelson-Aalen rates of the training people, by outcome, sex and year of age.",
     (
-        Column("outcome", "VARCHAR", "A three-character code, death, or the first of several codes, as in I20+I21"),
+        Column("outcome", "VARCHAR", "A token, or the first of several, as in I20+I21"),
         _SEX,
         Column("age_years", "INTEGER", "Completed years of age"),
         Column("n_cases", "BIGINT", "First occurrences at this age, while at risk"),
@@ -38,7 +38,7 @@ AGE_SEX_RATES = Suite(
     ),
     key=("outcome", "sex", "age_years"),
     rules=(
-        Rule("invalid codes", "outcome <> 'death' AND NOT list_bool_and([is_icd10(c) FOR c IN split(outcome, '+')])"),
+        Rule("invalid codes", "NOT is_outcome(outcome) AND NOT is_outcome(split_part(outcome, '+', 1))"),
         Rule("rates that are not positive and finite", "NOT (rate_per_year > 0 AND isfinite(rate_per_year))"),
         Rule("cases with nobody at risk", "n_cases > 0 AND (person_years <= 0 OR cumulative_hazard <= 0)"),
         Rule("negative counts or times", "least(n_cases, person_years, cumulative_hazard) < 0"),

@@ -23,9 +23,9 @@ def _within_interval(prefix: str) -> Rule:
     )
 
 
-_CODE = Column("code", "VARCHAR", "A three-character code, or death")
+_CODE = Column("code", "VARCHAR", "A disease, or death")
 _TOKEN = Column("token", "VARCHAR", "The earlier event: a three-character code, a sex or a level of lifestyle")
-_OUTCOME = Column("outcome", "VARCHAR", "A three-character code, or death")
+_OUTCOME = Column("outcome", "VARCHAR", "A disease, or death")
 _BAND = (
     Column("years_since_low", "DOUBLE", "The band holds times of over this many years since the token was known"),
     Column("years_since_high", "DOUBLE", "And of up to this many; null for the last band", nullable=True),

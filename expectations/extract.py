@@ -7,7 +7,7 @@ from lifecourse.expectations.suite import PERSON_ID, Column, Rule, Suite, known_
 LEVELS = ("low", "mid", "high")
 REGISTERS = ("hospital", "cancer", "death")
 
-CODE = Column("code", "VARCHAR", "Three-character ICD-10 code")
+CODE = Column("code", "VARCHAR", "A three-character ICD-10 code, or system:CODE")
 AGE_DAYS = Column("age_days", "INTEGER", "Days since birth")
 
 PEOPLE = Suite(
@@ -61,24 +61,26 @@ RAW_PEOPLE = Suite(
 
 DIAGNOSES = Suite(
     "diagnoses",
-    "Every usable diagnosis of the cohort's people, with its full ICD-10 code.",
+    "Every usable diagnosis of the cohort's people, with its full code.",
     (
         PERSON_ID,
-        Column("code", "VARCHAR", "ICD-10 code in capitals, without the dot"),
+        Column("code", "VARCHAR", "ICD-10 in capitals and without the dot, or system:CODE"),
         Column("source", "VARCHAR", "The register that recorded it"),
         Column("date", "DATE", "Date of the diagnosis, or the start of its contact"),
         Column("known_date", "DATE", "When it was known at the latest: the end of its contact"),
+        Column("is_main", "BOOLEAN", "The contact's main diagnosis, or the underlying cause of death", nullable=True),
+        Column("mapped_from", "VARCHAR", "The code that one of the cohort's code_maps took to this one", nullable=True),
     ),
     rules=(
         known_people("people"),
-        Rule("invalid codes", "NOT is_icd10(code)", per_value_of="code"),
+        Rule("invalid codes", "NOT is_code(code)", per_value_of="code"),
         Rule("diagnoses known before their date", "known_date < date"),
     ),
     if_empty="No diagnosis is left. Check the diagnosis files, follow_up_end and the setting icd9.",
     unusable={
         "no person id": "Fill the id column, or ask the data holder for the file again.",
         "unknown person": "The diagnoses and the people must come from one delivery, with ids written alike.",
-        "invalid code": "Codes must be ICD-10, such as I21 or I21.9, or be marked as ICD-9. Check the code column.",
+        "invalid code": "Codes must be ICD-10, such as I21 or I21.9, or have a system. Check the code column.",
         "no date": "Check that the date column is filled.",
         "date before birth": "Check the dates of diagnosis and birth, and the settings date_order and day_numbers.",
         "date in the future": "Check the dates of diagnosis, and the setting day_numbers.",
@@ -96,7 +98,7 @@ RAW_DIAGNOSES = Suite(
     (
         replace(PERSON_ID, nullable=True),
         Column("code", "VARCHAR", "The code as delivered", nullable=True),
-        *(replace(column, nullable=column.name != "source") for column in DIAGNOSES.columns[2:]),
+        *(replace(column, nullable=column.name != "source") for column in DIAGNOSES.columns[2:-1]),
     ),
     if_empty="Check that the extract's diagnosis files are whole.",
 )
@@ -104,8 +106,8 @@ RAW_DIAGNOSES = Suite(
 EVENTS_RAW_DIAGNOSES = replace(
     RAW_DIAGNOSES,
     unusable={
-        "another coding system": (
-            "The column system or icd_version must say ICD-10 or ICD-9. Map other codes first, or list the column "
+        "a coding system with no name": (
+            "The column system or icd_version must name one, such as ICD-10, ICD-9 or SNOMED. List the column "
             "under ignore_columns if it means something else."
         ),
         "a code that may be ICD-9 or ICD-10": "Give every row its version, 9 or 10, in a column icd_version.",
@@ -114,14 +116,24 @@ EVENTS_RAW_DIAGNOSES = replace(
 
 FIRST_OCCURRENCES = Suite(
     "first_occurrences",
-    "The earliest date of each three-character code for each person.",
+    "The earliest date of each disease for each person.",
     (PERSON_ID, CODE, Column("date", "DATE", "Earliest date of the code"), AGE_DAYS),
     key=("person_id", "code"),
     rules=(
         known_people("people"),
-        Rule("invalid codes", "length(code) <> 3 OR NOT is_icd10(code)", per_value_of="code"),
+        Rule("invalid codes", "NOT is_disease(code)", per_value_of="code"),
         Rule("dates before birth", "age_days < 0"),
     ),
+)
+
+CODE_NAMES = Suite(
+    "code_names",
+    "The names of the cohort's codes outside ICD-10, from the study's files or the source.",
+    (
+        Column("code", "VARCHAR", "system:CODE, or the token of a drug, procedure or measurement"),
+        Column("name", "VARCHAR", "Its name"),
+    ),
+    key=("code",),
 )
 
 COVERAGE = Suite(

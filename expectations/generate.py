@@ -13,7 +13,7 @@ _START = Column(
     "birth: generated from sex alone. history: from the person's own history at the first of [generate] ages",
     values=("birth", "history"),
 )
-_CODE = Column("code", "VARCHAR", "A three-character code, or death")
+_CODE = Column("code", "VARCHAR", "A disease, or death")
 _COUNTS = (
     Column("n_people", "BIGINT", "Real people who were at risk"),
     Column("n_cases", "BIGINT", "First occurrences among the real people"),

@@ -76,7 +76,7 @@ SEQUENCES = Suite(
     (
         PERSON_ID,
         AGE_DAYS,
-        Column("token", "VARCHAR", "A three-character code, a sex, a lifestyle level or death"),
+        Column("token", "VARCHAR", "A disease, a sex, a lifestyle level, death, or a named outcome's token"),
         Column("known_age_days", "INTEGER", "The token is input to a model from this age"),
     ),
     key=("person_id", "token"),
@@ -84,8 +84,9 @@ SEQUENCES = Suite(
         known_people("follow_up"),
         Rule(
             "invalid tokens",
-            "NOT (length(token) = 3 AND is_icd10(token))"
-            " AND NOT regexp_full_match(token, 'female|male|death|(bmi|smoking|alcohol)_(low|mid|high)')",
+            "NOT is_outcome(token)"
+            " AND NOT regexp_full_match(token, 'female|male|(bmi|smoking|alcohol)_(low|mid|high)')",
+            per_value_of="token",
         ),
         Rule("tokens before birth", "age_days < 0"),
         Rule("tokens known before they happened", "known_age_days < age_days"),
@@ -135,7 +136,7 @@ LABELS = Suite(
     (
         PERSON_ID,
         HORIZON,
-        Column("outcome", "VARCHAR", "A three-character code, death or a named outcome"),
+        Column("outcome", "VARCHAR", "A disease, death or a named outcome"),
         Column("label", "VARCHAR", "case or prevalent", values=("case", "prevalent")),
         Column("onset_day", "INTEGER", "For a case, the day of the window, from 1", nullable=True),
     ),

@@ -1,8 +1,9 @@
 """The epidemiological baseline: Nelson-Aalen rates by sex and year of age, times a calendar level."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from lifecourse.models.risk_sets import (
     time_at_risk,
 )
 from lifecourse.models.scoring import LOWEST_RATE
+from lifecourse.models.tokens import kind_of, members_of, union_name
 
 AGE_YEARS = 120
 # A year of age that expects fewer cases is pooled with its neighbours. With 20, a rate has a standard error of 22%.
@@ -41,7 +43,8 @@ _SLOPES = np.linspace(-0.4, 0.4, 161)
 # Day d is the time from age d - 1 to age d.
 _YEAR_STARTS = np.ceil(np.arange(AGE_YEARS + 1) * DAYS_PER_YEAR).astype(np.int64) + 1
 _DAYS = int(_YEAR_STARTS[-1])
-_BOTH_REGISTERS = len(OUTCOME_GROUPS)  # one more group, for unions of cancers and other diseases
+# Each register, and then the sets of them that a union can need.
+_REGISTER_SETS = [each for size in (1, 2, 3) for each in combinations(range(len(OUTCOME_GROUPS)), size)]
 
 RATES_SCHEMA = pa.schema(
     {
@@ -59,18 +62,18 @@ CALENDAR_SCHEMA = pa.schema({"outcome": pa.string(), "year_end": pa.date32(), "l
 
 
 def fit_rates(
-    batches: Iterable[Histories], unions: Iterable[Sequence[str]] = (), last_day: float = np.nan
+    batches: Iterable[Histories], unions: Iterable[Collection[str]] = (), last_day: float = np.nan
 ) -> tuple[pa.Table, pa.Table]:
     """The rates at the level of a forecast, and each earlier year's level. With no `last_day` there is no calendar.
 
     Rates have a row per outcome, sex and year of age, for death, each disease that these people have, and each union.
-    A union is the first of several of those diseases, and is named as in I20+I21. The sum of their own rates would be
+    A union is the first of several of those outcomes, and is named as in I20+I21. The sum of their own rates would be
     too high, since one of them often follows another.
     """
     by_day, by_year = _DailyTally(), CalendarTally(last_day)
-    names = sorted({_union_name(codes) for codes in unions if len(codes) > 1})
+    names = sorted({union_name(codes) for codes in unions if len(codes) > 1})
     for histories in batches:
-        spans = _with_both_registers(time_at_risk(histories))
+        spans = _by_register_set(time_at_risk(histories))
         by_day.follow(histories, spans)
         by_year.follow(histories, spans)
         for outcome, onsets in onsets_by_outcome(histories, spans, _group, names):
@@ -92,31 +95,25 @@ def _calendar_table(calendar: Calendar, outcomes: Sequence[str]) -> pa.Table:
     return pa.table(columns, schema=CALENDAR_SCHEMA)
 
 
-def _with_both_registers(spans: Spans) -> Spans:
-    diseases = [OUTCOME_GROUPS.index("hospital"), OUTCOME_GROUPS.index("cancer")]
-    starts = np.column_stack([spans.starts, spans.starts[:, diseases].max(axis=1)])
-    ends = np.column_stack([spans.ends, spans.ends[:, diseases].min(axis=1)])
+def _by_register_set(spans: Spans) -> Spans:
+    starts = np.column_stack([spans.starts[:, each].max(axis=1) for each in _REGISTER_SETS])
+    ends = np.column_stack([spans.ends[:, each].min(axis=1) for each in _REGISTER_SETS])
     return Spans(spans.offsets, starts, np.maximum(starts, ends))
 
 
-def _union_name(codes: Iterable[str]) -> str:
-    return "+".join(sorted(codes))
-
-
 def _group(outcome: str) -> int:
-    groups = {outcome_group(code) for code in outcome.split("+")}
-    return groups.pop() if len(groups) == 1 else _BOTH_REGISTERS
+    return _REGISTER_SETS.index(tuple(sorted(set(map(outcome_group, members_of(outcome))))))
 
 
 class _DailyTally:
     """Who is followed on each day of age, and each outcome's first occurrences at 8 bytes apiece."""
 
     def __init__(self) -> None:
-        self.followed_change = np.zeros((_BOTH_REGISTERS + 1, len(SEXES), _DAYS + 1))
+        self.followed_change = np.zeros((len(_REGISTER_SETS), len(SEXES), _DAYS + 1))
         self.occurrences: defaultdict[str, list[NDArray[np.uint16]]] = defaultdict(list, {DEATH: []})
 
     def follow(self, histories: Histories, spans: Spans) -> None:
-        by_group_and_sex = (np.arange(_BOTH_REGISTERS + 1), histories.sex[spans.person, None])
+        by_group_and_sex = (np.arange(len(_REGISTER_SETS)), histories.sex[spans.person, None])
         np.add.at(self.followed_change, (*by_group_and_sex, _day(spans.starts) + 1), 1)
         np.add.at(self.followed_change, (*by_group_and_sex, _day(spans.ends) + 1), -1)
 
@@ -211,8 +208,8 @@ class AgeSexModel:
         cell = tuple(column.to_numpy() for column in (sex, rates["age_years"], outcome))
         per_day[cell] = rates["rate_per_year"].to_numpy() / DAYS_PER_YEAR
         names = every.tolist()
-        singles = {name: place for place, name in enumerate(names) if "+" not in name}
-        unions = {name: per_day[..., place] for place, name in enumerate(names) if "+" in name}
+        singles = {name: place for place, name in enumerate(names) if len(members_of(name)) == 1}
+        unions = {name: per_day[..., place] for place, name in enumerate(names) if name not in singles}
         calendar, union_levels = None, {}
         levels = levels.filter(pc.is_in(levels["outcome"], pa.array(names, pa.string())))
         if levels.num_rows:
@@ -253,10 +250,12 @@ class AgeSexModel:
         level /= target_sums(usual, self.outcomes, columns).clip(LOWEST_RATE)
         known = set(self.outcomes)
         for place, target in enumerate(targets):
-            if (name := _union_name(known.intersection(target))) in self.union_rate_per_day:
+            if (name := union_name(known.intersection(target))) in self.union_rate_per_day:
                 target_rate[:, place] = self.union_rate_per_day[name].ravel()
                 level[:, place] = self.union_levels.get(name, 1)
-        competes = np.array([DEATH not in target for target in targets])
+        # The deaths that are part of a target do not compete with it.
+        own_deaths = [[name for name in target if kind_of(name) in ("death", "cause")] for target in targets]
+        own_death_rate, own_death_level = (target_sums(each, self.outcomes, own_deaths) for each in (rates, levels))
 
         days_left = target_days(observed_days, targets)
         risk, still_free = np.zeros_like(days_left), np.ones_like(days_left)
@@ -266,7 +265,8 @@ class AgeSexModel:
             row = histories.sex * AGE_YEARS + _year(middle_days)
             year = self.calendar.row(histories.birth_day + middle_days) if self.calendar else np.zeros_like(row)
             own_rate = target_rate[row] * level[year, :-1]
-            leaving_rate = own_rate + death_rate[row] * level[year, -1:] * competes
+            other_deaths = death_rate[row] * level[year, -1:] - own_death_rate[row] * own_death_level[year]
+            leaving_rate = own_rate + other_deaths.clip(min=0)
             days = np.minimum(days_left, length_days.astype(np.float32)[:, None])
             leaving = still_free * -np.expm1(-leaving_rate * days)
             risk += leaving * (own_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny))

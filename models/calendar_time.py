@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
 from lifecourse.models.risk_sets import Onsets, Spans, can_have
+from lifecourse.models.tokens import families, is_disease, members_of, outcome_group
 
 # Earlier years share the level of the first of these.
 YEARS = 40
@@ -83,7 +84,7 @@ class CalendarTally:
         cases = _by_age(_counts(cell[years_back > 0]))
         self._lost[outcome] = (self._lost.get(outcome, 0) + lost).astype(np.float32)
         self._cases[outcome] = (self._cases.get(outcome, 0) + cases).astype(np.float32)
-        if outcome != DEATH:
+        if is_disease(outcome):
             delays = onsets.delay_days[is_case] / DAYS_PER_YEAR
             self._n_delays += len(delays)
             self._unknown_after += (delays[delays > 0, None] - np.arange(YEARS)).clip(0, 1).sum(axis=0)
@@ -101,7 +102,9 @@ class CalendarTally:
             cases[place] = self._cases.get(outcome, 0) * (days[place] > 0)
         # A diagnosis of the last months may not be known yet. That is no fall in its rate.
         share_known = np.ones((len(outcomes), YEARS), dtype=np.float32)
-        share_known[np.array(outcomes) != DEATH] = 1 - self._unknown_after[::-1] / (self._n_delays + 1)
+        share_known[[outcome_group(name) != outcome_group(DEATH) for name in outcomes]] = 1 - self._unknown_after[
+            ::-1
+        ] / (self._n_delays + 1)
         by_stratum = (len(outcomes), -1, YEARS)
         levels = fit_levels(cases.reshape(by_stratum), days.reshape(by_stratum) * share_known[:, None], outcomes)
         levels = levels / levels[-1]
@@ -150,12 +153,12 @@ def fit_levels(cases: NDArray, exposure: NDArray, outcomes: Sequence[str]) -> ND
     used = cases.any(axis=(0, 2))
     if used.any():
         cases, exposure = cases[:, used, first:], exposure[:, used, first:]
-        is_single = [name != DEATH and "+" not in name for name in outcomes]
+        is_single = [is_disease(name) and len(members_of(name)) == 1 for name in outcomes]
         everything = ["" if single else None for single in is_single]
-        chapters = [name[0] if single else None for name, single in zip(outcomes, is_single, strict=True)]
+        chapters = [families(name)[0] if single else None for name, single in zip(outcomes, is_single, strict=True)]
         had_step = np.zeros(YEARS - first - 1, dtype=bool)
-        for families in (everything, chapters, outcomes):
-            added, had_step = _family_levels(cases, exposure, log_levels[:, first:-1], families, had_step)
+        for level in (everything, chapters, outcomes):
+            added, had_step = _family_levels(cases, exposure, log_levels[:, first:-1], level, had_step)
             log_levels[:, first:] += added
         log_levels[:, :first] = log_levels[:, first, None]
     return np.exp(log_levels - log_levels[:, -1:]).T.astype(np.float32)

@@ -9,27 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lifecourse.models.records import Records, ragged_rows
+from lifecourse.models.tokens import DEATH as DEATH
+from lifecourse.models.tokens import LIFESTYLE as LIFESTYLE
+from lifecourse.models.tokens import NO_EVENT as NO_EVENT
+from lifecourse.models.tokens import OUTCOME_GROUPS as OUTCOME_GROUPS
+from lifecourse.models.tokens import SEXES as SEXES
+from lifecourse.models.tokens import is_outcome as is_outcome
+from lifecourse.models.tokens import outcome_group as outcome_group
 
 DAYS_PER_YEAR = 365.25
-
-NO_EVENT = "no_event"
-DEATH = "death"
-SEXES = ("female", "male")
-LIFESTYLE = tuple(f"{habit}_{level}" for habit in ("bmi", "smoking", "alcohol") for level in ("low", "mid", "high"))
-
-# Follow-up can end on a different day for each of these.
-OUTCOME_GROUPS = ("hospital", "cancer", "death")
-
-
-def is_outcome(token: str) -> bool:
-    return token != NO_EVENT and token not in SEXES and token not in LIFESTYLE
-
-
-def outcome_group(outcome: str) -> int:
-    """The place in OUTCOME_GROUPS of the register that follows a three-character code, or death."""
-    if outcome == DEATH:
-        return OUTCOME_GROUPS.index("death")
-    return OUTCOME_GROUPS.index("cancer" if "C00" <= outcome <= "D48" else "hospital")
 
 
 @dataclass(frozen=True)

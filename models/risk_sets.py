@@ -1,7 +1,6 @@
 """When people are at risk of an outcome, and how outcomes add up to a target such as cardiovascular disease."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -9,29 +8,17 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import DEATH, OUTCOME_GROUPS, SEXES, Histories, is_outcome, outcome_group
 from lifecourse.models.records import ragged_rows
+from lifecourse.models.tokens import members_of, only_sex
 
 # Every measure, rate and risk rests on followed time alone. The other two kinds are for lives drawn from birth: only
 # those who lived to enter have years before entry, and a wash-out holds the old diseases that a first contact reveals.
 TimeKind = Literal["followed", "before_entry", "washout"]
 TIME_KINDS: tuple[TimeKind, ...] = get_args(TimeKind)
 
-# Categories of WHO's ICD-10 that belong to one sex: genital neoplasms and diseases, pregnancy, and malformations.
-ONE_SEX_CODES = {
-    "female": (("C51", "C58"), ("D06", "D06"), ("D25", "D28"), ("D39", "D39"), ("E28", "E28"), ("N70", "N98"),
-               ("O00", "O9A"), ("Q50", "Q52")),
-    "male": (("C60", "C63"), ("D29", "D29"), ("D40", "D40"), ("E29", "E29"), ("N40", "N53"), ("Q53", "Q55")),
-}  # fmt: skip
-
-
-@cache
-def only_sex(code: str) -> str | None:
-    """The sex that alone can have a disease, if there is one."""
-    return next((sex for sex, spans in ONE_SEX_CODES.items() if any(a <= code[:3] <= b for a, b in spans)), None)
-
 
 def can_have(outcomes: Sequence[str]) -> NDArray[np.bool_]:
     """(SEXES, outcomes): whether that sex can have it. For a union such as C50+C61, one of its codes is enough."""
-    sexes = [set(map(only_sex, outcome.split("+"))) for outcome in outcomes]
+    sexes = [set(map(only_sex, members_of(outcome))) for outcome in outcomes]
     return np.array([[bool(only & {None, sex}) for only in sexes] for sex in SEXES], dtype=bool)
 
 
@@ -146,7 +133,7 @@ def onsets_by_outcome(
     stops = np.bincount(histories.token, minlength=len(histories.names)).cumsum()
     found = dict(zip(histories.names, np.split(np.argsort(histories.token, kind="stable"), stops[:-1]), strict=True))
     for union in unions:
-        positions = np.flatnonzero(histories.indices_in(union.split("+")) >= 0)
+        positions = np.flatnonzero(histories.indices_in(members_of(union)) >= 0)
         found[union] = positions[np.diff(person[positions], prepend=-1) > 0]
     for name, positions in found.items():
         if len(positions) and is_outcome(name):

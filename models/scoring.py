@@ -17,7 +17,7 @@ class RateModel(Protocol):
 
     @property
     def outcomes(self) -> tuple[str, ...]:
-        """The three-character codes, and death, that the model has a rate for."""
+        """The diseases, named tokens and death that the model has a rate for."""
 
     def log_hazards(
         self,

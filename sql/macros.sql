@@ -6,14 +6,40 @@ CREATE MACRO bare_id(id) AS upper(ltrim(id, '0'));
 -- Output folders remember withdrawals by this, so neither it nor bare_id may ever give another result.
 CREATE MACRO keyed_hash(secret, id) AS left(sha256(secret || bare_id(id)), 32);
 
-CREATE MACRO in_code_range(code, low, high) AS code >= low AND left(code, length(high)) <= high;
+-- The last character of Unicode sorts after whatever may follow `high`.
+CREATE MACRO in_code_range(code, low, high) AS code >= low AND code < high || chr(1114111);
 
--- The register that follows a three-character code.
-CREATE MACRO register_of(code) AS CASE WHEN code BETWEEN 'C00' AND 'D48' THEN 'cancer' ELSE 'hospital' END;
+-- These say what models/tokens.py says. A code is ICD-10, in capitals, or system:CODE, which sorts after those.
+-- The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
+CREATE MACRO is_icd10(code) AS regexp_full_match(code, '[A-Z][0-9][0-9A-Z]{1,6}|CXX');
+CREATE MACRO is_other_code(code) AS regexp_full_match(code, '[a-z][a-z0-9_]{0,39}:[^\s\pC]\PC{0,199}')
+    AND NOT regexp_matches(code, '^(outcome|death|drug|procedure|measurement|icd10):');
+CREATE MACRO is_code(code) AS CASE WHEN code < 'a' THEN is_icd10(code) ELSE is_other_code(code) END;
+CREATE MACRO token_of(code) AS CASE WHEN code < 'a' THEN left(code, 3) ELSE code END;
 
--- Whether a range of codes has any that each register follows.
-CREATE MACRO has_cancer_codes(low, high) AS left(low, 3) <= 'D48' AND high >= 'C';
-CREATE MACRO has_hospital_codes(low, high) AS low < 'C' OR high = 'D' OR left(high, 3) > 'D48';
+CREATE MACRO is_disease(token) AS CASE WHEN token < 'a' THEN strlen(token) = 3 AND is_icd10(token) ELSE is_other_code(token) END;
+CREATE MACRO is_named(token) AS token ^@ 'outcome:' OR token ^@ 'death:';
+CREATE MACRO is_outcome(token) AS is_disease(token) OR is_named(token) OR token = 'death';
+
+CREATE MACRO register_of(token) AS CASE
+    WHEN token < 'a' THEN if(token BETWEEN 'C00' AND 'D48', 'cancer', 'hospital')
+    WHEN token = 'death' OR token ^@ 'death:' THEN 'death'
+    WHEN token ^@ 'outcome:' AND regexp_matches(token, ' \[cancer(, (fe)?male)?\]$') THEN 'cancer'
+    ELSE 'hospital'
+END;
+
+-- A diagnosis that is not in ICD-9 or ICD-10, as a source hands it over. Its code keeps its letter case and dots.
+CREATE MACRO system_key(system) AS regexp_replace(regexp_replace(lower(system), '\.0$', ''), '[^a-z0-9_]+', '', 'g');
+CREATE MACRO system_name(system) AS CASE
+    WHEN system = 'snomed' OR regexp_full_match(system_key(system), '.*snomed.*|sct') THEN 'snomed'
+    WHEN system_key(system) >= 'a' THEN system_key(system)
+    WHEN system_key(system) IN ('7', '8', '11') THEN 'icd' || system_key(system)
+END;
+CREATE MACRO other_code(system, code) AS system_name(system) || ':' || CASE
+    WHEN regexp_full_match(code, '[!-~]*[!-/1-~]|\d+') THEN code
+    WHEN system_name(system) = 'snomed' THEN regexp_replace(trim(code), '\.0$', '')
+    ELSE trim(regexp_replace(nfc_normalize(code), '[\pZ\s]+', ' ', 'g'))
+END;
 
 -- From the lower birthday up to the day before the upper one.
 CREATE MACRO is_aged(birth_date, day, ages) AS
@@ -63,9 +89,6 @@ CREATE MACRO month_number(day) AS (12 * year(day) + month(day) - 1)::INTEGER;
 
 -- A stay is coded at its end, and a cancer may be registered after an autopsy. Such a record counts on the day of death.
 CREATE MACRO last_record_date(death_date) AS death_date + 30;
-
--- The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
-CREATE MACRO is_icd10(code) AS regexp_full_match(code, '[A-Z][0-9][0-9A-Z]{1,6}|CXX');
 
 -- Half the 95% interval of a mean of AUCs. The errors due to the cases are independent between diseases, and those due
 -- to the controls, whom all share, are taken to add up in full. An interval is cut at 0 or 1, so its longer half counts.

@@ -2,7 +2,7 @@
 WITH split_categories AS (
     SELECT DISTINCT name, left(edge, 3) AS code
     FROM (SELECT name, unnest([low, high]) AS edge FROM listed_ranges)
-    WHERE length(edge) > 3
+    WHERE length(edge) > 3 AND edge < 'a'
 )
 
 SELECT name, count(*)

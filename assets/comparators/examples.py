@@ -1,20 +1,19 @@
 """Examples to learn from: people at a date, and their outcomes in a window that closes by the cut-off."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from lifecourse.assets.codes.lists import CodeRange, one_sex_ranges, ranges_table
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.comparators.comparator import compared_outcomes
 from lifecourse.assets.engine.step import Key
-from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.assets.split.onsets import define_onsets
+from lifecourse.assets.split.outcomes import outcome_of
 from lifecourse.assets.split.windows import window_settings
 from lifecourse.assets.study import Study
 from lifecourse.models.comparators.examples import NEITHER, Examples
-from lifecourse.models.histories import DEATH, SEXES
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 # Shmatko et al. take three excerpts. Delphi learns from all earlier years, so by default its rivals get more.
 _LANDMARKS = {"paper": 3, "auto": 6}
 
-Definitions = Mapping[str, Sequence[CodeRange]]
+Definitions = Mapping[str, Outcome]
 
 
 def example_inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
@@ -41,10 +40,8 @@ def landmark_settings(study: Study, cohort: str) -> dict[str, object]:
     }
 
 
-def outcome_definitions(study: Study) -> dict[str, tuple[CodeRange, ...]]:
-    """The codes of each compared outcome; none for death."""
-    named = {**named_outcomes(study), DEATH: ()}
-    return {outcome: named.get(outcome, (CodeRange(outcome, outcome),)) for outcome in compared_outcomes(study)}
+def outcome_definitions(study: Study) -> dict[str, Outcome]:
+    return {name: outcome_of(study, name) for name in compared_outcomes(study)}
 
 
 def landmark_examples(build: "Build", landmarks: int | None = None, outcomes: Definitions | None = None) -> Examples:
@@ -65,11 +62,8 @@ def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Example
     db = build.db
     build.set(cutoff=build.cutoff or date.max)
     build.view("starts", starts)
-    db.register("example_ranges", ranges_table(outcomes))
-    db.register("one_sex_ranges", one_sex_ranges())
-    db.register("impossible_outcomes", _impossible_outcomes(build.study, outcomes))
+    define_onsets(build, outcomes, build.cutoff)
     db.execute(f"CREATE OR REPLACE TABLE examples AS {query('comparators/learned/examples')}")
-    db.execute(f"CREATE OR REPLACE TABLE example_onsets AS {query('comparators/learned/example_onsets')}")
     build.view("example_labels", query("comparators/learned/example_labels"))
 
     rows = db.sql("SELECT person, age_days, tuning FROM examples ORDER BY example").fetchnumpy()
@@ -79,16 +73,6 @@ def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Example
         labels[labelled["example"], column] = labelled["is_case"]
     person, age_days = np.asarray(rows["person"]), np.asarray(rows["age_days"], dtype=np.float32)
     return Examples(tuple(outcomes), person, age_days, np.asarray(rows["tuning"]), labels)
-
-
-def _impossible_outcomes(study: Study, outcomes: Definitions) -> pa.Table:
-    rows = [
-        {"outcome": outcome, "sex": sex}
-        for outcome in outcomes
-        for sex in SEXES
-        if sex_of_outcome(study, outcome) not in (None, sex)
-    ]
-    return pa.Table.from_pylist(rows, pa.schema({"outcome": pa.string(), "sex": pa.string()}))
 
 
 def _landmarks(study: Study) -> int:

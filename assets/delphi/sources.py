@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lifecourse.assets.delphi.named_tokens import with_outcomes_of
 from lifecourse.assets.engine.step import NO_CUTOFF, Key, cutoff_date
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.base import parse_day
@@ -47,6 +48,7 @@ class ModelSource:
         if not self.path and not self.is_external:
             _refuse_later_cutoff(build, self.inputs[0])
         model = open_model(self.path or build.path(self.inputs[0]), build.study.delphi.device, build.threads)
+        model = with_outcomes_of(build.study, model) if self.path else model
         return model if self.kinds is None else model.reading(self.kinds)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from lifecourse.assets.delphi.adapting import as_adaptation
 from lifecourse.assets.delphi.export import EXPORT, export_bin
+from lifecourse.assets.delphi.named_tokens import trained_outcomes
 from lifecourse.assets.delphi.sources import delphi_sources, validation_condition, variants_of
 from lifecourse.assets.delphi.training import TRAINING_VERSION, train_bundle, write_curve
 from lifecourse.assets.engine.step import Folder, Key, Step
@@ -29,7 +30,7 @@ def delphi_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
                 (bundle,),
                 partial(train_bundle, variant=variant, validation=validation),
                 (*inputs, *[Key(cohort, "input_records", cutoff)] * bool(settings.record_kinds)),
-                settings={**recipe, **asdict(variant), "validation": validation},
+                settings={**recipe, **asdict(variant), "validation": validation, **trained_outcomes(study)},
                 training_version=TRAINING_VERSION,
                 heavy=True,
             )

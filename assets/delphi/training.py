@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from lifecourse.assets.delphi.named_tokens import describe_tokens
 from lifecourse.assets.delphi.overlap import describe_training_people
 from lifecourse.assets.delphi.records import add_record_effects
 from lifecourse.assets.delphi.sources import OWN_VALIDATION, person_draw
@@ -56,6 +57,7 @@ def training_people(
 ) -> tuple["Histories", "NDArray", dict[str, object]]:
     """The people, which of them are for tuning, and what the bundle's provenance says of them."""
     from lifecourse.assets.split.histories import read_histories
+    from lifecourse.models.delphi.vocabulary import observed_vocabulary
 
     people = read_histories(build.db, f"NOT ({validation})", with_records=False)
     if people is None:
@@ -72,6 +74,7 @@ def training_people(
         "is_synthetic": build.cohort.is_synthetic,
         "is_resplit": validation != OWN_VALIDATION,
         **describe_training_people(build, f"NOT ({validation})"),
+        **describe_tokens(build, observed_vocabulary(people)),
     }
     return people, is_tuning, provenance
 

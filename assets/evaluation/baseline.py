@@ -1,16 +1,15 @@
 """The age-and-sex baseline as an asset. It is always the cohort's own, also where Delphi is borrowed."""
 
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.evaluation import AGE_SEX_CALENDAR, AGE_SEX_RATES
 from lifecourse.models.age_sex import AgeSexModel, fit_rates
 from lifecourse.models.calendar_time import last_day_of
-from lifecourse.models.histories import DEATH, is_outcome
+from lifecourse.models.histories import SEXES, keep_tokens
+from lifecourse.models.tokens import modelled_tokens
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
@@ -20,20 +19,21 @@ BASELINE_SUITES = (AGE_SEX_RATES, AGE_SEX_CALENDAR)
 BASELINE_TABLES = tuple(suite.table for suite in BASELINE_SUITES)
 
 
-def codes_touched(ranges: Sequence[CodeRange], codes: Iterable[str]) -> list[str]:
-    return [code for code in codes if any(span.touches(code) for span in ranges)]
-
-
 def build_baseline(build: "Build") -> None:
     train = "split = 'train'"
-    tokens = f"SELECT DISTINCT token FROM sequences SEMI JOIN (FROM follow_up WHERE {train}) USING (person_id)"
-    codes = [token for (token,) in build.db.execute(tokens).fetchall() if is_outcome(token) and token != DEATH]
-    unions = [codes_touched(ranges, codes) for ranges in named_outcomes(build.study).values()]
+    counts = (
+        f"SELECT token, count(*) FROM sequences SEMI JOIN (FROM follow_up WHERE {train}) USING (person_id) GROUP BY 1"
+    )
+    known = set(modelled_tokens(dict(build.db.execute(counts).fetchall())))
+    unions = [known.intersection(outcome.tokens(known)) for outcome in named_outcomes(build.study).values()]
     exit_days = (
         f"SELECT birth_date - DATE '1970-01-01' + exit_age_days FROM follow_up WHERE {train} AND birth_date NOTNULL"
     )
     last_day = last_day_of(build.db.sql(exit_days).to_arrow_table().column(0).to_numpy())
-    rates, levels = fit_rates((histories for _, histories in history_batches(build.db, train)), unions, last_day)
+    batches = (
+        keep_tokens(each, each.indices_in([*SEXES, *known]) >= 0) for _, each in history_batches(build.db, train)
+    )
+    rates, levels = fit_rates(batches, unions, last_day)
     build.write(AGE_SEX_RATES.table, rates)
     build.write(AGE_SEX_CALENDAR.table, levels)
     if not rates.num_rows:

@@ -18,12 +18,11 @@ from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
     ResultRows,
-    categories_of,
     horizons_with_cases,
     open_window,
     populations,
 )
-from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
+from lifecourse.assets.split.outcomes import outcome_of
 from lifecourse.expectations.evaluation import COMPARATOR_COVERAGE, LONGITUDINAL, PAIRED_AUC, of_one_model
 from lifecourse.models.metrics.delong import paired_test
 from lifecourse.models.metrics.longitudinal import PREVALENT, RiskSet, Window
@@ -132,9 +131,8 @@ def _why_skipped(build: "Build", model: _Model, horizons: Sequence[int]) -> str:
 
 def read_outcome(build: "Build", window: Window, horizon: int, name: str) -> OutcomeInWindow:
     build.set(outcome=name)
-    ranges = named_outcomes(build.study).get(name)
-    codes = categories_of(ranges, (codes.low[:3] for codes in ranges)) if ranges else [name]
-    risk_set = RiskSet.of(codes, sex_of_outcome(build.study, name))
+    outcome = outcome_of(build.study, name)
+    risk_set = RiskSet.of(outcome.tokens(()), outcome.only_sex)
     labelled = build.db.execute("FROM day_labels WHERE outcome = ?", [name]).fetchnumpy()
     onset_day = np.zeros_like(window.death_day)
     onset_day[labelled["place"]] = labelled["onset_day"]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
@@ -14,7 +13,6 @@ from lifecourse.assets.evaluation.scorers import Scorer, note_unknown_codes
 from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
     ResultRows,
-    categories_of,
     horizons_with_cases,
     open_window,
     populations,
@@ -25,6 +23,7 @@ from lifecourse.expectations.evaluation import LONGITUDINAL, LONGITUDINAL_TOTALS
 from lifecourse.models.histories import DEATH
 from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.longitudinal import WindowBatch, longitudinal_test
+from lifecourse.models.tokens import is_named
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -57,19 +56,29 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
     unknown = note_unknown_codes(build, table, scorer.name, model, cases)
     if not model.outcomes:
         return
-    members = {name: categories_of(ranges, {*model.outcomes, *unknown}) for name, ranges in named.items()}
+    known = set(model.outcomes)
+    seen = [
+        token for (token,) in build.db.execute("SELECT DISTINCT token FROM sequences WHERE is_named(token)").fetchall()
+    ]
+    members = {name: outcome.tokens(known | unknown) for name, outcome in named.items()}
     members = {name: found for name, found in members.items() if found}
-    targets = {**{code: [code] for code in model.outcomes}, **members}
+    targets = {**{code: [code] for code in model.outcomes if not is_named(code)}, **members}
     build.db.register(
         "targets", pa.table({"outcome": list(targets), "target": np.arange(len(targets), dtype=np.int32)})
     )
     ranked_only, counted_only = set(), set()
     for name, found in members.items():
-        if not set(found) & set(model.outcomes):
+        if known.isdisjoint(found):
             counted_only.add(name)
             build.note(table, f'{scorer.name} knows none of the codes of "{name}", so that has counts only.')
-        elif not _is_whole_categories(named[name]):
+        elif not named[name].has_risk(known, seen):
             ranked_only.add(name)
+            build.caution(
+                table,
+                Caution.OUTCOME_WITH_LONG_CODES,
+                f'{scorer.name} was trained on no case of "{name}" as it is defined here. It ranks that by the risk of '
+                "whole diseases or of any death, and has no expected cases.",
+            )
         elif lacking := sorted(set(found) & unknown):
             build.caution(
                 table,
@@ -97,10 +106,6 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
         for population, row in zip(people, totals.rows(), strict=True):
             if row["n_cases"] or row["expected_cases"]:
                 results.add(LONGITUDINAL_TOTALS, {**about, "population": population, **row})
-
-
-def _is_whole_categories(ranges: Sequence[CodeRange]) -> bool:
-    return all(len(codes.low) <= 3 and len(codes.high) <= 3 for codes in ranges)
 
 
 def _window_batches(build: "Build", horizon: int, n_targets: int) -> Iterator[WindowBatch]:
@@ -135,14 +140,6 @@ def explain_longitudinal(build: "Build") -> None:
         elif not build.accounts[table].notes:
             build.note(table, "There is no longitudinal test: nobody is followed into an outcome window.")
         return
-    for name, ranges in named_outcomes(build.study).items():
-        if not _is_whole_categories(ranges):
-            build.caution(
-                table,
-                Caution.OUTCOME_WITH_LONG_CODES,
-                f'"{name}" has codes of four or more characters. Its cases follow those codes, but the models predict '
-                "three-character categories: it is ranked by the risk of those, and has no expected cases.",
-            )
     build.set(everyone="validation" if build.cohort.index else "all")
     unweighted = "n_cases > 0 AND observed_risk IS NULL AND population = getvariable('everyone')"
     if build.value(f"SELECT bool_or({unweighted}) FROM {table}"):

@@ -14,6 +14,7 @@ from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.histories import is_outcome
 from lifecourse.models.scoring import RateModel
+from lifecourse.models.tokens import is_named
 from lifecourse.sql import literal
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
 def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, tokens: str) -> set[str]:
     """Note, and return, the outcomes that the model lacks. `tokens` is a query with a row for each occurrence."""
     counts = build.db.execute(f"SELECT token, count(*) FROM ({tokens}) GROUP BY token").fetchall()
-    cases = {token: count for token, count in counts if is_outcome(token)}
+    cases = {token: count for token, count in counts if is_outcome(token) and not is_named(token)}
     unknown = set(cases) - set(model.outcomes)
     if unknown:
         missed = sum(cases[code] for code in unknown)

@@ -1,20 +1,17 @@
 """The people of one outcome window as arrays, and the measures taken of them as rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from string import ascii_uppercase
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.codes.lists import CodeRange
 from lifecourse.assets.engine.rows import rows_table
-from lifecourse.assets.evaluation.baseline import codes_touched
 from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, LONGITUDINAL_TOTALS, NET_BENEFIT
 from lifecourse.expectations.suite import Suite
-from lifecourse.models.histories import DEATH, OUTCOME_GROUPS
+from lifecourse.models.histories import OUTCOME_GROUPS
 from lifecourse.models.metrics.longitudinal import Window
 from lifecourse.models.metrics.window_measures import Measures
 from lifecourse.sql import query
@@ -24,8 +21,6 @@ if TYPE_CHECKING:
 
 WINDOW_SUITES = (LONGITUDINAL, LONGITUDINAL_TOTALS, CALIBRATION_DECILES, NET_BENEFIT)
 WINDOW_TABLES = ("windows", "labels", "subgroup_members")  # the inputs of a step that opens a window
-
-_CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
 
 
 def horizons_with_cases(build: "Build") -> list[int]:
@@ -57,11 +52,6 @@ def populations(build: "Build", validation: str) -> dict[str, NDArray[np.bool_]]
     for name, places in zip(*build.db.sql(f"{members} ORDER BY 1").to_arrow_table().columns, strict=True):
         found[name.as_py()] = chosen & np.isin(np.arange(len(chosen)), places.values.to_numpy())
     return found
-
-
-def categories_of(ranges: Sequence[CodeRange], more_codes: Iterable[str] = ()) -> list[str]:
-    """The three-character codes that a named outcome touches. Those with a letter inside must be among `more_codes`."""
-    return codes_touched(ranges, sorted({*_CATEGORIES, *more_codes} - {DEATH}))
 
 
 class ResultRows:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.expectations.explain import DISEASE_MAP, DISEASE_NEIGHBOURS
-from lifecourse.models.risk_sets import only_sex
+from lifecourse.models.tokens import only_sex
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def write_map(model: "Delphi", build: Build) -> None:
     from lifecourse.assets.codes.names import chapter_name, disease_name
     from lifecourse.models.explain.embedding import UMAP_NEIGHBOURS, nearest, similarities, umap_coordinates
 
+    model = model.without_named()
     codes, similarity = pa.array(model.outcomes), similarities(model)
     n_trained_on = model.description.get("training", {}).get("n_people", FEWEST_TRAINING_PEOPLE)
     if n_trained_on >= FEWEST_TRAINING_PEOPLE and len(codes) > UMAP_NEIGHBOURS:

@@ -9,6 +9,7 @@ from lifecourse.assets.codes.lists import one_sex_ranges
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.code_systems import apply_maps
 from lifecourse.assets.extract.eligibility import prepare_eligibility
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
@@ -20,12 +21,13 @@ _FEW_DEATHS = 20
 
 def write_people_and_diagnoses(build: Build) -> None:
     build.db.execute(f"CREATE VIEW IF NOT EXISTS coded_diagnoses AS {query('extract/coded_diagnoses')}")
+    n_diagnoses = build.rows("raw_diagnoses") + apply_maps(build)
     build.set(today=date.today())
     _set_limits(build)
     build.db.execute(f"CREATE TABLE candidates AS {query('extract/candidates')}")
     rules = prepare_eligibility(build)
     build.sift("people", query("extract/people"), n_in=build.rows("raw_people"), unit="people", rules=rules)
-    build.sift("diagnoses", query("extract/diagnoses"), n_in=build.rows("raw_diagnoses"))
+    build.sift("diagnoses", query("extract/diagnoses"), n_in=n_diagnoses)
     _check_id_spelling(build)
     _check_sexes(build)
     _note_undated_lifestyle(build)
@@ -56,7 +58,7 @@ def _set_limits(build: Build) -> None:
     gaps = [{"leave_date": first - timedelta(1), "return_date": last} for first, last in cohort.records_gaps]
     build.set(follow_up_end=_follow_up_end(build), register_start=cohort.records_start, records_gaps=gaps or None)
     build.set(**{f"{name}_end": ends and max(day for _, day in ends) for name, ends in cohort.register_ends})
-    build.set(death_after_exit_days=cohort.death_after_exit_days)
+    build.set(death_after_exit_days=cohort.death_after_exit_days, has_one_register="icd10" in cohort.code_maps)
 
 
 def check_late_deaths(build: Build) -> None:

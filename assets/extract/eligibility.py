@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from lifecourse.assets.codes.listed import define_listed
 from lifecourse.assets.codes.lists import CodeRange, ranges_table
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.cohort import Eligibility, Subgroup
+from lifecourse.models.tokens import ICD10
 from lifecourse.sql import query
 
 
@@ -17,7 +19,7 @@ def prepare_eligibility(build: Build) -> list[str]:
         _check_entry_as_day(build, rules)
     build.set(day=rules.on)
     people = "(SELECT *, coalesce(getvariable('day')::DATE, entry_date) AS day FROM candidates WHERE fault IS NULL)"
-    set_rules(build, rules, "people", "eligibility", people, "(FROM coded_diagnoses WHERE drop_reason IS NULL)")
+    set_rules(build, rules, "people", "eligibility", people, "(FROM mapped_diagnoses WHERE drop_reason IS NULL)")
     in_use = {
         "eligibility: not followed on the day": rules.on,
         "eligibility: sex": rules.sex,
@@ -34,11 +36,11 @@ def set_rules(build: Build, rules: Subgroup, table: str, setting: str, people: s
     build.set(rule_ages=rules.ages and list(rules.ages), sex=rules.sex, history_years=rules.min_history_years)
     build.set(needs_disease=bool(rules.having))
     lists = {name: ranges for name, ranges in (("without", rules.without), ("having", rules.having)) if ranges}
-    build.db.register("eligibility_ranges", ranges_table(lists))
-    earlier = query("extract/earlier_diseases").format(people=people, diagnoses=diagnoses)
-    # Without such a rule, the diagnoses need not be read for it.
-    build.view("earlier_diseases", earlier + ("" if lists else " LIMIT 0"))
-    note_short_codes(build, table, {f"{setting}.{name}": ranges for name, ranges in lists.items()}, diagnoses)
+    define_listed(build.db, "listed_diagnoses", lists, diagnoses)
+    build.view("earlier_diseases", query("extract/earlier_diseases").format(people=people))
+    named = {f"{setting}.{name}": ranges for name, ranges in lists.items()}
+    note_short_codes(build, table, named, diagnoses)
+    refuse_absent_systems(build, named, diagnoses)
 
 
 def _check_entry_as_day(build: Build, rules: Eligibility) -> None:
@@ -61,12 +63,34 @@ def _check_entry_as_day(build: Build, rules: Eligibility) -> None:
         )
 
 
+def absent_systems(build: Build, lists: Mapping[str, Sequence[CodeRange]], diagnoses: str) -> dict[str, str]:
+    """The lists that can match nothing, as no diagnosis is in any of their coding systems, with those systems."""
+    systems = {name: sorted({span.system for span in ranges}) for name, ranges in lists.items() if ranges}
+    is_there = {}
+    for system in {system for own in systems.values() for system in own}:
+        test = (
+            "least(code, mapped_from) < 'a'"
+            if system == ICD10
+            else f"code ^@ '{system}:' OR mapped_from ^@ '{system}:'"
+        )
+        is_there[system] = build.value(f"SELECT EXISTS (FROM {diagnoses} WHERE {test})")
+    return {name: " or ".join(own) for name, own in systems.items() if not any(map(is_there.get, own))}
+
+
+def refuse_absent_systems(build: Build, lists: Mapping[str, Sequence[CodeRange]], diagnoses: str) -> None:
+    for name, systems in absent_systems(build, lists, diagnoses).items():
+        raise InputError(
+            f"{build.study.file}: {name} lists codes of {systems}, and no diagnosis of {build.step.cohort} is in that "
+            'system. List the cohort\'s own codes, as in "snomed:22298006", or map them with code_maps.'
+        )
+
+
 def note_short_codes(build: Build, table: str, lists: Mapping[str, Sequence[CodeRange]], diagnoses: str) -> None:
     """Caution about three-character diagnoses, which may or may not belong to a list of longer codes.
 
     `diagnoses` is a table or a subquery with the column `code`.
     """
-    if all(len(edge) <= 3 for ranges in lists.values() for span in ranges for edge in (span.low, span.high)):
+    if not any(span.splits_categories for ranges in lists.values() for span in ranges):
         return
     build.db.register("listed_ranges", ranges_table(lists))
     for name, count in build.db.execute(query("short_codes").format(diagnoses=diagnoses)).fetchall():

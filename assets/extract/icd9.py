@@ -16,8 +16,11 @@ def code_by_version(build: Build, versioned: str, choice: Icd9Choice, *, has_who
 
     Billing data has whole codes. Other registers may stop at three or four digits.
     """
-    build.view("versioned_diagnoses", versioned)
-    build.set(maps_icd9=choice == "map")
+    build.view(
+        "versioned_diagnoses", f"FROM (\n{versioned}\n) UNION ALL BY NAME SELECT NULL::BOOLEAN AS is_main WHERE false"
+    )
+    has_own_map = "icd9" in build.cohort.code_maps
+    build.set(maps_icd9=choice == "map", has_icd9_map=has_own_map)
     n_icd9 = build.value("SELECT count(*) FROM versioned_diagnoses WHERE icd_version = 9")
     targets = icd9_targets(with_beginnings=not has_whole_codes) if n_icd9 and choice == "map" else None
     if targets:
@@ -27,7 +30,7 @@ def code_by_version(build: Build, versioned: str, choice: Icd9Choice, *, has_who
         build.expect("raw_diagnoses", Measure(name, lost, 0, n_icd9, remedy))
     else:
         build.view("icd9_targets", "SELECT NULL::VARCHAR AS icd9, NULL::VARCHAR AS icd10 WHERE false")
-    if n_icd9 and choice == "drop":
+    if n_icd9 and choice == "drop" and not has_own_map:
         text = f'icd9 = "drop" leaves out {n_icd9:,} diagnoses, so people seem well in the years of ICD-9.'
         build.caution("diagnoses", Caution.ICD9_DROPPED, text)
     build.view("coded_diagnoses", query("extract/coded_by_version"))

@@ -24,8 +24,9 @@ class Source:
     # From headers alone: raises InputError if the extract cannot be used, else says which results its gaps rule out.
     review: Callable[[Any, Delivery], list[str]]
     # Writes every raw table with `Build.sift`, which leaves out people who have withdrawn. It may leave a view
-    # `coded_diagnoses` with one row for each of raw_diagnoses: person_id, code (tidy ICD-10), source, date,
-    # known_date and drop_reason. Without one, the codes of raw_diagnoses are taken as ICD-10.
+    # `coded_diagnoses` with one row for each of raw_diagnoses: person_id, code (tidy ICD-10 or system:CODE), source,
+    # date, known_date, drop_reason and maybe is_main. Without one, the raw codes are taken as ICD-10.
+    # It may leave the names of codes outside ICD-10 in `source_code_names`, with the columns of code_names.
     # It may write raw_records, of which shared code makes drugs, procedures and measurements.
     read: Callable[[Build, Delivery], None]
     # Each has a `person_id`, by which withdrawals find its rows. The first two may have more columns than these.

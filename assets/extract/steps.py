@@ -13,6 +13,13 @@ from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.rows import attrition_table
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.engine.withdrawn import key_path, withdrawals_version, withdrawn_from
+from lifecourse.assets.extract.code_systems import (
+    UNMAPPED,
+    check_maps_are_used,
+    map_files,
+    map_settings,
+    write_code_names,
+)
 from lifecourse.assets.extract.cohort import WRONG_SEX, check_late_deaths, check_withdrawals, write_people_and_diagnoses
 from lifecourse.assets.extract.covariate_codes import covariate_code_steps
 from lifecourse.assets.extract.drift import check_drift
@@ -24,6 +31,7 @@ from lifecourse.assets.study import Study
 from lifecourse.expectations.extract import (
     ATTRITION,
     CENTRES,
+    CODE_NAMES,
     COVERAGE,
     DIAGNOSES,
     FIRST_OCCURRENCES,
@@ -44,7 +52,7 @@ def side_files(study: Study, cohort: str) -> dict[str, Path]:
     """The files behind a cohort that are not found by their columns."""
     settings = study.cohorts[cohort]
     lists = {f"withdrawals ({number})": path for number, path in enumerate(settings.withdrawals, 1)}
-    return {**lists, **source_of(study, cohort).other_files(settings)}
+    return {**lists, **map_files(settings), **source_of(study, cohort).other_files(settings)}
 
 
 def delivery_of(study: Study, cohort: str) -> Delivery:
@@ -70,6 +78,7 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
         PROCEDURES,
         MEASUREMENTS,
         RECORD_CODES,
+        CODE_NAMES,
         *(() if for_prediction else (COVERAGE,)),
     )
     # One step, so that no raw table of a refused extract replaces one of the last good extract.
@@ -81,6 +90,7 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
         partial(_read if for_prediction else _read_for_rates, source),
         settings={
             **{name: value for name, value in settings if name not in settings.after_reading and not _is_path(value)},
+            **map_settings(settings),
             "quality.max_unusable_share": study.quality.max_unusable_share,
             "quality.max_wrong_sex_share": study.quality.max_wrong_sex_share,
             "quality.max_late_death_share": study.quality.max_late_death_share,
@@ -129,7 +139,8 @@ def _files(study: Study, cohort: str) -> dict[str, Path]:
     delivery = delivery_of(study, cohort)
     source_of(study, cohort).review(study.cohorts[cohort], delivery)
     found = {found.file.name.removesuffix(f"/{found.file.member}"): found.file.path for found in delivery.found}
-    return {**found, **source_of(study, cohort).other_files(study.cohorts[cohort])}
+    settings = study.cohorts[cohort]
+    return {**found, **map_files(settings), **source_of(study, cohort).other_files(settings)}
 
 
 def _read(source: Source, build: Build) -> None:
@@ -155,6 +166,7 @@ def _read(source: Source, build: Build) -> None:
     write_people_and_diagnoses(build)
     check_deaths_fit_diagnoses(build)
     write_records(build)
+    write_code_names(build)
     check_drift(build)
 
 
@@ -162,6 +174,7 @@ def _read_for_rates(source: Source, build: Build) -> None:
     from lifecourse.assets.extract.coverage import check_coverage
 
     _read(source, build)
+    check_maps_are_used(build)
     check_late_deaths(build)
     build.check("people", "diagnoses")
     check_coverage(build, source.nation)
@@ -185,7 +198,7 @@ def _accounts(build: Build) -> None:
 
 def write_quality_profile(build: Build) -> None:
     checks = [(key.table, m) for key in build.step.inputs for m in build.manifest(key).checks]
-    counted = [(table, m) for table, m in checks if m.name == WRONG_SEX or m.name.startswith("unreadable")]
+    counted = [(table, m) for table, m in checks if m.name == WRONG_SEX or m.name.startswith(("unreadable", UNMAPPED))]
     columns = {
         "step": pa.array([table for table, _ in counted], pa.string()),
         "measure": pa.array([m.name for _, m in counted], pa.string()),

@@ -30,7 +30,7 @@ def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
     from lifecourse.models.generate.incidence import IncidenceComparison
     from lifecourse.models.generate.lives import count_faults
 
-    model, settings = source.open_with_its_calendar(build), build.study.generate
+    model, settings = source.open_with_its_calendar(build).without_named(), build.study.generate
     n_people = settings.people or min(count_people(build, "split = 'train'"), PAPER_PEOPLE)
     cohort, privacy = SyntheticCohort(model, n_people, settings.seed), Privacy(build, source, model)
     calendar = _calendar_of(build, model.outcomes)

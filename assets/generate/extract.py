@@ -21,7 +21,8 @@ from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, PAPER_UNTIL_YEARS, Enrolment, Recruits, lifestyle_of
 from lifecourse.models.generate.history_edits import death_ages, occurrences
 from lifecourse.models.generate.lives import in_batches, synthetic_lives
-from lifecourse.models.histories import DEATH, SEXES, Histories
+from lifecourse.models.histories import SEXES, Histories
+from lifecourse.models.tokens import is_disease
 
 FORMAT_VERSION = 1
 PEOPLE_FILE, EVENTS_FILE = "people.parquet", "events.parquet"
@@ -132,7 +133,7 @@ class SyntheticCohort:
             dates(birth + lifestyle_age, lifestyle_age >= 0),
             *(pa.array(LEVELS).take(pa.array(level, mask=level < 0)) for level in levels.T),
         ]
-        diseases = [name for name in self.model.outcomes if name != DEATH]
+        diseases = list(filter(is_disease, self.model.outcomes))
         person, code, age_days = occurrences(lives, diseases)
         events = [ids.take(person), pa.array(diseases, pa.string()).take(code), dates(birth[person] + age_days)]
         return pa.table(people, schema=_PEOPLE), pa.table(events, schema=_EVENTS)

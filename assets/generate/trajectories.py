@@ -7,10 +7,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.delphi.sources import ModelSource, person_draw
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
-from lifecourse.assets.evaluation.baseline import BASELINE, codes_touched, open_baseline
+from lifecourse.assets.evaluation.baseline import BASELINE, open_baseline
 from lifecourse.assets.split.histories import read_histories
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.generate import (
@@ -22,7 +23,7 @@ from lifecourse.expectations.generate import (
     impossible_lives,
 )
 from lifecourse.expectations.suite import Suite
-from lifecourse.models.histories import DEATH, Histories, is_outcome
+from lifecourse.models.histories import DEATH, Histories
 from lifecourse.models.risk_sets import eve_of_records
 
 if TYPE_CHECKING:
@@ -32,11 +33,11 @@ if TYPE_CHECKING:
 
 TRAJECTORY_SUITES = (GENERATED_INCIDENCE, GENERATED_RATE_RATIOS, GENERATED_HITS, GENERATED_BURDEN)
 MOST_PEOPLE = 200_000
-_EARLIER = {"cancer": (CodeRange("C00", "C97"),), "diabetes": (CodeRange("E10", "E14"),)}
+_EARLIER = (Outcome("cancer", (CodeRange("C00", "C97"),)), Outcome("diabetes", (CodeRange("E10", "E14"),)))
 
 
 def build_trajectories(source: ModelSource, scored: str, build: "Build") -> None:
-    model, people = source.open(build), some_people(build, scored, MOST_PEOPLE)
+    model, people = source.open(build).without_named(), some_people(build, scored, MOST_PEOPLE)
     if people is None:
         for suite in TRAJECTORY_SUITES:
             write_empty(build, suite, "No life is generated, since there are no validation people.")
@@ -121,10 +122,8 @@ class _Experiments:
             return chosen[batch], real, known, lives.continued(model, known, start, until, 3 * self.seed + 1)
 
         diseases = sorted(set(model.outcomes).intersection(baseline.outcomes or model.outcomes) - {DEATH})
-        codes = [name for name in self.people.names if is_outcome(name) and name != DEATH]
-        earlier = {
-            name: codes_touched(spans, codes) for name, spans in (_EARLIER | named_outcomes(build.study)).items()
-        }
+        outcomes = (*_EARLIER, *named_outcomes(build.study).values())
+        earlier = {outcome.name: outcome.tokens(self.people.names) for outcome in outcomes if outcome.codes}
         incidence, burden = (
             IncidenceComparison(model.outcomes, self.ages),
             Burden(model.outcomes, self.ages, earlier, ALL_DISEASES),

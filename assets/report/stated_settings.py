@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.settings.comparators import ClinicalSettings, LearnedSettings
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.study import Study
@@ -29,13 +30,18 @@ def stated_settings(study: Study, cohort: str) -> dict[str, Any]:
     settings["comparators"] = study.comparators.model_dump(
         include={*ClinicalSettings.model_fields, *LearnedSettings.model_fields, "outcomes"}
     )
-    settings |= study.model_copy(update={"outcomes": named_outcomes(study)}).model_dump(include={"outcomes"})
+    settings["outcomes"] = {name: _stated(outcome) for name, outcome in named_outcomes(study).items()}
     return to_jsonable_python(_without_paths(settings))
 
 
 def data_kind(study: Study, name: str) -> DataKind:
     cohort = study.cohorts[name]
     return "synthetic" if cohort.is_synthetic else "simulated" if cohort.is_simulated else "real"
+
+
+def _stated(outcome: Outcome) -> Any:
+    """Its list of codes, or its definition in words if it has more than that."""
+    return outcome.codes if outcome == Outcome(outcome.name, outcome.codes) else outcome.in_words()
 
 
 def _without_paths(value: Any) -> Any:

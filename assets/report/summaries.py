@@ -6,13 +6,24 @@ from statistics import NormalDist
 import polars as pl
 
 from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, View
+from lifecourse.models.tokens import CATEGORY_PATTERN, PREFIXES, SYSTEM_PATTERN
 
 BAND_FLOORS = (100, 25)
 WINDOW_FLOORS = (25,)
 INTERVAL = ("ci_low", "ci_high")
 RATIO = ("expected_over_observed", "ratio_low", "ratio_high")
-DISEASE_CODE = "^([A-Z][0-9][0-9A-Z]|CXX)$"
-IS_CODE = pl.col("code").str.contains(DISEASE_CODE)
+
+
+def has_prefix(column: str) -> pl.Expr:
+    """True of a named outcome's tokens, and of drugs, procedures and measurements."""
+    return pl.col(column).str.contains(f"^({'|'.join(PREFIXES)}):")
+
+
+def is_disease(column: str) -> pl.Expr:
+    return pl.col(column).str.contains(rf"^({CATEGORY_PATTERN})$|^{SYSTEM_PATTERN}:\S") & ~has_prefix(column)
+
+
+IS_CODE = is_disease("code")
 
 
 def shared(results: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
@@ -33,7 +44,9 @@ def beside_baseline(results: pl.DataFrame, keys: Sequence[str], *columns: str) -
 
 def common_aucs(view: View) -> tuple[pl.DataFrame, int]:
     """The rows of `auc` that means are taken over, and the minimum number of cases that chose their diseases."""
-    paired = shared(view.by_model("auc").filter(sex="both").drop_nulls("auc"), ["code", "gap_months"])
+    paired = shared(
+        view.by_model("auc").filter(~has_prefix("code"), sex="both").drop_nulls("auc"), ["code", "gap_months"]
+    )
     cases = paired.select(pl.col("n_cases").min().over("code")).to_series()
     floor = case_floor(cases, BAND_FLOORS)
     return paired.filter(cases.fill_null(1) >= floor), floor

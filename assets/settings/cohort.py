@@ -14,6 +14,7 @@ from lifecourse.assets.codes.disease_groups import Grouping
 from lifecourse.assets.codes.lists import CodeList
 from lifecourse.assets.files.kinds import DateOrder, DayOrigin, ReadOptions
 from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, parse_day, setting_name
+from lifecourse.assets.settings.code_maps import CodeMaps, NameFiles
 from lifecourse.assets.settings.covariates import Covariates
 
 SIMULATED_MARK = "SIMULATED.json"
@@ -121,6 +122,8 @@ class Cohort(Settings):
     withdrawals: Several[StudyPath] = ()
     model: str | None = None
     adapt: Literal["recalibrate", "finetune"] | None = None
+    code_maps: CodeMaps = Field(default_factory=dict)
+    code_names: NameFiles = Field(default_factory=dict)
     eligibility: Eligibility = Eligibility()
     covariates: Covariates = Field(default_factory=dict)
     export_meds: bool = False

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from lifecourse.assets.codes.systems import disease_token
 from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath
 
 ScoreName = Literal["qrisk3", "score2", "prevent", "framingham", "ukbdrs", "charlson", "elixhauser"]
@@ -151,8 +152,11 @@ class ComparatorSettings(ClinicalSettings, LearnedSettings, OutsideSettings):
 
     @field_validator("outcomes")
     @classmethod
-    def _three_character_codes(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
-        codes = tuple(dict.fromkeys(code.strip().upper() for code in codes))
-        if not all(re.fullmatch(r"[A-Z][0-9][0-9A-Z]", code) for code in codes):
-            raise ValueError("give three-character codes; death and all of [outcomes] are compared anyway")
-        return codes
+    def _diseases(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
+        tokens = list(filter(None, map(disease_token, codes)))
+        if len(tokens) < len(codes):
+            raise ValueError(
+                "give three-character codes, or system:CODE. Define any other outcome under [outcomes]: all of those, "
+                "and death, are compared anyway"
+            )
+        return tuple(dict.fromkeys(tokens))

@@ -1,11 +1,11 @@
 """The short sections of the study file."""
 
 import os
-import re
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from lifecourse.assets.codes.systems import disease_token
 from lifecourse.assets.settings.base import Settings, Several, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import check_age_range, check_time_zone
 from lifecourse.models.histories import DEATH, LIFESTYLE
@@ -120,19 +120,16 @@ class ExplainSettings(Settings):
 
 
 def _pair(token: str, outcome: str) -> tuple[str, str]:
-    earlier, later = _code(token) or setting_name(token), _code(outcome) or setting_name(outcome)
-    if not _code(token) and earlier not in LIFESTYLE:
-        raise ValueError(f'"{token}" is neither a three-character code nor a level of lifestyle; write it {_EXAMPLE}')
-    if not _code(outcome) and later != DEATH:
-        raise ValueError(f'"{outcome}" is neither a three-character code nor death; write it {_EXAMPLE}')
+    earlier, later = disease_token(token) or setting_name(token), disease_token(outcome) or setting_name(outcome)
+    if not disease_token(token) and earlier not in LIFESTYLE:
+        raise ValueError(
+            f'"{token}" is neither a three-character code, a system:CODE nor a level of lifestyle; write it {_EXAMPLE}'
+        )
+    if not disease_token(outcome) and later != DEATH:
+        raise ValueError(f'"{outcome}" is neither a three-character code, a system:CODE nor death; write it {_EXAMPLE}')
     if earlier == later:
         raise ValueError(f"{earlier} cannot follow itself, as only first occurrences count; name two different codes")
     return earlier, later
-
-
-def _code(text: str) -> str | None:
-    code = text.strip().upper()
-    return code if re.fullmatch(r"[A-Z][0-9][0-9A-Z]|CXX", code) else None
 
 
 class GenerateSettings(Settings):

@@ -111,6 +111,7 @@ class Columns(Settings):
     kind: _Names = ()
     value: _Names = ()
     unit: _Names = ()
+    is_main: _Names = ()
     refuted: _Names = ()
 
 

@@ -2,15 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
 from datetime import date
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
 
-from lifecourse.assets.codes.lists import CodeRange, ranges_table
 from lifecourse.assets.codes.record_tokens import RECORD_TABLES
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.step import Folder, Key, Step
@@ -95,7 +92,7 @@ def _write_tasks(build: Build) -> None:
 
     root, outcomes = build.folder("meds_labels"), named_outcomes(build.study)
     _number_subjects(build, "meds_labels", 1)
-    registers = {"death": ["death"], **{name: _registers(build, ranges) for name, ranges in outcomes.items()}}
+    registers = {"death": ["death"], **{name: list(outcome.registers) for name, outcome in outcomes.items()}}
     tasks: dict[str, dict[str, object]] = {}
     horizons = build.db.execute("SELECT horizon_years, count(*), max(gap_days) FROM windows GROUP BY 1 ORDER BY 1")
     for years, n_people, gap_days in horizons.fetchall():
@@ -117,15 +114,6 @@ def _write_tasks(build: Build) -> None:
     about = {"format_version": FORMAT_VERSION, "tasks": tasks}
     (root / "tasks.json").write_bytes(json.dumps(about, indent=1).encode() + b"\n")
     build.expect("meds_labels", *label_measures(build.db, root))
-
-
-def _registers(build: Build, ranges: Sequence[CodeRange]) -> list[str]:
-    """Those that must see a person for the outcome to count, as in `labels`."""
-    build.db.register("ranges", ranges_table({"outcome": ranges}))
-    needs = build.value(
-        "SELECT [bool_or(has_hospital_codes(low, high)), bool_or(has_cancer_codes(low, high))] FROM ranges"
-    )
-    return list(compress(("hospital", "cancer"), needs))
 
 
 def _write(build: Build, schema: Any, rows: str, path: Path) -> int:

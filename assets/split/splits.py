@@ -2,10 +2,10 @@
 
 from datetime import date
 
-from lifecourse.assets.codes.lists import ranges_table
+from lifecourse.assets.codes.listed import define_listed
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.errors import InputError, listed
-from lifecourse.assets.extract.eligibility import note_short_codes
+from lifecourse.assets.extract.eligibility import note_short_codes, refuse_absent_systems
 from lifecourse.assets.settings.cohort import FirstDiagnosis
 from lifecourse.assets.study import Study
 from lifecourse.sql import query
@@ -59,7 +59,8 @@ def _find_index_dates(build: Build) -> None:
     index = build.cohort.index
     lists = {"index": index.first} if isinstance(index, FirstDiagnosis) else {}
     build.set(index="first" if lists else index)
-    build.db.register("index_ranges", ranges_table(lists))
+    define_listed(build.db, "listed_diagnoses", lists)
+    refuse_absent_systems(build, lists, "diagnoses")
     note_short_codes(build, "splits", lists, "diagnoses")
     build.db.execute(f"CREATE TABLE index_dates AS {query('split/index_dates')}")
     build.view("tested", "SELECT person_id, prediction_date FROM index_dates WHERE drop_reason IS NULL")

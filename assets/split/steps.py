@@ -3,7 +3,7 @@
 from datetime import date
 from functools import partial
 
-from lifecourse.assets.codes.lists import one_sex_ranges, ranges_table
+from lifecourse.assets.codes.lists import one_sex_ranges
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.rows import attrition_table
 from lifecourse.assets.engine.step import Key, Step
@@ -11,6 +11,8 @@ from lifecourse.assets.extract.eligibility import note_short_codes
 from lifecourse.assets.split.assumptions import expect_what_rates_need
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
 from lifecourse.assets.split.input_records import record_inputs, write_input_records
+from lifecourse.assets.split.onsets import define_named_tokens, define_onsets
+from lifecourse.assets.split.outcome_checks import check_outcomes
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.split.splits import assign_splits, split_settings, write_splits
 from lifecourse.assets.split.subgroups import subgroups_step
@@ -41,6 +43,7 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
                 "index": study.cohorts[cohort].index,
                 "washout_days": washout_days,
                 "trains": trains,
+                "outcomes": named_outcomes(study),
                 "assume_no": study.cohorts[cohort].assume_no,
             },
         ),
@@ -66,6 +69,9 @@ def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: b
     build.set(has_calendar=build.cohort.has_calendar)
     assign_splits(build, build.cutoff or date.max)
     build.view("seen_diagnoses", query("split/seen_diagnoses"))
+    if not for_prediction:
+        check_outcomes(build)
+    define_named_tokens(build, named_outcomes(build.study))
     build.write("sequences", query("split/sequences"))
     build.view("observed", query("split/observed"))
     write_follow_up(build, washout_days)
@@ -77,7 +83,7 @@ def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: b
         expect_time_to_train_on(build)
 
     fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM seen_diagnoses GROUP BY ALL").fetchall())
-    n_diseases = build.value("SELECT count(*) FROM sequences WHERE length(token) = 3")
+    n_diseases = build.value("SELECT count(*) FROM sequences WHERE is_disease(token)")
     fates["repeat of a three-character code"] = fates.pop(None, 0) - n_diseases
     build.count("sequences", "sequences", "rows", build.rows("diagnoses"), n_diseases, fates)
     write_input_records(build)
@@ -86,8 +92,9 @@ def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: b
 
 def _label(build: Build) -> None:
     write_windows(build)
-    build.db.register("outcome_ranges", ranges_table(named_outcomes(build.study)))
+    outcomes = named_outcomes(build.study)
+    define_onsets(build, outcomes)
     build.db.register("one_sex_ranges", one_sex_ranges())
     if build.cutoff or build.cohort.index:
-        note_short_codes(build, "windows", named_outcomes(build.study), "diagnoses")
+        note_short_codes(build, "windows", {name: each.codes for name, each in outcomes.items()}, "diagnoses")
     build.write("labels", query("split/labels"))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lifecourse.models.comparators.examples import CASE, Examples, can_tune, thin
-from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories, is_outcome
+from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories
+from lifecourse.models.tokens import ICD10, is_disease, system_of
 
 CONTROLS_PER_CASE = 20
 MOST_EXAMPLES = 200_000
@@ -73,12 +74,19 @@ def features(histories: Histories, age_days: NDArray[np.float32], tokens: tuple[
     column = histories.indices_in(tokens)
     since[person[column >= 0], column[column >= 0]] = years_ago[column >= 0]
 
-    letters = np.array([ascii_uppercase.find(name[0]) for name in histories.names])[histories.token]
+    letters = np.array([_letter(name) for name in histories.names])[histories.token]
     person, years_ago, letters = (part[letters >= 0] for part in (person, years_ago, letters))
-    by_letter = np.bincount(person * 26 + letters, minlength=n_people * 26).reshape(n_people, 26)
+    by_letter = np.bincount(person * 27 + letters, minlength=n_people * 27).reshape(n_people, 27)
     recent = [np.bincount(person[years_ago <= years], minlength=n_people) for years in RECENT_YEARS]
     columns = [age_days / DAYS_PER_YEAR, histories.sex, *recent, by_letter, since]
     return np.concatenate([part.reshape(n_people, -1) for part in columns], axis=1, dtype=np.float32)
+
+
+def _letter(token: str) -> int:
+    """Of a disease in ICD-10. Those of other systems are counted together, after Z."""
+    if not is_disease(token):
+        return -1
+    return ascii_uppercase.find(token[0]) if system_of(token) == ICD10 else len(ascii_uppercase)
 
 
 def _telling_codes(histories: Histories, is_case: NDArray[np.bool_]) -> list[str]:
@@ -90,6 +98,6 @@ def _telling_codes(histories: Histories, is_case: NDArray[np.bool_]) -> list[str
     ranked = (
         i
         for i in np.argsort(-chi_square, kind="stable")
-        if holders[i] >= FEWEST_IN_LEAF and is_outcome(histories.names[i])
+        if holders[i] >= FEWEST_IN_LEAF and is_disease(histories.names[i])
     )
     return sorted([histories.names[i] for i in ranked][:MOST_CODES])

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from lifecourse.models.comparators.examples import CASE, NEITHER, Examples, can_tune, thin
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens
+from lifecourse.models.tokens import is_named, is_outcome, modelled_tokens
 
 CONTEXT = 128
 PADDING = 0
@@ -125,7 +126,7 @@ def fit_encoder(
     labels, tunes = examples.labels[rows], examples.is_tuning[rows]
     tunes = tunes & can_tune((labels == CASE).any(axis=1), tunes)
     excerpts = examples.excerpts(histories, rows)
-    vocabulary = tuple(excerpts.names[i] for i in np.unique(excerpts.token[~tunes[excerpts.person]]))
+    vocabulary = _vocabulary(excerpts.names, excerpts.token[~tunes[excerpts.person]])
     inputs = _Inputs(excerpts, examples.age_days[rows], vocabulary)
     # A control of one outcome that was kept as a case of another must not stand for as many as other controls.
     weight = np.where(labels == CASE, 1, weights[:, None] / weights.max()) * (labels != NEITHER)
@@ -182,3 +183,9 @@ def _logits(network: EncoderNetwork, inputs: _Inputs, rows: NDArray[np.int64]) -
     device, batches = network.head.weight.device, inputs.by_length(rows, _SCORED_AT_ONCE)
     logits = torch.cat([network.eval()(*inputs.batch(batch, device)) for batch in batches])
     return logits.cpu().numpy()[np.argsort(np.concatenate(batches))]
+
+
+def _vocabulary(names: tuple[str, ...], token: NDArray[np.int32]) -> tuple[str, ...]:
+    counts = {names[index]: int(count) for index, count in zip(*np.unique(token, return_counts=True), strict=True)}
+    modelled = {name for name in modelled_tokens(counts) if not is_named(name)}
+    return tuple(name for name in counts if name in modelled or not is_outcome(name))

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lifecourse.models.delphi.base_rates import FOLLOWED, BaseRates
 from lifecourse.models.delphi.network import EFFECT_DAYS, EFFECT_SCALE, HazardNetwork, age_slope
-from lifecourse.models.delphi.vocabulary import KNOT, encode
+from lifecourse.models.delphi.vocabulary import encode
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.records import ragged_rows
@@ -42,9 +42,8 @@ def fit_death_effects(network: HazardNetwork, base: BaseRates, people: Histories
     design, own_token = _design(network), encode(people, vocabulary)
     has_died = np.bincount(person, dies, len(people))
     n_deaths = np.bincount(own_token + 1, has_died[people.person], len(vocabulary) + 1)[1:-1]
-    fitted = [
-        token for token in np.argsort(-n_deaths, kind="stable") if token > KNOT and n_deaths[token] >= _FEWEST_DEATHS
-    ]
+    can_fit = network.is_key(torch.arange(len(n_deaths))).numpy() & (n_deaths >= _FEWEST_DEATHS)
+    fitted = [token for token in np.argsort(-n_deaths, kind="stable") if can_fit[token]]
     by_token = np.argsort(own_token, kind="stable")
     firsts = np.searchsorted(own_token[by_token], np.arange(len(vocabulary) + 1))
     effects = np.zeros((len(vocabulary), design.shape[1]))

@@ -21,7 +21,9 @@ _HIGHEST_LOGIT = 30.0
 
 class Start(NamedTuple):
     decoder: Decoder
-    can_occur: Tensor  # (people, tokens): 1 for outcomes not yet seen, and for the published model's `no_event`
+    can_occur: (
+        Tensor  # (people, tokens): 1 for diseases and death not yet seen, and for the published model's `no_event`
+    )
 
 
 def start_futures(
@@ -30,7 +32,7 @@ def start_futures(
     lengths = np.diff(flat.offsets)[people]
     token, age_days = (part.to(model.device) for part in flat.padded(people, lengths))
     can_occur = torch.zeros(token.shape[0], len(model.vocabulary), device=model.device)
-    can_occur[:, model.outcome_indices] = 1
+    can_occur[:, model.drawn_indices] = 1
     can_occur.scatter_(1, token, 0)
     can_occur *= model.can_have[(token[:, 0] == MALE).long()]
     can_occur[:, KNOT] = model.is_published

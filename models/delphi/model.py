@@ -25,6 +25,7 @@ from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
 from lifecourse.models.knots import with_random_knots
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
+from lifecourse.models.tokens import is_named
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
 POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": MOST_ROWS}
@@ -78,7 +79,9 @@ class Delphi:
         new_index = np.full(len(self.vocabulary), -1)
         new_index[places] = np.arange(len(places))
         effects = self.record_effects and self.record_effects.moved(new_index, codes)
-        return type(self)(network, vocabulary, base, copy.deepcopy(self.description), effects).to(self.device)
+        return type(self)(network, vocabulary, base, _described_for(self.description, set(vocabulary)), effects).to(
+            self.device
+        )
 
     def reading(self, kinds: Collection[str]) -> Self:
         """The model as it is for a register that has only those kinds of record."""
@@ -100,6 +103,16 @@ class Delphi:
     def record_reader(self, histories: Histories) -> RecordReader | None:
         return self.record_effects.reader(histories, self.last_day) if self.record_effects else None
 
+    def without_named(self) -> Self:
+        """The model of diseases and death alone, whose rates stay as they are."""
+        named = set(filter(is_named, self.outcomes))
+        return self.without(named) if named else self
+
+    @property
+    def named_tokens(self) -> dict[str, Any]:
+        """Each one's `definition`, and the diseases that it `comes_with`."""
+        return dict(self.description.get("provenance", {}).get("named_tokens", {}))
+
     @property
     def is_published(self) -> bool:
         return self.network.shape.is_published
@@ -119,6 +132,11 @@ class Delphi:
     @cached_property
     def outcome_indices(self) -> Tensor:
         return torch.tensor([self.indices[name] for name in self.outcomes], device=self.device)
+
+    @cached_property
+    def drawn_indices(self) -> Tensor:
+        """Of the tokens that futures and lives can have."""
+        return torch.tensor([self.indices[name] for name in self.outcomes if not is_named(name)], device=self.device)
 
     @cached_property
     def head(self) -> Tensor:
@@ -284,6 +302,16 @@ class Delphi:
 
     def _of_their_sex(self, log_rates: Tensor, sex: Tensor) -> Tensor:
         return log_rates.clamp_max_(torch.where(self.can_have, math.inf, math.log(LOWEST_RATE))[sex])
+
+
+def _described_for(description: dict[str, Any], tokens: set[str]) -> dict[str, Any]:
+    description = copy.deepcopy(description)
+    provenance = description.get("provenance", {})
+    for key in provenance.keys() & {"named_tokens", "code_names"}:
+        provenance[key] = {token: about for token, about in provenance[key].items() if token in tokens}
+    for about in provenance.get("named_tokens", {}).values():
+        about["comes_with"] = [token for token in about["comes_with"] if token in tokens]
+    return description
 
 
 def spans(falling_lengths: NDArray[np.int64], positions: int) -> Iterator[tuple[int, int]]:

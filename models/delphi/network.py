@@ -11,6 +11,7 @@ from lifecourse.models.delphi.dropout import Dropout, keep_all
 from lifecourse.models.delphi.transformer import Architecture, Network, at_positions, causal_mask, keys_up_to
 from lifecourse.models.delphi.vocabulary import KNOT, code_families
 from lifecourse.models.histories import DAYS_PER_YEAR
+from lifecourse.models.tokens import is_named
 
 # Adam moves every weight by about the same amount a step, and the table's effects have further to go than the rest.
 EFFECT_SCALE = 4.0
@@ -45,13 +46,18 @@ class TokenTable(nn.Module):
 
 
 class AdditiveNetwork(Network):
-    """Nothing reads a `no_event`: it only asks for the rates at its age."""
+    """Nothing reads a `no_event`, which only asks for the rates at its age, or a named outcome's token."""
 
     tokens: TokenTable
     head: TokenTable
+    is_read: Tensor
+
+    def __init__(self, shape: Architecture, vocabulary: Sequence[str]) -> None:
+        super().__init__(shape, vocabulary)
+        self.register_buffer("is_read", torch.tensor([not is_named(name) for name in vocabulary]), persistent=False)
 
     def is_key(self, token: Tensor) -> Tensor:
-        return token > KNOT
+        return (token > KNOT) & self.is_read.to(token.device)[token]
 
     def token_table(self) -> Tensor:
         return self.tokens()
@@ -133,8 +139,8 @@ class HazardNetwork(AdditiveNetwork):
         self, token: Tensor, age_days: Tensor, visible: Tensor | None = None, dropout: Dropout | None = None
     ) -> Tensor:
         """At each position's own age, under the causal mask."""
-        last = (self.is_key(token) * torch.arange(token.shape[1], device=token.device)).cummax(1).values
-        return self.features_at(token, age_days, age_days, last)
+        own = torch.arange(token.shape[1], device=token.device).expand_as(token)
+        return self.features_at(token, age_days, age_days, own)
 
     def features_at(
         self,
@@ -146,6 +152,7 @@ class HazardNetwork(AdditiveNetwork):
         dropout: Dropout | None = None,
     ) -> Tensor:
         table, is_key = self.token_table(), self.is_key(token)
+        last = (is_key * torch.arange(token.shape[1], device=token.device)).cummax(1).values.gather(1, last)
         states = self.states(self.inputs(token, age_days, table), self.attends(causal_mask(is_key)), dropout)
         sums = self.summed_effects(token, age_days, at_days, keys_up_to(is_key, last), table)
         return self.ahead(at_positions(states, last), age_days.gather(1, last), at_days, sums, is_before_entry, dropout)

@@ -28,11 +28,12 @@ from lifecourse.models.delphi.record_features import (
     fades_of,
     fading,
 )
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.records import Records
 from lifecourse.models.risk_sets import cases, time_at_risk
+from lifecourse.models.tokens import kind_of
 
 FEWEST_PEOPLE, MOST_NAMES, FEWEST_CASES = 50, 1000, 20
 _PEOPLE_AT_ONCE = 2000
@@ -63,7 +64,8 @@ def fit_record_effects(
     if not people.records or not (records := _common_names(people.records, kinds, model.record_names)):
         return None
     scales = _scales(people.records, records)
-    names = (*records, *(name for name in people.names if name in model.indices and name not in (*SEXES, DEATH)))
+    read = (name for name in people.names if name in model.indices and kind_of(name) in ("disease", "lifestyle"))
+    names = (*records, *read)
     outcome = people.indices_in(model.outcomes)
     onsets = np.flatnonzero(cases(people, time_at_risk(people)) & (outcome >= 0))
     fitted = np.flatnonzero(np.bincount(outcome[onsets], minlength=len(model.outcomes)) >= FEWEST_CASES)

@@ -19,6 +19,7 @@ from torch import Tensor
 
 from lifecourse.models.delphi.decoding import Decoder, rows_that_fit
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
+from lifecourse.models.delphi.named_risks import NamedColumns
 from lifecourse.models.delphi.record_effects import LARGEST_LOG_RATIO
 from lifecourse.models.delphi.record_features import FADING_DAYS
 from lifecourse.models.delphi.vocabulary import KNOT
@@ -110,6 +111,7 @@ class _Columns:
         self.of_target = torch.tensor(of_target, device=model.device)
         self.death = model.indices[DEATH]
         self.lacks_death = torch.tensor([self.death not in tokens for tokens in members], device=model.device)
+        self.named = NamedColumns.of(model, self.members, {token for tokens in members for token in tokens})
 
     def widened(self, rates: Tensor) -> Tensor:
         return torch.cat([rates, rates @ self.members], dim=1)
@@ -161,10 +163,13 @@ class _Walk:
         weights = used.exp().clamp_min(1e-12)[:, None], eventful_share[:, None] / max(futures, 1)
         risk, still_free, days_left = torch.zeros_like(observed_days), torch.ones_like(observed_days), observed_days
         for slice_days, one, others in zip(self.days[self.n_gap_slices :], quiet, eventful, strict=True):
-            cases, deaths, time = (one * weights[0] + others * weights[1]).index_select(2, columns.of_target)
+            cases, deaths, time, *opening = (one * weights[0] + others * weights[1]).index_select(2, columns.of_target)
             leaving = cases + deaths * columns.lacks_death
             days = days_left.minimum(slice_days[:, None])
-            left = still_free * -torch.expm1(-leaving / time.clamp_min(_TINY) * days)
+            rate = leaving / time.clamp_min(_TINY)
+            if columns.named:
+                rate = columns.named.steady_rate(rate, leaving, opening[0], slice_days, columns.of_target)
+            left = still_free * -torch.expm1(-rate * days)
             risk += left * (cases / leaving.clamp_min(_TINY))
             still_free, days_left = still_free - left, days_left - days
         return risk.clamp(0, 1)
@@ -182,11 +187,12 @@ class _Walk:
     def _slices(
         self, start: Start, person: Tensor, wait: Tensor, stream: Tensor | None, first_draw: Tensor | None = None
     ) -> Iterator[Tensor]:
-        """For each slice of the window, (3, people, columns): the cases, deaths and days of those alive and free.
+        """For each slice of the window, (3, people, columns): the cases, other deaths and days of those free.
 
+        With named tokens among the targets, a fourth part has the share who are alive and free when the slice opens.
         `wait` is the rate x time left until each future's next token, and is used up in place.
         """
-        columns = self.columns
+        columns, named = self.columns, self.columns.named
         decoder, can_occur = start.decoder.take(person), start.can_occur[person]
         can_occur[:, columns.death] = 0
         is_free = torch.ones(len(person), len(columns.members) + columns.members.shape[1], device=person.device)
@@ -194,10 +200,12 @@ class _Walk:
         probe = torch.full_like(wait, 0.5)  # where in a step its rates are read
         for number, (opens, days) in enumerate(zip(self.opens, self.days, strict=True)):
             is_counted = number >= self.n_gap_slices
-            sums = torch.zeros(3 * is_counted, len(self.sex), is_free.shape[1], device=person.device)
+            sums = torch.zeros((4 if named else 3) * is_counted, len(self.sex), is_free.shape[1], device=person.device)
             if number == self.n_gap_slices:
                 # Only relative weights matter from here, and a long gap must not make them all underflow.
                 alive = alive.clamp_min(1e-12)
+            if named and is_counted:
+                sums[3].index_add_(0, person, is_free * alive[:, None])
             rows, days_left = torch.arange(len(person), device=person.device), days[person]
             while len(rows):
                 now = (opens + days)[person[rows]] - days_left
@@ -209,11 +217,17 @@ class _Walk:
                 total, death_rate = open_rates.sum(1), rates[:, columns.death].clamp_min(_TINY)
                 has_token = (wait[rows] < total * step) & (total > 0) & (stream is not None)
                 lasts = torch.where(has_token, wait[rows].clamp_min(0) / total, step)
+                ending = competing = death_rate[:, None]
+                if named:
+                    undrawn, competing = named.undrawn_rates(rates, can_occur[rows]), named.other_deaths(rates)
+                    ending = ending + undrawn
                 if is_counted:
-                    time = is_free[rows] * (alive[rows] * -torch.expm1(-death_rate * lasts) / death_rate)[:, None]
-                    parts = (columns.widened(rates).mul_(time), time * death_rate[:, None], time)
-                    for total_part, part in zip(sums, parts, strict=True):
+                    time = is_free[rows] * (alive[rows, None] * -torch.expm1(-ending * lasts[:, None]) / ending)
+                    parts = (columns.widened(rates).mul_(time), time * competing, time)
+                    for total_part, part in zip(sums, parts, strict=False):
                         total_part.index_add_(0, person[rows], part)
+                if named:
+                    is_free[rows] *= torch.exp(-undrawn * lasts[:, None])
                 alive[rows] *= torch.exp(-death_rate * lasts)
                 wait[rows] -= total * lasts
 
@@ -224,6 +238,8 @@ class _Walk:
                     token = pick(open_rates[has_token].cumsum(1), token_draw)
                     wait[drawing] = -time_draw.log()
                     n_drawn[drawing] += 1
+                    if named:
+                        is_free[drawing] *= named.spared_by(token, rates[has_token], can_occur[drawing])
                     can_occur[drawing, token] = (token == KNOT).float()
                     is_free[drawing, token] = 0
                     is_free[drawing, len(columns.members) :] *= 1 - columns.members[token]
@@ -247,4 +263,4 @@ class _Walk:
             rates *= model.base(sex, now + step / 2, self.birth_day[person]).mul_(model.can_have[sex])
         if self.records:
             rates[:, self.records.tokens] *= self.records.ratios(person, now + step / 2 - self.start_days[person])
-        return rates
+        return self.columns.named.within_death(rates) if self.columns.named else rates

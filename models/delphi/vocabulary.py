@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from lifecourse.models.errors import ModelError
-from lifecourse.models.histories import DEATH, LIFESTYLE, NO_EVENT, SEXES, Histories, is_outcome
+from lifecourse.models.histories import DEATH, LIFESTYLE, NO_EVENT, SEXES, Histories
+from lifecourse.models.tokens import families, modelled_tokens
 
 RESERVED = ("padding", NO_EVENT, *SEXES, *LIFESTYLE)
 PADDING, KNOT, FEMALE, MALE, FIRST_LIFESTYLE = range(5)
@@ -38,8 +39,10 @@ def published_vocabulary() -> tuple[str, ...]:
 
 
 def observed_vocabulary(histories: Histories) -> tuple[str, ...]:
-    names = (histories.names[token] for token in np.unique(histories.token))
-    return (*RESERVED, *sorted(name for name in names if is_outcome(name) and name != DEATH), DEATH)
+    counts = dict(
+        zip(histories.names, np.bincount(histories.token, minlength=len(histories.names)).tolist(), strict=True)
+    )
+    return (*RESERVED, *(name for name in modelled_tokens(counts) if name != DEATH), DEATH)
 
 
 def token_indices(vocabulary: Sequence[str]) -> dict[str, int]:
@@ -57,14 +60,12 @@ def encode(histories: Histories, vocabulary: Sequence[str]) -> np.ndarray:
 
 
 def code_families(vocabulary: Sequence[str]) -> list[tuple[int, int]]:
-    """For each token, a number for its letter (I) and one for its first two characters (I2)."""
+    """For each token, a number for its wide family (I) and one for its narrow one (I2)."""
     numbers: dict[str, int] = {}
-
-    def number(name: str, characters: int) -> int:
-        is_code = name not in RESERVED and name != DEATH
-        return numbers.setdefault(name[:characters] if is_code else name, len(numbers))
-
-    return [(number(name, 1), number(name, 2)) for name in vocabulary]
+    pairs = map(families, vocabulary)
+    return [
+        (numbers.setdefault(wide, len(numbers)), numbers.setdefault(narrow, len(numbers))) for wide, narrow in pairs
+    ]
 
 
 def read_labels(path: Path) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from lifecourse.models.generate.history_edits import death_ages, followed_until,
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories, keep_tokens, with_tokens
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.risk_sets import eve_of_records
+from lifecourse.models.tokens import is_named
 
 T = TypeVar("T")
 
@@ -90,6 +91,7 @@ def continued_by_age_and_sex(
     is_death = np.array(model.outcomes) == DEATH
     marks = -np.log1p(-uniform_draws(seed, known.draw_key[:, None], np.arange(len(model.outcomes))))
     marks[occurrences(known, model.outcomes)[:2]] = np.inf
+    marks[:, list(map(is_named, model.outcomes))] = np.inf
     onsets, start = np.full(marks.shape, np.inf), np.full(len(known), from_days)
     for end in ends.T:
         middle = (start + end) / 2

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, lifestyle_of
 from lifecourse.models.generate.incidence import Tally, quotient, rate_columns
-from lifecourse.models.histories import DEATH, SEXES, Histories, is_outcome, keep_tokens, outcome_group
+from lifecourse.models.histories import DEATH, SEXES, Histories, keep_tokens, outcome_group
 from lifecourse.models.risk_sets import cases, time_at_risk
+from lifecourse.models.tokens import is_disease
 
 _DISEASE_COUNTS = {"0-2": 0, "3-5": 3, "6-9": 6, "10-19": 10, "20+": 20}  # the fewest of each level
 _HOSPITAL = outcome_group("I10")
@@ -71,7 +72,7 @@ class Burden:
         def count(codes: Sequence[str]) -> NDArray[np.int64]:
             return np.bincount(known.person[known.indices_in(codes) >= 0], minlength=len(known))
 
-        n_diseases = count([name for name in known.names if is_outcome(name)])
+        n_diseases = count([name for name in known.names if is_disease(name)])
         levels = (
             np.zeros(len(known), dtype=np.int64),
             known.sex,
@@ -106,9 +107,8 @@ class Burden:
 def _with_total(tally: Tally) -> dict[str, NDArray]:
     """(levels, outcomes + 1). The last column has all diseases, over the time that the hospital register saw."""
     counts = tally.cases[:, 0]
-    is_disease = np.array(tally.outcomes) != DEATH
     return {
-        "cases": np.c_[counts, counts[:, is_disease].sum(axis=1)],
+        "cases": np.c_[counts, counts[:, list(map(is_disease, tally.outcomes))].sum(axis=1)],
         "days": np.c_[tally.days[:, 0], _longer_if_none(tally.followed_days[:, 0])],
         "people": np.c_[tally.people[:, 0], _longer_if_none(tally.followed_people[:, 0])],
     }

@@ -17,6 +17,7 @@ from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.risk_sets import cases, time_at_risk
 from lifecourse.models.scoring import RateModel
+from lifecourse.models.tokens import is_disease
 
 # The bins of the rate per year, as in Shmatko et al. (Nature, 2025). The first and the last are open.
 LOWEST_EDGE, BIN_RATIO, N_BINS = 1e-6, 5, 10
@@ -33,7 +34,8 @@ class ModelledIncidence:
         self._model, self._design, self._grid = model, design, age_grid(*design.ages, samples_per_year)
         shape = (len(SEXES), design.ages[1] - design.ages[0], len(model.outcomes), N_BINS)
         self._cases, self._days, self._expected = np.zeros((3, *shape))
-        self._total = np.array([outcome == DEATH for outcome in model.outcomes], dtype=np.int64)
+        # (outcomes, TOTALS). A named outcome's token is in neither.
+        self._in_total = np.array([(is_disease(name), name == DEATH) for name in model.outcomes], dtype=np.float32)
         self._by_person = [np.zeros((0, len(TOTALS), 2))]  # observed and expected cases
 
     def add(self, histories: Histories) -> None:
@@ -85,14 +87,13 @@ class ModelledIncidence:
         case_bin = _bin_of(log_hazards[len(sample.person) + np.arange(len(onsets)), outcome])
         np.add.at(self._cases[sex], (self._year(onset_age), outcome, case_bin), 1)
         by_person = np.zeros((len(histories), len(TOTALS), 2))
-        np.add.at(by_person[:, :, 0], (patient, self._total[outcome]), 1)
+        np.add.at(by_person[:, :, 0], patient, self._in_total[outcome])
         np.add.at(by_person[:, :, 1], sample.person, self._add_time(sex, sample, log_hazards))
         self._by_person.append(by_person)
 
     def _add_time(self, sex: int, sample: SampledDays, log_hazards: NDArray[np.float32]) -> NDArray[np.float32]:
         """Returns the (sampled days, TOTALS) expected cases."""
-        year, n_outcomes = self._year(sample.age_days), len(self._total)
-        in_total = np.eye(len(TOTALS), dtype=np.float32)[self._total]
+        year, n_outcomes = self._year(sample.age_days), len(self._in_total)
         totals = np.empty((len(year), len(TOTALS)), dtype=np.float32)
         for each_year in np.unique(year):
             of_year = np.flatnonzero(year == each_year)
@@ -100,7 +101,7 @@ class ModelledIncidence:
                 days, hazards = sample.days_at_risk(rows), log_hazards[rows]
                 cell = _bin_of(hazards) + np.arange(n_outcomes) * N_BINS
                 expected = np.exp(hazards) * days
-                totals[rows] = expected @ in_total
+                totals[rows] = expected @ self._in_total
                 for sums, weights in ((self._days, days), (self._expected, expected)):
                     added = np.bincount(cell.ravel(), weights.ravel(), n_outcomes * N_BINS)
                     sums[sex, each_year] += added.reshape(-1, N_BINS)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import SEXES, Histories, is_outcome
+from lifecourse.models.histories import SEXES, Histories
+from lifecourse.models.tokens import is_disease
 
 FEWEST_EARLIER_DIAGNOSES = {"0-4": 0, "5-9": 5, "10-19": 10, "20 or more": 20}
 
@@ -41,9 +42,9 @@ def by_earlier_diagnoses() -> Grouping:
     """The diseases that the person was known to have when scored, whether or not a model knows them."""
 
     def level_of(histories: Histories, scored: ScoredPeople) -> NDArray[np.integer]:
-        is_disease = np.array([is_outcome(name) for name in histories.names])[histories.token]
+        is_counted = np.array([is_disease(name) for name in histories.names])[histories.token]
         last = float(histories.known_age_days.max())
-        known = np.sort((histories.person * (last + 2) + histories.known_age_days)[is_disease])
+        known = np.sort((histories.person * (last + 2) + histories.known_age_days)[is_counted])
         birth = scored.person * (last + 2)
         count = known.searchsorted(birth + scored.known_by_days.clip(-1, last), "right") - known.searchsorted(birth)
         return np.searchsorted(list(FEWEST_EARLIER_DIAGNOSES.values()), count, side="right") - 1

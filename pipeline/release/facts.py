@@ -25,6 +25,8 @@ OF_PROVENANCE = {
     "is_resplit",
     "people_sketch",
     "adapted_from",
+    "named_tokens",
+    "code_names",
 }
 
 

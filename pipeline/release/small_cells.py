@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from lifecourse.assets.report.summaries import DISEASE_CODE
+from lifecourse.assets.report.summaries import is_disease
 from lifecourse.expectations.generate import ALL_DISEASES
 from lifecourse.release.rules import Rounding
 
@@ -121,7 +121,7 @@ def _pooled(rows: pl.DataFrame, curve: Sequence[str], along: str, rounding: Roun
 def _longitudinal_totals(rows: pl.DataFrame, tables: Tables, rounding: Rounding) -> pl.DataFrame:
     key = _WINDOW[:-1]
     is_unreleased = rounding.shown(pl.min_horizontal("n_cases", "n_fitted")).is_null()
-    by_disease = tables["longitudinal"].filter(pl.col("outcome").str.contains(DISEASE_CODE))
+    by_disease = tables["longitudinal"].filter(is_disease("outcome"))
     unreleased = by_disease.group_by(key).agg(expected_unreleased=pl.col("expected_cases").filter(is_unreleased).sum())
     return rows.join(unreleased, key, "left")
 

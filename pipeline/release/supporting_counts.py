@@ -12,10 +12,9 @@ from lifecourse.assets.delphi.sources import delphi_sources
 from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.engine.store import Store
-from lifecourse.assets.evaluation.window import categories_of
-from lifecourse.assets.report.summaries import DISEASE_CODE
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.study import Study
+from lifecourse.models.tokens import is_disease
 from lifecourse.sql import query
 
 _QUERIES = {"auc": "auc_controls", "training_curve": "training_people", "quality_profile": "people_by_year"}
@@ -66,9 +65,10 @@ def _with_fitted_cases(rows: pl.DataFrame, outcome: pl.Expr, study: Study, count
         return rows.with_columns(n_fitted=pl.lit(_NO_LIMIT, pl.Int64))
     cases = counted(*place, "training_cases")
     n_fitted = dict(cases.rows())
-    for name, ranges in named_outcomes(study).items():
-        n_fitted[name] = sum(n_fitted.get(code, 0) for code in categories_of(ranges, cases["code"]))
-    n_fitted[_ALL_DISEASES] = cases.filter(pl.col("code").str.contains(DISEASE_CODE))["n_fitted"].sum()
+    of_token = dict(n_fitted)
+    for name, named in named_outcomes(study).items():
+        n_fitted[name] = sum(of_token.get(token, 0) for token in named.tokens(of_token))
+    n_fitted[_ALL_DISEASES] = sum(count for token, count in of_token.items() if is_disease(token))
     return rows.with_columns(n_fitted=outcome.replace_strict(n_fitted, default=0, return_dtype=pl.Int64))
 
 

@@ -1,6 +1,7 @@
 -- Models know different diseases, and a mean over other diseases could not be compared.
 WITH shared AS (
     FROM auc
+    WHERE NOT is_named(code)
     QUALIFY count(*) OVER (PARTITION BY code, sex, gap_months) = (SELECT count(DISTINCT (model, seed)) FROM auc)
 ),
 

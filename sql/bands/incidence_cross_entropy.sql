@@ -1,6 +1,7 @@
 -- The annual incidence of a rate r is 1 - exp(-r), so the log of its complement is -r.
 WITH shared AS (
     FROM incidence
+    WHERE NOT is_named(code)
     QUALIFY count(*) OVER (PARTITION BY code, sex, age_years) = (SELECT count(DISTINCT (model, seed)) FROM incidence)
 ),
 

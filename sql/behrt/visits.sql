@@ -2,9 +2,9 @@
 -- known at any cut-off are a person's first ones, and no input was recorded after the visit that it predicts.
 -- What two registers report for the same day counts once, or the one would predict the other.
 WITH reported AS (
-    SELECT person_id, coalesce(block, left(code, 3)) AS disease_group, min(known_date) AS known_date
+    SELECT person_id, coalesce(block, token_of(least(code, mapped_from))) AS disease_group, min(known_date) AS known_date
     FROM diagnoses
-    LEFT JOIN blocks ON left(code, 3) = category
+    LEFT JOIN blocks ON token_of(least(code, mapped_from)) = category
     WHERE hash(person_id) % getvariable('parts') = getvariable('part')
     GROUP BY person_id, disease_group, date
 ),

@@ -10,7 +10,7 @@ WITH chosen AS (
 histories AS (
     SELECT person_id, min(lpad(age_days::VARCHAR, 6, '0') || token, 2) AS first_diagnoses
     FROM sequences
-    WHERE token BETWEEN 'A' AND 'ZZZ'
+    WHERE is_disease(token)
     GROUP BY person_id
 )
 

@@ -8,6 +8,6 @@ SELECT
     mean_auc_margin(auc, ci_low, ci_high, control_error) AS "95% margin"
 FROM {table}
 JOIN (VALUES (1), (100)) AS floors (min_cases) ON n_cases >= min_cases
-WHERE sex = 'both'
+WHERE sex = 'both' AND NOT is_named(code)
 GROUP BY model, seed, gap_months, min_cases
 ORDER BY gap_months, min_cases, model, seed

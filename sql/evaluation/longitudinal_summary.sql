@@ -9,6 +9,6 @@ SELECT
     count(weighted_auc) FILTER (n_cases >= 25) AS "diseases with 25 cases or more",
     avg(weighted_auc) FILTER (n_cases >= 25) AS "their mean AUC"
 FROM {table}
-WHERE regexp_full_match(outcome, '[A-Z][0-9][0-9A-Z]|CXX')
+WHERE is_disease(outcome)
 GROUP BY model, seed, population, horizon_years
 ORDER BY horizon_years, population, model, seed

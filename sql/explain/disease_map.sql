@@ -6,7 +6,7 @@ WITH spans AS NOT MATERIALIZED (
 ),
 
 codes AS (
-    SELECT code, sex, CASE WHEN code = 'death' THEN 'death' ELSE register_of(code) END AS register
+    SELECT code, sex, register_of(code) AS register
     FROM placed
     JOIN (VALUES ('female'), ('male')) AS sexes (sex) ON sex = coalesce(only_sex, sex)
 ),

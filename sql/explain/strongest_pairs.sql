@@ -1,7 +1,11 @@
 -- Diseases with the largest SHAP effects, up or down, among the pairs that the cohort is large enough to check.
 -- That is judged by how many would have both by chance: counting those who do would pick pairs that confirm themselves.
 WITH counts AS (
-    SELECT token, sex, count(*) AS n_people FROM sequences JOIN follow_up USING (person_id) GROUP BY ALL
+    SELECT token, sex, count(*) AS n_people
+    FROM sequences
+    JOIN follow_up USING (person_id)
+    WHERE token IN (SELECT token FROM shap_effects UNION SELECT outcome FROM shap_effects) OR token = sex
+    GROUP BY ALL
 ),
 
 checkable AS (
@@ -9,7 +13,7 @@ checkable AS (
     FROM counts AS earlier
     JOIN counts AS later USING (sex)
     JOIN counts AS everyone ON everyone.token = earlier.sex
-    WHERE is_icd10(earlier.token)
+    WHERE is_disease(earlier.token) AND NOT is_named(later.token)
     GROUP BY ALL
     HAVING sum(earlier.n_people * later.n_people // everyone.n_people) >= getvariable('fewest_cases')
 )

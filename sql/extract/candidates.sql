@@ -90,8 +90,13 @@ SELECT
     least(death_end_date, getvariable('death_end')::DATE) AS last_death_date,
     last_death_date AS death_end_date,
     -- Once deaths are no longer recorded, the dead cannot be told from those who are at risk of a disease.
-    least(hospital_end_date, getvariable('hospital_end')::DATE, last_death_date) AS hospital_end_date,
-    least(cancer_end_date, getvariable('cancer_end')::DATE, last_death_date) AS cancer_end_date,
+    least(cancer_end_date, getvariable('cancer_end')::DATE, last_death_date) AS last_cancer_date,
+    last_cancer_date AS cancer_end_date,
+    -- Mapped out of ICD-10, cancers cannot be told from other diseases, so those need both registers.
+    least(
+        hospital_end_date, getvariable('hospital_end')::DATE, last_death_date,
+        CASE WHEN getvariable('has_one_register') THEN last_cancer_date END
+    ) AS hospital_end_date,
     nullif([a FOR a IN all_absences IF a.return_date > first_date AND a.return_date <= last_date], []) AS absences,
     CASE WHEN coalesce(bmi, smoking, alcohol) IS NOT NULL THEN coalesce(lifestyle_date, ended.entry_date) END
         AS lifestyle_date,

@@ -30,7 +30,9 @@ everyone AS (
 SELECT
     person_id,
     code,
+    mapped_from,
     source,
+    is_main,
     least(coded.date, exit_date) AS date,
     -- The year 9999 marks a contact that is still open.
     greatest(coded.date, CASE WHEN known_date >= DATE '9999-01-01' THEN exit_date ELSE known_date END) AS known_date,
@@ -39,7 +41,7 @@ SELECT
         WHEN person_id IS NULL THEN 'no person id'
         WHEN is_listed IS NULL THEN 'unknown person'
         WHEN birth_date IS NULL THEN 'person not in the cohort'
-        WHEN code IS NULL OR (getvariable('codes_are_valid') IS NULL AND NOT is_icd10(code)) THEN 'invalid code'
+        WHEN code IS NULL OR (getvariable('codes_are_valid') IS NULL AND NOT is_code(code)) THEN 'invalid code'
         WHEN date IS NULL THEN 'no date'
         WHEN date < birth_date THEN 'date before birth'
         WHEN date > last_date AND date > getvariable('today') AND exit_date <= getvariable('today')
@@ -47,5 +49,5 @@ SELECT
         WHEN date > last_date THEN 'after death or the end of follow-up'
         WHEN is_abroad(absences, date) THEN 'during a stay abroad'
     END AS drop_reason
-FROM coded_diagnoses AS coded
+FROM mapped_diagnoses AS coded
 LEFT JOIN everyone USING (person_id)

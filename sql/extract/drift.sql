@@ -13,16 +13,19 @@ WITH common AS MATERIALIZED (
 
 rewritten AS (
     SELECT count(*) AS n_old, count(*) FILTER (new.date IS NULL OR new.date > old.date) AS n_lost
-    FROM (SELECT person_id, left(code, 3) AS code, min(date) AS date FROM old_diagnoses GROUP BY ALL) AS old
+    FROM (SELECT person_id, token_of(code) AS code, min(date) AS date FROM old_diagnoses GROUP BY ALL) AS old
     JOIN common USING (person_id)
-    LEFT JOIN (SELECT person_id, left(code, 3) AS code, min(date) AS date FROM diagnoses GROUP BY ALL) AS new
+    LEFT JOIN (SELECT person_id, token_of(code) AS code, min(date) AS date FROM diagnoses GROUP BY ALL) AS new
         USING (person_id, code)
     WHERE old.date <= until
 ),
 
 years AS MATERIALIZED (
     SELECT source, year(date) AS year, count(*) FILTER (is_old) AS n_old, count(*) FILTER (NOT is_old) AS n_new
-    FROM (SELECT *, true AS is_old FROM old_diagnoses UNION ALL SELECT *, false FROM diagnoses)
+    FROM (
+        SELECT person_id, source, date, true AS is_old FROM old_diagnoses
+        UNION ALL SELECT person_id, source, date, false FROM diagnoses
+    )
     JOIN common USING (person_id)
     WHERE date <= until
     GROUP BY ALL

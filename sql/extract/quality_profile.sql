@@ -1,4 +1,4 @@
-WITH by_code AS (SELECT left(code, 3) AS code, n FROM (SELECT code, count(*) AS n FROM diagnoses GROUP BY ALL)),
+WITH by_code AS (SELECT token_of(code) AS code, n FROM (SELECT code, count(*) AS n FROM diagnoses GROUP BY ALL)),
 
 by_year AS (SELECT source, year(date)::INTEGER AS year, count(*) AS n FROM diagnoses GROUP BY ALL),
 
@@ -45,6 +45,8 @@ measures AS (
     SELECT 'kept' AS section, 'diagnoses' AS step, 'codes that WHO''s ICD-10 of 2019 lacks' AS measure,
         coalesce(sum(n) FILTER (code NOT IN (FROM who_categories)), 0) AS count, sum(n) AS out_of
     FROM by_code
+    WHERE is_icd10(code)
+    HAVING count(*) > 0
 
     UNION ALL BY NAME
     SELECT CASE WHEN measure ^@ 'unreadable' THEN 'missing' ELSE 'kept' END AS section, *

@@ -13,4 +13,5 @@ SELECT
 FROM (FROM auc WHERE model = getvariable('model') AND seed = getvariable('seed')) AS teacher
 LEFT JOIN student USING (code, sex, gap_months)
 LEFT JOIN (FROM auc WHERE model = getvariable('baseline')) AS baseline USING (code, sex, gap_months)
+WHERE NOT is_named(code)
 ORDER BY code, sex, gap_months

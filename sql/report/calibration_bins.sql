@@ -7,6 +7,6 @@ SELECT
     sum(person_years ORDER BY code, sex, band_start_years) AS person_years,
     sum(expected_cases ORDER BY code, sex, band_start_years) AS expected_cases
 FROM {calibration_bands}
-WHERE code <> 'death'
+WHERE is_disease(code)
 GROUP BY ALL
 ORDER BY ALL

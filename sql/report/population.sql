@@ -2,7 +2,7 @@
 WITH counts AS (
     SELECT
         person_id,
-        count(*) FILTER (regexp_full_match(token, '[A-Z][0-9A-Z][0-9A-Z]')) AS diagnoses,
+        count(*) FILTER (is_disease(token)) AS diagnoses,
         count(*) FILTER (token = 'death') AS deaths
     FROM {sequences}
     GROUP BY person_id

@@ -2,10 +2,7 @@
 -- A diagnosis is the index from the day on which it is known: to be coded at discharge, a person had to live until then.
 WITH first_diagnoses AS (
     SELECT person_id, min(known_date) AS known_date, arg_min(date, (known_date, date)) AS onset_date
-    FROM diagnoses
-    SEMI JOIN (
-        SELECT code FROM (SELECT DISTINCT code FROM diagnoses) JOIN index_ranges ON in_code_range(code, low, high)
-    ) USING (code)
+    FROM listed_diagnoses
     GROUP BY person_id
 ),
 

@@ -3,4 +3,4 @@
 SELECT 10 * count(*) FILTER (age_days < entry_age_days) + 20 < count(*) FILTER (age_days >= entry_age_days)
 FROM sequences
 JOIN (FROM informants WHERE entry_age_days > records_start_age_days + 365) USING (person_id)
-WHERE length(token) = 3 AND abs(age_days - entry_age_days) <= 365
+WHERE is_disease(token) AND abs(age_days - entry_age_days) <= 365

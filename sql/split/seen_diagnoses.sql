@@ -1,7 +1,9 @@
 -- A contact that began before the cut-off and ended after it is left out: its diagnoses may have been made later.
 SELECT
     person_id,
-    left(code, 3) AS token,
+    code,
+    mapped_from,
+    token_of(code) AS token,
     age_in_days(birth_date, date) AS age_days,
     age_in_days(birth_date, least(known_date, seen_date)) AS known_age_days,
     CASE

@@ -15,6 +15,12 @@ WHERE drop_reason IS NULL
 GROUP BY person_id, token
 
 UNION ALL
+SELECT person_id, age_in_days(birth_date, date), token, age_in_days(birth_date, least(known_date, seen_date))
+FROM named_tokens
+JOIN members USING (person_id)
+WHERE date <= seen_date
+
+UNION ALL
 SELECT person_id, age_in_days(birth_date, death_date) AS age_days, 'death', age_days
 FROM members
 WHERE death_date <= seen_date

@@ -43,22 +43,23 @@ def histories_of(*people, starts=0, entries=0, ends=None):
     )
 
 
-def model_with_rates(per_year, ratios=None, early_ratios=None):
-    """Rates for OUTCOMES, or a row of them per birthday. `ratios[cause, outcome]` lasts from the cause on.
+def model_with_rates(per_year, ratios=None, early_ratios=None, outcomes=OUTCOMES):
+    """Rates for the outcomes, or a row of them per birthday. `ratios[cause, outcome]` lasts from the cause on.
 
     One of `early_ratios` holds for 20 days, and its logarithm falls to 0 by day 35, linearly in the log of time.
     """
-    network = network_of(Architecture(1, 1, 8, "hazard", 1, True), VOCABULARY)
+    vocabulary = (*RESERVED, *outcomes)
+    network = network_of(Architecture(1, 1, 8, "hazard", 1, True), vocabulary)
     network.initialise(0)
     with torch.no_grad():
         network.norm.weight.zero_()
         for part, effects in ((-1, ratios), (EFFECT_DAYS.index(20), early_ratios)):
             for (cause, outcome), ratio in (effects or {}).items():
-                place = VOCABULARY.index(cause), part, VOCABULARY.index(outcome)
+                place = vocabulary.index(cause), part, vocabulary.index(outcome)
                 network.effects[place] = math.log(ratio) / EFFECT_SCALE
-    table = torch.zeros(2, BIRTHDAYS, len(VOCABULARY))
+    table = torch.zeros(2, BIRTHDAYS, len(vocabulary))
     table[:, :, FIRST_OUTCOME:] = torch.tensor(np.array(per_year) / YEAR)
-    return Delphi(network, VOCABULARY, BaseRates.timeless(table)).to(CPU)
+    return Delphi(network, vocabulary, BaseRates.timeless(table)).to(CPU)
 
 
 def published_with_rates(per_year):

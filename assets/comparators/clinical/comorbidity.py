@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.comparators.clinical.catalogue import Score
 from lifecourse.assets.comparators.clinical.predictions import AT_CUTOFF, ask_about, write_score
 from lifecourse.assets.comparators.examples import landmark_examples
@@ -60,7 +61,7 @@ def _with_points(build: Build, people: str) -> pl.DataFrame:
 
 def _log_odds(build: Build, tested: pl.DataFrame, indices: Sequence[str]) -> dict[str, pl.Series]:
     """Empty where the landmarks hold too few deaths."""
-    examples, seed = landmark_examples(build, outcomes={DEATH: ()}), build.study.split.seed
+    examples, seed = landmark_examples(build, outcomes={DEATH: Outcome.of_token(DEATH)}), build.study.split.seed
     if not learnable_outcomes(build, examples, slice(None)):
         return {}
     from lifecourse.models.comparators.linear import CONTROLS_PER_CASE, MOST_EXAMPLES, fit_linear

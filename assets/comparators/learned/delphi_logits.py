@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.comparators.examples import Definitions
 from lifecourse.assets.split.histories import history_batches
-from lifecourse.models.histories import DEATH, Histories, keep_tokens
+from lifecourse.models.histories import Histories, keep_tokens
 from lifecourse.models.scoring import RateModel
 
 if TYPE_CHECKING:
@@ -24,13 +24,9 @@ def delphi_logits(
     build: "Build", model: RateModel, people: str, age_days: NDArray[np.float32], outcomes: Definitions
 ) -> dict[str, NDArray[np.float64]]:
     """For the ids in the table `people`, in order. An outcome of which the model knows no code is left out."""
+    place = {token: number for number, token in enumerate(model.outcomes)}
     columns = {
-        outcome: [
-            place
-            for place, code in enumerate(model.outcomes)
-            if (outcome == DEATH if code == DEATH else any(span.touches(code) for span in ranges))
-        ]
-        for outcome, ranges in outcomes.items()
+        name: [place[token] for token in each.tokens(place) if token in place] for name, each in outcomes.items()
     }
     logits = {outcome: np.empty(len(age_days)) for outcome in outcomes if columns[outcome]}
     batches = history_batches(build.db, f"person_id IN (SELECT person_id FROM {people})", BATCH_PEOPLE)

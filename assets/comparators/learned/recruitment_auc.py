@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.comparators.learned.measurements import Floats
 from lifecourse.assets.errors import listed
 from lifecourse.expectations.learned import RECRUITMENT_AUC
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 TABLE = RECRUITMENT_AUC.table
 DIABETES, ANAEMIA, LIVER_DISEASE = "E10-E14", "D60-D64", "K70-K77"
-MARKER_OUTCOMES = {name: (CodeRange(*name.split("-")),) for name in (DIABETES, ANAEMIA, LIVER_DISEASE)}
+MARKER_OUTCOMES = {name: Outcome(name, (CodeRange(*name.split("-")),)) for name in (DIABETES, ANAEMIA, LIVER_DISEASE)}
 WOMEN_ONLY = ("C50",)
 BAND_YEARS = 5
 

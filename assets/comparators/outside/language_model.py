@@ -8,7 +8,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.comparators.comparator import NO_ROWS, write_scores
 from lifecourse.assets.comparators.outside.endpoint import Endpoint, Prompt, request_body
 from lifecourse.assets.comparators.outside.replies import Answer, ReplyCache, probability_in
@@ -18,6 +18,7 @@ from lifecourse.assets.engine.versions import stored_code
 from lifecourse.assets.engine.withdrawn import work_prefix
 from lifecourse.assets.settings.comparators import LanguageModel
 from lifecourse.models.histories import DEATH
+from lifecourse.models.tokens import ICD10, system_of
 from lifecourse.sql import query
 
 _TASK = """\
@@ -35,13 +36,15 @@ _PROGRESS_SECONDS = 30
 _QUEUED = 5000  # a pool takes all that it is given at once
 
 
-def event_in_words(outcome: str, named: Mapping[str, Sequence[CodeRange]]) -> str:
+def event_in_words(outcome: str, named: Mapping[str, Outcome]) -> str:
     if outcome == DEATH:
         return "die, of any cause"
     if outcome not in named:
-        return f"be diagnosed with the ICD-10 code {outcome}"
-    codes = ", ".join(each.low if each.low == each.high else f"{each.low}-{each.high}" for each in named[outcome])
-    return f"be diagnosed with {_IN_WORDS.get(outcome, outcome)} (ICD-10 codes {codes})"
+        return f"be diagnosed with the {'ICD-10 ' * (system_of(outcome) == ICD10)}code {outcome}"
+    own, name = named[outcome], _IN_WORDS.get(outcome, outcome)
+    if own != Outcome(outcome, own.codes) or any(span.system != ICD10 for span in own.codes):
+        return f"have {name} ({own.in_words()})"
+    return f"be diagnosed with {name} (ICD-10 codes {', '.join(map(str, own.codes))})"
 
 
 def write_answers(settings: LanguageModel, events: Mapping[str, str], build: Build) -> None:

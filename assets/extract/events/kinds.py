@@ -16,6 +16,11 @@ _SPLITS = {
     "train": ("train", "training", "development", "derivation", "tuning"),
     "validation": ("validation", "valid", "val", "test", "held_out", "held out", "held-out", "holdout"),
 }
+_MAIN = {
+    "yes": ("1", "true", "t", "yes", "y", "main", "primary", "principal", "underlying"),
+    "no": ("0", "false", "f", "no", "n", "secondary", "other", "contributing"),
+    "": _UNKNOWN,
+}
 DOUBTED = r".*(suspect|ruled.?out|refuted|excluded|error|deleted|cancel|negat|provisional|differential|family).*"
 
 
@@ -135,6 +140,15 @@ EVENTS_FILE = FileKind(
             labelled=True,
             hint="unit|uom|enhe[dt]|einheit",
             telltale=r"\S?(mol|g|eq|i?u)/(\S?l|mol|m2)|mm ?\[?hg\]?",
+        ),
+        Field(
+            "is_main",
+            "level",
+            ("is_main", "is_primary", "is_principal"),
+            required=False,
+            labelled=True,
+            levels=_spelt(_MAIN),
+            remedy="It must be 1 or 0. If it means something else, list it under ignore_columns.",
         ),
         Field(
             "refuted",

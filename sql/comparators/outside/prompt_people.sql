@@ -10,7 +10,7 @@ WITH sample AS (
 histories AS (
     SELECT
         person_id,
-        string_agg(token, ', ' ORDER BY age_days, token) FILTER (length(token) = 3) AS codes,
+        string_agg(token, ', ' ORDER BY age_days, token) FILTER (is_disease(token)) AS codes,
         max(split_part(token, '_', 2)) FILTER (starts_with(token, 'bmi_')) AS bmi,
         max(split_part(token, '_', 2)) FILTER (starts_with(token, 'smoking_')) AS smoking,
         max(split_part(token, '_', 2)) FILTER (starts_with(token, 'alcohol_')) AS alcohol

@@ -11,7 +11,7 @@ def ranges(folder, codes, file=None):
     study = write_study(folder, {"c": {"source": "events", "path": "x"}}, outcomes={"heart": codes})
     if file is not None:
         (folder / codes).write_bytes(file if isinstance(file, bytes) else file.encode())
-    return [(each.low, each.high) for each in load_study(study).outcomes["heart"]]
+    return [(each.low, each.high) for each in load_study(study).outcomes["heart"].codes]
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,23 @@ def ranges(folder, codes, file=None):
 )
 def test_codes_as_people_type_them(tmp_path, codes):
     assert ranges(tmp_path, codes) == HEART
+
+
+def test_codes_of_other_systems_keep_their_case_and_dots(tmp_path):
+    found = ranges(tmp_path, ["SNOMED CT:22298006, phecode:CV_404*", "read:G30z.", "ICD-10:i21"])
+    assert [low for low, _ in found] == ["I21", "phecode:CV_404*", "read:G30z.*", "snomed:22298006"]
+    mixed = "code,coding_system\nI21,ICD10\nG30,Read\n"
+    assert [low for low, _ in ranges(tmp_path, "heart.csv", mixed)] == ["I21", "read:G30"]
+    (tmp_path / "own.csv").write_text("term,snomed_code\nInfarction,22298006\n")
+    assert ranges(tmp_path, "snomed:own.csv") == [("snomed:22298006", "snomed:22298006")]
+
+
+@pytest.mark.parametrize(
+    "codes", ["snomed:1.00E+17", "snomed:999000011000000000", "read:G30.., G31", "drug:C10", "read:"]
+)
+def test_a_code_of_another_system_that_is_spoilt_or_unclear_is_refused(tmp_path, codes):
+    with pytest.raises(InputError, match=r"outcomes\.heart"):
+        ranges(tmp_path, codes)
 
 
 def test_american_categories_and_short_prefixes(tmp_path):
@@ -57,7 +74,7 @@ def test_files_as_people_save_them(tmp_path, file):
         ("I20,I25\n", "line 1"),
         ("410\nI21\n", "line 1"),
         ("I21\nstroke\n", "line 2"),
-        ("code,coding_system\nI21,ICD10\nG30,Read\n", "line 3 .* another coding system"),
+        ("code,coding_system\nI21,ICD10\n410,ICD9\n", "line 3 .* is ICD-9"),
         ('code,term\nI21,"acute\nI22,later\n', "quote that opens on line 2"),
         ("code\n", "holds no ICD-10 code"),
         (None, "no such file"),

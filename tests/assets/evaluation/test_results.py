@@ -132,9 +132,14 @@ def test_what_a_model_cannot_predict_is_left_blank_and_noted(study):
     assert rows["it's unseen"]["n_people"] > 0
     assert rows["it's unseen"]["expected_cases"] is None
     assert 'knows none of the codes of "it\'s unseen"' in own
-    assert rows["front wall"]["expected_cases"] is None
-    assert rows["front wall"]["auc"] is not None
-    assert '"front wall" has codes of four or more characters' in notes(study, "longitudinal")
+
+
+def test_a_longer_code_has_rates_and_expected_cases_of_its_own(study, cohort):
+    rates = table(study, "age_sex_rates").filter(outcome="outcome:front wall")
+    seen = {event["person_id"] for event in cohort[1] if event["code"] == "I210" and event["date"] <= CUTOFF}
+    assert rates["n_cases"].sum() == len(seen & ids(study, split="train"))
+    (row,) = table(study, "longitudinal").filter(population="all", outcome="front wall").to_dicts()
+    assert abs(row["expected_cases"] - row["n_cases"]) < 4 * row["n_cases"] ** 0.5
 
 
 def test_a_horizon_past_follow_up_has_no_rows_and_a_note(study):

@@ -66,7 +66,7 @@ EVENTS = "person_id,code,date a,I10,2016-03-04"
     ("files", "cause"),
     [
         ({"people.csv": PEOPLE + " c,F,1950-01-01,,1"}, "died or left on a day that is missing"),
-        ({"events.csv": "person_id,code,date,system a,G30,2016-03-04,Read"}, "another coding system"),
+        ({"events.csv": "person_id,code,date,system a,G30,2016-03-04,2"}, "a coding system with no name"),
         (
             {
                 "events.csv": EVENTS + " a,4019,2001-01-01 a,E8889,2001-01-01",

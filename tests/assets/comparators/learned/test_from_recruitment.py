@@ -9,7 +9,7 @@ from dateutil.relativedelta import relativedelta
 from sklearn.metrics import roc_auc_score
 from studies import build, table, write_study
 
-from lifecourse.assets.codes.lists import CodeRange
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.comparators.learned.delphi_logits import delphi_logits
 from lifecourse.assets.comparators.learned.from_recruitment import LINEAR_MODELS
 from lifecourse.assets.engine.build import Build
@@ -156,7 +156,7 @@ def test_delphi_sees_no_later_token_and_for_e10_no_other_diabetes(study, work):
         return np.log(np.repeat(known[person, None], 2, axis=1))
 
     counter = SimpleNamespace(outcomes=("E10", "I10"), log_hazards=log_hazards)
-    outcomes = {code: [CodeRange(code, code)] for code in ("E10", "I10", "A00")}
+    outcomes = {code: Outcome.of_token(code) for code in ("E10", "I10", "A00")}
     logits = delphi_logits(work, counter, "follow_up", np.full(work.rows("follow_up"), 22_000, np.float32), outcomes)
     known = table(study, "sequences").filter(pl.col("known_age_days") <= 22_000)
     counts = known.group_by("person_id").agg(I10=pl.len(), E10=(~pl.col("token").str.contains("E1[1-4]")).sum())
