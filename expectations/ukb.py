@@ -70,7 +70,6 @@ UKB_RAW_DIAGNOSES = replace(
         ),
         Column("known_date", "DATE", "The end of the stay, or when a GP's practice had the record", nullable=True),
         Column("icd_version", "INTEGER", "9 or 10; none for a Read code", nullable=True),
-        Column("is_main", "BOOLEAN", "Whether it is the main diagnosis of a hospital episode", nullable=True),
         Column("has_other_sources", "BOOLEAN", "Whether a first occurrence is in other registers too", nullable=True),
     ),
     rules=(Rule("placeholder dates", "date IN ('1900-01-01', '1902-02-02', '1903-03-03', '2037-07-07')"),),
