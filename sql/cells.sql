@@ -8,7 +8,8 @@ CREATE MACRO unpadded(cell) AS
 -- Nearly every cell is settled by its first and last character.
 CREATE MACRO filled(cell) AS CASE
     WHEN cell IS NULL OR cell >= '0' AND cell < '{' AND (
-        (strlen(cell) > 4 OR cell < '<' OR cell >= 'A' AND cell < 'N' OR cell >= 'O' AND cell < '[')
+        (strlen(cell) > 4 OR cell < '<' OR cell >= 'A' AND cell < 'N' OR cell >= 'O' AND cell < '['
+            OR cell >= 'a' AND cell < 'n' OR cell >= 'o')
         AND (strlen(cell) = 1 OR cell[-1] BETWEEN '#' AND 'z')
     ) THEN cell
     WHEN regexp_full_match(cell, '[0-9A-Za-z]+') AND upper(cell) NOT IN ('NA', 'NAN', 'NAT', 'NULL', 'NONE') THEN cell
