@@ -42,6 +42,7 @@ SELECT
         WHEN '.' THEN regexp_replace(digits, '[,\pZ'']', '', 'g')
         WHEN ',' THEN replace(regexp_replace(digits, '[.\pZ]', '', 'g'), ',', '.')
     END AS DOUBLE)) AS number,
-    -- A number that is lost, unlike a word, a range or a grade: 5.2 mmol/L, 120/80.
-    number IS NULL AND regexp_full_match(digits, '[-+]?\d[\d.,]*(\s*[\pL%/].*)?') AS is_garbled
+    -- A number that is lost, as in 5.2 mmol/L or 120/80. A word, a grade (2+), a range and a titre are none.
+    number IS NULL AND regexp_matches(digits, '\pN')
+        AND NOT regexp_full_match(digits, '\d\+|[\d.,]+ ?[-:] ?[\d.,]+') AS is_garbled
 FROM settled

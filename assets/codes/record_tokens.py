@@ -16,7 +16,7 @@ class _System(NamedTuple):
 
 
 _SYSTEMS = {
-    "atc": _System("(who)?atc[1-5]?", "drug", ".{5}"),  # the chemical subgroup: C10AA, statins
+    "atc": _System("(who)?atc[1-5]?", "drug", r"[A-Z]\d\d[A-Z]{2}"),  # the chemical subgroup: C10AA, statins
     "bnf": _System("bnf", "drug", ".{6}"),  # the paragraph: 021200, lipid-regulating drugs
     "ndc": _System("ndc(11)?", "drug", r"\d{9}(?=\d\d$)|\d+-\d+(?=-)"),  # the product, in any package
     "rxnorm": _System("rxnorm(extension)?", "drug", is_plain=False),
@@ -63,6 +63,7 @@ def tidy_system(kind: str, system: str | None, code: str) -> str:
 
 
 def tidy_record_code(system: str, code: str) -> str:
+    code = re.sub(r"[\x00-\x1f\x7f]", " ", code)
     if system in _SYSTEMS and _SYSTEMS[system].is_plain:
         return re.sub(r"[\s.]", "", code.upper())
     return " ".join(code.split())

@@ -173,6 +173,7 @@ def _read(source: Source, build: Build) -> None:
 def _read_for_rates(source: Source, build: Build) -> None:
     from lifecourse.assets.extract.coverage import check_coverage
 
+    build.set(is_for_rates=True)
     _read(source, build)
     check_maps_are_used(build)
     check_late_deaths(build)

@@ -1,5 +1,6 @@
 """Drugs, procedures and measurements, from a file of events to the input of a model."""
 
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -7,8 +8,13 @@ import pytest
 from small_files import loaded, study_of, write_files
 from studies import build, dropped, manifest, table
 
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.engine.freshness import recipe_of
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.upkeep import tidy_store
+from lifecourse.assets.errors import InputError, RefusedError
 from lifecourse.assets.extract.events.kinds import EVENTS_FILE
+from lifecourse.assets.plan import Plan
+from lifecourse.assets.study import load_study
 
 BORN = date(1950, 1, 1)
 PEOPLE = """person_id,sex,birth_date,entry_date,death_date,bmi
@@ -113,20 +119,14 @@ def series(kind, system, code, value="", unit="", years=range(2006, 2016)):
     return "".join(f"c,{kind},{system},{code},{day},,{value},{unit}\n" for day in days)
 
 
-def test_repeats_are_thinned_and_later_records_change_no_row(study, tmp_path):
-    build(longer := study_with(tmp_path, EVENTS + series("drug", "atc", "N02BE01")), select=["input_records"])
-    days = sorted(date.fromisoformat(row[2]) for row in inputs(longer) if row[1] == "drug:atc:N02BE")
-    given = [date.fromisoformat(line.split(",")[4]) for line in series("drug", "atc", "N02BE01").split()]
-    firsts = {(day - BORN).days // 30: day for day in reversed(given)}
-    assert days == sorted(firsts.values())
-    assert [row for row in inputs(longer) if row[1] != "drug:atc:N02BE"] == inputs(study)
-
-
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
         (series("measurement", "loinc", "2085-9", 55, "mmol/L"), "impossible values of hdl.*unit"),
-        (series("measurement", "", "hdl", "1.2 mmol/L"), "a value that cannot be read"),
+        (
+            "".join(series("measurement", "", "x", v) for v in ("1.2 mmol/L", "(2.5)", "2.5-", "2+", "3-5")),
+            "cannot be read: 1,440",
+        ),
         (series("", "", "B12", 300, "pmol/L") + series("", "", "A10BA02"), "an unknown kind: 960"),
         (series("drug", "atc", "A10BA02").replace("c,drug", "z,drug"), "drugs is refused.*unknown person"),
     ],
@@ -137,20 +137,27 @@ def test_faulty_records_are_refused(tmp_path, more, cause):
         build(study_with(tmp_path, EVENTS + more), select=["people"])
 
 
-def test_drift_in_records_is_refused_and_a_withdrawal_reaches_them(tmp_path):
+def test_a_refresh_thins_repeats_refuses_drift_and_applies_withdrawals(study, tmp_path):
     drugs, values = series("drug", "atc", "N02BE01"), series("measurement", "", "iron", 20)
-    build(study := study_with(tmp_path, EVENTS + drugs + values), select=["input_records"])
-    for events, cause in (
-        (EVENTS + series("drug", "atc", "N02BE01", years=range(2008, 2016)) + values, "count of drugs changed"),
-        (EVENTS + drugs + series("measurement", "", "iron", 112), "past values changed"),
-    ):
-        write_files(tmp_path / "extract", {"events.csv": events})
-        with pytest.raises(InputError, match=cause):
-            build(study, select=["people"])
+    build(longer := study_with(tmp_path, EVENTS + drugs + values), select=["input_records"])
+    given = [date.fromisoformat(line.split(",")[4]) for line in drugs.split()]
+    firsts = {(day - BORN).days // 30: str(day) for day in reversed(given)}
+    assert [row[2] for row in inputs(longer) if row[1] == "drug:atc:N02BE"] == sorted(firsts.values())
+    assert set(inputs(study)) < set(inputs(longer))
+
+    fewer = series("drug", "atc", "N02BE01", years=range(2008, 2016))
+    write_files(tmp_path / "extract", {"events.csv": EVENTS + fewer + series("measurement", "", "iron", 112)})
+    with pytest.raises(RefusedError) as refusal:
+        build(longer, select=["people"])
+    assert {name: [(m.name.split(": ")[-1], m.count) for m in of] for name, of in refusal.value.failures.items()} == {
+        "drugs": [("years whose count of drugs changed by over a fifth", 2)],
+        "measurements": [("measurements whose past values changed by over half", 1)],
+    }
+
     write_files(tmp_path, {"gone.csv": "person_id\nc\n"})
-    build(study_with(tmp_path, EVENTS + drugs + values, withdrawals="gone.csv"), select=["input_records"])
+    tidy_store(load_study(study_with(tmp_path, withdrawals="gone.csv")))
     for name in ("raw_records", "drugs", "measurements", "input_records"):
-        assert "c" not in table(study, name)["person_id"]
+        assert set(table(longer, name)["person_id"]) <= {"a", "b"}
 
 
 @pytest.mark.parametrize(
@@ -166,3 +173,13 @@ def test_results_are_read_by_the_decimal_mark_of_their_column(tmp_path, cells, v
     rows = "".join(f'{number},x,2016-03-04,"{cell}"\n' for number, cell in enumerate(cells))
     study = study_of(tmp_path, {"a.csv": f"person_id,code,date,value\n{rows}"})
     assert [value for _, value in loaded(study, EVENTS_FILE, "person_id", "value")] == values
+
+
+def test_an_empty_table_of_records_is_no_part_of_a_models_recipe(study):
+    """Else a model of a release that had no such table would be trained again."""
+    plan = Plan(load_study(study))
+    training = plan.step_of[Key("c", "delphi", "2018-01-01")]
+    filled, empty = Key("c", "input_records", "2018-01-01"), Key("c", "centres")
+    recipe = recipe_of(plan.store, replace(training, inputs=(filled, empty)))
+    assert table(study, "centres").is_empty()
+    assert list(recipe.inputs) == [str(filled)]
