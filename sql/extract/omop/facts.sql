@@ -1,0 +1,10 @@
+-- Some ETLs leave a result in its source column. One like 1.200 may be in thousands, and is not taken.
+SELECT
+    * REPLACE (
+        CASE
+            WHEN value IS NOT NULL OR source_result IS NULL THEN value
+            WHEN origin = 'measurement' AND source_result[-4] <> '.' THEN finite(try_cast(source_result AS DOUBLE))
+        END AS value
+    ),
+    CASE WHEN visit_id IS NOT NULL THEN hash(person_id, visit_id) END AS visit
+FROM ({tables})

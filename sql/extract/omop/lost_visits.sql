@@ -1,0 +1,4 @@
+SELECT count(*) - count(visits.visit), count(*)
+FROM facts
+LEFT JOIN visits USING (visit)
+WHERE origin = 'condition_occurrence' AND visit_id <> '0'
