@@ -19,6 +19,7 @@ from lifecourse.assets.files.text import Header
 
 MAX_FILES = 50_000
 UNKNOWN_COLUMNS = "its columns are not those of any file of this source"
+NOT_NEEDED = "a table of this source that is not needed"
 SPREADSHEET = "a spreadsheet; save it as CSV to have it read"
 ARCHIVE = "an archive; unpack it to have it read"
 OTHER_FORMAT = "data in a format that is not read, or a piece of a file"
@@ -79,7 +80,7 @@ def survey(
         if is_ignored(options, file.name):
             ignored[file.name] = "listed under the setting ignore"
         elif _matches(file.plain_name.with_suffix(""), others):
-            ignored[file.name] = "a table of this source that is not needed"
+            ignored[file.name] = NOT_NEEDED
         elif file.format is None:
             ignored[file.name] = _why_no_table(file)
         else:

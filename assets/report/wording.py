@@ -14,6 +14,7 @@ SOURCES = {
     "denmark": "Danish registers",
     "mimic": "MIMIC-IV",
     "meds": "MEDS data set",
+    "omop": "OMOP Common Data Model",
     "events": "People and events",
     "sql": "Queries over a register",
     "delphi-bin": "Delphi's binary files",

@@ -4,9 +4,10 @@ import re
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from lifecourse.assets.codes.disease_groups import Grouping
+from lifecourse.assets.codes.systems import system_name
 from lifecourse.assets.files.kinds import DayOrigin
 from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import Cohort
@@ -73,6 +74,14 @@ class MedsCohort(Cohort):
     icd10_prefixes: Several[str] = ()
     held_out: Several[str] = ()
     follow_up: Literal["after-events", "between-events", "from-birth"] | None = None
+
+
+class OmopCohort(Cohort):
+    trains_behrt_by_default: ClassVar[bool] = True
+
+    icd9: Literal["map", "drop"] = "map"
+    follow_up: Literal["periods", "after-events"] | None = None
+    source_system: Annotated[str, AfterValidator(system_name)] | None = None
 
 
 class DelphiBinCohort(Cohort):
@@ -163,6 +172,7 @@ COHORT_TYPES: dict[str, type[Cohort]] = {
     "denmark": DenmarkCohort,
     "mimic": MimicCohort,
     "meds": MedsCohort,
+    "omop": OmopCohort,
     "events": EventsCohort,
     "sql": SqlCohort,
     "delphi-bin": DelphiBinCohort,

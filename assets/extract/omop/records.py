@@ -6,7 +6,6 @@ from typing import cast
 import pyarrow as pa
 
 from lifecourse.assets.codes.maps import icd9_targets, who_categories
-from lifecourse.assets.codes.systems import system_name
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.extract.events.kinds import DOUBTED
@@ -75,7 +74,7 @@ def _judge_source_values(build: Build, cohort: OmopCohort) -> None:
     no_codes = pa.table({"icd9": pa.array([], pa.string())})
     build.db.register("icd9_codes", icd9_targets(with_beginnings=True) if has_numbers else no_codes)
     build.db.register("who_categories", who_categories())
-    build.set(source_system=cohort.source_system and system_name(cohort.source_system))
+    build.set(source_system=cohort.source_system)
     build.db.execute(f"CREATE TABLE source_codes AS {query('extract/omop/source_codes')}")
 
 
