@@ -28,6 +28,7 @@ _TOPICS = {
     "ukb": "UK Biobank",
     "denmark": "Danish registers",
     "mimic": "MIMIC-IV",
+    "omop": "OMOP",
     "split": "Cut-offs",
     "delphi": "Training",
     "evaluation": "Evaluation",

@@ -69,7 +69,9 @@ def extract_steps(study: Study, cohort: str, for_prediction: bool = False) -> li
     source, settings = source_of(study, cohort), study.cohorts[cohort]
     diagnoses = replace(DIAGNOSES, unusable={**source.unusable, **DIAGNOSES.unusable})
     # One healthy person is enough to predict for.
-    may_be_empty = ("raw_diagnoses", "diagnoses") if for_prediction and settings.source in ("events", "sql", "omop") else ()
+    may_be_empty = (
+        ("raw_diagnoses", "diagnoses") if for_prediction and settings.source in ("events", "sql", "omop") else ()
+    )
     suites = (
         *_raw(source),
         PEOPLE,

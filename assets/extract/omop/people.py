@@ -27,7 +27,9 @@ def write_people(build: Build, n_people: int) -> None:
         if n_in := sum(counts.values()):
             build.count("raw_people", name, "rows", n_in, counts.pop(None, 0), counts, _UNUSABLE)
     build.db.execute("INSERT INTO people_in_doubt SELECT person_id FROM death_file WHERE death_date IS NULL")
-    twice = "SELECT count(*) FROM (SELECT person_id FROM death_file GROUP BY 1 HAVING min(death_date) < max(death_date))"
+    twice = (
+        "SELECT count(*) FROM (SELECT person_id FROM death_file GROUP BY 1 HAVING min(death_date) < max(death_date))"
+    )
     if n_twice := build.value(twice):
         build.note("people", f"{n_twice:,} people have several dates of death, of which the first counts.")
 

@@ -70,7 +70,9 @@ def _origins(build: Build, kinds: Collection[str]) -> str:
 
 def _judge_source_values(build: Build, cohort: OmopCohort) -> None:
     """Make the table `source_codes`: the codings whose source value is an ICD code, or one of the study's system."""
-    has_numbers = build.value(r"SELECT EXISTS (FROM given WHERE may_be_diagnosis(origin) AND is_like_icd9(source_value))")
+    has_numbers = build.value(
+        r"SELECT EXISTS (FROM given WHERE may_be_diagnosis(origin) AND is_like_icd9(source_value))"
+    )
     no_codes = pa.table({"icd9": pa.array([], pa.string())})
     build.db.register("icd9_codes", icd9_targets(with_beginnings=True) if has_numbers else no_codes)
     build.db.register("who_categories", who_categories())

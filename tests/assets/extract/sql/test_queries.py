@@ -29,7 +29,12 @@ VISITS = ["id", "dx", "day"]
 def study(tmp_path):
     write_csv(
         tmp_path / "extract/Patients.csv",
-        [["ID", "Sex", "Born", "Consent"], ["007", "F", 1950, "yes"], ["008", "M", 1960, "NA"], ["009", "M", 1970, "no"]],
+        [
+            ["ID", "Sex", "Born", "Consent"],
+            ["007", "F", 1950, "yes"],
+            ["008", "M", 1960, "NA"],
+            ["009", "M", 1970, "no"],
+        ],
     )
     write_csv(tmp_path / "extract/visits_1.csv", [VISITS, ["007", "I21.9", "31/12/2010"], ["009", "I10", "01/02/2011"]])
     (tmp_path / "people.sql").write_text(PEOPLE)
@@ -47,7 +52,9 @@ def refusal(study, events=EVENTS):
 def test_parts_in_any_format_are_one_view_and_only_what_is_read_is_in_the_recipe(study):
     extract = study.parent / "extract"
     pl.DataFrame({"day": [date(2012, 3, 4)], "id": ["008"], "dx": ["E11"]}).write_parquet(extract / "visits_2.parquet")
-    (extract / "visits_3.csv.gz").write_bytes(gzip.compress(b"Visits, as exported\nid;dx;day\n;;\n008; J45 ;2013-05-06\n"))
+    (extract / "visits_3.csv.gz").write_bytes(
+        gzip.compress(b"Visits, as exported\nid;dx;day\n;;\n008; J45 ;2013-05-06\n")
+    )
     with zipfile.ZipFile(extract / "more.zip", "w") as archive:
         archive.writestr("visits_4.txt", "id\tdx\tday\n007\tK21\t20140708\n")
     write_csv(extract / "wards.csv", [["ward", "beds"], ["A", 1]])

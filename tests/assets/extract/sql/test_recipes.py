@@ -60,7 +60,9 @@ def test_nafld(tmp_path, shared_data):
     assert len(raw) == len(events) and not raw["code"].null_count()
     at_index = table(study, "diagnoses").filter(code="K760", date=index)
     assert set(at_index["person_id"]) == {row["id"] for row in events if (row["event"], row["days"]) == ("nafld", "0")}
-    given = {name: [float(row["value"]) for row in tests if row["test"] == name] for name in ("hdl", "sbp", "smoke", "fib4")}
+    given = {
+        name: [float(row["value"]) for row in tests if row["test"] == name] for name in ("hdl", "sbp", "smoke", "fib4")
+    }
     given["bmi"] = [float(person["bmi"]) for person in people if person["bmi"] not in ("", "NA")]
     totals = table(study, "raw_records").group_by("code").agg(pl.len(), pl.sum("value")).rows()
     assert {code: (n, total) for code, n, total in totals} == {
@@ -76,7 +78,13 @@ def test_cprd_aurum_is_refused_for_its_random_dates_and_read_with_sound_ones(tmp
 
     for path in (tmp_path / "extract").glob("*_p[ar]*.txt"):
         rows = pl.read_csv(path, separator="\t", infer_schema=False)
-        sound = {"yob": "1899", "regstartdate": "02/01/1900", "regenddate": "NA", "cprd_ddate": "NA", "lcd": "01/02/2001"}
+        sound = {
+            "yob": "1899",
+            "regstartdate": "02/01/1900",
+            "regenddate": "NA",
+            "cprd_ddate": "NA",
+            "lcd": "01/02/2001",
+        }
         rows = rows.with_columns(pl.lit(text).alias(name) for name, text in sound.items() if name in rows)
         rows.write_csv(path, separator="\t")
     accept_any_loss(study)
@@ -91,7 +99,12 @@ def test_cprd_aurum_is_refused_for_its_random_dates_and_read_with_sound_ones(tmp
     names = {row["medcodeid"]: name for name in ("bmi", "sbp") for row in rows_of(sample, f"edh_{name}_*")}
     seen = [row for row in rows_of(sample, "*_observation_*", "\t") if row["patid"] in kept and row["obstypeid"] != "4"]
     assert Counter(table(study, "diagnoses")["person_id", "code", "date", "known_date"].rows()) == Counter(
-        (row["patid"], f"medcodeid:{row['medcodeid']}", day(row["obsdate"]), max(day(row["obsdate"]), day(row["enterdate"])))
+        (
+            row["patid"],
+            f"medcodeid:{row['medcodeid']}",
+            day(row["obsdate"]),
+            max(day(row["obsdate"]), day(row["enterdate"])),
+        )
         for row in seen
         if row["medcodeid"] not in names
     )
@@ -119,7 +132,9 @@ def test_sweden_is_refused_for_its_lack_of_sex_and_read_with_one(tmp_path, share
         return date(1970, 1, 1) + timedelta(float(days))
 
     read = {row["person_id"]: row for row in table(study, "raw_people").to_dicts()}
-    assert {id: row["birth_date"].year for id, row in read.items()} == {p["lopnr"]: int(p["fodelseman"]) for p in people}
+    assert {id: row["birth_date"].year for id, row in read.items()} == {
+        p["lopnr"]: int(p["fodelseman"]) for p in people
+    }
     deaths = rows_of(sample, "fake_cod.csv")
     assert all(read[row["lopnr"]]["death_date"] == from_r(row["dodsdat"]) for row in deaths)
     assert {id for id, row in read.items() if row["death_date"]} == {
@@ -130,12 +145,15 @@ def test_sweden_is_refused_for_its_lack_of_sex_and_read_with_one(tmp_path, share
     coded = [(stay, code) for stay in stays for name, code in stay.items() if code and re.match("H?DIA|EKOD", name)]
     raw = table(study, "raw_diagnoses").filter(pl.col("source") != "death")
     # The query reads INDATUMA, so INDATUM is a second witness.
-    assert Counter(raw["person_id", "date"].rows()) == Counter((stay["LopNr"], from_r(stay["INDATUM"])) for stay, _ in coded)
+    assert Counter(raw["person_id", "date"].rows()) == Counter(
+        (stay["LopNr"], from_r(stay["INDATUM"])) for stay, _ in coded
+    )
     assert Counter(raw.filter(pl.col("date").dt.year() >= 1997, ~pl.col("code").str.contains(":"))["code"]) == Counter(
         code for stay, code in coded if int(stay["AR"]) >= 1997 and code[0].isalpha()
     )
     records = table(study, "raw_records")
     assert Counter(records.filter(kind="procedure")["code"]) == Counter(stay["OP"] for stay in stays if stay["OP"])
     assert Counter(records.filter(kind="drug")["person_id", "code", "date"].rows()) == Counter(
-        (row["p444_lopnr_personnr"], row["ATC"], from_r(row["EDATUM"])) for row in rows_of(sample, "fake_prescriptions.csv")
+        (row["p444_lopnr_personnr"], row["ATC"], from_r(row["EDATUM"]))
+        for row in rows_of(sample, "fake_prescriptions.csv")
     )
