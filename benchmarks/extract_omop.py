@@ -103,8 +103,8 @@ TABLES = {
         "measurement_id person_id measurement_concept_id measurement_date measurement_datetime measurement_time "
         "measurement_type_concept_id operator_concept_id value_as_number value_as_concept_id unit_concept_id range_low "
         "range_high provider_id visit_occurrence_id visit_detail_id measurement_source_value "
-        "measurement_source_concept_id unit_source_value unit_source_concept_id value_source_value measurement_event_id "
-        "meas_event_field_concept_id",
+        "measurement_source_concept_id unit_source_value unit_source_concept_id value_source_value "
+        "measurement_event_id meas_event_field_concept_id",
         """id AS measurement_id, person AS person_id, 3100000 + code AS measurement_concept_id, day AS
         measurement_date, day::TIMESTAMP AS measurement_datetime, 32856 AS measurement_type_concept_id, 1 +
         draw(id, 20, 2000) / 10 AS value_as_number, 8840 AS unit_concept_id, 10 AS range_low, 150 AS range_high,

@@ -2,7 +2,7 @@
 
     python benchmarks/validity.py FOLDER [--people 30000] [--nafld DATA] [--only NAME ...]
 
-DATA holds nafld1.csv.gz and nafld3.csv.gz of R's package survival. The status is 1 if a figure misses its target.
+DATA holds nafld1, nafld2 and nafld3 of R's package survival. The status is 1 if a figure misses its target.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 from delphi_calibration import build, read
 
+from lifecourse.commands.init import write_recipe
 from lifecourse.prediction.request import Request
 from lifecourse.prediction.risks import write_risks
 from lifecourse.simulator.worlds import Population, World
@@ -26,10 +27,6 @@ CUTOFF = date(2020, 6, 30)
 _YEAR = 365.25
 _HORIZON_DAYS = (30, 365, 1826)
 _NAFLD_INDEX = date(2000, 1, 1)
-_NAFLD_CODES = {
-    "nafld": "K76", "htn": "I10", "diabetes": "E11", "dyslipidemia": "E78", "MI": "I21", "stroke": "I64",
-    "heart failure": "I50", "afib": "I48", "ang/isc": "I20", "cardiac arrest": "I46",
-}  # fmt: skip
 
 
 class Figure(NamedTuple):
@@ -43,10 +40,9 @@ class Figure(NamedTuple):
         return self.low <= self.value <= self.high
 
 
-def run(folder: Path, people: pl.DataFrame, events: pl.DataFrame, settings: str, *tables: str) -> Path:
+def run(folder: Path, settings: str, *tables: str) -> Path:
     """`settings` starts within the cohort's section."""
-    _write(folder / "extract", people, events)
-    text = f"[cohorts.c]\nsource = 'events'\npath = 'extract'\n{settings}\n"
+    text = f"[cohorts.c]\n{settings}\n"
     (folder / "study.toml").write_text(f"{text}[comparators]\nlearned = []\nclinical_scores = []\n", encoding="utf-8")
     build(folder / "study.toml", *tables)
     return folder / "out" / "c"
@@ -56,8 +52,9 @@ def run_world(folder: Path, population: Population, settings: str, *tables: str)
     world = population.world
     opens = f"records_start = {world.register_opens}\n" * bool(world.register_opens)
     pairs = [list(pair) for pair in permutations(world.common[:8], 2)]
-    cohort = f"cutoffs = [{CUTOFF}]\nfollow_up_end = {world.end}\n{opens}"
-    return run(folder, population.people, population.events, f"{cohort}{settings}\n[explain]\npairs = {pairs}", *tables)
+    _write(folder / "extract", population.people, population.events)
+    cohort = f"source = 'events'\npath = 'extract'\ncutoffs = [{CUTOFF}]\nfollow_up_end = {world.end}\n{opens}"
+    return run(folder, f"{cohort}{settings}\n[explain]\npairs = {pairs}", *tables)
 
 
 def _write(folder: Path, people: pl.DataFrame, events: pl.DataFrame) -> None:
@@ -157,30 +154,18 @@ def heart_attacks(folder: Path, base: World, settings: str = "", asked: int = 10
 
 
 def nafld(folder: Path, data: Path, settings: str = "", asked: int = 400) -> Iterator[Figure]:
-    """The files hold days since an index date, so that is set to one day for all."""
-
-    def after_index(days: pl.Expr) -> pl.Expr:
-        return pl.lit(_NAFLD_INDEX) + pl.duration(days=days.cast(pl.Int64))
-
-    last_day = after_index(pl.col("futime"))
-    people = pl.read_csv(data / "nafld1.csv.gz", null_values="NA", infer_schema_length=None).select(
-        person_id="id",
-        sex=pl.when(pl.col("male") == 1).then(pl.lit("male")).otherwise(pl.lit("female")),
-        birth_date=after_index((pl.col("age") + 0.5) * -_YEAR),
-        entry_date=_NAFLD_INDEX,
-        exit_date=last_day,
-        death_date=pl.when(pl.col("status") == 1).then(last_day),
-    )
-    events = pl.read_csv(data / "nafld3.csv.gz").select(
-        person_id="id", code=pl.col("event").replace_strict(_NAFLD_CODES), date=after_index(pl.col("days"))
-    )
-    out = run(folder, people, events, settings, "calibration_totals")
+    """By the queries of `lifecourse init --recipe nafld`, in which everybody enters on one nominal day."""
+    if not (folder / "people.sql").exists():
+        write_recipe(folder, "nafld")
+    out = run(folder, f"source = 'sql'\npath = '{data.resolve()}'\ncalendar = false\n{settings}", "calibration_totals")
+    people = read(out, "people").select("person_id", "sex", "birth_date", "entry_date", "death_date").sort("person_id")
+    events = read(out, "diagnoses").select("person_id", "code", "date")
     deaths = read(out, "calibration_totals").filter(model="delphi", outcomes="death").row(0, named=True)
     name = f"Expected over observed deaths in `incidence` ({deaths['n_cases']} deaths)"
     ratio = deaths["expected_over_observed"]
     yield Figure(name, ratio, ratio / deaths["ratio_high"], ratio / deaths["ratio_low"])
 
-    patients = people.join(events.filter(code="K76", date=_NAFLD_INDEX), on="person_id", how="semi").head(asked)
+    patients = people.join(events.filter(code="K760", date=_NAFLD_INDEX), on="person_id", how="semi").head(asked)
     known = events.filter(pl.col("date") <= _NAFLD_INDEX)
     today, tomorrow = (
         predicted(out, patients.drop("death_date").with_columns(exit_date=day), known, [5], "death", "I50", "E11")

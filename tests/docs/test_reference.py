@@ -82,6 +82,7 @@ def test_every_setting_is_documented():
 
 def test_every_query_runs_on_the_tables_as_declared():
     queries = [text for page in PAGES for language, text in blocks(page) if language == "sql"]
+    queries = [text for text in queries if not re.match(r"-- \S+\.sql\n", text)]  # test_walkthroughs.py runs those
     assert len(queries) > 3
     with duckdb.connect() as db:
         db.execute("CREATE SCHEMA ukb")

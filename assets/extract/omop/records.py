@@ -41,6 +41,7 @@ def write_records(build: Build, delivery: Delivery) -> None:
     _judge_source_values(build, cohort)
     build.set(doubted=DOUBTED, mapped_systems=list(cohort.code_maps))
     build.db.execute(f"CREATE TABLE meanings AS {query('extract/omop/meanings')}")
+    build.write_rows("record_codes")  # a stand-in: the names are read once the shared rules have filled it
     build.view("source_code_names", query("extract/omop/code_names"))
     _note_codings(build)
 
@@ -90,7 +91,7 @@ def _note_codings(build: Build) -> None:
 
 
 def _check_visits(build: Build) -> None:
-    """A bill is dated at admission and coded at discharge, so without its visit it would foretell the stay's outcome."""
+    """A bill is dated at admission and coded at discharge, so without its visit it foretells the stay's outcome."""
     n_lost, n_linked = build.db.execute(query("extract/omop/lost_visits")).fetchall()[0]
     if n_lost:
         text = f"{n_lost:,} of the {n_linked:,} conditions that name a visit name one that visit_occurrence lacks"

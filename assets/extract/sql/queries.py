@@ -118,7 +118,7 @@ def _why_not_allowed(node: dict[str, Any]) -> str | None:
 def _without_semicolon(text: str) -> str:
     # The tokenizer counts bytes.
     encoded = text.encode()
-    starts = [start for start, _ in duckdb.tokenize(text)]
+    starts = [start for start, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
     while starts and encoded[starts[-1] :].startswith(b";"):
         encoded = encoded[: starts.pop()]
     return encoded.decode()

@@ -9,7 +9,7 @@ WITH joined AS (
         source_codes AS valued,
         CASE
             WHEN origin IN ('condition_occurrence', 'death') THEN 'diagnosis'
-            WHEN origin <> 'drug_exposure' AND (icd.id IS NOT NULL OR valued.code IS NOT NULL) THEN 'diagnosis'
+            WHEN origin <> 'drug_exposure' AND ((icd).id IS NOT NULL OR source_codes.code IS NOT NULL) THEN 'diagnosis'
             WHEN origin = 'observation' AND standard.domain = 'Condition' THEN 'diagnosis'
             WHEN origin = 'drug_exposure' THEN 'drug'
             WHEN origin = 'procedure_occurrence' THEN 'procedure'
@@ -71,7 +71,7 @@ named AS (
         CASE
             WHEN kind <> 'diagnosis' OR system IN ('icd10', 'either') THEN choice[3]
             WHEN system = 'icd9' THEN 'ICD9:' || choice[3]
-            ELSE other_code(system_name(system), choice[3])
+            ELSE other_code(system, choice[3])
         END AS code,
         choice[4] AS name,
         CASE WHEN kind = 'measurement' THEN unit_name END AS unit,

@@ -7,7 +7,7 @@ WITH candidates AS MATERIALIZED (
         is_like_icd9(source_value) AS is_number,
         tidy_icd9(text) IN (SELECT icd9 FROM icd9_codes) AND NOT regexp_matches(text, '^E\d\d\.') AS fits_9,
         is_like_icd10(text) AND NOT regexp_matches(text, '^E\d{3}\.') AS fits_10,
-        fits_9 OR fits_10 AND token_of(tidy_code(text)) IN (FROM who_categories) AS is_known
+        token_of(tidy_code(text)) IN (FROM who_categories) AS has_category
     FROM given
     LEFT JOIN concepts AS source ON source.id = source_concept_id
     WHERE may_be_diagnosis(origin)
@@ -20,7 +20,7 @@ verdicts AS MATERIALIZED (
         is_number, origin, type_id,
         grouping(origin) = 1 AS is_overall,
         count(DISTINCT text) AS n_codes,
-        5 * count(DISTINCT text) FILTER (is_known) >= 4 * n_codes
+        5 * count(DISTINCT text) FILTER (fits_9 OR fits_10 AND has_category) >= 4 * n_codes
             -- The codes of ICPC look like those of ICD-10, but lack these chapters.
             AND (is_number OR n_codes < 20 OR bool_or(regexp_matches(text, '^[CEGIJMV]'))) AS is_icd
     FROM candidates

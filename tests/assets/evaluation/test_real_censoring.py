@@ -11,32 +11,37 @@ from studies import build, table, write_study
 from lifecourse.assets.evaluation import scorers
 
 CUTOFF, WINDOW_DAYS = date(2000, 1, 1), 1827
-CODES = {"htn": "I10", "diabetes": "E11", "heart failure": "I50", "nafld": "K76", "dyslipidemia": "E78", "afib": "I48"}
+# The study kept no dates. Odd ids enter at the cut-off, and even ones 20 years before it.
+ENTRY = f"if(id::INTEGER % 2 = 1, DATE '{CUTOFF}', DATE '1980-01-01')"
+PEOPLE = f"""
+SELECT
+    id AS person_id,
+    if(male = '1', 'male', 'female') AS sex,
+    {ENTRY} AS records_start_date,
+    records_start_date - floor((age::INTEGER + 0.5) * 365.25)::INTEGER AS birth_date,
+    records_start_date + futime::INTEGER AS exit_date,
+    CASE WHEN status = '1' THEN exit_date END AS death_date
+FROM nafld1
+"""
+EVENTS = f"""
+SELECT id AS person_id, code, {ENTRY} + days::INTEGER AS date
+FROM nafld3
+JOIN (
+    VALUES ('htn', 'I10'), ('diabetes', 'E11'), ('heart failure', 'I50'), ('nafld', 'K76'), ('dyslipidemia', 'E78'),
+        ('afib', 'I48')
+) AS codes(event, code) USING (event)
+"""
 
 
 def nafld_study(folder, data, **sections):
-    """The study kept no dates. Odd ids enter at the cut-off, and even ones 20 years before it."""
-    people, events = (pl.read_csv(data / f"nafld/nafld{n}.csv.gz", infer_schema_length=None) for n in (1, 3))
-    entry = pl.when(pl.col("id") % 2 == 1).then(CUTOFF).otherwise(date(1980, 1, 1))
-    end = entry + pl.duration(days="futime")
-    (folder / "extract").mkdir(parents=True)
-    people.select(
-        person_id="id",
-        sex=pl.col("male").replace_strict({0: "female", 1: "male"}),
-        birth_date=entry - pl.duration(days=((pl.col("age") + 0.5) * 365.25).cast(int)),
-        records_start_date=entry,
-        entry_date=entry,
-        exit_date=end,
-        death_date=pl.when(pl.col("status") == 1).then(end),
-    ).write_csv(folder / "extract/people.csv")
-    events.filter(pl.col("event").is_in(list(CODES))).select(
-        person_id="id", code=pl.col("event").replace(CODES), date=entry + pl.duration(days="days")
-    ).write_csv(folder / "extract/events.csv")
+    (folder / "people.sql").write_text(PEOPLE)
+    (folder / "events.sql").write_text(EVENTS)
+    people = pl.read_csv(data / "nafld/nafld1.csv.gz", infer_schema_length=None)
     people.select(person_id="id", score="bmi").drop_nulls().write_csv(folder / "bmi.csv")
     bmi = {"path": "bmi.csv", "scores": "rank", "outcome": "death", "prediction_time": CUTOFF}
     return write_study(
         folder,
-        {"c": {"source": "events", "path": "extract", "cutoffs": [CUTOFF]}},
+        {"c": {"source": "sql", "path": data / "nafld", "cutoffs": [CUTOFF]}},
         evaluation={"ages": [18, 100], "horizon_years": [5], "longitudinal_gap_months": 0, "gap_months": [0]},
         comparators={"learned": [], "predictions": {"bmi": bmi}},
         **sections,

@@ -145,6 +145,7 @@ def test_drugs_procedures_and_measurements(mapped):
         "two in one": [("rxnorm", "1022"), ("rxnorm", "1023")],
         "atc": [("atc", "C09DB01")],
     }
+    assert dict(table(mapped, "code_names").rows())["drug:rxnorm:1023"] == "valsartan"
     assert codes(mapped, "procedures", "system", "code", "known_date") == {
         "billed": [("icd10pcs", "B211YZZ", date(2010, 5, 20))]
     }
