@@ -21,6 +21,8 @@ _CODES = pa.schema(
 # With fewer values than this, a measurement is not named in a message, and its unit is not doubted.
 _FEW_VALUES = 20
 _MOST_NAMED = 5
+# Up to this many impossible values are dropped with a caution, since large extracts all have a rare test like that.
+_NEVER_REFUSED = 100
 
 
 def write_records(build: Build) -> None:
@@ -61,7 +63,7 @@ def _check_values(build: Build) -> None:
         "To go on without them, raise max_unusable_share under [quality]."
     )
     for quantity, n_impossible, n_values in build.db.execute(query("extract/records/impossible")).fetchall():
-        allowed = max(_FEW_VALUES, n_values // 2, build.study.quality.allowed_unusable(n_values))
+        allowed = max(_NEVER_REFUSED, n_values // 2, build.study.quality.allowed_unusable(n_values))
         name = f"impossible values of {quantity}"
         build.expect("measurements", Measure(name, n_impossible, allowed, n_values, remedy))
         text = f"{n_impossible:,} of {n_values:,} values of {quantity} are impossible in their unit, and are left out."

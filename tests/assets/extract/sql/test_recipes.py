@@ -136,7 +136,8 @@ def test_sweden_is_refused_for_its_lack_of_sex_and_read_with_one(tmp_path, share
         p["lopnr"]: int(p["fodelseman"]) for p in people
     }
     deaths = rows_of(sample, "fake_cod.csv")
-    assert all(read[row["lopnr"]]["death_date"] == from_r(row["dodsdat"]) for row in deaths)
+    days = set(table(study, "raw_people")["person_id", "death_date"].rows())
+    assert {(row["lopnr"], from_r(row["dodsdat"])) for row in deaths} <= days
     assert {id for id, row in read.items() if row["death_date"]} == {
         row["lopnr"] for row in (*deaths, *(person for person in people if person["DodDatum"]))
     }
