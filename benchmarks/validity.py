@@ -19,8 +19,8 @@ import polars as pl
 from delphi_calibration import build, read
 
 from lifecourse.commands.init import write_recipe
-from lifecourse.prediction.request import Request
-from lifecourse.prediction.risks import write_risks
+from lifecourse.prediction.files import write_predictions
+from lifecourse.prediction.question import Question
 from lifecourse.simulator.worlds import Population, World
 
 CUTOFF = date(2020, 6, 30)
@@ -104,7 +104,7 @@ def predicted(
     events = events.join(people.select("person_id", "exit_date"), on="person_id")
     _write(folder, people, events.filter(pl.col("date") <= pl.col("exit_date")).drop("exit_date"))
     path = out.parent / "risks.parquet"
-    write_risks(Request(out / "delphi", folder, path, years, None, outcomes, "events", [], 64, "auto"))
+    write_predictions(out / "delphi", Question(folder, years, outcomes=outcomes), path)
     return pl.read_parquet(path).sort("person_id", "outcome")
 
 

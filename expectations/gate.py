@@ -23,6 +23,12 @@ def failures(profiles: Mapping[str, Sequence[Measure]]) -> dict[str, list[Measur
     return {table: failed for table, failed in judged.items() if failed}
 
 
+def plain_failures(profiles: Mapping[str, Sequence[Measure]]) -> dict[str, list[Measure]]:
+    """The same verdict where nothing is published. The library takes longer to load than a prediction takes."""
+    judged = {table: [m for m in measures if not 0 <= m.count <= m.allowed] for table, measures in profiles.items()}
+    return {table: failed for table, failed in judged.items() if failed}
+
+
 def _over_limit(measures: Sequence[Measure]) -> list[Measure]:
     """By halving, since a validation takes as long for one measure as for a thousand."""
     if _all_pass(measures):

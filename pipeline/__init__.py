@@ -4,13 +4,13 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lifecourse.models.delphi.model import Delphi
+    from lifecourse.prediction.loading import BehrtPredictor, DelphiPredictor
 
 __all__ = ["load_model"]
 
 
-def load_model(path: str | PathLike[str]) -> "Delphi":
-    """Open a bundle folder, or a `ckpt.pt` of the Delphi authors."""
-    from lifecourse.models import delphi
+def load_model(path: str | PathLike[str], device: str = "auto") -> "DelphiPredictor | BehrtPredictor":
+    """Open a bundle of Delphi or of BEHRT, or a `ckpt.pt` of the Delphi authors."""
+    from lifecourse.prediction.loading import load_predictor
 
-    return delphi.load_model(path)
+    return load_predictor(path, device)

@@ -4,8 +4,10 @@ from functools import partial
 from string import ascii_uppercase
 
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
-from lifecourse.assets.codes.disease_groups import groups_of
+from lifecourse.assets.codes.disease_groups import Grouping, groups_of
+from lifecourse.assets.codes.maps import ccs_groups, ccsr_groups
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.database import scan_parquet, write_in_parts
 from lifecourse.assets.engine.step import Key, Step
@@ -51,7 +53,7 @@ def _write_visits(build: Build, is_named: bool) -> None:
     if not is_named and not build.rows("centres"):
         write_empty(build, "visits")
         return
-    build.db.register("blocks", _blocks())
+    group_diagnoses(build.db, "icd10_blocks")
     path = build.folder("visits") / DATA_NAME
     write_in_parts(build.db, query("behrt/visits"), _parts(build.rows("diagnoses")), path)
     build.view("visits", f"FROM {scan_parquet(path)}")
@@ -67,6 +69,16 @@ def _write_examples(build: Build) -> None:
     build.view("known_visits", "FROM visits" + (" WHERE known_date <= getvariable('cutoff')" if build.cutoff else ""))
     parts = _parts(build.rows("visits"))
     build.sift("behrt_examples", query("behrt/examples"), n_in=build.rows("splits"), unit="people", parts=parts)
+
+
+def group_diagnoses(db: DuckDBPyConnection, grouping: Grouping) -> None:
+    """Make `blocks`, for the query of visits. The American groups go by the whole code, and WHO's by its category."""
+    db.execute(f"SET VARIABLE by_whole_code = {grouping != 'icd10_blocks'}")
+    if grouping == "icd10_blocks":
+        db.register("blocks", _blocks())
+        return
+    db.register("grouper", ccs_groups() if grouping == "ccs" else ccsr_groups())
+    db.execute("CREATE VIEW blocks AS SELECT code AS category, code_group AS block FROM grouper WHERE icd_version = 10")
 
 
 def _blocks() -> pa.Table:

@@ -52,7 +52,7 @@ def read_people(db: DuckDBPyConnection, groups: Sequence[str], site: str | None 
     set_variables(db, {"site": site})
     with db.sql(query("behrt/people")).to_arrow_reader(_PEOPLE_A_BATCH) as reader:
         known = pa.array(groups, pa.string())
-        parts = [(_visits(b, known), b.select(["centre", "is_test", "tuning"])) for b in reader]
+        parts = [(visits_in(b, known), b.select(["centre", "is_test", "tuning"])) for b in reader]
     if not parts:
         return People((), Visits.from_counts([], [], [], [], [], []), np.array([], np.str_))
     everyone, facts = Visits.joined([visits for visits, _ in parts]), pa.Table.from_batches([b for _, b in parts])
@@ -68,7 +68,7 @@ def read_people(db: DuckDBPyConnection, groups: Sequence[str], site: str | None 
     return People(tuple(sorted(clients, key=lambda c: c.name)), everyone.take(is_test), names[place[is_test]])
 
 
-def _visits(batch: pa.RecordBatch, groups: pa.Array) -> Visits:
+def visits_in(batch: pa.RecordBatch, groups: pa.Array) -> Visits:
     visits = batch["groups"].flatten()
     return Visits.from_counts(
         pc.list_value_length(batch["groups"]),

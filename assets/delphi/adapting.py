@@ -4,6 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from lifecourse.assets.codes.lists import diseases_touched
+from lifecourse.assets.delphi.named_tokens import describe_tokens
 from lifecourse.assets.delphi.records import people_with_records
 from lifecourse.assets.delphi.sources import OWN_VALIDATION, ModelSource, open_model
 from lifecourse.assets.delphi.training import fit_bundle, keep_curve, training_people
@@ -13,12 +17,15 @@ from lifecourse.assets.engine.store import WITHDRAWN_MARK
 from lifecourse.assets.engine.withdrawals import mark_adapted_model
 from lifecourse.assets.errors import InputError, listed
 from lifecourse.assets.settings.models import Variant
+from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.models.lineage import adapted_from
+from lifecourse.models.tokens import DEATH, is_named, kind_of, name_of
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
     from lifecourse.models.delphi.adaptation import Way
     from lifecourse.models.delphi.model import Delphi
+    from lifecourse.models.histories import Histories
 
 # Raise it when a change to adapting should fit users' models again: see docs/development.md.
 ADAPTING_VERSION = "adapted 1"
@@ -39,12 +46,18 @@ def as_adaptation(training: Step, variant: Variant, lender: ModelSource, way: "W
 
 def adapt_bundle(build: "Build", variant: Variant, source: ModelSource, way: "Way") -> None:
     from lifecourse.models.delphi.bundle import save_bundle
+    from lifecourse.models.delphi.vocabulary import observed_vocabulary
 
     table, lender = variant.bundle, _open_lender(build, variant, source, way)
     people, is_tuning, provenance = training_people(build, variant, OWN_VALIDATION)
+    # A named token that nobody here has may stand for an outcome that this cohort gets from whole diseases.
+    lender = lender.without(set(filter(is_named, lender.outcomes)) - set(people.names))
     save_bundle(lender, start := build.scratch / "lender")
-    provenance |= adapted_from(lender.description)
-    changes = {"adapts": (str(start), way), "preset": "auto", "size": None}
+    described = describe_tokens(build, sorted({*observed_vocabulary(people), *lender.outcomes}))
+    if names := lender.description.get("provenance", {}).get("code_names"):
+        described["code_names"] = names | described.get("code_names", {})
+    provenance |= described | adapted_from(lender.description)
+    changes = {"adapts": (str(start), way, _kin(build, people, lender)), "preset": "auto", "size": None}
     progress = fit_bundle(build, table, variant, people, is_tuning, provenance, **changes)
     del people
     if not progress.n_not_finite:
@@ -73,10 +86,21 @@ def _open_lender(build: "Build", variant: Variant, source: ModelSource, way: "Wa
     return lender
 
 
+def _kin(build: "Build", people: "Histories", lender: "Delphi") -> dict[str, str]:
+    """A named token that the lender lacks starts as death, or as the commonest of the diseases that it is part of."""
+    outcomes, counts = named_outcomes(build.study), dict(zip(people.names, np.bincount(people.token), strict=False))
+    kin = {}
+    for token in set(filter(is_named, people.names)) - set(lender.outcomes):
+        wholes = (
+            [DEATH] if kind_of(token) == "cause" else diseases_touched(outcomes[name_of(token) or ""].codes, counts)
+        )
+        if known := [name for name in wholes if name in lender.indices]:
+            kin[token] = max(known, key=lambda name: counts.get(name, 0))
+    return kin
+
+
 def _carry_record_effects(build: "Build", table: str, lender: "Delphi", way: "Way", seed: int) -> None:
     """A small cohort finds few effects itself. So the lender's stay, and fine-tuning adds those of other records."""
-    import numpy as np
-
     from lifecourse.models.delphi.bundle import save_bundle
     from lifecourse.models.delphi.record_fit import fit_record_effects
     from lifecourse.models.delphi.record_transfer import centred, merged, on_another_scale

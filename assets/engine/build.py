@@ -56,6 +56,7 @@ class Build:
         self.work = work  # for checkpoints: kept while the recipe is unchanged; the step creates it
         self.accounts = {output.table: Account() for output in step.outputs}
         self.has_withdrawals = False  # then queries have `is_withdrawn(id)`
+        self.failures = gate.failures
 
         run = study.run
         self.threads = run.machine_threads if step.heavy else max(1, run.machine_threads // run.steps_at_once)
@@ -203,7 +204,7 @@ class Build:
             self.expect(table, Measure("outputs that were not written", int(not is_written)))
             if is_written and table in self._suites:
                 self.expect(table, *self._suites[table].profile(self.db))
-        if failures := gate.failures({table: self.accounts[table].measures for table in tables}):
+        if failures := self.failures({table: self.accounts[table].measures for table in tables}):
             table, (first, *_) = next(iter(failures.items()))
             origins = self.accounts[table].origins
             files = ", ".join(origins[:3]) + (f" and {len(origins) - 3} more files" if len(origins) > 3 else "")

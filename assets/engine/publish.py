@@ -14,6 +14,7 @@ from lifecourse.assets.engine.database import rows_and_content_hash
 from lifecourse.assets.engine.freshness import Freshness, is_intact, recipe_of, what_changed
 from lifecourse.assets.engine.history import keep_before_replacing, record_study
 from lifecourse.assets.engine.manifest import DRIFT, MANIFEST_NAME, Manifest, Recipe, digest
+from lifecourse.assets.engine.outcome_file import write_outcomes
 from lifecourse.assets.engine.permissions import write_private_files
 from lifecourse.assets.engine.step import Folder, Key, Step
 from lifecourse.assets.engine.store import (
@@ -29,6 +30,7 @@ from lifecourse.assets.engine.warehouse import refresh_warehouse
 from lifecourse.assets.engine.withdrawn import work_prefix
 from lifecourse.assets.errors import InputError, without_values
 from lifecourse.assets.study import Study
+from lifecourse.expectations import gate
 from lifecourse.expectations.suite import Suite
 
 
@@ -64,6 +66,19 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
         store.write_text(store.failure(step.keys[0]), json.dumps([recipe and digest(recipe), str(safe)]))
     # Raised outside the handler, so that the first error is not chained to it.
     raise safe
+
+
+def build_for_one_use(study: Study, step: Step) -> dict[Key, Manifest]:
+    """For tables that are read at once and thrown away. They have the same checks, but no versions or locks."""
+    store = Store(study.output)
+    staging = store.staging / flat_name(step.keys[0])
+    with closing(Build(study, step, staging, store.work)) as build:
+        build.failures = gate.plain_failures
+        step.build(build)
+        manifests = _check(build, Recipe(inputs={}, files={}, settings={}, code=""))
+    for key, manifest in manifests.items():
+        _move_into_place(store, key, staging / key.table, manifest)
+    return manifests
 
 
 def _not_ready(freshness: Freshness, unready: Key) -> InputError:
@@ -106,6 +121,8 @@ def _build_and_publish(study: Study, step: Step, recipe: Recipe, prefix: str) ->
                     keep_before_replacing(study, key)
             for key, manifest in manifests.items():
                 _move_into_place(store, key, staging / key.table, manifest)
+                if manifest.is_model:
+                    write_outcomes(study, key)
         remove_folder(work.parent)
     finally:
         shutil.rmtree(staging, ignore_errors=True)

@@ -8,6 +8,7 @@ from filelock import Timeout
 
 from lifecourse.assets.engine.federations import mark_federations
 from lifecourse.assets.engine.manifest import MANIFEST_NAME
+from lifecourse.assets.engine.outcome_file import refresh_outcomes
 from lifecourse.assets.engine.permissions import close_to_others
 from lifecourse.assets.engine.store import Store, remove_folder
 from lifecourse.assets.engine.warehouse import refresh_warehouse
@@ -31,6 +32,7 @@ def tidy_store(study: Study, *, with_warehouse: bool = True) -> None:
         "clearing staging": partial(_clear_staging, Store(study.output)),
         **{f"withdrawals of {cohort}": partial(apply_withdrawals, study, cohort) for cohort in study.cohorts},
         "federated models": partial(mark_federations, study),
+        "named outcomes": partial(refresh_outcomes, study),
         "moving manifests": partial(_move_manifests, Store(study.output)),
         **({"warehouse.duckdb": partial(refresh_warehouse, study)} if with_warehouse else {}),
     }

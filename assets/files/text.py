@@ -19,6 +19,10 @@ _ROWS_SEEN = 30
 # The lines that `possible_headers` needs.
 FIRST_LINES = TITLE_LINES + 1 + _ROWS_SEEN
 
+# A spreadsheet takes the first kind for a formula, 5-9 for a date, 007 for 7, and 1e5 or a long id for a number that it
+# rounds. Spaces at an end look like padding. After an apostrophe they all stay as they are.
+NOT_PLAIN_TEXT = r"(?:[=+\-@＝＋－＠'\s]|\d+[-/:]\d|(?:0\d+|\d{12,}|\d+[eE]\d+)$|(?s:.*)\s$)"  # noqa: RUF001
+
 csv.field_size_limit(MAX_LINE_BYTES)
 
 

@@ -5,7 +5,7 @@ from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.study import Study
 from lifecourse.models.tokens import only_sex
 
-_BUILT_IN = (
+BUILT_IN = (
     Outcome("cvd", (CodeRange("G45", "G45"), CodeRange("I20", "I25"), CodeRange("I63", "I64"))),
     Outcome("dementia", (CodeRange("F00", "F01"), CodeRange("F03", "F03"), CodeRange("G30", "G31"))),
 )
@@ -13,7 +13,7 @@ _BUILT_IN = (
 
 def named_outcomes(study: Study) -> dict[str, Outcome]:
     own = (settings.named(name) for name, settings in study.outcomes.items())
-    return {outcome.name: outcome for outcome in (*_BUILT_IN, *own)}
+    return {outcome.name: outcome for outcome in (*BUILT_IN, *own)}
 
 
 def outcome_of(study: Study, name: str) -> Outcome:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -58,6 +58,7 @@ def check_can_adapt(lender: Delphi, way: Way) -> None:
 class Adaptation:
     lender: Delphi
     way: Way
+    kin: Mapping[str, str]  # for a new token of a named outcome, the lender's token that it starts as
 
     def vocabulary(self, observed: Collection[str]) -> tuple[str, ...]:
         return (*RESERVED, *sorted({*self.lender.vocabulary, *observed} - {*RESERVED, DEATH}), DEATH)
@@ -86,7 +87,7 @@ class Adaptation:
         """As `training.train`. The result has no effects of records."""
         lender, is_tuning = self.lender, is_tuning & (plan.steps > 0)
         assert lender.base
-        old = torch.tensor([lender.indices.get(name, PADDING) for name in vocabulary])
+        old = torch.tensor([lender.indices.get(self.kin.get(name, name), PADDING) for name in vocabulary])
         is_new = torch.tensor([name not in lender.indices for name in vocabulary])
         trained = lender.description.get("training", {})
 
@@ -98,7 +99,7 @@ class Adaptation:
 
         with single_threaded_workers(1):
             own_dated, own = fit_base_rates(people.take(np.flatnonzero(~is_tuning)), vocabulary)
-        lent, network = lender.base.of_tokens(old), _widened(lender.network, vocabulary, old, is_new)
+        lent, network = lender.base.of_tokens(old), _widened(lender.network, vocabulary, old, is_new & (old == PADDING))
         lent.by_age[..., is_new] = own.by_age[..., is_new]
         rates, has_own = followed_rates(network, ~is_tuning), _kinds_with_time(people)
         if not isinstance(network, HazardNetwork):

@@ -25,6 +25,8 @@ from lifecourse.models.histories import DEATH
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS, WITHDRAWN = "model.json", "weights.safetensors", "WITHDRAWN"
+# A study keeps its named outcomes up to date in this file. A copy that is saved has them in its description.
+_OUTCOMES = "outcomes.json"
 _BASE, _RECORD_PARTS = "base.", ("records.places", "records.weights")
 
 
@@ -85,6 +87,8 @@ def _load_bundle(folder: Path) -> Delphi:
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ModelError(f"{folder / WEIGHTS}: damaged, or of another model. Copy the whole bundle again.")
+        if (folder / _OUTCOMES).is_file():
+            description["outcomes"] = json.loads((folder / _OUTCOMES).read_bytes())["outcomes"]
         tensors, vocabulary = load(weights), tuple(description["vocabulary"])
         if description["format_version"] == 1:
             _upgrade(description, tensors)

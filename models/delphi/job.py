@@ -43,7 +43,7 @@ class DelphiJob:
     device: str = "auto"
     threads: int = 1
     checkpoint: str | None = None
-    adapts: tuple[str, Way] | None = None  # the bundle to start from, and how
+    adapts: tuple[str, Way, dict[str, str]] | None = None  # the bundle to start from, and the rest of an Adaptation
 
     def run(
         self, people: Histories, is_tuning: NDArray[np.bool_], report: Callable[[str], None] = lambda text: None
@@ -56,7 +56,7 @@ class DelphiJob:
             people = replace(people, washout_end_age_days=ends)
         n_fitting = int((~is_tuning).sum())
         vocabulary = published_vocabulary() if self.preset == "paper" else observed_vocabulary(people)
-        adaptation = Adaptation(load_model(self.adapts[0], "cpu"), self.adapts[1]) if self.adapts else None
+        adaptation = Adaptation(load_model(self.adapts[0], "cpu"), *self.adapts[1:]) if self.adapts else None
         vocabulary = adaptation.vocabulary(vocabulary) if adaptation else vocabulary
         token = encode(people, vocabulary)
         if self.preset == "paper":

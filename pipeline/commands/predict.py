@@ -7,9 +7,11 @@ import typer
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A bundle, or a ckpt.pt of the Delphi authors.")],
+    model: Annotated[Path, typer.Argument(help="A bundle of Delphi or BEHRT, or a ckpt.pt of the Delphi authors.")],
     histories: Annotated[Path, typer.Argument(help="A folder with a file of people and a file of their events.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The Parquet file to write.")] = Path("risks.parquet"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The Parquet or CSV file to write.")] = Path(
+        "risks.parquet"
+    ),
     years: Annotated[
         list[float] | None, typer.Option(help="The horizon in years; repeat for several.", show_default="5")
     ] = None,
@@ -18,7 +20,7 @@ def predict(
         typer.Option(help="The day to predict from, as YYYY-MM-DD.", show_default="each person's end of follow-up"),
     ] = None,
     outcome: Annotated[
-        list[str] | None, typer.Option(help="A three-character code or death; repeat for several.", show_default="all")
+        list[str] | None, typer.Option(help="A code, death or a named outcome; repeat for several.", show_default="all")
     ] = None,
     source: Annotated[str, typer.Option(help="The layout of the histories, as in a study file.")] = "events",
     setting: Annotated[
@@ -27,15 +29,13 @@ def predict(
     futures: Annotated[int, typer.Option(min=1, max=4096, help="Futures drawn per person; more is more exact.")] = 64,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     explain: Annotated[
-        Path | None, typer.Option(help="Also write to this Parquet file which earlier events raise which rates (SHAP).")
+        Path | None, typer.Option(help="Also write to this file which earlier events raise which rates (SHAP).")
     ] = None,
 ) -> None:
-    """Write each person's risk of each disease within some years, with death as a competing risk."""
-    from lifecourse.prediction.request import Request
-    from lifecourse.prediction.risks import write_risks
+    """Write each person's risk of each disease within some years, or by BEHRT at their next visit."""
+    from lifecourse.prediction.files import write_predictions
+    from lifecourse.prediction.question import Question, typed_settings
 
-    request = Request(
-        model, histories, output, years or [5], at, outcome or [], source, setting or [], futures, device, explain
-    )
-    for line in write_risks(request):
+    question = Question(histories, years or (), at, outcome or (), source, typed_settings(setting or ()), futures)
+    for line in write_predictions(model, question, output, explain, device):
         typer.echo(line)

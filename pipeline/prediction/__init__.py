@@ -1,1 +1,1 @@
-"""`lifecourse predict`: a trained model applied to people outside any study."""
+"""`lifecourse predict` and `model.predict`: a trained model applied to people outside any study."""

@@ -1,7 +1,6 @@
 """When a person has no risk of an outcome, and why."""
 
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +8,7 @@ from numpy.typing import NDArray
 
 from lifecourse.assets.errors import InputError
 from lifecourse.models.generate.enrolment import Enrolment
-from lifecourse.models.histories import DAYS_PER_YEAR, Histories
-from lifecourse.models.risk_sets import can_have
+from lifecourse.models.histories import DAYS_PER_YEAR
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
@@ -19,6 +17,7 @@ if TYPE_CHECKING:
 REASONS = (
     "has had the disease",
     "only the other sex can have it",
+    "may have had it: a diagnosis lacks is_main or source",
     "age outside those of training",
     "horizon ends too far past the ages of training",
 )
@@ -50,12 +49,14 @@ def age_limits_days(ages_years: tuple[float, float] | None) -> tuple[float, floa
 
 
 def reasons_for_none(
-    people: Histories, age_days: NDArray, years: float, outcomes: Sequence[str], ages_years: tuple[float, float] | None
+    has_had: NDArray[np.bool_],
+    is_other_sex: NDArray[np.bool_],
+    age_days: NDArray,
+    years: float,
+    ages_years: tuple[float, float] | None,
 ) -> NDArray[np.int64]:
-    """(people, outcomes): places in REASONS, or -1 where there is a risk."""
-    has_had, column = np.zeros((len(people), len(outcomes)), dtype=bool), people.indices_in(outcomes)
-    has_had[people.person[column >= 0], column[column >= 0]] = True
+    """(people, outcomes): places in REASONS, or -1 where there is a risk. `has_had` is surely, and then perhaps."""
     (youngest, oldest), age = age_limits_days(ages_years), age_days[:, None]
     is_too_far = age + (years - YEARS_PAST_TRAINING) * DAYS_PER_YEAR > oldest
-    holds = (has_had, ~can_have(outcomes)[people.sex], (age < youngest) | (age > oldest), is_too_far)
+    holds = (has_had[0], is_other_sex, has_had[1], (age < youngest) | (age > oldest), is_too_far)
     return np.select(holds, range(len(REASONS)), -1)

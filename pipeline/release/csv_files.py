@@ -11,14 +11,12 @@ import polars as pl
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.files.kinds import column_key
 from lifecourse.assets.files.small_tables import read_small_table
+from lifecourse.assets.files.text import NOT_PLAIN_TEXT
 from lifecourse.release.rules import Sheet
 
 MAX_BYTES = 500_000_000
 
 _TYPES = {"VARCHAR": pl.String, "INTEGER": pl.Int32, "BIGINT": pl.Int64, "DOUBLE": pl.Float64, "BOOLEAN": pl.Boolean}
-# A spreadsheet takes the first kind for a formula, 5-9 for a date and 007 for 7, and spaces at an end look like
-# padding. After an apostrophe they all stay as they are.
-_NOT_PLAIN_TEXT = r"(?:[=+\-@＝＋－＠'\s]|\d+[-/:]\d|0\d+$|(?s:.*)\s$)"  # noqa: RUF001
 _STRUCK_OUT_TEXT = r"(?i)^(?:|\*+|\[?(?:redacted|suppressed)\]?)$"
 _COULD_BE_THOUSANDS = r"^-?[1-9]\d{0,2}[%s]\d{3}$"
 _OF_WHOLE_EXTRACT = ("attrition", "quality_profile")
@@ -42,7 +40,7 @@ def schema_of(sheet: Sheet) -> pl.Schema:
 def write_csv(rows: pl.DataFrame, path: Path) -> None:
     texts = pl.selectors.string() - pl.selectors.by_name("cutoff", require_all=False)
     with path.open("wb") as file:
-        rows.with_columns(texts.str.replace(f"^({_NOT_PLAIN_TEXT})", "'${1}")).write_csv(file, float_scientific=False)
+        rows.with_columns(texts.str.replace(f"^({NOT_PLAIN_TEXT})", "'${1}")).write_csv(file, float_scientific=False)
 
 
 def read_sheet(path: Path, sheet: Sheet, cutoffs: Mapping[str, Collection[str]]) -> pl.DataFrame:
@@ -133,7 +131,7 @@ def _refuse_thousands(path: Path, cells: pl.DataFrame, sheet: Sheet, separator: 
 def _column(path: Path, cells: pl.DataFrame, name: str, kind: pl.DataType) -> pl.Series:
     if kind == pl.String:
         cell = pl.col(name).str.strip_chars_start()
-        is_marked = cell.str.contains(f"^'{_NOT_PLAIN_TEXT}")
+        is_marked = cell.str.contains(f"^'{NOT_PLAIN_TEXT}")
         plain = pl.when(is_marked).then(cell.str.slice(1)).otherwise(cell.str.strip_chars_end())
         return cells.select(plain.replace("", None)).to_series()
     text = cells[name].str.strip_chars().str.replace("\N{MINUS SIGN}", "-")

@@ -4,7 +4,7 @@
 WITH reported AS (
     SELECT person_id, coalesce(block, token_of(least(code, mapped_from))) AS disease_group, min(known_date) AS known_date
     FROM diagnoses
-    LEFT JOIN blocks ON token_of(least(code, mapped_from)) = category
+    LEFT JOIN blocks ON if(getvariable('by_whole_code'), code, token_of(least(code, mapped_from))) = category
     WHERE hash(person_id) % getvariable('parts') = getvariable('part')
     GROUP BY person_id, disease_group, date
 ),

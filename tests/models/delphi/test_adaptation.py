@@ -41,7 +41,7 @@ KINDS = ("drug", "measurement")
 
 def adapted(folder, lender, people, way, **more):
     save_bundle(lender, folder / "lender")
-    job = DelphiJob(str(folder / "adapted"), {}, device="cpu", adapts=(str(folder / "lender"), way), **more)
+    job = DelphiJob(str(folder / "adapted"), {}, device="cpu", adapts=(str(folder / "lender"), way, {}), **more)
     job.run(people, np.arange(len(people)) % 5 == 0)
     return load_model(folder / "adapted", "cpu")
 

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from lifecourse.assets.errors import InputError
 from lifecourse.commands.predict import predict
 from lifecourse.models.delphi.bundle import save_bundle
-from lifecourse.prediction.request import RISKS_SCHEMA
+from lifecourse.prediction.risks import Risks
 
 RATES = np.array([0.004, 0.01, 0.03, 0.02])
 BIRTH = date(1960, 1, 1)
@@ -46,10 +46,11 @@ def test_risks_are_the_closed_form_and_what_is_left_out_is_counted(run, tmp_path
     risks = pl.read_parquet("risks.parquet")
     assert len(risks) == 2 * 2 * 4
     leaving = RATES + RATES[-1] * (np.arange(4) < 3)
-    for person, age_days, years, outcome, risk, reason in risks.rows():
+    for person, age_days, years, outcome, risk, reason, unknown, doubtful in risks.rows():
         expected = (RATES / leaving * -np.expm1(-leaving * years))[OUTCOMES.index(outcome)]
         assert risk == (None if (person, outcome) == ("002", "E11") else pytest.approx(expected, rel=1e-3))
         assert reason == ("has had the disease" if risk is None else None)
+        assert (unknown, doubtful) == ({"001": None, "002": "Z99"}[person], None)
         assert age_days == (date(2020, 1, 1) - BIRTH).days
     assert "does not know: 1, in 1 first occurrences" in said and "Z99 (1)" in said
     assert "1 people: dead by the day" in said and "1 people: not followed up to the day" in said
@@ -118,7 +119,7 @@ def test_risks_and_explanations_have_the_latest_level_and_only_what_is_known_on_
     events = [("known", "E11", "2009-12-20", "2010-01-01"), ("pending", "E11", "2009-12-20", "2010-01-02")]
     give(tmp_path, [(name, "F", BIRTH, "2010-01-01") for name, *_ in events], events)
     # An output of format 1 may be written over.
-    pq.write_table(pl.DataFrame(schema=RISKS_SCHEMA.names[:5]).to_arrow(), tmp_path / "in" / "r.parquet")
+    pq.write_table(pl.DataFrame(schema=Risks.schema.names[:5]).to_arrow(), tmp_path / "in" / "r.parquet")
     for day in ([], ["--at", "2010-01-01"]):
         said = run(*day, "--years", "0.01", "--outcome", "death", "--explain", "why.parquet", "-o", "in/r.parquet")
         assert "not yet known" in said
@@ -149,8 +150,9 @@ def test_an_exit_in_the_future_is_no_day_to_predict_from_unless_all_dates_are_sh
         (["--source", "epic"], "source must be one of"),
         (["--set", "encodin=x"], 'did you mean "encoding"'),
         (["--set", "encoding"], "KEY=VALUE"),
-        (["-o", "in/people.csv"], "ends in .parquet"),
-        (["--explain", "why.csv"], "give --explain the name"),
+        (["-o", "in/people.csv"], "would overwrite a file of the histories"),
+        (["-o", "risks.xlsx"], "ends in .parquet or .csv"),
+        (["--explain", "why.txt"], "give --explain the name"),
         (["--explain", "./risks.parquet"], "a file each"),
         (["--source", "mimic"], "there is no file of"),
     ],
