@@ -9,7 +9,7 @@ measured too. Extracts that are in SCRATCH already are used again.
 import sys
 from pathlib import Path
 
-from measuring import Cost, measure, measure_extraction, print_costs
+from measuring import Cost, measure, measure_extraction, print_costs, remove_tables
 
 from lifecourse.assets.study import load_study
 from lifecourse.simulator import simulate
@@ -45,6 +45,7 @@ def main(scratch: Path, scale: float) -> None:
         folder = scratch / f"denmark-{people}"
         if not (folder / "SIMULATED.json").exists():
             simulate("denmark", folder, people, 0, diagnoses_per_person=DIAGNOSES_PER_PERSON)
+            remove_tables(folder, "lmdb*", "lab_*")
         costs = {"bare DuckDB": measure_bare(folder), "run --until extract": measure_extraction(folder)}
         print_costs(f"Denmark, simulated, {people:,} people", costs, "bare DuckDB")
         seconds.append(costs["run --until extract"].seconds)

@@ -9,7 +9,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from measuring import measure, measure_extraction, print_costs
+from measuring import measure, measure_extraction, print_costs, remove_tables
 
 from lifecourse.simulator import simulate
 
@@ -33,6 +33,7 @@ def main() -> None:
         folder = arguments.scratch / f"mimic-{patients}"
         if not (folder / "study.toml").exists():
             simulate("mimic", folder, patients, 0, "3.1", never_admitted_share=0.387, diagnoses_per_admission=11.66)
+            remove_tables(folder / "hosp", "prescriptions*", "procedures*", "labevents*", "omr*")
         costs = {
             "bare DuckDB read": measure(sys.executable, "-c", BARE_READ, folder / "hosp", arguments.scratch),
             "run --until extract": measure_extraction(folder),

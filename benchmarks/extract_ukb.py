@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from measuring import Cost, measure, measure_extraction, print_costs
+from measuring import Cost, measure, measure_extraction, print_costs, remove_tables
 
 from lifecourse.assets.study import load_study
 from lifecourse.simulator import simulate
@@ -88,6 +88,7 @@ def main(scratch: Path, scale: float) -> None:
         folder = scratch / f"ukb-{people}"
         if not (folder / "SIMULATED.json").exists():
             simulate("ukb", folder, people, 0, columns=COLUMNS)
+            remove_tables(folder, "hesin*", "gp_*")
         table = folder / "ukb_simulated.tab"
         costs = {
             "bare UNPIVOT": measure_bare(table, []),

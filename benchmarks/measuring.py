@@ -33,6 +33,13 @@ def measure(*command: str | Path) -> Cost:
     return Cost(time.perf_counter() - start, cpu_seconds, peak / 1e9)
 
 
+def remove_tables(folder: Path, *patterns: str) -> None:
+    """Those that a baseline does not read."""
+    for pattern in patterns:
+        for path in folder.glob(pattern):
+            path.unlink()
+
+
 def measure_extraction(folder: Path) -> Cost:
     """A first `run --until extract` of a simulated extract, from start-up to the last check."""
     shutil.rmtree(folder / "out", ignore_errors=True)
