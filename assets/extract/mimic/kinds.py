@@ -96,14 +96,14 @@ LABORATORY_RESULTS = FileKind(
     "laboratory results",
     (
         _PERSON_ID,
-        Field("code", "key", ("itemid",)),
+        Field("item", "integer", ("itemid",)),
         Field("time", "timestamp", ("charttime",)),
         Field("store_time", "timestamp", ("storetime",), required=False),
         Field("value", "number", ("valuenum",)),
         Field("unit", aliases=("valueuom",), required=False, labelled=True),
     ),
     unless=("stay_id",),
-    marks=("code",),
+    marks=("item",),
 )
 OUTPATIENT_VALUES = FileKind(
     "outpatient measurements",

@@ -79,7 +79,7 @@ def _read_records(build: Build, delivery: Delivery) -> None:
     if n_in:
         build.db.execute(f"CREATE TABLE hospital_days AS {query('extract/mimic/hospital_days')}")
         build.view("outpatient_values", query("extract/mimic/outpatient_values"))
-        n_in += build.value("SELECT count(*) FROM omr WHERE lower(code) ^@ 'blood pressure'")
+        n_in += build.value("SELECT count(*) FROM omr WHERE lower(tidy_name(code)) ^@ 'blood pressure'")
         write_raw_records(build, query("extract/mimic/records"), n_in, "patients")
 
 

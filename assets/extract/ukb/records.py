@@ -41,9 +41,7 @@ def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
         return []
     n_rows = _load(build, "gp_clinical", events, tables.GP_EVENTS, "raw_records")
     n_rows += _load(build, "gp_scripts", drugs, tables.GP_PRESCRIPTIONS, "raw_records")
-    _load(build, "gp_registrations", delivery.of(tables.GP_REGISTRATIONS), tables.GP_REGISTRATIONS, "raw_records")
-    build.set(reads_gp_diagnoses="gp" in cohort.diagnoses)
-    build.db.execute(f"CREATE TABLE gp_periods AS {query('extract/ukb/gp_periods')}")
+    _read_registrations(build, cohort, delivery)
     build.view("gp_events", query("extract/ukb/gp_events"))
     build.view("gp_records", query("extract/ukb/gp_records"))
     counts = "SELECT count(diastolic), count(*) FILTER (kind = 'diagnosis') FROM gp_events"
@@ -54,6 +52,18 @@ def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
         build.view("gp_diagnoses", query("extract/ukb/gp_diagnoses"))
         rows.append(Rows("raw_diagnoses", "gp_diagnoses", n_diagnoses))
     return rows
+
+
+def _read_registrations(build: Build, cohort: UkbCohort, delivery: Delivery) -> None:
+    files = delivery.of(tables.GP_REGISTRATIONS)
+    n_in = _load(build, "gp_registrations", files, tables.GP_REGISTRATIONS, "raw_records")
+    build.set(reads_gp_diagnoses="gp" in cohort.diagnoses)
+    for table in ("registrations", "gp_periods"):
+        build.db.execute(f"CREATE TABLE {table} AS {query(f'extract/ukb/{table}')}")
+    if files:
+        fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM registrations GROUP BY ALL").fetchall())
+        unusable = {"unknown person": f"{files[0].file.name} must have the ids of the main tables, written alike."}
+        build.count("raw_people", "GP registrations", "rows", n_in, fates.pop(None, 0), fates, unusable)
 
 
 def united(parts: Sequence[Rows], table: str) -> tuple[str, int]:

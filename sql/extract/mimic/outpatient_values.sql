@@ -1,5 +1,7 @@
 -- A blood pressure of 120/70 gives two rows. Weight and height are in pounds and inches, whether or not the name says so.
-WITH named AS (SELECT person_id, date, text, regexp_replace(lower(code), ' \((lbs|inches|kg/m2)\)$', '') AS name FROM omr)
+WITH named AS (
+    SELECT person_id, date, text, regexp_replace(lower(tidy_name(code)), ' \((lbs|inches|kg/m2)\)$', '') AS name FROM omr
+)
 
 SELECT
     person_id,

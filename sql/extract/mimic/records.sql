@@ -15,7 +15,7 @@ records AS (
     LEFT JOIN discharges USING (person_id, admission_id)
 
     UNION ALL
-    SELECT person_id, 'measurement', 'mimic', code, time::DATE, store_time::DATE, value, unit FROM labevents
+    SELECT person_id, 'measurement', 'mimic', item::VARCHAR, time::DATE, store_time::DATE, value, unit FROM labevents
 
     UNION ALL
     SELECT person_id, 'measurement', 'omr', code, date, date, value, unit FROM outpatient_values

@@ -8,7 +8,7 @@ SELECT
     least(loss_date, last_end_date) AS exit_date,
     CASE WHEN death_date <= least(death_date, last_end_date) THEN death_date END AS death_date,
     least(hospital_end_date, gp_end_date) AS hospital_end_date,
-    cancer_end_date,
+    least(cancer_end_date, gp_end_date) AS cancer_end_date,
     death_end_date,
     f54::INTEGER::VARCHAR AS centre,
     CASE WHEN assessment_date IS NULL THEN NULL WHEN f21001 > 28 THEN 'high' WHEN f21001 > 22 THEN 'mid'

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from studies import build, table
+from studies import build, table, write_study
 from true_records import assert_records_are_true
 
 from lifecourse.simulator import LAYOUTS, simulate
@@ -40,3 +40,13 @@ def test_diagnoses_and_covariates_do_not_depend_on_the_layout(extracted, layout)
     for name in ("diagnoses", "covariates"):
         found, expected = (table(extracted(each) / "study.toml", name) for each in (layout, "tab"))
         assert_frame_equal(found, expected, check_row_order=False)
+
+
+def test_the_record_tables_change_no_sequence(extracted, tmp_path):
+    whole = extracted("tab") / "study.toml"
+    cohort = {"source": "ukb", "path": whole.parent, "follow_up_end": "2022-12-31", "ignore": ["hesin*", "gp_*"]}
+    studies = whole, write_study(tmp_path, {"ukb": cohort})
+    for study in studies:
+        build(study, select=["sequences"])
+    assert len(table(whole, "diagnoses")) > len(table(studies[1], "diagnoses"))
+    assert_frame_equal(*(table(study, "sequences") for study in studies), check_row_order=False)

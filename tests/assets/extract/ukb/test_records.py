@@ -102,6 +102,7 @@ def test_biomarkers_have_the_date_of_their_visit_and_gp_records_that_of_their_re
     registered = tabs(
         REGISTRATIONS, "1 3 02/02/1902 07/07/2037", "2 2 01/01/2000 01/01/2005", "2 2 01/01/2008 01/01/2011"
     )
+    registered += tabs("", "9 1 01/01/2000 _", "3 1 01/01/1901 _").lstrip()
     study = extract([{**ILL, **visits, **readings}, {}, {}], {"gp_registrations.txt": registered})
     assert lines(records(study), "kind", "system", "code", "date", "known_date", "value", "unit") == [
         "1 drug bnf 0212040000 2005-04-03 2005-04-03",
@@ -130,6 +131,7 @@ def test_biomarkers_have_the_date_of_their_visit_and_gp_records_that_of_their_re
         "a visit with no date": 1,
         "after the last registration with a GP": 1,
     }
+    assert dropped(study, "GP registrations") == {"unknown person": 1, "no date of registration": 1}
     assert lines(table(study, "people"), "entry_date", "hospital_end_date") == [f"{n} 2008-05-06" for n in (1, 2, 3)]
 
 
