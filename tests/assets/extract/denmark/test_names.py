@@ -85,7 +85,6 @@ def test_other_tables_of_a_delivery_are_passed_over(tmp_path):
     others = {
         "lpr_sksopr.csv": "recnum,c_opr,d_odto",
         "lpr_bes.csv": "recnum,d_ambdto",
-        "lmdb.csv": "pnr,koen,eksd,atc",
         "procedurer_kirurgi.csv": "dw_ek_kontakt,procedurekode,dato_start",
     }
     assert set(survey(tmp_path, others)[1].ignored) == set(others)

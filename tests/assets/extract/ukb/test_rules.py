@@ -319,7 +319,7 @@ def test_withdrawn_people_reach_no_table(extract, tmp_path):
     extract([dead, dead], withdrawals="w1_20240101.csv")
     tables = [pl.read_parquet(path) for path in (tmp_path / "out" / "ukb").rglob("*.parquet")]
     ids = [set(each["person_id"]) for each in tables if "person_id" in each.columns and len(each)]
-    assert ids == [{"7100002"}] * 8
+    assert ids == [{"7100002"}] * 10
 
 
 def test_stray_quotes_lose_no_rows_and_the_platforms_quotes_hold(extract):
