@@ -1,7 +1,7 @@
 """Writing `raw_records` for registers of hundreds of millions of rows, of which many are dropped by design."""
 
 from lifecourse.assets.engine.build import Build
-from lifecourse.sql import query
+from lifecourse.sql import literal, query
 
 
 def write_raw_records(build: Build, rows: str, n_in: int, everybody: str) -> None:
@@ -16,3 +16,10 @@ def write_raw_records(build: Build, rows: str, n_in: int, everybody: str) -> Non
     n_out = dropped.pop(None, 0)
     build.count("raw_records", "files of records", "rows", n_in, n_out, dropped)
     build.sift("raw_records", f"FROM {placed} WHERE drop_reason IS NULL", n_in=n_out)
+
+
+def name_measurements(build: Build, system: str, names: str) -> None:
+    """`names` is a query of `code` and `name`."""
+    build.write_rows("record_codes")  # a stand-in, which the shared rules fill before the names are read
+    tokens = f"(FROM record_codes WHERE system = {literal(system)})"
+    build.view("source_code_names", f"SELECT token AS code, name FROM ({names}) JOIN {tokens} USING (code)")

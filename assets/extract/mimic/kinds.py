@@ -6,7 +6,7 @@ _PERSON_ID = Field("person_id", "id", ("subject_id",))
 _ADMISSION_ID = Field("admission_id", "key", ("hadm_id",))
 # The rest of the hospital module, and the intensive care, emergency and note modules: up to hundreds of gigabytes.
 _OTHER_TABLES = (
-    *("d_hcpcs", "d_icd_*", "d_items", "d_labitems", "drgcodes", "emar", "emar_detail", "pharmacy", "poe"),
+    *("d_hcpcs", "d_icd_*", "d_items", "drgcodes", "emar", "emar_detail", "pharmacy", "poe"),
     *("poe_detail", "provider", "services", "caregiver", "icustays"),
     *(f"{name}events" for name in ("hcpcs", "microbiology", "chart", "datetime", "ingredient", "procedure")),
     *("inputevents", "outputevents", "edstays", "*ed/diagnosis", "medrecon", "pyxis", "triage", "vitalsign"),
@@ -105,6 +105,12 @@ LABORATORY_RESULTS = FileKind(
     unless=("stay_id",),
     marks=("item",),
 )
+LABORATORY_ITEMS = FileKind(
+    "names of laboratory tests",
+    (Field("item", "integer", ("itemid",)), Field("label"), Field("fluid")),
+    unless=("subject_id",),
+    marks=("fluid",),
+)
 OUTPATIENT_VALUES = FileKind(
     "outpatient measurements",
     (
@@ -122,4 +128,4 @@ RECORDS = {
     "labevents": LABORATORY_RESULTS,
     "omr": OUTPATIENT_VALUES,
 }
-KINDS = (PATIENTS, ADMISSIONS, DIAGNOSES, TRANSFERS, *RECORDS.values())
+KINDS = (PATIENTS, ADMISSIONS, DIAGNOSES, TRANSFERS, *RECORDS.values(), LABORATORY_ITEMS)

@@ -9,8 +9,16 @@ from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.icd9 import code_by_version
 from lifecourse.assets.extract.load import load
-from lifecourse.assets.extract.mimic.kinds import ADMISSIONS, DIAGNOSES, KINDS, PATIENTS, RECORDS, TRANSFERS
-from lifecourse.assets.extract.raw_records import write_raw_records
+from lifecourse.assets.extract.mimic.kinds import (
+    ADMISSIONS,
+    DIAGNOSES,
+    KINDS,
+    LABORATORY_ITEMS,
+    PATIENTS,
+    RECORDS,
+    TRANSFERS,
+)
+from lifecourse.assets.extract.raw_records import name_measurements, write_raw_records
 from lifecourse.assets.extract.source import Source
 from lifecourse.assets.files.delivery import Delivery
 from lifecourse.assets.files.kinds import column_key
@@ -81,6 +89,9 @@ def _read_records(build: Build, delivery: Delivery) -> None:
         build.view("outpatient_values", query("extract/mimic/outpatient_values"))
         n_in += build.value("SELECT count(*) FROM omr WHERE lower(tidy_name(code)) ^@ 'blood pressure'")
         write_raw_records(build, query("extract/mimic/records"), n_in, "patients")
+        load(build, "d_labitems", delivery.of(LABORATORY_ITEMS), LABORATORY_ITEMS.fields, "raw_records")
+        names = "SELECT item::VARCHAR AS code, concat(label, ' in ' || lower(fluid)) AS name FROM d_labitems"
+        name_measurements(build, "mimic", names)
 
 
 def _count_transfers(build: Build, n_transfers: int) -> None:

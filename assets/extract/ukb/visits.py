@@ -5,11 +5,16 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.extract.raw_records import name_measurements
 from lifecourse.assets.extract.ukb.biomarkers import BIOMARKERS, MANUAL_READINGS, PRESSURES
-from lifecourse.assets.extract.ukb.fields import VISITS, answer_name
+from lifecourse.assets.extract.ukb.fields import FIELDS, VISITS, answer_name
 from lifecourse.assets.extract.ukb.records import Rows
 from lifecourse.expectations.ukb import POLYGENIC_SCORES
 from lifecourse.sql import query
+
+_COLUMNS = pa.schema(
+    {"name": pa.string(), "code": pa.string(), "visit": pa.int32(), "title": pa.string(), "unit": pa.string()}
+)
 
 
 def read_visit_measurements(build: Build, delivered: Collection[str]) -> list[Rows]:
@@ -17,11 +22,11 @@ def read_visit_measurements(build: Build, delivered: Collection[str]) -> list[Ro
     if not (measured := list(_measured(delivered))):
         return []
     rows = [
-        {"name": f"m{place}", "code": str(field), "visit": visit, "unit": BIOMARKERS.get(field, ("", None))[1]}
+        (f"m{place}", str(field), visit, FIELDS[field].title, BIOMARKERS[field][1] if field in BIOMARKERS else None)
         for place, (field, visit, _) in enumerate(measured)
     ]
-    schema = pa.schema({"name": pa.string(), "code": pa.string(), "visit": pa.int32(), "unit": pa.string()})
-    build.db.from_arrow(pa.Table.from_pylist(rows, schema)).to_table("measured_columns")
+    build.db.from_arrow(pa.table(list(zip(*rows, strict=True)), schema=_COLUMNS)).to_table("measured_columns")
+    name_measurements(build, "ukb", "SELECT code, split_part(title, ', automated', 1) AS name FROM measured_columns")
     values = ", ".join(f"{value} AS m{place}" for place, (_, _, value) in enumerate(measured))
     build.view("measured", f"SELECT person_id, {values} FROM answers")
     build.view("visit_measurements", query("extract/ukb/visit_measurements"))

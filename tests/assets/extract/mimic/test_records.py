@@ -97,6 +97,7 @@ def test_results_keep_their_value_and_unit(study, read, expected):
     assert sorted((code, value) for *_, code, value, _ in (results - kept).elements()) == [
         ("51130", 999)
     ]  # a mark for none
+    assert dict(table(study, "code_names").rows())["measurement:mimic:50912 [umol/L]"] == "Creatinine in blood"
 
 
 def test_outpatient_values_have_their_units_and_both_pressures(study, read, expected):

@@ -136,7 +136,17 @@ def test_the_year_after_the_last_stay_counts_as_that_after_any_other(tmp_path, c
 
 def test_the_other_tables_of_a_full_release_are_not_opened(tmp_path, shared_data):
     listed = (shared_data / "mimic-iv-demo/SHA256SUMS.txt").read_text().split()[1::2]
-    needed = ("patients", "admissions", "diagnoses_icd", "transfers", "prescriptions", "procedures", "labev", "omr")
+    needed = (
+        "patients",
+        "admissions",
+        "diagnoses_icd",
+        "transfers",
+        "prescriptions",
+        "procedures",
+        "labev",
+        "d_lab",
+        "omr",
+    )
     others = [name for name in listed if ".csv" in name and not name.startswith(tuple(f"hosp/{n}" for n in needed))]
     others += ["ed/diagnosis.csv.gz", "ed/edstays.csv.gz", "note/discharge.csv.gz", "hosp/index.html"]
     study_of(tmp_path, dict.fromkeys(others, b"half a download\0"))

@@ -71,7 +71,7 @@ def test_a_stay_counts_once_and_is_known_at_its_end(extract):
         "2 I10 hospital 1990-02-03 1990-02-04",
         "2 I21 hospital 2015-01-01 2015-01-01",
     ]
-    assert lines(table(study, "raw_diagnoses").filter("is_main"), "code") == ["1 I10", "1 I214", "2 4019"]
+    assert lines(table(study, "diagnoses").filter("is_main"), "code") == ["1 I10", "1 I214", "2 I10"]
     assert dropped(study, "raw_diagnoses") == {"repeat within a stay": 1, "no episode in hesin": 1}
     assert dropped(study, "diagnoses") == {"in a fuller record of the same stay": 3}
     assert lines(table(study, "procedures"), "system", "code", "date", "known_date") == [
@@ -131,8 +131,31 @@ def test_biomarkers_have_the_date_of_their_visit_and_gp_records_that_of_their_re
         "a visit with no date": 1,
         "after the last registration with a GP": 1,
     }
+    assert dict(table(study, "code_names").rows())["measurement:ukb:4080 [mmHg]"] == "Systolic blood pressure"
     assert dropped(study, "GP registrations") == {"unknown person": 1, "no date of registration": 1}
     assert lines(table(study, "people"), "entry_date", "hospital_end_date") == [f"{n} 2008-05-06" for n in (1, 2, 3)]
+
+
+def test_with_gp_diagnoses_people_are_followed_while_they_are_registered(extract):
+    sentence = "Code has event date matching participant's date of birth"
+    clinical = tabs(GP_CLINICAL, "1 3 01/02/2001 _ X40J5 _ _ _", "2 3 31/05/2016 _ 2469. 120 _ _")
+    clinical += f"7100002\t3\t{sentence}\t\tP54..\t\t\t\n"
+    registered = tabs(
+        REGISTRATIONS,
+        *("1 3 01/01/1990 01/01/2009", "1 3 20/01/2009 01/01/2012", "1 3 01/01/2014 _"),
+        *("2 3 01/01/2010 _", "3 3 01/01/1990 01/01/2000"),
+    )
+    files = {"gp_clinical.txt": clinical, "gp_registrations.txt": registered}
+    study = extract([{I10: "2013-01-01"}, {}, ILL, ILL], files, diagnoses=["first_occurrences", "gp"])
+    assert lines(table(study, "people"), "records_start_date", "entry_date", "hospital_end_date") == [
+        "1 1990-01-01 2008-05-06 2012-01-01",
+        "2 2010-01-01 2010-01-01 2016-05-31",
+    ]
+    assert dropped(study, "raw_people") == {"not registered with a GP after recruitment": 2}
+    assert lines(table(study, "diagnoses"), "code", "date", "known_date") == [
+        "1 ctv3:X40J5 2001-02-01 2001-02-01",
+        "2 ctv3:P54.. 1950-03-01 2010-01-01",
+    ]
 
 
 def test_the_public_dummy_tables(extract, shared_data, capsys):
