@@ -23,7 +23,7 @@ import psutil
 
 FEWEST_CASES = 25
 _END = date(2022, 12, 31)
-_STUDY = f"""
+STUDY = f"""
 [cohorts.lives]
 source = "events"
 path = "extract"
@@ -59,9 +59,11 @@ def run(python: str, folder: Path) -> dict[str, float]:
     shutil.rmtree(folder / "out", ignore_errors=True)
     started, seconds, step, last = time.perf_counter(), Counter[str](), "start-up", ""
     command = [python, "-m", "lifecourse", "run", str(folder)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     first_report = None
-    for last in process.stderr:
+    for last in process.stdout:
+        if last.startswith("Rough time"):
+            print(last, end="", flush=True)
         if last.startswith("Building"):
             seconds[step] += sum(process.cpu_times()[:4]) - seconds.total()
             if step == "report":
@@ -94,9 +96,10 @@ def main() -> None:
     pythons = {"This checkout": sys.executable} | ({"The other": given.beside} if given.beside else {})
     with tempfile.TemporaryDirectory() as name:
         write_extract(given.public, Path(name, "extract"), given.people)
-        Path(name, "study.toml").write_text(_STUDY + f"[delphi]\nsteps = {given.steps}\n" * bool(given.steps))
+        Path(name, "study.toml").write_text(STUDY + f"[delphi]\nsteps = {given.steps}\n" * bool(given.steps))
         results = {label: run(python, Path(name)) for label, python in pythons.items()}
-    print(f"{given.people:,} people\n\n| CPU seconds of the step | {' | '.join(results)} |\n|---|{'---|' * len(results)}")
+    print(f"{given.people:,} people\n\n| CPU seconds of the step | {' | '.join(results)} |")
+    print("|---" * (1 + len(results)) + "|")
     figures = list(next(iter(results.values())))[-5:]
     steps = dict.fromkeys(row for result in results.values() for row in result if row not in figures)
     for row in (*steps, *figures):

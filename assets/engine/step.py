@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -71,6 +72,14 @@ class Step:
     @property
     def keys(self) -> tuple[Key, ...]:
         return tuple(self.key(output.table) for output in self.outputs)
+
+    @property
+    def feature(self) -> str:
+        """The folder under assets/ that holds the step's body."""
+        body = self.build
+        while isinstance(body, partial):
+            body = body.func
+        return body.__module__.split(".")[2]
 
     def key(self, table: str) -> Key:
         return Key(self.cohort, table, self.cutoff)

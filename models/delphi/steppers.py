@@ -20,7 +20,11 @@ from lifecourse.models.delphi.plan import DelphiPlan
 
 Loss = CensoredLoss | PublishedLoss
 
-PEOPLE_PER_CPU_BLOCK = 32
+# A block is the work of one core, and has a fixed cost. So only a network with much to do has the smaller ones.
+PEOPLE_PER_CPU_BLOCK, _PEOPLE_PER_SMALL_BLOCK = 32, 16
+_MANY_TOKENS, _LARGE_BODY = 500, 3 * 96**2  # layers x width x width
+# A history this long, and so many times the batch's median, is a block of its own.
+_LONG_POSITIONS, _LONG_RATIO = 128, 4
 _NOT_DECAYED = ("embedding", "profiles")
 
 
@@ -108,6 +112,8 @@ class CpuStepper(Stepper):
     def __init__(self, loss: Loss, cohort: DeviceCohort, plan: DelphiPlan, bf16: bool, threads: Executor) -> None:
         super().__init__(loss, cohort, plan, bf16)
         self.threads = threads
+        is_large = loss.network.n_tokens >= _MANY_TOKENS or plan.shape.layers * plan.shape.width**2 >= _LARGE_BODY
+        self.block_people = _PEOPLE_PER_SMALL_BLOCK if is_large else PEOPLE_PER_CPU_BLOCK
         self.masks = MaskPool(plan.dropout, plan.seed) if plan.dropout else None
         self.shared = DistributedDataParallel(BatchLoss(loss)) if self.processes > 1 else None
 
@@ -126,7 +132,7 @@ class CpuStepper(Stepper):
         def dropout(place: int) -> Dropout | None:
             return self.masks.dropout(self.plan.seed, number, place) if self.masks else None
 
-        blocks = sorted_blocks(rows)
+        blocks = sorted_blocks(rows, self.block_people)
         if self.shared:
             self.optimiser.zero_grad()
             # A process that is left without a block must still take part in the sum.
@@ -151,11 +157,13 @@ class CpuStepper(Stepper):
         return total[-1]
 
 
-def sorted_blocks(rows: Rows) -> list[Rows]:
+def sorted_blocks(rows: Rows, block_people: int = PEOPLE_PER_CPU_BLOCK) -> list[Rows]:
     """The longest histories first, in smaller blocks. Few shapes occur, since oneDNN compiles a kernel for each."""
     lengths, order = rows.lengths.sort(descending=True, stable=True)
-    n_blocks = math.ceil(len(order) / PEOPLE_PER_CPU_BLOCK)
-    edges = [round(len(order) * (place / n_blocks) ** 1.2) for place in range(n_blocks + 1)]
+    n_long = int((lengths > max(_LONG_POSITIONS, _LONG_RATIO * int(lengths.median()))).sum())
+    n_others = len(order) - n_long
+    n_blocks = math.ceil(n_others / block_people)
+    edges = [*range(n_long), *(n_long + round(n_others * (place / n_blocks) ** 1.2) for place in range(n_blocks + 1))]
     return [rows.cut(order[first:stop], _rounded_up(int(lengths[first]))) for first, stop in pairwise(edges)]
 
 

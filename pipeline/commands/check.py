@@ -13,6 +13,7 @@ from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.files.headers import Found
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import Study, load_study
+from lifecourse.commands.durations import duration_lines
 
 _MOST_LISTED = 14
 
@@ -29,7 +30,8 @@ def check_study(path: Path) -> None:
         print(flush=True)
     if faults:
         raise InputError("\nError: ".join(faults))
-    for step in Plan(study).steps:  # each finds a borrowed model, or a comparator's file, that is not there
+    steps = Plan(study).steps
+    for step in steps:  # each finds a borrowed model, or a comparator's file, that is not there
         if step.stage == "evaluation":
             step.files()
     if study.comparators.language_models:
@@ -38,6 +40,8 @@ def check_study(path: Path) -> None:
         from lifecourse.orchestration.refresh import ui_definitions
 
         ui_definitions(study)  # only Dagster knows which schedules it takes
+    for line in duration_lines(study, steps):
+        print(line)
     print("The headers are in order, and so is a sample of the rows. `lifecourse run` checks them all.")
 
 

@@ -48,8 +48,12 @@ def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
     if _all_fresh(plan, steps):
         print("Everything is up to date.")
     else:
+        from lifecourse.commands.durations import duration_lines
         from lifecourse.orchestration.launch import launch
 
+        freshness = plan.freshness()
+        for line in duration_lines(plan.study, [step for step in steps if not freshness.is_fresh(step)]):
+            print(line, flush=True)
         if errors := launch(plan, steps):
             raise InputError("\nError: ".join(errors))
     print_cautions(stored_notes(plan.store, steps))

@@ -90,14 +90,6 @@ def study_definitions(study: Study) -> dg.Definitions:
     )
 
 
-def _feature(step: Step) -> str:
-    """The folder under assets/ that holds the step's body."""
-    body = step.build
-    while isinstance(body, partial):
-        body = body.func
-    return body.__module__.split(".")[2]
-
-
 def _asset(study_file: Path, step: Step, inputs: Sequence[Key]) -> dg.AssetsDefinition:
     cohort, table = step.cohort, step.keys[0].table
     partitions = cutoffs_of(cohort) if cohort and step.cutoff else None
@@ -110,7 +102,7 @@ def _asset(study_file: Path, step: Step, inputs: Sequence[Key]) -> dg.AssetsDefi
             asset_key(key),
             deps=deps if key.table.startswith("raw_") else [*deps, *raw],
             description=f"[Open the report]({url}). {output.description}" if url else output.description,
-            group_name=dagster_name(cohort, _feature(step)),
+            group_name=dagster_name(cohort, step.feature),
             metadata={"report": dg.MetadataValue.url(url)} if url else declared_metadata(output),
             partitions_def=partitions,
         ).with_io_manager_key(IO_MANAGER)

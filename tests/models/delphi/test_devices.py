@@ -11,10 +11,11 @@ from delphi_models import CPU, LOW_RANK, VOCABULARY, cohort_with_late_entry, ran
 
 from lifecourse.assets.errors import InputError, UnexpectedError, without_values
 from lifecourse.models.delphi import ModelError, devices
-from lifecourse.models.delphi.batches import FollowedCohort
+from lifecourse.models.delphi.batches import FollowedCohort, Rows
 from lifecourse.models.delphi.graphs import GraphStepper
 from lifecourse.models.delphi.losses import CensoredLoss
 from lifecourse.models.delphi.plan import DelphiPlan
+from lifecourse.models.delphi.steppers import sorted_blocks
 
 COHORT = FollowedCohort(cohort_with_late_entry(100), VOCABULARY, CPU)
 PLAN = DelphiPlan(LOW_RANK, 3, 32, 3e-3, 2, 0.1, 0.1, averaging_steps=4)
@@ -164,3 +165,12 @@ def test_out_of_memory_means_smaller_pieces_of_the_same_batch(trained):
         torch.testing.assert_close(pieces.grad, whole.grad, rtol=1e-4, atol=1e-6)
     with pytest.raises(torch.OutOfMemoryError):
         trained(kind=with_memory_for(0))
+
+
+@pytest.mark.parametrize(("block_people", "n_blocks"), [(32, 5), (16, 9)])
+def test_a_cpu_pads_nobody_to_one_long_history(block_people, n_blocks):
+    lengths = torch.tensor([*range(8, 40)] * 4).index_fill(0, torch.tensor(70), 1000)
+    token = (torch.arange(1000) < lengths[:, None]) * torch.arange(2, 130)[:, None]
+    blocks = sorted_blocks(Rows(token, token.float()), block_people)
+    assert len(blocks) == n_blocks and sum(block.token.numel() for block in blocks) < 1.25 * lengths.sum()
+    assert torch.equal(torch.cat([block.token.sum(1) for block in blocks]).sort()[0], token.sum(1).sort()[0])
