@@ -1,7 +1,34 @@
-"""The suite of the comparison at recruitment."""
+"""The suites of the learned comparators."""
 
 from lifecourse.expectations.evaluation import NOTICE
-from lifecourse.expectations.suite import Column, Rule, Suite
+from lifecourse.expectations.suite import Column, Rule, Suite, doubles
+
+COX_HAZARD_RATIOS = Suite(
+    "cox_hazard_ratios",
+    "The terms of each outcome's model in cox. The ratios are shrunk, and each is given all the others.",
+    (
+        Column("outcome", "VARCHAR", "A compared outcome"),
+        Column("predictor", "VARCHAR", "age, male, year, a token, a habit, or diagnoses, drugs or procedures"),
+        Column(
+            "term",
+            "VARCHAR",
+            "Ever or in the last year; the latest value or its square; no answer; or a doubling of 1 + a count",
+            values=("present", "last_year", "value", "value_squared", "unknown", "count", "count_last_year"),
+        ),
+        Column("per", "DOUBLE", "For a value, how much more of it the ratio is for: ten years, or one SD", True),
+        Column("is_log", "BOOLEAN", "The value enters by its logarithm, so per is a factor"),
+        Column("n_people", "BIGINT", "People with this term, among the sample of train that was fitted"),
+        Column("n_cases", "BIGINT", "Cases among them"),
+        *doubles(hazard_ratio="Cause-specific", ci_low="Lower end of its 95% interval", ci_high="Its upper end"),
+    ),
+    key=("outcome", "predictor", "term"),
+    rules=(
+        Rule(
+            "ratios outside their interval", "NOT (0 < ci_low AND ci_low <= hazard_ratio AND hazard_ratio <= ci_high)"
+        ),
+        Rule("counts that do not add up", "n_cases NOT BETWEEN 0 AND n_people"),
+    ),
+)
 
 RECRUITMENT_AUC = Suite(
     "recruitment_auc",

@@ -45,27 +45,36 @@ def outcome_definitions(study: Study) -> dict[str, Outcome]:
 
 
 def landmark_examples(build: "Build", landmarks: int | None = None, outcomes: Definitions | None = None) -> Examples:
-    """The `train` people at their index dates, or at dates before the cut-off. See `examples_from` for the tables."""
+    """The `train` people at their index dates, or at dates before the cut-off."""
+    set_landmarks(build, landmarks, 0, build.value("SELECT max(gap_days + window_days) FROM windows"))
+    starts = query("comparators/learned/index_starts" if build.cohort.index else "comparators/learned/landmark_starts")
+    return examples_from(build, starts, outcomes or outcome_definitions(build.study))
+
+
+def set_landmarks(build: "Build", landmarks: int | None, gap_days: int, window_days: int) -> None:
+    """The variables of the queries for the starts of examples."""
     study = build.study
     build.set(landmarks=landmarks or _landmarks(study), landmark_years=study.comparators.landmark_years)
-    build.set(ages=list(study.evaluation.ages), gap_days=0)
-    build.set(window_days=build.value("SELECT max(gap_days + window_days) FROM windows"))
-    starts = query("comparators/learned/index_starts" if build.cohort.index else "comparators/learned/landmark_starts")
-    return examples_from(build, starts, outcomes or outcome_definitions(study))
+    build.set(ages=list(study.evaluation.ages), gap_days=gap_days, window_days=window_days)
 
 
-def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Examples:
-    """`starts` is a query for person_id, start_date and close_date.
+def define_examples(build: "Build", starts: str, outcomes: Definitions) -> None:
+    """Make the table `examples` and the views `example_fates` and `example_labels`.
 
-    Leaves the table `examples`, whose column `example` is the row in the result, and the view `example_labels`.
+    `starts` is a query for person_id, start_date and close_date.
     """
-    db = build.db
     build.set(cutoff=build.cutoff or date.max)
     build.view("starts", starts)
     define_onsets(build, outcomes, build.cutoff)
-    db.execute(f"CREATE OR REPLACE TABLE examples AS {query('comparators/learned/examples')}")
+    build.db.execute(f"CREATE OR REPLACE TABLE examples AS {query('comparators/learned/examples')}")
+    build.view("example_fates", query("comparators/learned/example_fates"))
     build.view("example_labels", query("comparators/learned/example_labels"))
 
+
+def examples_from(build: "Build", starts: str, outcomes: Definitions) -> Examples:
+    """The column `example` of the tables of `define_examples` is the row in the result."""
+    db = build.db
+    define_examples(build, starts, outcomes)
     rows = db.sql("SELECT person, age_days, tuning FROM examples ORDER BY example").fetchnumpy()
     labels = np.full((len(rows["person"]), len(outcomes)), NEITHER, dtype=np.int8)
     for column, outcome in enumerate(outcomes):

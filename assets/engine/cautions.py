@@ -77,6 +77,9 @@ class Caution(Enum):
     SCORE_WITHOUT_CONDITIONS = "A clinical score finds nobody with one of its conditions, so it may underrate people."
     COMPARATOR_NOT_A_RISK = "A comparator's risks are not all probabilities, so it is ranked but not calibrated."
     COMPARATOR_CUT_SHORT = "A learned comparator was cut short by steps under [delphi], which favours Delphi."
+    COMPARATOR_EXTRAPOLATED = (
+        "A learned comparator had few people to learn a long horizon from, and extrapolates its risks."
+    )
     COMPARATOR_WITHOUT_TIME = "A comparator's file gives no prediction time, and is taken to use nothing later."
     COMPARATOR_FROM_OLDER_RECORDS = "A comparator predicted from older records than Delphi did."
 

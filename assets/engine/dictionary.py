@@ -34,7 +34,7 @@ _TOPICS = {
     "evaluation": "Evaluation",
     "bands": "Chapters, subgroups and incidence",
     "comparators": "Predictions",
-    "learned": "Comparison at recruitment",
+    "learned": "Learned comparators",
     "explain": "Explanations",
     "generate": "Generated lives",
     "behrt": "BEHRT",

@@ -1,12 +1,15 @@
 """The tables `effect_checks`, `effect_checks_by_time` and `effect_curves`: classical estimates beside SHAP's."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.rows import arrow_schema
 from lifecourse.assets.errors import listed
+from lifecourse.assets.explain.adjustment import adjustment_set
 from lifecourse.assets.split.histories import read_histories
 from lifecourse.expectations.explain import EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES
 from lifecourse.models.explain.exposure import BAND_END_YEARS, BAND_START_YEARS, OnsetsByToken, levels_of_habit
@@ -25,6 +28,7 @@ FEWEST_EXPECTED_CASES = 5
 _SUITES = (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES)
 
 Row = dict[str, Any]
+Covariates = dict[str, list[str]]  # each starts with the first of its tokens
 
 
 class _Checked(NamedTuple):
@@ -42,7 +46,8 @@ def build_checks(build: Build) -> None:
     histories, checked = read_histories(build.db) if pairs else None, []
     if histories:
         onsets = OnsetsByToken(histories)
-        checked = [_check(build, onsets, *pair, ranks.get(pair)) for pair in pairs]
+        named = _named_covariates(build, histories.names)
+        checked = [_check(build, onsets, named, *pair, ranks.get(pair)) for pair in pairs]
 
     for place, suite in enumerate(_SUITES):
         schema = arrow_schema(suite)
@@ -68,16 +73,37 @@ def _strongest_pairs(build: Build) -> list[tuple[str, str]]:
     return pairs
 
 
-def _check(build: Build, onsets: OnsetsByToken, token: str, outcome: str, rank: int | None) -> _Checked:
+def _named_covariates(build: Build, seen: Sequence[str]) -> Covariates | None:
+    if (named := adjustment_set(build.study)) is None:
+        return None
+    members = {name: outcome.tokens(seen) if outcome else [name] for name, outcome in named.items()}
+    covariates = {name: [token for token in tokens if token in seen] for name, tokens in members.items()}
+    if absent := [name for name, tokens in covariates.items() if not tokens]:
+        build.note(EFFECT_CHECKS.table, f"Nobody has {listed(absent)}, so no check is adjusted for that.")
+    return covariates
+
+
+def _adjusted_for(build: Build, named: Covariates | None, token: str, outcome: str) -> Covariates:
+    left_out = [token, *levels_of_habit(token)]
+    if named is None:
+        build.set(outcome=outcome, left_out=left_out, tokens=OTHER_TOKENS)
+        named = {other: [other] for (other,) in build.db.sql(query("explain/other_tokens")).fetchall()}
+    kept = {name: [each for each in named[name] if each not in (*left_out, outcome)] for name in sorted(named)}
+    return {name: tokens for name, tokens in kept.items() if tokens}
+
+
+def _check(
+    build: Build, onsets: OnsetsByToken, named: Covariates | None, token: str, outcome: str, rank: int | None
+) -> _Checked:
     from lifecourse.models.explain.cox import cox_ratios
 
-    build.set(outcome=outcome, left_out=[token, *levels_of_habit(token)], tokens=OTHER_TOKENS)
-    others = sorted(other for (other,) in build.db.sql(query("explain/other_tokens")).fetchall())
+    others = _adjusted_for(build, named, token, outcome)
+    other_onsets = [np.min([onsets.of(each) for each in tokens], axis=0) for tokens in others.values()]
     exposure, pair = onsets.exposure(token, outcome), {"token": token, "outcome": outcome}
     matched = MatchedCohort(exposure, build.study.split.seed)
     overall, *bands = (
         pair | _columns("cox", cox) | _columns("nelson_aalen", crude)
-        for cox, crude in zip(cox_ratios(exposure, list(map(onsets.of, others))), matched.ratios(), strict=True)
+        for cox, crude in zip(cox_ratios(exposure, other_onsets), matched.ratios(), strict=True)
     )
     is_named = (token, outcome) in build.study.explain.pairs
     return _Checked(

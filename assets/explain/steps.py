@@ -5,6 +5,7 @@ from functools import partial
 from lifecourse.assets.delphi.sources import ModelSource, delphi_sources
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.step import Key, Step
+from lifecourse.assets.explain.adjustment import adjustment_set
 from lifecourse.assets.explain.checks import build_checks
 from lifecourse.assets.explain.disease_map import write_map
 from lifecourse.assets.explain.shap_tables import people_to_explain, write_record_effects, write_shap
@@ -40,7 +41,7 @@ def explain_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
         (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES),
         build_checks,
         inputs=(learned.key(SHAP_EFFECTS.table), learned.key(SHAP_EFFECTS_BY_TIME.table), *histories),
-        settings={**shared, "pairs": study.explain.pairs},
+        settings={**shared, "pairs": study.explain.pairs, "adjust_for": adjustment_set(study)},
         heavy=True,
     )
     return [learned, checks]

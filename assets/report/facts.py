@@ -17,7 +17,18 @@ from lifecourse.assets.report.results import RELEASED_FROM, CohortFacts, CutoffF
 from lifecourse.assets.report.stated_settings import data_kind, stated_settings
 from lifecourse.assets.study import Study
 
-_LIBRARIES = ("lifecourse", "torch", "numpy", "scipy", "scikit-learn", "statsmodels", "duckdb", "polars", "umap-learn")
+_LIBRARIES = (
+    "lifecourse",
+    "torch",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "statsmodels",
+    "lifelines",
+    "duckdb",
+    "polars",
+    "umap-learn",
+)
 
 
 def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest]) -> CohortFacts:

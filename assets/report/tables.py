@@ -5,7 +5,7 @@ import polars as pl
 from lifecourse.expectations import bands, behrt, evaluation, explain, generate
 from lifecourse.expectations.delphi import TRAINING_CURVE
 from lifecourse.expectations.extract import ATTRITION, COVERAGE, QUALITY_PROFILE
-from lifecourse.expectations.learned import RECRUITMENT_AUC
+from lifecourse.expectations.learned import COX_HAZARD_RATIOS, RECRUITMENT_AUC
 from lifecourse.expectations.report import CALIBRATION_BINS, CHECKS, NOTES, POPULATION
 from lifecourse.expectations.split import CUTOFF_ATTRITION
 
@@ -15,7 +15,7 @@ STORED = (
     *(bands.AUC_EXTERNAL, bands.AUC_PUBLISHED),
     *(bands.INCIDENCE, bands.INCIDENCE_CROSS_ENTROPY, bands.CALIBRATION_BANDS, bands.CALIBRATION_TOTALS),
     *(evaluation.LONGITUDINAL, evaluation.LONGITUDINAL_TOTALS, evaluation.CALIBRATION_DECILES, evaluation.NET_BENEFIT),
-    *(evaluation.PAIRED_AUC, evaluation.COMPARATOR_COVERAGE, RECRUITMENT_AUC),
+    *(evaluation.PAIRED_AUC, evaluation.COMPARATOR_COVERAGE, RECRUITMENT_AUC, COX_HAZARD_RATIOS),
     *(explain.DISEASE_MAP, explain.DISEASE_NEIGHBOURS, explain.SHAP_EFFECTS, explain.SHAP_EFFECTS_BY_TIME),
     explain.RECORD_EFFECTS,
     *(explain.EFFECT_CHECKS, explain.EFFECT_CHECKS_BY_TIME, explain.EFFECT_CURVES),
@@ -24,7 +24,14 @@ STORED = (
     *behrt.RESULTS,
 )
 # These are gathered for a release alone.
-NOT_DRAWN = ("auc_chapters", "shap_effects_by_time", "record_effects", "next_visit", "next_visit_groups")
+NOT_DRAWN = (
+    "cox_hazard_ratios",
+    "auc_chapters",
+    "shap_effects_by_time",
+    "record_effects",
+    "next_visit",
+    "next_visit_groups",
+)
 SUITES = {suite.table: suite for suite in (*STORED, POPULATION, CALIBRATION_BINS, NOTES, CHECKS)}
 
 _TYPES = {"VARCHAR": pl.String, "BOOLEAN": pl.Boolean, "INTEGER": pl.Int64, "BIGINT": pl.Int64}

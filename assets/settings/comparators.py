@@ -14,7 +14,7 @@ from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath
 
 ScoreName = Literal["qrisk3", "score2", "prevent", "framingham", "ukbdrs", "charlson", "elixhauser"]
 
-Learned = Literal["boosting", "encoder", "linear"]
+Learned = Literal["cox", "boosting", "encoder", "linear"]
 
 
 class ClinicalSettings(Settings):
@@ -38,7 +38,7 @@ class ClinicalSettings(Settings):
 
 
 class LearnedSettings(Settings):
-    learned: Several[Learned] = ("boosting", "encoder", "linear")
+    learned: Several[Learned] = get_args(Learned)
     landmarks: int | None = Field(None, ge=1, le=50)
     landmark_years: int = Field(2, ge=1, le=50)
     recruitment_years: int = Field(5, ge=1, le=50)

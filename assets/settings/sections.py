@@ -106,6 +106,7 @@ class ExplainSettings(Settings):
     enabled: bool = True
     people: int | None = Field(None, ge=1, le=10**9)
     pairs: tuple[tuple[str, str], ...] = ()
+    adjust_for: Several[str] | None = None  # None: the tokens that move each outcome's modelled rate the most
 
     @field_validator("pairs", mode="before")
     @classmethod

@@ -14,6 +14,7 @@ from lifecourse.assets.engine.step import Folder, Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.assets.split.splits import assign_splits, split_settings
+from lifecourse.assets.split.windows import BOTH_SPLITS, labels_query, window_inputs, window_settings, windows_query
 from lifecourse.assets.study import Study
 from lifecourse.expectations.meds import dataset_measures, label_measures
 from lifecourse.expectations.suite import Measure
@@ -36,9 +37,8 @@ def export_steps(study: Study, cohort: str) -> list[Step]:
 def export_cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     if not study.cohorts[cohort].export_meds:
         return []
-    inputs = (Key(cohort, "people"), Key(cohort, "windows", cutoff), Key(cohort, "labels", cutoff))
-    settings = {"outcomes": named_outcomes(study)}
-    return [Step(cohort, cutoff, "split", (TASKS,), _write_tasks, inputs, settings)]
+    settings = {**window_settings(study, cohort), "outcomes": named_outcomes(study)}
+    return [Step(cohort, cutoff, "split", (TASKS,), _write_tasks, window_inputs(cohort, cutoff), settings)]
 
 
 def _number_subjects(build: Build, table: str, subjects_a_shard: int) -> None:
@@ -92,6 +92,9 @@ def _write_tasks(build: Build) -> None:
 
     root, outcomes = build.folder("meds_labels"), named_outcomes(build.study)
     _number_subjects(build, "meds_labels", 1)
+    # With index dates the stored windows lack the training people, from whom another model must learn.
+    build.db.execute(f"CREATE TABLE windows AS {windows_query(build, BOTH_SPLITS)}")
+    build.db.execute(f"CREATE TABLE labels AS {labels_query(build)}")
     registers = {"death": ["death"], **{name: list(outcome.registers) for name, outcome in outcomes.items()}}
     tasks: dict[str, dict[str, object]] = {}
     horizons = build.db.execute("SELECT horizon_years, count(*), max(gap_days) FROM windows GROUP BY 1 ORDER BY 1")

@@ -3,7 +3,6 @@
 from datetime import date
 from functools import partial
 
-from lifecourse.assets.codes.lists import one_sex_ranges
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.rows import attrition_table
 from lifecourse.assets.engine.step import Key, Step
@@ -11,13 +10,13 @@ from lifecourse.assets.extract.eligibility import note_short_codes
 from lifecourse.assets.split.assumptions import expect_what_rates_need
 from lifecourse.assets.split.at_risk import expect_time_to_train_on, write_at_risk
 from lifecourse.assets.split.input_records import record_inputs, write_input_records
-from lifecourse.assets.split.onsets import define_named_tokens, define_onsets
+from lifecourse.assets.split.onsets import define_named_tokens
 from lifecourse.assets.split.outcome_checks import check_outcomes
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.split.splits import assign_splits, split_settings, write_splits
 from lifecourse.assets.split.subgroups import subgroups_step
 from lifecourse.assets.split.washout import write_follow_up
-from lifecourse.assets.split.windows import window_settings, write_windows
+from lifecourse.assets.split.windows import labels_query, window_inputs, window_settings, write_windows
 from lifecourse.assets.study import Study
 from lifecourse.expectations.records import INPUT_RECORDS
 from lifecourse.expectations.split import AT_RISK, CUTOFF_ATTRITION, FOLLOW_UP, LABELS, SEQUENCES, SPLITS, WINDOWS
@@ -53,12 +52,7 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
             "split",
             (WINDOWS, LABELS),
             _label,
-            inputs=(
-                people,
-                diagnoses,
-                Key(cohort, "first_occurrences"),
-                *(Key(cohort, table, cutoff) for table in ("splits", "follow_up")),
-            ),
+            inputs=window_inputs(cohort, cutoff),
             settings={**window_settings(study, cohort), "outcomes": named_outcomes(study)},
         ),
         subgroups_step(study, cohort, cutoff),
@@ -93,8 +87,6 @@ def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: b
 def _label(build: Build) -> None:
     write_windows(build)
     outcomes = named_outcomes(build.study)
-    define_onsets(build, outcomes)
-    build.db.register("one_sex_ranges", one_sex_ranges())
     if build.cutoff or build.cohort.index:
         note_short_codes(build, "windows", {name: each.codes for name, each in outcomes.items()}, "diagnoses")
-    build.write("labels", query("split/labels"))
+    build.write("labels", labels_query(build))

@@ -4,12 +4,22 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from lifecourse.assets.codes.lists import one_sex_ranges
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.split.onsets import define_onsets
+from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.study import Study
 from lifecourse.sql import query
 
 BOTH_SPLITS = ("train", "validation")
+
+
+def window_inputs(cohort: str, cutoff: str) -> tuple[Key, ...]:
+    """What the queries of windows and labels read."""
+    whole = (Key(cohort, table) for table in ("people", "diagnoses", "first_occurrences"))
+    return *whole, Key(cohort, "splits", cutoff), Key(cohort, "follow_up", cutoff)
 
 
 def window_settings(study: Study, cohort: str) -> dict[str, object]:
@@ -27,6 +37,13 @@ def windows_query(build: Build, splits: Sequence[str]) -> str:
     build.db.register("horizons", pa.table({"horizon_years": pa.array(evaluation.horizon_years, pa.int32())}))
     build.view("spans", query("split/spans"))
     return query("split/windows")
+
+
+def labels_query(build: Build) -> str:
+    """Of the people in `windows`."""
+    define_onsets(build, named_outcomes(build.study))
+    build.db.register("one_sex_ranges", one_sex_ranges())
+    return query("split/labels")
 
 
 def write_windows(build: Build) -> None:

@@ -1,6 +1,6 @@
-"""The comparators that read the history alone: fitted on landmarks, and then given the histories at the cut-off."""
+"""The comparators that read the history alone: fitted on landmarks or index dates, and then scaled to risks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -8,20 +8,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.assets.comparators.examples import landmark_examples
+from lifecourse.assets.comparators.examples import Definitions, landmark_examples
 from lifecourse.assets.comparators.predictions import (
     NO_WINDOW,
     learnable_outcomes,
+    note_short_follow_up,
     note_too_few,
-    score_rows,
+    scaled_rows,
     skip,
     write_predictions,
 )
+from lifecourse.assets.comparators.window_examples import tested_excerpts, window_examples, window_lengths
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
-from lifecourse.assets.split.histories import history_batches, read_histories
+from lifecourse.assets.split.histories import read_histories
+from lifecourse.assets.split.outcomes import outcome_of
 from lifecourse.models.comparators.examples import CASE, Examples
-from lifecourse.models.histories import Histories, cut_at
+from lifecourse.models.histories import Histories
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
@@ -45,17 +48,32 @@ def build_from_history(names: Sequence[str], build: "Build") -> None:
         threads = 1 if is_small else build.threads
         models = {name: _FITS[name](build, histories, examples.of(outcomes), threads) for name in names}
         del histories
-        ages = "SELECT any_value(cutoff_age_days) AS age_days FROM windows GROUP BY person_id ORDER BY person_id"
-        age_days = np.asarray(build.db.sql(ages).fetchnumpy()["age_days"], dtype=np.float32)
-        for ids, batch in history_batches(build.db, "person_id IN (SELECT person_id FROM windows)"):
-            their_age_days, age_days = np.split(age_days, [len(ids)])
-            batch = cut_at(batch, their_age_days)
-            for name, model in models.items():
-                rows[name] += score_rows(ids, model(batch, their_age_days))
+        rows, outcomes = _risks(build, models, {outcome: outcome_of(build.study, outcome) for outcome in outcomes})
     lacking = [outcome for outcome in examples.outcomes if outcome not in outcomes]
     for name in names:
         write_predictions(build, name, rows[name])
-        note_too_few(build, f"predictions_{name}", name, lacking, "the landmark windows that close")
+        note_too_few(build, f"predictions_{name}", name, lacking, "their windows")
+
+
+def _risks(
+    build: "Build", models: Mapping[str, Fitted], outcomes: Definitions
+) -> tuple[dict[str, list[pa.Table]], list[str]]:
+    """Each model's rows, and the outcomes that they are of."""
+    examples, lengths = window_examples(build, outcomes), window_lengths(build)
+    batches = [{name: model(*excerpts) for name, model in models.items()} for excerpts in examples.excerpts(build)]
+    scales = {
+        (name, outcome): examples.risk_scales(outcome, np.concatenate([b[name][outcome] for b in batches]), lengths)
+        for name in models
+        for outcome in examples.survivals
+    }
+    rows: dict[str, list[pa.Table]] = {name: [] for name in models}
+    for ids, excerpts in tested_excerpts(build):
+        log_odds = {name: model(*excerpts) for name, model in models.items()}
+        for (name, outcome), by_horizon in scales.items():
+            rows[name] += scaled_rows(ids, outcome, log_odds[name][outcome], by_horizon)
+    for name in models:
+        note_short_follow_up(build, name, examples.survivals.values(), max(lengths.values()))
+    return rows, list(examples.survivals)
 
 
 def _boosting(build: "Build", histories: Histories, examples: Examples, threads: int) -> Fitted:

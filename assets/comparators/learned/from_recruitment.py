@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from lifecourse.assets.comparators.covariates import NO_COVARIATES
@@ -27,15 +28,18 @@ from lifecourse.assets.comparators.learned.recruitment_auc import LIVER_DISEASE,
 from lifecourse.assets.comparators.predictions import (
     NO_WINDOW,
     learnable_outcomes,
+    note_short_follow_up,
     note_too_few,
-    score_rows,
+    scaled_rows,
     skip,
     write_predictions,
 )
+from lifecourse.assets.comparators.window_examples import window_examples, window_lengths
 from lifecourse.assets.delphi.sources import ModelSource
 from lifecourse.assets.settings.cohort import Cohort
 from lifecourse.models.comparators.examples import NEITHER, Examples
 from lifecourse.models.histories import DAYS_PER_YEAR
+from lifecourse.models.scoring import RateModel
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -90,15 +94,16 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     settings, compared = build.study.comparators, outcome_definitions(build.study)
     outcomes = {**MARKER_OUTCOMES, **compared}
     build.set(recruitment_years=settings.recruitment_years)
+    in_windows = window_examples(build, compared, landmarks=1)
     list_recruits(build)
     examples = examples_from(build, query("comparators/learned/recruitment_starts"), outcomes)
     rows = build.db.sql("SELECT recruit, is_train FROM examples JOIN recruits USING (person_id) ORDER BY example")
     recruit, is_train = (np.asarray(column) for column in rows.fetchnumpy().values())
     learnable = learnable_outcomes(build, examples, is_train)
-    windows = f"the {settings.recruitment_years}-year windows from recruitment that close"
+    windows = f"the {settings.recruitment_years}-year windows from recruitment"
     if not learnable:
         too_few = f"the training people have under {settings.min_training_cases} cases or controls in {windows}"
-        _skip_all(build, linear_models(build.cohort), f"{too_few} by the cut-off")
+        _skip_all(build, linear_models(build.cohort), too_few)
         return
 
     delphi, measurements = source.open(build), read_measurements(build)
@@ -119,21 +124,32 @@ def build_from_recruitment(source: ModelSource, build: "Build") -> None:
     note_too_few(build, TABLE, "Fitting", [outcome for outcome in outcomes if outcome not in learnable], windows)
     del recruits, measured, scores
 
-    people = build.db.sql("FROM tested ORDER BY person_id").to_arrow_table()
-    ids, age_days = people["person_id"].combine_chunks(), people["age_days"].to_numpy().astype(np.float32)
-    logits = delphi_logits(build, delphi, "tested", age_days, compared)
-    at_cutoff = _People.at(measurements, people["recruit"].to_numpy(), age_days, logits)
+    (ids, at_cutoff), (_, scaling) = (_people_of(build, table, delphi, measurements) for table in ("tested", "scaling"))
+    lengths, learnable = window_lengths(build), [o for o in learnable if o in in_windows.survivals]
     for name in linear_models(build.cohort):
         if reason := _lacking_input(build, name, at_cutoff) or (None if len(ids) else NO_WINDOW):
             skip(build, name, reason)
             continue
-        own = {o: at_cutoff.scores(models[name, o], name, o) for o in compared if (name, o) in models}
-        write_predictions(build, name, score_rows(ids, own))
+        own, risks = [o for o in learnable if (name, o) in models], []
+        for outcome in own:
+            scales = in_windows.risk_scales(outcome, scaling.scores(models[name, outcome], name, outcome), lengths)
+            risks += scaled_rows(ids, outcome, at_cutoff.scores(models[name, outcome], name, outcome), scales)
+        write_predictions(build, name, risks)
+        note_short_follow_up(build, name, [in_windows.survivals[o] for o in own], max(lengths.values()))
         note_too_few(build, f"predictions_{name}", name, [o for o in compared if o not in learnable], windows)
         if unknown := [o for o in compared if o in learnable and o not in own]:
             build.note(
                 f"predictions_{name}", f"{name} is skipped for {', '.join(unknown)}, which Delphi does not know."
             )
+
+
+def _people_of(build: "Build", table: str, delphi: RateModel, measurements: Measurements) -> tuple[pa.Array, _People]:
+    people = build.db.sql(f"SELECT person_id, recruit, age_days FROM {table} ORDER BY person_id").to_arrow_table()
+    age_days = people["age_days"].to_numpy().astype(np.float32)
+    logits = delphi_logits(build, delphi, table, age_days, outcome_definitions(build.study))
+    return people["person_id"].combine_chunks(), _People.at(
+        measurements, people["recruit"].to_numpy(), age_days, logits
+    )
 
 
 def _fit(

@@ -38,7 +38,7 @@ WHAT_A_GROUP_NEEDS = {
 
 @dataclass(frozen=True)
 class Measurements:
-    """A row for each of the table `recruits`, and then for each of `tested`."""
+    """A row for each of the table `recruits`, then of `tested`, and then of `scaling`."""
 
     is_male: NDArray[np.bool_]
     measured: dict[str, Floats]  # with NaN for a gap
@@ -51,15 +51,20 @@ def most_missing_share(build: "Build") -> float:
 
 
 def list_recruits(build: "Build") -> None:
-    """Make the tables `recruits` and `tested`, each with the covariates known on its people's `day`."""
+    """Make the tables `recruits`, `tested` and, of those in `sampled`, `scaling`.
+
+    Each has the covariates known on its people's `day`.
+    """
     build.set(cutoff=build.cutoff or date.max, needs_recruitment=build.cohort.has_recruitment)
     start = "visit" if build.cohort.has_recruitment else "index" if build.cohort.index else "landmark"
     starts, tests = query(f"comparators/learned/recruits_at_{start}"), query("comparators/learned/tested")
-    for table, people in (("recruits", starts), ("tested", tests)):
+    n_before = 0
+    for table, people in (("recruits", starts), ("tested", tests), ("scaling", "FROM sampled")):
         build.view("asked", people)
         define_known_covariates(build)
-        build.set(first_number=build.rows("recruits") if table == "tested" else 0)
+        build.set(first_number=n_before)
         build.db.execute(f"CREATE TABLE {table} AS {query('comparators/learned/recruits')}")
+        n_before += build.rows(table)
 
 
 def read_measurements(build: "Build") -> Measurements:
@@ -67,7 +72,7 @@ def read_measurements(build: "Build") -> Measurements:
     names = (*BIOMARKERS, *POLYGENIC_COLUMNS.values(), "is_male", "is_train", "age_days")
     rating = f"list_position({list(RATINGS)}, health_rating)::DOUBLE AS health_rating"
     columns = ", ".join(f"{name}::DOUBLE AS {name}" for name in names)
-    both = "FROM recruits UNION ALL SELECT * REPLACE (false AS is_train) FROM tested"
+    both = "FROM recruits UNION ALL SELECT * REPLACE (false AS is_train) FROM (FROM tested UNION ALL FROM scaling)"
     rows = build.db.sql(f"SELECT {columns}, {rating} FROM ({both}) ORDER BY recruit").fetchnumpy()
     measured = {name: np.ma.filled(values, np.nan) for name, values in rows.items()}
     is_train = measured["is_train"] == 1

@@ -26,6 +26,7 @@ from lifecourse.release.rules import (
     expected,
     expected_over_observed,
     precision,
+    rate_ratio,
     recomputed,
     sheet,
 )
@@ -127,6 +128,13 @@ SHEETS = (
         (),
         {"n_people": COUNT, "n_cases": COUNT.needing("n_people - n_cases")},
         shaping="A row with few people is left out, and the reason for skipping a comparator is replaced.",
+    ),
+    sheet(
+        learned.COX_HAZARD_RATIOS,
+        "outcome predictor term is_log",
+        BOTH_SIDES,
+        {"per": digits(3), "n_people": COUNT, "n_cases": COUNT},
+        each(rate_ratio("hazard_ratio", "n_cases"), "hazard_ratio ci_low ci_high"),
     ),
     sheet(
         learned.RECRUITMENT_AUC,

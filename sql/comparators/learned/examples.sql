@@ -6,6 +6,7 @@ WITH seen AS (
         people.birth_date,
         start_date,
         close_date,
+        CASE WHEN death_date <= close_date THEN death_date END AS died_on,
         register,
         least(
             close_date,
@@ -25,6 +26,7 @@ followed AS (
         age_in_days(birth_date, start_date) AS age_days,
         start_date,
         close_date,
+        any_value(died_on) AS death_date,
         -- A register that does not see the person at the start sees none of the window.
         coalesce(max(seen_date) FILTER (register = 'hospital'), any_value(start_date)) AS hospital_date,
         coalesce(max(seen_date) FILTER (register = 'cancer'), any_value(start_date)) AS cancer_date,

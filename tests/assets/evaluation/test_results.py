@@ -162,7 +162,7 @@ def test_five_people_with_no_cutoff_give_empty_tables_and_notes(tmp_path):
     study = evaluated(tmp_path, *made_up_cohort(5), cutoffs=[])
     assert [len(table(study, name)) for name in ("auc", "auc_bands", "longitudinal")] == [0, 0, 0]
     assert "There is no AUC" in notes(study, "auc", "none")
-    assert "no cut-off" in notes(study, "longitudinal", "none")
+    assert "neither a cut-off" in notes(study, "longitudinal", "none")
 
 
 def test_diagnoses_too_short_for_an_outcome_of_full_codes_are_told(tmp_path):

@@ -14,7 +14,7 @@ from lifecourse.assets.study import load_study
 
 CUTOFF = date(2018, 12, 31)
 COHORT = {"cutoffs": [CUTOFF]}
-TABLES = ["predictions_boosting", "predictions_encoder"]
+TABLES = ["predictions_boosting", "predictions_encoder", "predictions_cox"]
 
 
 def planted(n_people=2500):
@@ -70,6 +70,7 @@ def test_a_planted_effect_is_learned(study, name):
     best = roc_auc_score(is_case, rows["person_id"].is_in(exposed))
     assert best > 0.8
     assert roc_auc_score(is_case, rows["score"]) > best - 0.04
+    assert rows["score"].sum() / is_case.sum() == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -77,7 +78,7 @@ def test_every_window_is_scored_and_outcomes_without_cases_are_named(study, name
     assert scores(study, name)["score"].count() == len(table(study, "windows"))
     notes = " ".join(manifest(study, f"c/{name}/cutoff={CUTOFF}")["notes"])
     assert "skipped for dementia, death" in notes
-    assert "held to 50" in notes
+    assert ("held to 50" in notes) == (name != "predictions_cox")
 
 
 def test_nothing_after_the_cutoff_changes_a_score(study, tmp_path):
