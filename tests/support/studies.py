@@ -18,7 +18,7 @@ ANY_COVERAGE = {"min_recording_share": 0}
 # The tables of the step that reads an `events` extract.
 READ_TOGETHER = {
     *("raw_people", "raw_diagnoses", "raw_records", "people", "diagnoses", "coverage"),
-    *("drugs", "procedures", "measurements", "record_codes"),
+    *("drugs", "procedures", "measurements", "record_codes", "code_names"),
 }
 # The sections of the quickest study that reaches a report.
 DELPHI_ALONE = {
