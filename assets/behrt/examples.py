@@ -57,8 +57,13 @@ def _write_visits(build: Build, is_named: bool) -> None:
     path = build.folder("visits") / DATA_NAME
     write_in_parts(build.db, query("behrt/visits"), _parts(build.rows("diagnoses")), path)
     build.view("visits", f"FROM {scan_parquet(path)}")
-    if ungrouped := build.value("SELECT count(*) FROM diagnoses ANTI JOIN blocks ON left(code, 3) = category"):
-        build.note("visits", f"{ungrouped:,} diagnoses lie in no block of WHO's ICD-10, and keep their category.")
+    unplaced = "SELECT count(*) FROM diagnoses ANTI JOIN blocks ON token_of(least(code, mapped_from)) = category"
+    if ungrouped := build.value(unplaced):
+        build.note(
+            "visits",
+            f"{ungrouped:,} diagnoses lie in no block of WHO's ICD-10. They keep their category or code, which BEHRT "
+            "does not know. Take other coding systems to ICD-10 with code_maps.",
+        )
 
 
 def _write_examples(build: Build) -> None:

@@ -56,6 +56,10 @@ def adapt_bundle(build: "Build", variant: Variant, source: ModelSource, way: "Wa
     described = describe_tokens(build, sorted({*observed_vocabulary(people), *lender.outcomes}))
     if names := lender.description.get("provenance", {}).get("code_names"):
         described["code_names"] = names | described.get("code_names", {})
+    # A small cohort has too few cases for most pairs.
+    lent, own = lender.description.get("provenance", {}).get("same_day", {}), provenance.get("same_day", {})
+    if lent:
+        described["same_day"] = {token: lent.get(token, {}) | own.get(token, {}) for token in sorted({*lent, *own})}
     provenance |= described | adapted_from(lender.description)
     changes = {"adapts": (str(start), way, _kin(build, people, lender)), "preset": "auto", "size": None}
     progress = fit_bundle(build, table, variant, people, is_tuning, provenance, **changes)

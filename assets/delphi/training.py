@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lifecourse.assets.delphi.named_tokens import describe_tokens
 from lifecourse.assets.delphi.overlap import describe_training_people
 from lifecourse.assets.delphi.records import add_record_effects
+from lifecourse.assets.delphi.same_day import describe_same_day
 from lifecourse.assets.delphi.sources import OWN_VALIDATION, person_draw
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
@@ -75,6 +76,7 @@ def training_people(
         "is_resplit": validation != OWN_VALIDATION,
         **describe_training_people(build, f"NOT ({validation})"),
         **describe_tokens(build, observed_vocabulary(people)),
+        **describe_same_day(build, f"NOT ({validation})", observed_vocabulary(people)),
     }
     return people, is_tuning, provenance
 

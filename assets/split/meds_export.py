@@ -30,7 +30,7 @@ _EVENTS_A_SHARD = 1_000_000
 def export_steps(study: Study, cohort: str) -> list[Step]:
     if not study.cohorts[cohort].export_meds:
         return []
-    inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", *RECORD_TABLES.values()))
+    inputs = tuple(Key(cohort, table) for table in ("people", "diagnoses", "code_names", *RECORD_TABLES.values()))
     return [Step(cohort, None, "extract", (DATASET,), _write_dataset, inputs, split_settings(study, cohort))]
 
 
@@ -81,7 +81,14 @@ def _write_dataset(build: Build) -> None:
         "etl_name": "lifecourse",
         "etl_version": FORMAT_VERSION,
         "meds_version": meds.__version__,
-        "other_extension_columns": ["diagnosis_time", "diagnosis_source", "record_time", "unit", "exact_value"],
+        "other_extension_columns": [
+            "diagnosis_time",
+            "diagnosis_source",
+            "diagnosis_is_main",
+            "record_time",
+            "unit",
+            "exact_value",
+        ],
     }
     (root / meds.dataset_metadata_filepath).write_bytes(json.dumps(about, indent=1).encode() + b"\n")
     build.expect("meds", *dataset_measures(build.db, root))

@@ -111,7 +111,13 @@ class Delphi:
     @property
     def named_tokens(self) -> dict[str, Any]:
         """Each one's `definition`, and the diseases that it `comes_with`."""
-        return dict(self.description.get("provenance", {}).get("named_tokens", {}))
+        described = self.description.get("provenance", {}).get("named_tokens", {})
+        return {token: about for token, about in described.items() if token in self.indices}
+
+    def share_alone(self, token: str, among: Collection[str]) -> float:
+        """The share of its cases that do not come on the same day as one of those that sorts before it."""
+        shares = self.description.get("provenance", {}).get("same_day", {}).get(token, {})
+        return math.prod(1 - share for other, share in shares.items() if other in among)
 
     @property
     def is_published(self) -> bool:
@@ -307,10 +313,12 @@ class Delphi:
 def _described_for(description: dict[str, Any], tokens: set[str]) -> dict[str, Any]:
     description = copy.deepcopy(description)
     provenance = description.get("provenance", {})
-    for key in provenance.keys() & {"named_tokens", "code_names"}:
+    for key in provenance.keys() & {"named_tokens", "code_names", "same_day"}:
         provenance[key] = {token: about for token, about in provenance[key].items() if token in tokens}
     for about in provenance.get("named_tokens", {}).values():
         about["comes_with"] = [token for token in about["comes_with"] if token in tokens]
+    for token, shares in provenance.get("same_day", {}).items():
+        provenance["same_day"][token] = {other: share for other, share in shares.items() if other in tokens}
     return description
 
 

@@ -60,7 +60,8 @@ class NamedColumns:
 
     def undrawn_rates(self, rates: Tensor, can_occur: Tensor) -> Tensor:
         """(rows, columns): the rate at which each column's outcome comes with no drawn disease."""
-        return (rates[:, self.outcomes] * ~self._needs_a_draw(can_occur)) @ self.outcome_columns
+        with_a_draw = (rates @ self.comes_with) * self._needs_a_draw(can_occur)
+        return (rates[:, self.outcomes] - with_a_draw).clamp_min_(0) @ self.outcome_columns
 
     def spared_by(self, token: Tensor, rates: Tensor, can_occur: Tensor) -> Tensor:
         """(rows, columns): the chance that the disease just drawn is not each column's outcome."""
@@ -79,4 +80,4 @@ class NamedColumns:
         return torch.where(self.outcome_columns.any(0)[of_target], steady, rate)
 
     def _needs_a_draw(self, can_occur: Tensor) -> Tensor:
-        return ((1 - can_occur) @ self.comes_with == 0) & self.comes_with.any(0)
+        return (1 - can_occur) @ self.comes_with == 0

@@ -104,8 +104,12 @@ class _Columns:
         members = [sorted({model.indices[name] for name in target if name in known}) for target in targets]
         several = [tokens for tokens in members if len(tokens) != 1]
         self.members = torch.zeros(n_tokens, len(several), device=model.device)
+        # Members that come on one day are one case of the target.
+        self.weights = torch.zeros_like(self.members)
         for place, tokens in enumerate(several):
+            names = [model.vocabulary[token] for token in tokens]
             self.members[tokens, place] = 1
+            self.weights[tokens, place] = self.weights.new_tensor([model.share_alone(name, names) for name in names])
         places = iter(range(n_tokens, n_tokens + len(several)))
         of_target = [tokens[0] if len(tokens) == 1 else next(places) for tokens in members]
         self.of_target = torch.tensor(of_target, device=model.device)
@@ -114,7 +118,7 @@ class _Columns:
         self.named = NamedColumns.of(model, self.members, {token for tokens in members for token in tokens})
 
     def widened(self, rates: Tensor) -> Tensor:
-        return torch.cat([rates, rates @ self.members], dim=1)
+        return torch.cat([rates, rates @ self.weights], dim=1)
 
 
 class _Records(NamedTuple):

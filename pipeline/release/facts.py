@@ -27,6 +27,7 @@ OF_PROVENANCE = {
     "adapted_from",
     "named_tokens",
     "code_names",
+    "same_day",
 }
 
 

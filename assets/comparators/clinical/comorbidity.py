@@ -25,7 +25,7 @@ _TOO_FEW = "too few training deaths to weigh the index with age and sex"
 
 def write_indices(build: Build, scores: Sequence[Score]) -> None:
     settings = build.study.comparators
-    codes = build.db.sql("SELECT DISTINCT code FROM diagnoses").pl()["code"]
+    codes = build.db.sql("SELECT DISTINCT least(code, mapped_from) AS code FROM diagnoses").pl()["code"]
     read_as = codes.str.head(3) if settings.comorbidity_codes == "three-character" else codes
     code_groups = pl.DataFrame(
         [codes, *(groups_of_codes(i, read_as, settings.comorbidity_mode) for i in _weights(build))]

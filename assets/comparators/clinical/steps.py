@@ -6,6 +6,7 @@ from lifecourse.assets.comparators.comparator import Comparator
 from lifecourse.assets.comparators.covariates import NO_COVARIATES, covariate_inputs
 from lifecourse.assets.comparators.examples import example_inputs, landmark_settings
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.settings.comparators import ClinicalSettings
 from lifecourse.assets.study import Study
@@ -53,6 +54,17 @@ def _score(build: Build) -> None:
     if not build.rows("windows"):
         skip(build, scores, "The clinical scores are skipped, because nobody is in the longitudinal test.")
         return
+    n_other, n_all = build.db.execute(
+        "SELECT count(*) FILTER (least(code, mapped_from) >= 'a'), count(*) FROM diagnoses"
+    ).fetchall()[0]
+    unread = (
+        f"{n_other:,} of the {n_all:,} diagnoses are not in ICD-10, and no score reads those. Map them with code_maps."
+    )
+    if 20 * (n_all - n_other) < n_all:
+        skip(build, scores, f"The clinical scores are skipped: {unread}")
+        return
+    for score in scores if 20 * n_other > n_all else ():
+        build.caution(score.table, Caution.SCORE_WITHOUT_CONDITIONS, unread)
 
     if indices := [score for score in scores if not score.answers]:
         from lifecourse.assets.comparators.clinical.comorbidity import write_indices

@@ -31,7 +31,10 @@ SHARD = FileKind(
         _SUBJECT,
         Field("time", "timestamp"),
         Field("code"),
-        *(Field(name, required=False) for name in ("text_value", "diagnosis_source", "icd_version")),
+        *(
+            Field(name, required=False)
+            for name in ("text_value", "diagnosis_source", "diagnosis_is_main", "icd_version")
+        ),
         *(Field(name, required=False, is_descriptive=True) for name in ("numeric_value", "exact_value", "unit")),
         *(Field(name, "timestamp", required=False) for name in ("diagnosis_time", "record_time")),
     ),
@@ -44,7 +47,7 @@ _RECORDS = pa.schema(
     [(name, pa.string()) for name in ("meds_code", "kind", "system", "code", "unit")]
     + [("part", pa.int32()), ("needs_value", pa.bool_())]
 )
-_UNKNOWN_SYSTEM = "a diagnosis in no known version of ICD"
+_UNKNOWN_SYSTEM = "a diagnosis in no known coding system"
 _USUAL_SPLITS = ("train", "tuning", "held_out")
 _FOLLOWED = {
     "after-events": "from their first event, for a year after each",
@@ -168,7 +171,7 @@ def _review_content(build: Build, cohort: MedsCohort, follow_up: str) -> None:
     if not born or not sexed:
         needed = "sex, such as GENDER//F or SEX//MALE" if born else "birth, which is MEDS_BIRTH with a time"
         raise InputError(f"{cohort.path}: no subject has an event for their {needed}. Add those events.")
-    if not build.value("SELECT count(*) FROM facts WHERE kind IN ('icd10', 'icd9')"):
+    if not build.value("SELECT count(*) FROM facts WHERE kind IN ('icd10', 'icd9', 'other_system')"):
         raise InputError(
             f"{cohort.path}: no code is known as a diagnosis, as DIAGNOSIS//ICD//10//I219 or ICD10CM/I21.9 would be. "
             'Give what stands before the ICD-10 codes in the setting icd10_prefixes, such as "DX//", or "" for nothing.'
@@ -181,7 +184,7 @@ def _review_content(build: Build, cohort: MedsCohort, follow_up: str) -> None:
 
 
 def _count_others(build: Build, n_events: int) -> int:
-    """Count the events that are no ICD diagnosis. Return the rows that raw_diagnoses gets, one for each code."""
+    """Count the events that are no diagnosis. Return the rows that raw_diagnoses gets, one for each code."""
     n_diagnoses, n_codes, n_unknown, n_personal, n_other = build.db.execute(query("extract/meds/tally")).fetchall()[0]
     n_records = build.value("SELECT count(*) FROM record_events WHERE part = 1")
     dropped = {

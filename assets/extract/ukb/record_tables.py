@@ -43,7 +43,12 @@ _PROVIDER = Field(
 )
 
 DEATHS = _table("deaths", "death", _needed("text", "text", "date_of_death", "Date of death"))
-CAUSES = _table("causes of death", "death_cause", _needed("text", "codes", "cause_icd10", "Cause of death - ICD-10"))
+CAUSES = _table(
+    "causes of death",
+    "death_cause",
+    _needed("text", "codes", "cause_icd10", "Cause of death - ICD-10"),
+    _optional("level", "text", "level", "Classification of cause of death"),
+)
 EPISODES = _table(
     "hospital episodes (hesin)",
     "hesin",

@@ -14,7 +14,7 @@ WITH conditions AS (
         bool_or(in_code_range(code, 'F20', 'F31')) AS has_mental_illness,
         bool_or(code ^@ 'N484' OR code ^@ 'F522') AS has_impotence,
         bool_or(in_code_range(code, 'F32', 'F33')) AS has_depression,
-        bool_or(left(code, 3) IN ('G45', 'I60', 'I61', 'I63', 'I64')) AS has_stroke,
+        bool_or(token_of(code) IN ('G45', 'I60', 'I61', 'I63', 'I64')) AS has_stroke,
         bool_or(in_code_range(code, 'I10', 'I15')) AS has_hypertension,
         bool_or(code ^@ 'E78') AS has_lipid_disorder
     FROM known_diagnoses

@@ -1,3 +1,3 @@
-SELECT person_id, code, source, date, known_date, drop_reason FROM unrepeated_rows
+SELECT person_id, code, source, date, known_date, is_main, drop_reason FROM unrepeated_rows
 UNION ALL
-SELECT person_id, code, source, date, date, drop_reason FROM causes WHERE is_first_part()
+SELECT person_id, code, source, date, date, is_main, drop_reason FROM causes WHERE is_first_part()

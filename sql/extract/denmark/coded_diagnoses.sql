@@ -1,5 +1,5 @@
 -- A code has the meaning that it had at discharge. A row with no code, or one of no known shape, gets a null.
-SELECT person_id, icd10 AS code, raw.source, date, known_date, drop_reason
+SELECT person_id, icd10 AS code, raw.source, date, known_date, is_main, drop_reason
 FROM raw_diagnoses AS raw
 LEFT JOIN code_meanings AS meanings
     ON raw.source = meanings.source

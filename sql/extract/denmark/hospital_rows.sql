@@ -6,6 +6,7 @@ WITH diagnoses AS (
         getvariable('diagnosis_files')[file + 1].generation AS generation,
         contact_id,
         code_of(type, code, added_code) AS own_code,
+        type_of(type, code, parent_code) = 'A' AS is_main,
         doubt_about(getvariable('diagnosis_files')[file + 1], type_of(type, code, parent_code), modifier, refuted)
             AS doubt
     FROM diagnosis_rows
@@ -21,6 +22,7 @@ SELECT
     generation,
     date,
     known_date,
+    is_main,
     CASE
         WHEN is_shared IS NULL THEN 'no contact for its key'
         WHEN is_shared THEN 'a key that different contacts share'
@@ -37,6 +39,7 @@ SELECT
     facts.generation,
     start_date,
     known_on(facts, start_date, end_date, patient_type),
+    type_of(type, code, parent_code) = 'A',
     coalesce(
         CASE WHEN is_in_lpr2(system) THEN 'in LPR_A and in LPR2' END,
         doubt_about(facts, type_of(type, code, parent_code), modifier, refuted)

@@ -27,8 +27,15 @@ CREATE MACRO meaning_of(code) AS CASE
     WHEN own_prefix(code) IS NOT NULL THEN {kind: 'icd10', value: code[own_prefix(code) + 1:]}
 END;
 
--- DIAGNOSIS//SNOMED//22298006, or ICD in a spelling that is not known. Passing over many would leave people seeming well.
+-- DIAGNOSIS//SNOMED//22298006 is of another system. One that names none, or ICD in a spelling that is not known, is
+-- counted: passing over many would leave people seeming well. Here `code` keeps its letter case.
+CREATE MACRO system_parts(code) AS regexp_extract(
+    code, '(?i)^(?:(?:ED|HOSPITAL)[/_]+)?(?:DIAGNOSIS|DIAGNOSES|DIAG|DX|CONDITION)//([^/]+)//(.+?)(?://START)?$', ['system', 'code']
+);
 CREATE MACRO other_diagnosis(code) AS CASE
-    WHEN regexp_matches(code, '^((ED|HOSPITAL)[/_]+)?(DIAGNOSIS|DIAGNOSES|DIAG|DX|CONDITION)/') AND NOT code LIKE '%//END'
-        THEN {kind: 'other_diagnosis', value: NULL::VARCHAR}
+    WHEN NOT regexp_matches(code, '(?i)^((ED|HOSPITAL)[/_]+)?(DIAGNOSIS|DIAGNOSES|DIAG|DX|CONDITION)/') OR code ILIKE '%//END'
+        THEN NULL
+    WHEN NOT regexp_matches(code, '(?i)//ICD[-_]*(9|10|//)') AND is_other_code(other_code(system_parts(code).system, system_parts(code).code))
+        THEN {kind: 'other_system', value: other_code(system_parts(code).system, system_parts(code).code)}
+    ELSE {kind: 'other_diagnosis', value: NULL::VARCHAR}
 END;

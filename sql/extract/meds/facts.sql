@@ -6,6 +6,7 @@ SELECT
     coalesce(diagnosis_time, time) AS date,
     time AS last_date,
     diagnosis_source AS source,
+    try_cast(diagnosis_is_main AS BOOLEAN) AS is_main,
     NULL::BIGINT AS n_other
 FROM shard
 JOIN meanings USING (code)
@@ -19,6 +20,7 @@ SELECT
     NULL,
     min(time) FILTER (time IS DISTINCT FROM born AND kind IS DISTINCT FROM 'death'),
     max(time) FILTER (kind IS DISTINCT FROM 'death'),
+    NULL,
     NULL,
     count(*) FILTER (kind IS NULL)
 FROM shard

@@ -10,7 +10,7 @@ WITH inherited AS (
 
 SELECT code, meaning.kind AS kind, meaning.value AS value
 FROM (
-    SELECT code, coalesce(meaning_of(upper(trim(code))), inherited.meaning, other_diagnosis(upper(code))) AS meaning
+    SELECT code, coalesce(meaning_of(upper(trim(code))), inherited.meaning, other_diagnosis(code)) AS meaning
     FROM shard_codes
     LEFT JOIN inherited USING (code)
 )

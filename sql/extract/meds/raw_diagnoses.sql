@@ -1,11 +1,12 @@
 -- A code is its text and its version: E8889 is a fall in ICD-9 and a metabolic disorder in ICD-10.
 SELECT
     person_id,
-    upper(kind) || ':' || unnest(codes_of(value)) AS code,
+    unnest(if(kind = 'other_system', [value], [upper(kind) || ':' || each FOR each IN codes_of(value)])) AS code,
     coalesce(source, 'meds') AS source,
     date,
     last_date AS known_date,
+    is_main,
     CASE WHEN has_died AND death_date IS NULL THEN 'person not in the cohort' END AS drop_reason
 FROM facts
 LEFT JOIN subjects USING (subject_id)
-WHERE kind IN ('icd10', 'icd9')
+WHERE kind IN ('icd10', 'icd9', 'other_system')

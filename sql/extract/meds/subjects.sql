@@ -23,5 +23,5 @@ SELECT
     min(value) FILTER (kind = 'alcohol') AS alcohol,
     min(date) FILTER (kind IN ('bmi', 'smoking', 'alcohol')) AS lifestyle_date
 FROM (SELECT *, CASE kind WHEN 'sex' THEN named_sex(value) END AS named, CASE kind WHEN 'birth' THEN date END AS born FROM facts)
-WHERE kind NOT IN ('icd10', 'icd9')
+WHERE kind NOT IN ('icd10', 'icd9', 'other_system')
 GROUP BY subject_id

@@ -8,6 +8,7 @@ SELECT
     admission_id,
     icd_version,
     seq_num,
+    seq_num = 1 AS is_main,
     NULL AS drop_reason
 FROM diagnoses_icd
 LEFT JOIN raw_admissions USING (person_id, admission_id)

@@ -8,7 +8,9 @@ WITH cells AS (
     SELECT person_id, getvariable('n_main_tables') + file, 40000, 0, 0, true, text FROM death_rows
 
     UNION ALL
-    SELECT person_id, -1, 40001, 0, 0, false, text FROM cause_rows
+    -- A cause of no stated level gets the instance -1.
+    SELECT person_id, -1, if(left(lower(level), 1) IN ('1', 'p', 'u'), 40001, 40002), -(level IS NULL)::INTEGER, 0, false, text
+    FROM cause_rows
 ),
 
 dated AS (

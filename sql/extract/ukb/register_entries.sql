@@ -35,18 +35,19 @@ paired AS (
         CASE WHEN own.first = own.last THEN own.first WHEN shared.first = shared.last THEN shared.first END AS date,
         icd_version,
         CASE WHEN icd_version < max(icd_version) OVER (PARTITION BY person_id, date_field, place, date)
-            THEN 'ICD-9 code beside an ICD-10 code' END AS fault
+            THEN 'ICD-9 code beside an ICD-10 code' END AS fault,
+        NULL::BOOLEAN AS is_main
     FROM codes
     LEFT JOIN dates AS own USING (person_id, file, date_field, place)
     LEFT JOIN shared_dates AS shared USING (person_id, date_field, place)
 
     UNION ALL
-    SELECT person_id, NULL, date_field, first, 10, 'date with no code'
+    SELECT person_id, NULL, date_field, first, 10, 'date with no code', NULL
     FROM shared_dates
     ANTI JOIN codes USING (person_id, date_field, place)
 
     UNION ALL
-    SELECT person_id, unnest(codes_of(text)), 40000, death_date, 10, NULL
+    SELECT person_id, unnest(codes_of(text)), 40000, death_date, 10, NULL, CASE WHEN instance >= 0 THEN field = 40001 END
     FROM entries
     LEFT JOIN participants USING (person_id)
     WHERE field IN (40001, 40002)
@@ -58,10 +59,11 @@ SELECT
     CASE date_field WHEN 40005 THEN 'cancer' WHEN 40000 THEN 'death' ELSE 'hospital' END AS source,
     date,
     icd_version,
+    is_main,
     NULL::BOOLEAN AS has_other_sources,
     CASE
         WHEN fault IS NOT NULL THEN fault
-        WHEN row_number() OVER (PARTITION BY person_id, bare_code(code), date_field, date, fault ORDER BY code) > 1
+        WHEN row_number() OVER (PARTITION BY person_id, bare_code(code), date_field, date, fault ORDER BY is_main DESC, code) > 1
             THEN 'repeat of another row'
     END AS fault
 FROM paired

@@ -31,9 +31,10 @@ UNION ALL BY NAME
 SELECT
     subject_id,
     known_date::TIMESTAMP AS time,
-    'DIAGNOSIS//ICD//10//' || code AS code,
+    'DIAGNOSIS//' || if(is_icd10(code), 'ICD//10//' || code, regexp_replace(code, ':', '//')) AS code,
     date::TIMESTAMP AS diagnosis_time,
     source AS diagnosis_source,
+    is_main AS diagnosis_is_main,
     shard
 FROM diagnoses
 JOIN subjects USING (person_id)

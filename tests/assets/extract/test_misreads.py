@@ -186,14 +186,16 @@ def meds(folder, *codes):
     return study
 
 
-def test_meds_maps_icd9_and_reads_lists(tmp_path):
-    study = meds(tmp_path, "DIAGNOSIS//ICD//9//4019", "ICD10CM/J18.9,N17.9")
-    assert rows(study, "diagnoses", "code", "date") == [f"1 {code} 2015-03-09" for code in ("I10", "J189", "N179")]
+def test_meds_maps_icd9_and_reads_lists_and_other_systems(tmp_path):
+    study = meds(tmp_path, "DIAGNOSIS//ICD//9//4019", "ICD10CM/J18.9,N17.9", "DIAGNOSIS//Read2//G30z.")
+    assert rows(study, "diagnoses", "code", "date") == [
+        f"1 {code} 2015-03-09" for code in ("I10", "J189", "N179", "read2:G30z.")
+    ]
 
 
-def test_meds_with_half_its_diagnoses_in_another_system_is_refused(tmp_path):
-    with pytest.raises(InputError, match="no known version of ICD: 1 of 2"):
-        meds(tmp_path, "ICD10CM/I10", "DIAGNOSIS//SNOMED//22298006")
+def test_meds_with_half_its_diagnoses_in_no_system_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no known coding system: 1 of 2"):
+        meds(tmp_path, "ICD10CM/I10", "DIAGNOSIS//22298006")
 
 
 def test_the_real_meds_demo_keeps_nearly_all_its_records(tmp_path, shared_data):

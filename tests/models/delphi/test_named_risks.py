@@ -60,6 +60,15 @@ def test_a_second_record_that_follows_within_weeks():
     assert risks(model, WELL, [["outcome:liver"]], 1, n=300)[0] == pytest.approx(expected, rel=0.08)
 
 
+def test_members_of_a_composite_that_come_on_one_day_count_once():
+    # Of the deaths of people free of K76, 0.01 a year come with it: 0.02 + 0.05 - 0.01 have either.
+    model = delphi([0.02, 0, 0, 0.05])
+    model.description["provenance"]["same_day"] = {"death": {"K76": 0.2}}
+    expected = -np.expm1(-10 * np.array([0.06, 0.05]))
+    np.testing.assert_allclose(risks(model, WELL, [["K76", "death"], ["death"]], n=50), expected, rtol=3e-3)
+    assert model.without(["K76"]).description["provenance"]["same_day"] == {"death": {}}
+
+
 def test_lives_never_have_a_named_token():
     lives = delphi([0.02, 0.03, 0.05, 0.03]).sample(newborns(np.arange(300) % 2), until_years=40)
     assert {lives.names[token] for token in lives.token} == {"female", "male", "K76", "death"}

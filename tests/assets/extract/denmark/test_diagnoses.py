@@ -75,6 +75,7 @@ TYPED = (
 def test_types_are_a_setting_and_doubted_diagnoses_are_counted(tmp_path, settings, codes):
     study = extract(tmp_path, one_contact(*TYPED, header="c_diag,c_diagtype,c_diagmod,c_tildiag", tail=""), **settings)
     assert sorted(table(study, "diagnoses")["code"]) == codes
+    assert table(study, "diagnoses").filter("is_main")["code"].to_list() == ["I10"]
     counts = dropped(study, "raw_diagnoses")
     assert (
         counts["suspected only (c_diagmod 1)"] == counts["not found (c_diagmod 2)"] == counts["diagnosis type M"] == 1
@@ -190,4 +191,5 @@ def test_causes_of_death_are_diagnoses_on_the_day_of_death(tmp_path):
     study = extract(tmp_path, files)
     causes = table(study, "diagnoses").filter(source="death").select("code", "date").sort("code").rows()
     assert causes == [("C509", date(2022, 3, 3)), ("D500", date(2010, 10, 10)), ("E840", date(2022, 3, 3))]
+    assert set(table(study, "diagnoses").filter("is_main", source="death")["code"]) == {"C509", "D500"}
     assert dropped(study, "diagnoses") == {"ICD-8 cause of death, too short to map": 1}

@@ -34,6 +34,13 @@ def test_the_counts_of_the_demo(study):
     }
 
 
+def test_each_stay_has_one_main_diagnosis(study):
+    assert (
+        table(study, "raw_diagnoses").group_by("admission_id").agg(pl.col("is_main").sum())["is_main"].to_list()
+        == [1] * 275
+    )
+
+
 def test_visits_equal_the_expected_ones(study, demo):
     expected = pl.read_csv(demo / "expected_visits.csv", schema_overrides={"subject_id": pl.String})
     expected = expected.select("subject_id", "visit", "age", pl.col("ccs_2019_tokens").str.split(" "))

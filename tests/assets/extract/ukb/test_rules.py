@@ -137,6 +137,11 @@ def test_deaths_causes_and_loss(extract):
     assert column(study, "death_date") == ["2015-06-07", "2019-04-03", None, "2020-02-01", None]
     assert column(study, "exit_date") == ["2015-06-07", "2019-04-03", "2012-01-01", "2012-01-01", "2022-12-31"]
     assert diagnoses(study) == [(1, "I219", "2015-06-07"), (1, "U071", "2015-06-07"), (2, "C349", "2019-04-03")]
+    assert dict(table(study, "diagnoses").select("code", "is_main").rows()) == {
+        "I219": True,
+        "U071": False,
+        "C349": True,
+    }
     assert dropped(study, "raw_deaths") == {"later than another date of death": 1, "repeat of another row": 1}
 
 
