@@ -144,13 +144,13 @@ def onsets_by_outcome(
 
 
 def target_days(observed_days: NDArray[np.float32], targets: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-    """(people, targets): the days observed in the shortest of each target's groups."""
+    """(..., people, targets): the days observed in the shortest of each target's groups."""
     groups = [tuple(sorted({outcome_group(outcome) for outcome in target})) for target in targets]
     kinds = {kind: place for place, kind in enumerate(sorted(set(groups)))}
-    days = np.zeros((len(observed_days), len(kinds)), dtype=np.float32)
+    days = np.zeros((*observed_days.shape[:-1], len(kinds)), dtype=np.float32)
     for kind, place in kinds.items():
-        days[:, place] = observed_days[:, kind].min(axis=1)
-    return days.take([kinds[kind] for kind in groups], axis=1)
+        days[..., place] = observed_days[..., kind].min(axis=-1)
+    return days.take([kinds[kind] for kind in groups], axis=-1)
 
 
 def target_sums(

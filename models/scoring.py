@@ -46,4 +46,5 @@ class RateModel(Protocol):
         Histories are known up to `age_days`. The window opens `gap_days` later, with the person alive and free of the
         target, and lasts `observed_days` (people, OUTCOME_GROUPS): for a target, the shortest of its outcomes' groups.
         The chance allows for ageing, for death as a competing risk, and for diagnoses made after `age_days`.
+        Several `observed_days` may be stacked on a first axis, which the result then has too. They share the work.
         """

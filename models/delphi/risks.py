@@ -49,26 +49,28 @@ def window_risks(
     targets: Sequence[Sequence[str]],
     futures: int,
 ) -> NDArray[np.float32]:
-    risks = np.zeros((len(histories), len(targets)), dtype=np.float32)
+    risks = np.zeros((*observed_days.shape[:-1], len(targets)), dtype=np.float32)
     if not risks.size:
         return risks
     flat, columns = model.up_to(histories, age_days), _Columns(model, targets)
-    days, longest = target_days(observed_days, targets), observed_days.max(axis=1)
+    days, longest = target_days(observed_days, targets), observed_days.max(axis=-1)
+    longest = longest.reshape(-1, len(histories)).max(axis=0)
     lengths, reader = np.diff(flat.offsets), model.record_reader(histories)
     waiting = np.flatnonzero(longest > 0)
     waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
     while len(waiting):
         fit = rows_that_fit(model.network, int(lengths[waiting[0]]), model.device)
         people, waiting = np.split(waiting, [max(1, fit // (futures + 1))])
-        parts = (histories.sex, histories.birth_day, age_days, longest, days)
-        sex, birth_day, age, window, observed = (torch.from_numpy(part[people]).to(model.device) for part in parts)
+        parts = (histories.sex, histories.birth_day, age_days, longest)
+        sex, birth_day, age, window = (torch.from_numpy(part[people]).to(model.device) for part in parts)
+        observed = torch.from_numpy(days.take(people, axis=-2)).to(model.device)
         records = None
         if reader:
             arrays = (reader.outcomes, reader.at(people, age_days[people]), FADING_DAYS)
             records = _Records(*(torch.from_numpy(array).to(model.device) for array in arrays))
         walk = _Walk(model, columns, sex, birth_day, age.float(), gap_days, window.float(), records)
         stream = streams(0, histories.draw_key[people], futures, model.device)
-        risks[people] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
+        risks[..., people, :] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
     return risks
 
 

@@ -195,12 +195,7 @@ def _risks(
     age_days, observed_days = window.age_days[people], window.exposed_days[people]
     histories = cut_at(histories, age_days)
     whole_window = np.full_like(observed_days, window.window_days)
-    risk = refuse_nan(model.window_risks(histories, age_days, window.gap_days, whole_window, targets))
-    cut_short = np.flatnonzero(((observed_days > 0) & (observed_days < window.window_days)).any(axis=1))
-    if not len(cut_short):
-        return risk, risk
-    while_seen = risk.copy()
-    while_seen[cut_short] = model.window_risks(
-        histories.take(cut_short), age_days[cut_short], window.gap_days, observed_days[cut_short], targets
-    )
-    return risk, refuse_nan(while_seen)
+    is_cut_short = ((observed_days > 0) & (observed_days < window.window_days)).any()
+    days = np.stack([whole_window, observed_days] if is_cut_short else [whole_window])
+    risks = refuse_nan(model.window_risks(histories, age_days, window.gap_days, days, targets))
+    return risks[0], risks[-1]

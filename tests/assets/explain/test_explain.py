@@ -58,6 +58,33 @@ def test_all_three_find_a_planted_effect_and_leave_an_unrelated_pair(simulated):
     assert "smoking" not in checks.filter(token="smoking_high")["cox_adjusted_for"].item()
 
 
+def test_a_named_adjustment_set_takes_away_the_effect_of_a_common_cause(tmp_path):
+    """E11 and E10 each raise the rates of both I10 and N18, which have nothing else to do with each other."""
+    rng, start, people, events = np.random.default_rng(0), date(2000, 1, 1), [], []
+    for number in range(1500):
+        person, cause = str(number), ("E10", "E11", None, None, None)[number % 5]
+        people.append({"person_id": person, "sex": "male", "birth_date": date(1950, 1, 1), "entry_date": start})
+        days = {code: int(rng.exponential(2000 if cause else 16_000)) + 1 for code in ("I10", "N18")}
+        days |= {cause: -1} if cause else {}
+        events += [{"person_id": person, "code": c, "date": start + timedelta(d)} for c, d in days.items() if d < 8000]
+    save_bundle(model_with_rates([0.01] * 4), tmp_path / "model")
+    cohort = {"model": "model", "assume_no": ["unseen_deaths"], "washout_days": 0}
+
+    def checked(adjust_for):
+        explain = {"people": 5, "pairs": [["I10", "N18"]], "adjust_for": adjust_for}
+        sections = {"outcomes": {"diabetes": "E10-E14"}, "quality": {"min_recording_share": 0}}
+        study = events_study(tmp_path, people, events, cohort, explain=explain, **sections)
+        build(study, select=["effect_checks"])
+        return table(study, "effect_checks").row(0, named=True)
+
+    assert checked([])["cox_ci_low"] > 1.5
+    adjusted = checked(["diabetes", "i10", "smoking"])
+    assert adjusted["cox_adjusted_for"] == "diabetes"
+    assert 0.7 < adjusted["cox_ci_low"] < 1 < adjusted["cox_ci_high"] < 1.4
+    with pytest.raises(InputError, match='"age" is no disease, habit or named outcome'):
+        checked(["age"])
+
+
 def test_a_fading_effect_is_seen_to_fade(simulated):
     bands = table(simulated, "effect_checks_by_time").filter(token="B02", outcome="G53")
     early, late = (bands.filter(years_since_low=low).select(METHODS).row(0) for low in (0.1, 10))

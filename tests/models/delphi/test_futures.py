@@ -75,6 +75,14 @@ def test_a_target_of_several_codes_ends_with_its_shortest_register():
     np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
+def test_windows_that_share_their_futures_each_give_the_closed_form():
+    years = np.array([[5, 5], [0.5, 3.2]])
+    days = np.repeat(years[..., None] * YEAR, 3, axis=2).astype(np.float32)
+    people, age_days = histories_of(*[PEOPLE[0]] * 2), np.full(2, 20_000, np.float32)
+    found = model_with_rates(RATES).window_risks(people, age_days, 0, days, EACH)
+    assert found == pytest.approx(closed_form(years[..., None]), rel=1e-3)
+
+
 def test_people_age_between_tokens():
     per_year = np.exp(0.1 * np.arange(BIRTHDAYS))[:, None] * [2e-5, 1e-4, 2e-4, 5e-5]
     model, people = model_with_rates(per_year), histories_of(*[PEOPLE[0]] * 20_000)
