@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+# Bloom filters, and the attempt at a dictionary of ids, take over a third of the time of writing a large table.
+_PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 8000, WRITE_BLOOM_FILTER false"
 # Not from getLogger, so it has no parent: only the handler that a Dagster step adds gets its lines.
 PROGRESS = logging.Logger("lifecourse.progress")
 
@@ -120,7 +122,7 @@ class Build:
             self.db.register("frame_to_write", rows)
             rows = "FROM frame_to_write"
         path = self.folder(table) / DATA_NAME
-        self.db.execute(f"COPY ({self._in_columns_of(table, rows)}) TO {literal(path)} (FORMAT parquet)")
+        self.db.execute(f"COPY ({self._in_columns_of(table, rows)}) TO {literal(path)} ({_PARQUET})")
         self.view(table, f"FROM {scan_parquet(path)}")
 
     def write_rows(self, table: str, rows: Sequence[Mapping[str, object]] = ()) -> None:

@@ -34,6 +34,7 @@ class Field:
     remedy: str = ""  # for values that cannot be read
     # The day that stands for a month or a year. A birth is on the 1st of its month, or on 1 July.
     if_partial: Literal["middle", "last", "birth"] = "middle"
+    is_verbatim: bool = False  # text that is not tidied on every row, since the source tidies what it uses of it
     bounds_follow_up: bool = False  # a person is dropped if this value cannot be read
     is_descriptive: bool = False  # nothing is misread if it is left out
     hint: str = ""  # a pattern that matches other common names for this column

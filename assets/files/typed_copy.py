@@ -61,7 +61,7 @@ def _query(found: Found, file: Scan, options: ReadOptions, plain_days: Collectio
         texts.append(f"{cell} AS {text}")
         values.append(f"{text}, {value} AS v{place}")
         columns.append(kept)
-        is_filled.append(f"{cell} IS NOT NULL")
+        is_filled.append(f"filled({cell}) IS NOT NULL" if field.is_verbatim else f"{cell} IS NOT NULL")
     for number, similar in enumerate(found.similar):
         texts.append(f"{as_text(f'c{similar.place}', file.types[similar.place], similar.field)} AS s{number}")
         values.append(f"s{number}")
@@ -76,7 +76,7 @@ def _query(found: Found, file: Scan, options: ReadOptions, plain_days: Collectio
 
 def as_text(cell: str, kind: str, field: Field) -> str:
     if kind == "VARCHAR":
-        return f"filled({cell})"
+        return cell if field.is_verbatim else f"filled({cell})"
     if kind == "BLOB":
         return f"filled(decode({cell}))"
     text = f"{cell}::VARCHAR"

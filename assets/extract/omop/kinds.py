@@ -27,26 +27,30 @@ def _optional(name: str, column: str, kind: FieldType = "text") -> Field:
     return Field(name, kind, (column,), required=False)
 
 
+def _verbatim(name: str, column: str) -> Field:
+    return replace(_optional(name, column), is_verbatim=True)
+
+
 def _day(name: str, column: str, *, bounds_follow_up: bool = False) -> Field:
     return Field(name, "date", (column, f"{column}time"), bounds_follow_up=bounds_follow_up)
 
 
 def _coding(prefix: str, *, is_required: bool = True) -> tuple[Field, ...]:
-    """Concept ids stay text until each distinct one is looked up."""
+    """These stay text, and each distinct one is tidied and looked up once."""
     return (
-        Field("concept_id", aliases=(f"{prefix}_concept_id",), required=is_required),
-        _optional("source_concept_id", f"{prefix}_source_concept_id"),
-        _optional("source_value", f"{prefix}_source_value"),
+        replace(_verbatim("concept_id", f"{prefix}_concept_id"), required=is_required),
+        _verbatim("source_concept_id", f"{prefix}_source_concept_id"),
+        _verbatim("source_value", f"{prefix}_source_value"),
     )
 
 
-_VISIT_ID = _optional("visit_id", "visit_occurrence_id", "key")
+_VISIT_ID = _verbatim("visit_id", "visit_occurrence_id")
 _CARE_SITE_ID = _optional("care_site_id", "care_site_id", "key")
 _RESULT = (
     _optional("value", "value_as_number", "number"),
-    _optional("source_result", "value_source_value"),
-    _optional("unit_concept_id", "unit_concept_id"),
-    _optional("source_unit", "unit_source_value"),
+    _verbatim("source_result", "value_source_value"),
+    _verbatim("unit_concept_id", "unit_concept_id"),
+    _verbatim("source_unit", "unit_source_value"),
 )
 
 PERSON = FileKind(
@@ -84,7 +88,7 @@ VISIT = FileKind(
         _PERSON_ID,
         _day("date", "visit_start_date"),
         replace(_day("end_date", "visit_end_date"), if_partial="last"),
-        _optional("concept_id", "visit_concept_id"),
+        _verbatim("concept_id", "visit_concept_id"),
         _CARE_SITE_ID,
     ),
     may_be_empty=True,
@@ -96,9 +100,9 @@ CONDITION = FileKind(
         _PERSON_ID,
         _day("date", "condition_start_date"),
         *_coding("condition"),
-        _optional("type_id", "condition_type_concept_id"),
-        _optional("status_id", "condition_status_concept_id"),
-        _optional("source_status", "condition_status_source_value"),
+        _verbatim("type_id", "condition_type_concept_id"),
+        _verbatim("status_id", "condition_status_concept_id"),
+        _verbatim("source_status", "condition_status_source_value"),
         _VISIT_ID,
     ),
     unless=("condition_era_id",),

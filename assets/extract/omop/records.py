@@ -23,6 +23,7 @@ _CODING += ("unit_concept_id", "source_unit")
 
 def define_facts(build: Build) -> None:
     """Make the view `facts` of the rows of all clinical tables and the causes of death, with a hash of each coding."""
+    build.db.execute(query("extract/omop/macros"))
     parts = []
     for kind in (*CLINICAL, DEATH):
         rows = f"({query('extract/omop/causes')})" if kind == DEATH else f"{kind.name}_file"
@@ -35,7 +36,6 @@ def define_facts(build: Build) -> None:
 def write_records(build: Build, delivery: Delivery) -> None:
     """Needs `facts`, `visit_file` and `unobserved`."""
     cohort = cast(OmopCohort, build.cohort)
-    build.db.execute(query("extract/omop/macros"))
     build.db.execute(f"CREATE TABLE given AS {query('extract/omop/given')}")
     read_vocabulary(build, delivery)
     _judge_source_values(build, cohort)

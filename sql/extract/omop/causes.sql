@@ -1,3 +1,3 @@
 SELECT *, death_date AS date
 FROM death_file
-WHERE concept_id <> '0' OR source_concept_id <> '0' OR source_value <> '0'
+WHERE coalesce(concept_number(concept_id), concept_number(source_concept_id)) IS NOT NULL OR filled(source_value) <> '0'

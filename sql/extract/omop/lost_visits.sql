@@ -1,4 +1,4 @@
 SELECT count(*) - count(visits.visit), count(*)
 FROM facts
 LEFT JOIN visits USING (visit)
-WHERE origin = 'condition_occurrence' AND visit_id <> '0'
+WHERE origin = 'condition_occurrence' AND facts.visit IS NOT NULL

@@ -1,6 +1,13 @@
 -- Concept 0 stands for none.
 CREATE MACRO concept_number(text) AS nullif(try_cast(text AS BIGINT), 0);
 
+-- Null for no visit. Nearly every id is a plain number, which is quick to read.
+CREATE MACRO visit_key(person_id, id) AS CASE
+    WHEN try_cast(id AS BIGINT) = 0 THEN NULL
+    WHEN try_cast(id AS BIGINT) IS NOT NULL THEN hash(person_id, id::BIGINT)
+    WHEN filled(id) IS NOT NULL THEN hash(person_id, filled(id))
+END;
+
 -- Ids from two billion on are a site's own.
 CREATE MACRO is_local_concept(id) AS id >= 2000000000;
 CREATE MACRO is_icd9cm_concept(id) AS id BETWEEN 44819000 AND 44838999;

@@ -1,6 +1,6 @@
 -- The concepts are those of inpatient stays, with or without the emergency room, and of the emergency room alone.
 SELECT
-    hash(person_id, visit_id) AS visit,
+    visit_key(person_id, visit_id) AS visit,
     max(greatest(date, end_date)) AS end_date,
     min(CASE
         WHEN concept_number(concept_id) IN (9201, 262, 8717, 32037) THEN 'inpatient'
