@@ -1,6 +1,7 @@
 """The coding systems of drugs, procedures and measurements, and the token that a model reads for each code."""
 
 import re
+import unicodedata
 from functools import cache
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ def tidy_record_code(system: str, code: str) -> str:
     code = re.sub(r"[\x00-\x1f\x7f]", " ", code)
     if system in _SYSTEMS and _SYSTEMS[system].is_plain:
         return re.sub(r"[\s.]", "", code.upper())
-    return " ".join(code.split())
+    return " ".join(unicodedata.normalize("NFC", code).split())
 
 
 def record_token(kind: str, system: str, code: str, unit: str | None = None) -> str:

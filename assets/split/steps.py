@@ -60,7 +60,9 @@ def split_steps(study: Study, cohort: str, cutoff: str, for_prediction: bool = F
 
 
 def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: bool) -> None:
-    build.set(has_calendar=build.cohort.has_calendar)
+    # Where everybody enters in the future, each person's dates are shifted, and a trend over the years would be false.
+    is_shifted = not build.cutoff and build.value("SELECT min(entry_date) > current_date FROM people")
+    build.set(has_calendar=build.cohort.has_calendar and not is_shifted)
     assign_splits(build, build.cutoff or date.max)
     build.view("seen_diagnoses", query("split/seen_diagnoses"))
     if not for_prediction:

@@ -3,7 +3,8 @@ SELECT
     * REPLACE (
         CASE
             WHEN value IS NOT NULL OR source_result IS NULL THEN value
-            WHEN origin = 'measurement' AND trim(source_result)[-4] <> '.' THEN finite(try_cast(source_result AS DOUBLE))
+            WHEN origin = 'measurement' AND trim(source_result)[-4] NOT IN ('.', ',')
+                THEN finite(try_cast(replace(source_result, ',', '.') AS DOUBLE))
         END AS value
     ),
     visit_key(person_id, visit_id) AS visit

@@ -31,6 +31,7 @@ SELECT
     CASE WHEN system = 'icd9' THEN regexp_extract(text, '^(E\d{3}|.{3})') ELSE text END AS code,
     indatuma AS date,
     utdatuma AS known_date,
+    place = 'hdia' AS is_main,
     source
 FROM versioned
 
@@ -41,6 +42,7 @@ SELECT
     'icd10' AS system,
     text AS code,
     day AS date,
+    place = 'ulorsak' AS is_main,
     'death' AS source,
     CASE WHEN text SIMILAR TO '\d.*' OR day < '1997' THEN 'a cause of death from before ICD-10' END AS drop_reason
 FROM causes

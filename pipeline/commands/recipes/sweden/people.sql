@@ -4,7 +4,7 @@ WITH deaths AS (
     FROM "*_cod*"
 )
 
--- If you have the migrations, give the day of emigration as exit_date. Without it, people abroad count as well.
+-- If you have the migrations, give the day of emigration as exit_date. Without it, people abroad seem to stay healthy.
 SELECT
     lopnr AS person_id,
     CASE kon WHEN '1' THEN 'male' WHEN '2' THEN 'female' END AS sex,

@@ -86,7 +86,7 @@ def mapped(tmp_path_factory):
     )
     cdm.concept(8753, "UCUM", "mmol/L", domain="Unit")
     cdm.record("measurement", "lab", DAY, hdl, value_as_number=1.25, unit_concept_id=8753, unit_source_value="mg/dl")
-    cdm.record("measurement", "lab", DAY, hdl, value_source_value="48.5", unit_concept_id=0, unit_source_value="mg/dl")
+    cdm.record("measurement", "lab", DAY, hdl, value_source_value="48,5", unit_concept_id=0, unit_source_value="mg/dl")
     cdm.record("measurement", "lab", DAY, hdl, value_source_value="haemolysed")
     cdm.record("observation", "lab", DAY, bmi, value_as_number=31, unit_concept_id=9531)
 

@@ -13,9 +13,9 @@ from studies import build, dropped, manifest, table, write_study
 from lifecourse.assets.extract.omop.kinds import KINDS
 
 
-def extracted(tmp_path, path):
+def extracted(tmp_path, path, *more):
     study = write_study(tmp_path, {"c": {"source": "omop", "path": path}})
-    build(study, until="extract")
+    build(study, select=["attrition", *more])
     return study
 
 
@@ -37,8 +37,9 @@ def test_the_mimic_demo(tmp_path, shared_data):
         with gzip.open(shared_data / f"omop-mimic-demo/{name}.csv.gz", "rt", encoding="utf-8") as file:
             return list(csv.DictReader(file))
 
-    study = extracted(tmp_path, shared_data / "omop-mimic-demo")
+    study = extracted(tmp_path, shared_data / "omop-mimic-demo", "follow_up")
     assert_people(study, rows)
+    assert table(study, "follow_up")["birth_date"].is_null().all()  # its shifted dates are no calendar
     assert "FILES_NOT_READ" not in manifest(study, "c/people")["cautions"].values()
 
     # The reader tells the version by the concept's id. Here the other codes of the stay tell it.
