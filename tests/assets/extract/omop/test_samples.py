@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 from collections import Counter
 from datetime import date
@@ -95,9 +96,9 @@ def test_synthea(tmp_path, shared_data):
     assert Counter(
         table(study, "raw_records").filter(kind="measurement").drop_nulls("value")["code", "value", "unit"].rows()
     ) == Counter(
-        (row["measurement_source_value"], float(row["value_as_number"]), row["unit_source_value"])
+        (row["measurement_source_value"], float(result), row["unit_source_value"])
         for row in rows("measurement")
-        if row["value_as_number"]
+        if re.fullmatch(r"-?[\d.]+", result := row["value_as_number"] or row["value_source_value"])
     )
     assert dict(table(study, "code_names").rows())["snomed:15777000"] == "Prediabetes"
 
