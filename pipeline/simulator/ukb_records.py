@@ -59,7 +59,7 @@ class Participants:
     exit_day: NDArray[np.int64]
     exposure: PeopleAtRisk
     sources: Sources
-    known_day: NDArray[np.int64]  # (people, diseases): once it has both begun and been recorded
+    known_day: NDArray[np.float32]  # (people, diseases): once it has both begun and been recorded
 
 
 def record_tables(rng: np.random.Generator, people: Participants, reports: pl.DataFrame) -> tuple[Tables, pl.DataFrame]:

@@ -18,7 +18,7 @@ class Rows(NamedTuple):
 
     table: str  # raw_diagnoses or raw_records
     view: str
-    count: int
+    n_rows: int
 
 
 def read_hospital(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
@@ -69,7 +69,7 @@ def _read_registrations(build: Build, cohort: UkbCohort, delivery: Delivery) -> 
 def united(parts: Sequence[Rows], table: str) -> tuple[str, int]:
     """A query of all the rows for one table, and their number."""
     own = [rows for rows in parts if rows.table == table]
-    return " UNION ALL BY NAME ".join(f"FROM {rows.view}" for rows in own), sum(rows.count for rows in own)
+    return " UNION ALL BY NAME ".join(f"FROM {rows.view}" for rows in own), sum(rows.n_rows for rows in own)
 
 
 def _load(build: Build, view: str, files: Sequence[Found], kind: FileKind, table: str) -> int:
