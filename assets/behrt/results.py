@@ -55,9 +55,11 @@ def _trained_experiment(build: Build, run: Mapping[str, Any]) -> "Experiment | N
     fewest = experiment.grid.min_visits[0]
     n_local, n_centres = len(experiment.local_clients.get(fewest, ())), len(experiment.clients[fewest])
     if 0 < n_local < n_centres:
-        note(
+        build.caution(
+            NEXT_VISIT.table,
+            Caution.BEHRT_SAMPLED_CENTRES,
             f"Local BEHRT is trained at {n_local:,} of {n_centres:,} centres, drawn by their size, and weighted to "
-            f"stand for all. Its intervals are for those centres' models. {remedy}"
+            f"stand for all. Its intervals are for those centres' models. {remedy}",
         )
     return experiment
 

@@ -94,6 +94,7 @@ class Caution(Enum):
     BEHRT_FEW_TEST_PEOPLE = "Some or all of BEHRT's results rest on too few test people to judge it."
     BEHRT_CUT_SHORT = "BEHRT was cut short by steps under [delphi], which favours local training."
     BEHRT_PEOPLE_WITHOUT_CENTRE = "BEHRT leaves out the training people who have no centre."
+    BEHRT_SAMPLED_CENTRES = "Local BEHRT was trained at a sample of the centres, which its intervals do not allow for."
     BEHRT_ONE_CENTRE = "There is only one centre, so BEHRT's three ways all see the same records."
     BEHRT_CENTRE_FROM_ALL_STAYS = (
         "A patient's centre rests on all their stays, the predicted one too, which can favour local BEHRT."

@@ -14,6 +14,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from studies import build, content_hashes, events_study, manifest, table, write_study
 
 from lifecourse.assets.behrt import training as cell_training
+from lifecourse.assets.behrt.budget import SCOPES
 from lifecourse.assets.codes.disease_groups import groups_of
 from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.study import load_study
@@ -136,6 +137,25 @@ def test_local_is_the_mean_of_the_centres_by_their_training_people(study, jobs, 
     assert sorted(jobs[label][0].clients[0].name for label in labels) == list(CENTRES)
     assert found["average_precision"] == pytest.approx(np.average([precision[k].mean() for k in labels], weights=sizes))
     assert table(study, "next_visit")["n_train"].unique().to_list() == [sum(sizes)]
+
+
+def test_drawn_centres_stand_for_all_where_the_budget_allows_no_more(tmp_path, monkeypatch):
+    monkeypatch.setattr("lifecourse.assets.behrt.grid.SCOPES", (SCOPES[0], SCOPES[-1]._replace(local_centres=2)))
+    watch_training(monkeypatch, jobs := {})
+    study = run(tmp_path, *clinic_population(400), behrt={"rounds": 1, "cpu_hours": 1e-6, "device": "cpu"})
+    held_out = Examples(table(study, "behrt_examples").filter(pl.col("input_visits") >= 1, split="validation"))
+    sizes = {client.name: len(client.fitting) for client in jobs["federated_1, seed 0"][0].clients}
+    local = {job.clients[0].name: t.model for label, (job, t) in jobs.items() if label.startswith("local_1")}
+    assert len(local) == 2 < len(sizes) and "trained at 2 of" in notes(study) and "fewer seeds" in notes(study)
+
+    # Each stands for half of the people, unless the largest has more than that itself.
+    largest, total = max(sizes, key=sizes.get), sum(sizes.values())
+    first = max(0.5, sizes[largest] / total)
+    weights = [first if name == largest else 1 - first for name in local]
+    means = [held_out.precision(model.logits(held_out.visits)).mean() for model in local.values()]
+    found = row(study, "next_visit", training="local")
+    assert (found["average_precision"], found["n_train"]) == (pytest.approx(np.dot(weights, means)), total)
+    assert set(table(study, "next_visit_centres")["centre"]) == local.keys()
 
 
 def test_each_model_starts_from_its_own_pretraining(study, jobs):
