@@ -27,6 +27,8 @@ def define_known_covariates(build: "Build") -> None:
     named = build.cohort.covariates
     if not build.cohort.has_recruitment:
         build.db.register("covariates", rows_table(COVARIATES))
+    if named:
+        build.view("covariate_measurements", query("extract/records/covariate_measurements"))
     no_values = "SELECT person_id, '' AS covariate, 0::DOUBLE AS value FROM asked WHERE false"
     build.view("latest_values", query("comparators/latest_values") if named else no_values)
     columns = []

@@ -33,6 +33,7 @@ def _write(build: Build) -> None:
     rows = build.db.sql("FROM record_codes WHERE kind <> 'procedure' AND n_rows > 0").to_arrow_table().to_pylist()
     named = build.cohort.covariates.items()
     build.write_rows("covariate_codes", [row for name, given in named for row in _rows_of(build, name, given, rows)])
+    build.view("covariate_measurements", query("extract/records/covariate_measurements"))
     for name, *conversion, median, n_odd, n_values in build.db.execute(
         query("extract/records/covariate_values")
     ).fetchall():

@@ -1,12 +1,7 @@
 -- The covariates that the study names, as known on each person's day in `asked`. A record of that day is known on it.
 WITH measured AS MATERIALIZED (
-    SELECT person_id, covariate, day, date, value * value_factor + value_offset AS converted
-    FROM measurements
-    JOIN covariate_codes AS codes
-        ON kind = 'measurement'
-        AND measurements.system = codes.system
-        AND measurements.code = codes.code
-        AND measurements.unit IS NOT DISTINCT FROM codes.unit
+    SELECT person_id, covariate, day, date, converted
+    FROM covariate_measurements
     JOIN asked USING (person_id)
     WHERE known_date <= day AND converted BETWEEN low AND high
 ),
