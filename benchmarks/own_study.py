@@ -53,7 +53,9 @@ def cox_by_hand(data: Path, validation: pd.Index, with_labs: bool) -> pd.DataFra
         is_case = (onset <= people["futime"]) | (people["status"] == 1)
         rows = table.drop(columns=endpoints).assign(days=onset.fillna(people["futime"]), is_case=is_case)
         rows["days"] = rows["days"].clip(upper=people["futime"])
-        model = CoxPHFitter(penalizer=0.001).fit(rows[is_train & (rows["days"] > 0)], "days", "is_case")
+        # With lifelines' full Newton steps, a rare disease can derail the fit.
+        fitted_on, steps = rows[is_train & (rows["days"] > 0)], {"step_size": 0.1}
+        model = CoxPHFitter(penalizer=0.001).fit(fitted_on, "days", "is_case", fit_options=steps)
         risk = 1 - model.predict_survival_function(rows[~is_train], times=[DAYS]).iloc[0]
         risks.append(pd.DataFrame({"person_id": risk.index, "outcome": outcome, "score": risk.to_numpy()}))
     return pd.concat(risks)

@@ -10,6 +10,7 @@ from lifelines import CoxPHFitter
 from lifelines.exceptions import ConvergenceWarning, StatisticalWarning
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.optimize import minimize
 from scipy.special import ndtri
 
 from lifecourse.models.comparators.predictors import ALWAYS, Term
@@ -93,17 +94,16 @@ class _Cause:
             return fitted
         rest = np.setdiff1d(others, fitted.columns)
         further = self._strongest(fitted, rest, min(_LARGEST_P, _BY_CHANCE / max(len(rest), 1)), MOST_FURTHER_TERMS)
-        return self.fit(self._completed(fitted.columns, further), self._learnt_spread(fitted), fitted)
+        return self.fit(self._completed(fitted.columns, further), self._learnt_spread(fitted))
 
-    def fit(self, columns: NDArray[np.int64], spread: float, start: Hazard | None = None) -> Hazard:
+    def fit(self, columns: NDArray[np.int64], spread: float) -> Hazard:
         inputs, survival = self.matrix[:, columns].toarray(), self.survival
-        known = dict(zip(start.columns, start.log_ratios, strict=True)) if start else {}
-        prior_sd, first = self._prior_sd(columns, spread), np.array([known.get(column, 0.0) for column in columns])
+        prior_sd = self._prior_sd(columns, spread)
         if survival.windows_earlier.any():
             # A last term, which is 0 for every prediction, keeps drift in recording from passing for an effect of age.
             inputs = np.column_stack([inputs, survival.windows_earlier])
-            prior_sd, first = np.append(prior_sd, _USUAL_SPREAD), np.append(first, 0)
-        log_ratios, covariance = self._lifelines(inputs, prior_sd, first) if len(first) else (first, np.zeros((0, 0)))
+            prior_sd = np.append(prior_sd, _USUAL_SPREAD)
+        log_ratios, covariance = self._lifelines(inputs, prior_sd) if len(prior_sd) else (prior_sd, np.zeros((0, 0)))
         ratios = np.exp(inputs @ log_ratios)
         # Sampling the controls adds to the variance (Therneau and Li, 1999), here about the overall mean of the terms.
         expected = self.weight * ratios * self._breslow(ratios, slice(None))[survival.last_day]
@@ -112,19 +112,38 @@ class _Cause:
         variances = covariance.diagonal() + (influence**2).sum(axis=0)
         return Hazard(columns, log_ratios[: len(columns)], variances[: len(columns)], self._baseline(ratios), spread)
 
-    def _lifelines(self, inputs: NDArray, prior_sd: NDArray, first: NDArray) -> tuple[NDArray, NDArray]:
+    def _lifelines(self, inputs: NDArray, prior_sd: NDArray) -> tuple[NDArray, NDArray]:
         # lifelines standardises each column, and multiplies its penalty by the number of rows.
         widths = inputs.std(axis=0, ddof=1)
         fitter = CoxPHFitter(penalizer=1 / (len(inputs) * (prior_sd * widths) ** 2))
         frame = pd.DataFrame(inputs).add_prefix("x")
         frame = frame.assign(day=self.survival.last_day, event=self.is_event, weight=self.weight)
         with warnings.catch_warnings():
+            warnings.simplefilter("error", ConvergenceWarning)
             # These are about rare terms, which the prior holds, and about the variance under weights.
             warnings.simplefilter("ignore", StatisticalWarning)
             warnings.filterwarnings("ignore", "Column", ConvergenceWarning)
-            options = {"initial_point": first * widths, "batch_mode": True, "fit_options": {"precision": 1e-4}}
+            first = self._near_the_optimum(inputs, prior_sd) * widths
+            options = {"initial_point": first, "batch_mode": True, "fit_options": {"precision": 1e-4}}
             fitter.fit(frame, "day", "event", weights_col="weight", **options)
         return fitter.params_.to_numpy(), fitter.variance_matrix_.to_numpy()
+
+    def _near_the_optimum(self, inputs: NDArray, prior_sd: NDArray) -> NDArray[np.float64]:
+        """lifelines takes Newton steps with no line search. From 0, a rare disease with a high ratio derails them."""
+        day, events = self.survival.last_day, self.weight * self.is_event
+        unit = 1 / np.sqrt(events.sum() * inputs[self.is_event].var(axis=0) + 1 / prior_sd**2)
+
+        def loss(scaled: NDArray) -> tuple[float, NDArray]:
+            log_ratios = scaled * unit
+            logs = inputs @ log_ratios
+            logs -= logs.max()
+            weighted = self.weight * np.exp(logs)
+            at_risk = np.bincount(day, weighted)[::-1].cumsum()[::-1].clip(1e-150)
+            residual = events - weighted * (np.bincount(day, events) / at_risk).cumsum()[day]
+            value = ((log_ratios / prior_sd) ** 2).sum() / 2 - events @ (logs - np.log(at_risk)[day])
+            return value, (log_ratios / prior_sd**2 - residual @ inputs) * unit
+
+        return minimize(loss, np.zeros(len(unit)), jac=True, method="L-BFGS-B", options={"gtol": 0.01}).x * unit
 
     def _prior_sd(self, columns: NDArray[np.int64], spread: float) -> NDArray[np.float64]:
         return self.own_sd[columns] * np.where(columns < len(ALWAYS), 1, spread)

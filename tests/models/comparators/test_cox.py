@@ -61,6 +61,18 @@ def test_cox_finds_the_true_terms_among_many_and_gives_the_true_risks(world):
         assert np.median(np.abs(np.log(risks / true))) < 0.12
 
 
+def test_a_rare_disease_that_soon_kills_does_not_derail_the_fit():
+    rng, n = np.random.default_rng(2), 6000
+    ill = np.arange(60)
+    onset = np.ceil(rng.exponential(DAYS / np.where(np.arange(n) < len(ill), 3, 0.03))).astype(int)
+    sample = Survival.sampled(np.arange(n), onset.clip(max=DAYS), onset <= DAYS, np.zeros(n, int), rng.random(n), DAYS)
+    records = ill, ill * 0, np.full(len(ill), 999), np.full(len(ill), np.nan)
+    known = Known(rng.uniform(40, 80, n), np.arange(n) % 2, np.full(n, np.nan), ("C25",), *records)
+    predictors = Predictors.of(known)
+    risks = fit_cox(predictors.matrix(known), predictors.terms, sample).risks(predictors.matrix(known), DAYS)
+    assert [risks[ill].mean(), risks[len(ill) :].mean()] == pytest.approx(-np.expm1([-3, -0.03]), rel=0.15)
+
+
 def test_log_odds_that_are_shifted_and_too_extreme_become_the_true_risks(world):
     log_odds, sample = 1.4 * logit(world.risk(DAYS)) + 3, world.sample
     scale = fit_risk_scale(log_odds[sample.example], sample, sample.example % 2 == 0, DAYS)
