@@ -17,8 +17,16 @@ from lifecourse.assets.settings.sources import OmopCohort
 from lifecourse.sql import literal, query
 
 # The columns that decide what a row means.
-_CODING = ("concept_id", "source_concept_id", "source_value", "type_id", "status_id", "source_status")
-_CODING += ("unit_concept_id", "source_unit")
+_CODING = (
+    "concept_id",
+    "source_concept_id",
+    "source_value",
+    "type_id",
+    "status_id",
+    "source_status",
+    "unit_concept_id",
+    "source_unit",
+)
 
 
 def define_facts(build: Build) -> None:

@@ -31,7 +31,7 @@ def _review(cohort: OmopCohort, delivery: Delivery) -> list[str]:
     delivery.need(CONDITION)
     if cohort.follow_up == "periods":
         delivery.need(PERIOD)
-    remarks = [
+    remarks: list[str] = [
         Caution.VALUES_UNSEEN.saying(f"{found.file.name} has no column value_as_number, so its results are left out.")
         for found in delivery.of(MEASUREMENT)
         if not found.has("value") and not found.has("source_result")
