@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--people", type=int, default=12_000)
     parser.add_argument("--steps", type=int, default=400)
     arguments = parser.parse_args()
-    sections = DELPHI_ALONE | {"delphi": {"steps": arguments.steps}, "outcomes": OUTCOMES}
+    sections = DELPHI_ALONE | {"delphi": {"steps": arguments.steps}, "outcomes": OUTCOMES, "run": {"threads": 1}}
     evaluation = {"horizon_years": [5], "longitudinal_gap_months": 0}
     with tempfile.TemporaryDirectory() as folder:
         cohort = {"cutoffs": [date(2016, 12, 31)], "washout_days": 0}

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from lifecourse.assets.codes.own_maps import LONGEST_NAME, read_map, read_names
 from lifecourse.assets.codes.systems import SPOILT, is_spoilt, lookup_key
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.cohort import Cohort
 from lifecourse.expectations.suite import Measure
 from lifecourse.models.tokens import ICD10, MOST_OTHER_CODES, system_of
@@ -33,6 +35,23 @@ def map_settings(cohort: Cohort) -> dict[str, object]:
         setting: {system: file.model_dump(exclude={"path"}) for system, file in files.items()}
         for setting, files in settings.items()
     }
+
+
+def present_map_files(cohort: Cohort) -> dict[str, Path]:
+    for setting, path in (files := map_files(cohort)).items():
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such file. Mend {setting}, whose path starts at the study file.")
+    return files
+
+
+def review_maps(cohort: Cohort) -> Iterator[str]:
+    """For `check`: what each file holds, long before a run would come to read it."""
+    for system, file in cohort.code_maps.items():
+        targets = read_map(file.path, system, file.to, file.columns).targets
+        n_targets = len({target for found in targets.values() for target in found})
+        yield f"{file.path.name} takes {len(targets):,} codes of {system} to {n_targets:,} of {file.to}."
+    for system, names in cohort.code_names.items():
+        yield f"{names.path.name} names {len(read_names(names.path, system, names.columns)):,} codes of {system}."
 
 
 def apply_maps(build: Build) -> int:

@@ -18,6 +18,7 @@ from lifecourse.assets.extract.code_systems import (
     check_maps_are_used,
     map_files,
     map_settings,
+    present_map_files,
     write_code_names,
 )
 from lifecourse.assets.extract.cohort import WRONG_SEX, check_late_deaths, check_withdrawals, write_people_and_diagnoses
@@ -142,7 +143,7 @@ def _files(study: Study, cohort: str) -> dict[str, Path]:
     source_of(study, cohort).review(study.cohorts[cohort], delivery)
     found = {found.file.name.removesuffix(f"/{found.file.member}"): found.file.path for found in delivery.found}
     settings = study.cohorts[cohort]
-    return {**found, **map_files(settings), **source_of(study, cohort).other_files(settings)}
+    return {**found, **present_map_files(settings), **source_of(study, cohort).other_files(settings)}
 
 
 def _read(source: Source, build: Build) -> None:

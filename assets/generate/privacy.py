@@ -17,8 +17,9 @@ from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.generate.history_edits import places
 from lifecourse.models.generate.likelihood import PEOPLE_AT_ONCE, losses_per_event
 from lifecourse.models.generate.privacy import Copies, Sign, nearest_people, telling_by_loss
-from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.histories import Histories
 from lifecourse.models.scoring import RateModel
+from lifecourse.models.tokens import is_disease
 
 TABLE = SYNTHETIC_PRIVACY.table
 FEWEST_PEOPLE = 20
@@ -36,7 +37,7 @@ class Privacy:
         self._why_not = _why_not(build, source, model)
         self._first: list[Histories] = []
         if not self._why_not:
-            diseases = [name for name in model.outcomes if name != DEATH]
+            diseases = list(filter(is_disease, model.outcomes))
             self._copies = Copies(diseases, (people for _, people in history_batches(build.db, _TRAIN)))
 
     def add(self, synthetic: Histories) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from lifecourse.assets.evaluation.baseline import BASELINE
 from lifecourse.models.metrics.expected_cases import WELL_CALIBRATED
+from lifecourse.models.tokens import is_named
 
 MISSING = "\N{EN DASH}"
 FAULTS = {"too_high": "too high", "too_low": "too low"}  # of calibration
@@ -104,7 +105,7 @@ def gap_words(months: int) -> str:
 
 def diseases_of(codes: Collection[str], floor: int, where: str = "") -> str:
     """A phrase for the diseases that a mean is taken over."""
-    n_diseases = sum(code != "death" for code in codes)
+    n_diseases = sum(code != "death" and not is_named(code) for code in codes)
     parts = [counted(n_diseases, "disease")] * bool(n_diseases) + ["death"] * ("death" in codes)
     each = having_cases(floor) + where
     return listed(parts) + (f", each {each}," if len(codes) > 1 else f" {each}")

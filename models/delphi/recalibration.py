@@ -22,6 +22,7 @@ from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, code_families
 from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.risk_sets import cases, time_at_risk
+from lifecourse.models.tokens import outcome_group
 
 _PEOPLE_AT_ONCE = 200
 _BAND_YEARS, _BANDS = 5, 24
@@ -68,7 +69,7 @@ def recalibrated(
 
     levels = np.ones((len(outcomes), YEARS + 1))
     if not np.isnan(last_day):
-        levels[np.array(outcomes) != DEATH, :YEARS] = _share_known(people)
+        levels[[outcome_group(name) != outcome_group(DEATH) for name in outcomes], :YEARS] = _share_known(people)
         lent, by_year = _lent_levels(model.base, last_day), seen.sum(axis=1)
         levels *= lent ** _calendar_weight(by_year, due.sum(axis=1) * levels, lent)
         expected = np.einsum("ocy,oc->oy", due, np.exp(ratios_given(levels) @ basis.T)) * levels

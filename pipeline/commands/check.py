@@ -8,6 +8,7 @@ from lifecourse.assets.engine.step import study_cutoffs
 from lifecourse.assets.engine.upkeep import repair_store
 from lifecourse.assets.engine.withdrawn import read_withdrawals
 from lifecourse.assets.errors import InputError, listed
+from lifecourse.assets.extract.code_systems import review_maps
 from lifecourse.assets.extract.sample_check import check_sample
 from lifecourse.assets.extract.steps import delivery_of, side_files, source_of
 from lifecourse.assets.files.headers import Found
@@ -67,7 +68,7 @@ def _check_cohort(study: Study, cohort: str) -> None:
         ignored[why].append(name)
     for why, names in ignored.items():
         print(f"  Ignored ({why}): {listed(names, _MOST_LISTED)}")
-    for gap in source_of(study, cohort).review(settings, delivery):
+    for gap in (*source_of(study, cohort).review(settings, delivery), *review_maps(settings)):
         print(f"  {gap}")
     without = "none, as each person has an index date" if settings.index else "none, so there is no longitudinal test"
     print(f"  Cut-offs: {', '.join(study_cutoffs(study, cohort)) if settings.cutoffs else without}")

@@ -11,6 +11,8 @@ from studies import build, dropped, events_study, manifest, table
 
 from lifecourse.assets.codes.own_maps import read_map, read_names
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.extract.code_systems import review_maps
+from lifecourse.assets.study import load_study
 
 RECORDS = """
     a 22298006 SNOMED-CT
@@ -74,6 +76,7 @@ def test_codes_are_mapped_kept_or_dropped_and_counted(study):
     shares = {measure.split()[-1]: share for measure, share in unmapped.select("measure", "share").rows()}
     assert shares == {"snomed": 1 / 3, "read": 1 / 2, "icpc": 0}
     assert "CODES_UNMAPPED" in manifest(study, "c/diagnoses")["cautions"].values()
+    assert next(review_maps(load_study(study).cohorts["c"])) == "snomed.csv takes 2 codes of snomed to 3 of icd10."
     assert dict(table(study, "code_names").rows()) == {"local:C61": "Gout; <b>acute</b>", "own:other": "Other things"}
 
 
@@ -90,6 +93,7 @@ def test_a_list_matches_a_code_as_delivered_or_as_mapped_and_never_a_longer_id(s
     [
         ("a 1.23457E+15 snomed", {}, "lost digits"),
         ("a G30.. read2", {"code_maps": {"read": "read.txt"}}, "No diagnosis is of read"),
+        ("a 1 snomed", {"code_maps": {"snomed": "gone.csv"}}, "no such file"),
         ("a 1 snomed", {"eligibility": {"on": date(2013, 1, 1), "without": "C00-C97"}}, "lists codes of icd10"),
         ("\n".join(f"a K76.{n} inpatient\nb I25.{n} inpatient" for n in range(7)), {}, "that are ICD-10 codes"),
     ],
