@@ -21,7 +21,7 @@ from lifecourse.assets.evaluation.steps import evaluation_steps
 from lifecourse.assets.explain.steps import explain_steps
 from lifecourse.assets.extract.steps import extract_steps
 from lifecourse.assets.generate.steps import generate_steps
-from lifecourse.assets.report.steps import report_step
+from lifecourse.assets.report.steps import report_step, summary_steps
 from lifecourse.assets.split.meds_export import export_cutoff_steps, export_steps
 from lifecourse.assets.split.steps import split_steps
 from lifecourse.assets.study import Study
@@ -55,7 +55,8 @@ def cutoff_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     def secondary(steps: list[Step]) -> list[Step]:
         return [replace(step, is_secondary=True) for step in steps]
 
-    scoring = steps_of(comparator_steps, evaluation_steps) + secondary(steps_of(explain_steps, generate_steps))
+    scoring = steps_of(comparator_steps, evaluation_steps, summary_steps)
+    scoring += secondary(steps_of(explain_steps, generate_steps))
     return [
         *steps_of(split_steps, export_cutoff_steps, delphi_steps),
         *after_overlap_check(study, cohort, cutoff, scoring),

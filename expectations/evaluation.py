@@ -123,8 +123,8 @@ AUC_BANDS = Suite(
 
 _POPULATION = Column("population", "VARCHAR", "validation, all, or the validation people of a subgroup by its name")
 _OUTCOME = Column("outcome", "VARCHAR", "A three-character code, death or a named outcome")
-_IN_WINDOW = (*_MODEL, _POPULATION, HORIZON, _OUTCOME)
-_WINDOW_KEY = tuple(column.name for column in _IN_WINDOW)
+IN_WINDOW = (*_MODEL, _POPULATION, HORIZON, _OUTCOME)
+WINDOW_KEY = tuple(column.name for column in IN_WINDOW)
 NOTICE = Column("notice", "VARCHAR", "What a model's owners require to be shown with its results", nullable=True)
 
 
@@ -157,7 +157,7 @@ LONGITUDINAL = Suite(
     "longitudinal",
     "Each model's risks at the cut-off or the index dates, against what happened in the outcome window.",
     (
-        *_IN_WINDOW,
+        *IN_WINDOW,
         Column("n_people", "BIGINT", "People with a score who are at risk when the window opens"),
         Column("n_cases", "BIGINT", "Those who first have it in the window"),
         Column("n_censored", "BIGINT", "Those seen for only part of the window, and so neither case nor control"),
@@ -184,7 +184,7 @@ LONGITUDINAL = Suite(
         ),
         NOTICE,
     ),
-    key=_WINDOW_KEY,
+    key=WINDOW_KEY,
     rules=(
         _AUC_WITHIN_INTERVAL,
         Rule("counts that do not add up", "least(n_cases, n_censored) < 0 OR n_cases + n_censored > n_people"),
@@ -228,14 +228,14 @@ CALIBRATION_DECILES = Suite(
     "calibration_deciles",
     "Predicted against observed risk in the outcome window, by tenths of the predicted risk.",
     (
-        *_IN_WINDOW,
+        *IN_WINDOW,
         Column("decile", "INTEGER", "From 1, the lowest risks, to 10. Equal risks share one, so some may be absent"),
         Column("n_people", "BIGINT", "People in it, the censored included"),
         Column("n_cases", "BIGINT", "Those who first have the outcome in the window"),
         *_RISKS,
         *_measures(observed_low="Lower end of observed_risk's 95% interval", observed_high="Its upper end"),
     ),
-    key=(*_WINDOW_KEY, "decile"),
+    key=(*WINDOW_KEY, "decile"),
     rules=(
         Rule("counts that do not add up", "n_cases NOT BETWEEN 0 AND n_people OR decile NOT BETWEEN 1 AND 10"),
         _shares("risks", "predicted_risk", "observed_risk"),
@@ -246,13 +246,13 @@ NET_BENEFIT = Suite(
     "net_benefit",
     "Decision curves: what is gained by acting on everyone whose risk reaches a threshold, weighted for censoring.",
     (
-        *_IN_WINDOW,
+        *IN_WINDOW,
         Column("threshold", "DOUBLE", "The risk in the window from which one acts"),
         Column("share_above", "DOUBLE", "The share of people whose risk reaches it"),
         Column("net_benefit", "DOUBLE", "True positives, less false ones times the threshold's odds, per person"),
         Column("net_benefit_of_all", "DOUBLE", "The same for acting on everyone. Acting on nobody gives 0"),
     ),
-    key=(*_WINDOW_KEY, "threshold"),
+    key=(*WINDOW_KEY, "threshold"),
     rules=(Rule("more benefit than people acted on", "NOT (net_benefit <= share_above AND share_above < 1.0001)"),),
 )
 
@@ -260,7 +260,7 @@ PAIRED_AUC = Suite(
     "paired_auc",
     "DeLong's test of two models' AUCs in the outcome window, on the people whom both score, weighted for censoring.",
     (
-        *_IN_WINDOW,
+        *IN_WINDOW,
         Column("other_model", "VARCHAR", "The model that it is compared with"),
         Column("other_seed", "INTEGER", "That model's training seed"),
         Column("n_cases", "BIGINT", "Cases that both models score"),
@@ -279,7 +279,7 @@ PAIRED_AUC = Suite(
         ),
         NOTICE,
     ),
-    key=(*_WINDOW_KEY, "other_model", "other_seed"),
+    key=(*WINDOW_KEY, "other_model", "other_seed"),
     rules=(
         Rule("pairs with no case or no control", "least(n_cases, n_controls) < 1"),
         _shares("measures", "auc", "other_auc", "average_precision", "other_average_precision", "p_value"),

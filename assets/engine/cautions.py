@@ -16,6 +16,7 @@ class Caution(Enum):
         "The model shows signs of having learned single people. Treat it and its synthetic cohort as personal data."
     )
     NO_TRAINING_PROGRESS = "No step of Delphi's training improved on the untrained model."
+    MISCALIBRATED = "Delphi's risks of one of the study's outcomes are miscalibrated, overall or in a subgroup."
     POSSIBLE_OVERLAP = (
         "The borrowed model was trained on the same source. If it has seen any of these people, its figures are too "
         "good."

@@ -38,6 +38,7 @@ _TOPICS = {
     "explain": "Explanations",
     "generate": "Generated lives",
     "behrt": "BEHRT",
+    "summaries": "Summaries of a study",
     "report": "Made for the report, and not stored",
 }
 

@@ -2,6 +2,7 @@
 
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.report.view import View
+from lifecourse.assets.report.wording import FAULTS
 
 _MADE_UP = {
     "simulated": "These people are made up. The figures show that the pipeline works, and say nothing about any real "
@@ -29,16 +30,20 @@ def cautions(view: View) -> list[str]:
     if not view.at_cutoff.is_evaluated:
         found.append("This cut-off has not been evaluated. To do so, run lifecourse backfill without --until.")
     elif model and not model.is_borrowed:
-        found.append("The model is judged within the cohort that it was trained on, and may do worse elsewhere.")
+        fitted = "adapted to" if view.adaptation else "trained on"
+        found.append(f"The model is judged within the cohort that it was {fitted}, and may do worse elsewhere.")
     elif facts.scores_everyone:
         found.append("The baseline was fitted on people who are among those scored by age band, which favours it.")
     # An authors' checkpoint records no recipe.
     if model and (model.recipe.get("preset") == "paper" or (model.weights_sha256 and not model.architecture)):
         found.append(Caution.PUBLISHED_RECIPE.value)
-    return [text for text in dict.fromkeys((*found, *view.at_cutoff.cautions)) if text]
+    # Where the faults themselves are told, the sentence that stands in for them is not needed.
+    is_told = view.table("calibration_tests")["verdict"].is_in(list(FAULTS)).any()
+    raised = (text for text in view.at_cutoff.cautions if not (is_told and text == Caution.MISCALIBRATED.value))
+    return [text for text in dict.fromkeys((*found, *raised)) if text]
 
 
 def kind_of_training_data(view: View) -> str | None:
     """Whether the model's training data were synthetic or simulated. None if they were real, or it is not recorded."""
-    origin = view.model.trained_on if view.model else {}
-    return next((kind for kind in ("synthetic", "simulated") if origin.get(f"is_{kind}")), None)
+    origins = [model.trained_on for model in view.at_cutoff.models]
+    return next((kind for kind in ("synthetic", "simulated") if any(o.get(f"is_{kind}") for o in origins)), None)

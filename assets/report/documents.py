@@ -14,17 +14,23 @@ from markupsafe import Markup
 from lifecourse.assets.explain.shap_tables import DEFAULT_PEOPLE, DEFAULT_PEOPLE_IF_PUBLISHED
 from lifecourse.assets.report import wording
 from lifecourse.assets.report.cautions import kind_of_training_data
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.outline import CohortPart
-from lifecourse.assets.report.parts import Topic
+from lifecourse.assets.report.parts import Table, Topic
 from lifecourse.assets.report.results import Results
+from lifecourse.assets.report.sections.adaptation import adaptation_table
+from lifecourse.assets.report.sections.characteristics import characteristics_table
+from lifecourse.assets.report.sections.outcomes import outcome_results, reported, subgroup_table, whole_table
+from lifecourse.assets.report.sections.precision import precision_table
+from lifecourse.assets.report.sections.predictors import predictor_counts, used_by_delphi
 from lifecourse.assets.report.sections.subgroups import GROUPINGS
-from lifecourse.assets.report.summaries import IS_CODE, first_row, window_results
-from lifecourse.assets.report.view import COMPARATOR, IS_SHOWN, View
-from lifecourse.assets.report.wording import code_list
+from lifecourse.assets.report.summaries import first_row, window_results
+from lifecourse.assets.report.view import COMPARATOR, MAIN, View
+from lifecourse.assets.report.wording import KINDS, code_list, counted, listed, outcome_words
+from lifecourse.models.tokens import RECORD_KINDS
 
 DOCUMENTS = ("model-card.md", "methods.md")
 _STARTS = {"birth": "from birth", "history": "from people's own histories"}
+_NAMED_AT_MOST = 15
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -33,6 +39,8 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
     view, extract = View(results, cohort.name, part.cutoff), View(results, cohort.name, None)
     window, recruitment = window_results(view), view.by_model("recruitment_auc")
     groupings = view.table("auc_subgroups")["grouping_name"]
+    outcomes = outcome_results(view)
+    records = view.table("predictors").filter(pl.col("kind").is_in(RECORD_KINDS), pl.col("status") != "unread")
     context = {
         "cohort": cohort,
         "facts": cohort.facts,
@@ -50,14 +58,25 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
             for row in table.sort("step_number", "reason").filter(pl.col("count").ne_missing(0)).to_dicts()
         ],
         "missing": extract.table("quality_profile").filter(pl.col("count") > 0, section="missing").to_dicts(),
-        "named_outcomes": [
-            f"{full_name(name)} ({code_list(codes)})" for name, codes in view.settings("outcomes").items()
-        ],
+        "named_outcomes": {
+            view.name(name): outcome_words(definition)
+            for name, definition in view.settings("outcomes").items()
+            if name in outcomes["code"] or name in view.facts.own_outcomes
+        },
+        "subgroups": {name: listed(list(_eligibility(rules))) for name, rules in view.settings("subgroups").items()},
+        "has_other_systems": view.table("predictors").filter(kind="diagnosis")["token"].str.contains(":").any(),
+        "used": list(_used(view)),
+        "records_read": [KINDS[kind].lower() for kind in RECORD_KINDS if kind in records["kind"]],
         "eligibility": list(_eligibility(view.settings("cohort").get("eligibility", {}))),
         "horizons": window["horizon_years"].unique().sort().to_list(),
-        "window_rows": window.filter(IS_SHOWN, ~IS_CODE, population="all")
-        .sort("horizon_years", "code", "role")
-        .to_dicts(),
+        "tables": {
+            "characteristics": characteristics_table(view),
+            "predictors": predictor_counts(view),
+            "outcomes": whole_table(view, outcomes),
+            "subgroups": subgroup_table(view, outcomes),
+            "adaptation": adaptation_table(view),
+            "precision": precision_table(view, reported(view, outcomes.filter("is_leading", role=MAIN))),
+        },
         "comparators": window.filter(role=COMPARATOR)["label"].unique(maintain_order=True).to_list(),
         "has_learned_comparators": window["model"].str.contains("^(boosting|encoder|linear_.*)$").any(),
         "at_recruitment": recruitment.filter(pl.col("model") != "delphi")
@@ -92,9 +111,10 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    names = ("count", "counted", "decimal", "share", "listed", "with_interval", "estimate", "ratio_of_cases", "SOURCES")
-    templates.globals |= {name: getattr(wording, name) for name in names} | {"full_name": full_name}
+    names = ("count", "counted", "decimal", "share", "listed", "index_words", "SOURCES", "ADAPTATIONS")
+    templates.globals |= {name: getattr(wording, name) for name in names}
     templates.globals["authors"] = lambda what: Markup(f"**[AUTHORS: {what}]**")
+    templates.globals["table"] = _as_markdown
     return templates
 
 
@@ -104,6 +124,14 @@ def _as_text(value: object) -> str:
     return _MARKDOWN.sub(
         lambda found: f"\\{found[0]}", " ".join(str(wording.MISSING if value is None else value).split())
     )
+
+
+def _as_markdown(table: Table) -> Markup:
+    if table.is_empty:
+        return Markup()
+    header, *rows = (f"| {' | '.join(map(_as_text, row))} |" for row in (table.header, *table.rows))
+    grid = "\n".join([header, "|---" * len(table.header) + "|", *rows])
+    return Markup("\n\n".join(["", f"{_as_text(table.caption)}:", grid, *map(_as_text, table.footnotes), ""]))
 
 
 def _tidy(text: str) -> str:
@@ -116,6 +144,14 @@ def _most_explained(view: View) -> int:
     # An authors' checkpoint records no recipe.
     is_published = not view.model or view.model.recipe.get("preset") != "auto"
     return view.settings("explain").get("people") or (DEFAULT_PEOPLE_IF_PUBLISHED if is_published else DEFAULT_PEOPLE)
+
+
+def _used(view: View) -> Iterator[str]:
+    """Delphi's predictors in words, by kind."""
+    for kind, words in KINDS.items():
+        if tokens := used_by_delphi(view, kind):
+            names = "; ".join(map(view.name, tokens)) if len(tokens) <= _NAMED_AT_MOST else counted(len(tokens), "code")
+            yield f"{words}: {names}."
 
 
 def _eligibility(rules: Mapping[str, Any]) -> Iterator[str]:

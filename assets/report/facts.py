@@ -14,7 +14,7 @@ from lifecourse.assets.engine.store import Store
 from lifecourse.assets.engine.versions import stored_code
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.report.results import RELEASED_FROM, CohortFacts, CutoffFacts, ModelFacts
-from lifecourse.assets.report.stated_settings import data_kind, stated_settings
+from lifecourse.assets.report.stated_settings import data_kind, own_outcomes, stated_settings
 from lifecourse.assets.study import Study
 
 _LIBRARIES = (
@@ -55,6 +55,7 @@ def cohort_facts(study: Study, name: str, manifests: Mapping[Key, Manifest]) -> 
         data_kind=data_kind(study, name),
         has_calendar=cohort.has_calendar,
         scores_everyone=scores_everyone(study, name) and Caution.SAME_PEOPLE.value not in _cautions(manifests.values()),
+        own_outcomes=own_outcomes(study),
         settings=stated_settings(study, name),
         versions={"python": platform.python_version(), **{library: version(library) for library in _LIBRARIES}},
         hashes={**_hashes(manifests, Key(name, "people"), Key(name, "diagnoses")), "code": code},

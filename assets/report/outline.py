@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from lifecourse.assets.engine.step import NO_CUTOFF
 from lifecourse.assets.report.cautions import cautions, kind_of_training_data
-from lifecourse.assets.report.parts import Headline, Section, Topic
+from lifecourse.assets.report.parts import Headline, Section, Table, Topic
 from lifecourse.assets.report.results import CohortFacts, Results
+from lifecourse.assets.report.sections.adaptation import adaptation
 from lifecourse.assets.report.sections.comparators import comparators
 from lifecourse.assets.report.sections.cutoffs import across_cutoffs
 from lifecourse.assets.report.sections.discrimination import discrimination
@@ -18,7 +19,9 @@ from lifecourse.assets.report.sections.federation import federation
 from lifecourse.assets.report.sections.generation import synthetic, trajectories
 from lifecourse.assets.report.sections.incidence import incidence
 from lifecourse.assets.report.sections.longitudinal import longitudinal
+from lifecourse.assets.report.sections.outcomes import outcomes
 from lifecourse.assets.report.sections.people import people
+from lifecourse.assets.report.sections.predictors import predictors
 from lifecourse.assets.report.sections.quality import quality
 from lifecourse.assets.report.sections.subgroups import subgroups
 from lifecourse.assets.report.sections.training import training
@@ -28,7 +31,7 @@ from lifecourse.assets.report.wording import SOURCES
 # One disease's curves take about 4 kB. This budget is shared by a cohort's cut-offs; the first is always detailed.
 DISEASES_IN_DETAIL = 2600
 _EVALUATED = (
-    *(discrimination, subgroups, incidence, longitudinal, comparators, external),
+    *(outcomes, adaptation, predictors, discrimination, subgroups, incidence, longitudinal, comparators, external),
     *(disease_map, effects, trajectories, synthetic, federation, diseases),
 )
 
@@ -41,6 +44,7 @@ class CutoffPart:
     sections: list[Section]
     findings: dict[Topic, list[str]]
     headlines: list[Headline]
+    opening: list[Table]
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,12 @@ def _cutoff(view: View) -> CutoffPart:
     sections = [section for write in writers if (section := write(view))]
     found = [*((Topic.CAUTION, text) for text in cautions(view)), *(f for s in sections for f in s.findings)]
     findings = {topic: texts for topic in Topic if (texts := [text for of, text in found if of == topic])}
-    headlines = [headline for section in sections for headline in section.headlines]
-    return CutoffPart(view.cutoff or NO_CUTOFF, view.day, _stamp(view), sections, findings, headlines)
+    # A study's own outcomes take the place of the means over diseases.
+    leading = [section for section in sections if section.name in ("people", "outcomes")]
+    is_own = any(section.headlines for section in leading[1:])
+    headlines = [headline for section in (leading if is_own else sections) for headline in section.headlines]
+    opening = [section.opening for section in sections if section.opening and section.opening.rows]
+    return CutoffPart(view.cutoff or NO_CUTOFF, view.day, _stamp(view), sections, findings, headlines, opening)
 
 
 def _stamp(view: View) -> str:

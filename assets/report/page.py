@@ -15,10 +15,10 @@ from markupsafe import Markup
 
 from lifecourse.assets.report.documents import as_html, documents
 from lifecourse.assets.report.everyday_names import everyday_names
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.outline import CohortPart, outline
 from lifecourse.assets.report.parts import Diseases, Figure
 from lifecourse.assets.report.results import Results
+from lifecourse.assets.report.view import View
 from lifecourse.expectations.suite import Measure
 
 PAGE_NAME = "index.html"
@@ -40,7 +40,7 @@ def write_report(results: Results, folder: Path) -> None:
             (folder / slug / name).write_text(text, encoding="utf-8", newline="\n")
 
     own_script = "\n".join(['"use strict";', *((_WEB / name).read_text(encoding="utf-8") for name in _SCRIPTS)])
-    scripts, names = [_plotly(), own_script], _disease_names(cohorts)
+    scripts, names = [_plotly(), own_script], _disease_names(results, cohorts)
     page = _template_of_page().render(
         cohorts=cohorts,
         texts=texts,
@@ -87,12 +87,17 @@ def _release_rules(cohorts: list[CohortPart]) -> dict[str, list[str]]:
     return rules
 
 
-def _disease_names(cohorts: list[CohortPart]) -> dict[str, str]:
-    blocks = (block for c in cohorts for part in c.cutoffs for section in part.sections for block in section.blocks)
-    columns = [
-        block.rows["code"].unique() for block in blocks if isinstance(block, Figure | Diseases) and "code" in block.rows
-    ]
-    return {code: full_name(code) for code in pl.concat(columns).unique().drop_nulls().sort()} if columns else {}
+def _disease_names(results: Results, cohorts: list[CohortPart]) -> dict[str, str]:
+    """Of a code that two cohorts name differently, the first one's name is kept."""
+    names: dict[str, str] = {}
+    for cohort in cohorts:
+        view = View(results, cohort.name, None)
+        blocks = (block for part in cohort.cutoffs for section in part.sections for block in section.blocks)
+        tables = (block.rows for block in blocks if isinstance(block, Figure | Diseases) and "code" in block.rows)
+        for code in sorted({code for rows in tables for code in rows["code"].unique().drop_nulls()}):
+            if names.get(code, code) == code:
+                names[code] = view.name(code)
+    return names
 
 
 def _embedded(value: object) -> Markup:

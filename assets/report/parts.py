@@ -10,6 +10,7 @@ import polars as pl
 
 class Topic(StrEnum):
     WHO = "Who was studied"
+    OUTCOMES = "The study's outcomes"
     HOW_GOOD = "How good is the model"
     CALIBRATION = "How well calibrated"
     CAUTION = "Be careful"
@@ -78,6 +79,7 @@ class Table:
     text_columns: int = 1  # the leading columns that hold words; the rest hold numbers
     folded: bool = False
     footnotes: Sequence[str] = ()
+    grouping_columns: int = 0  # the leading columns in which the screen does not repeat the row above
 
     @property
     def is_empty(self) -> bool:
@@ -122,7 +124,8 @@ class Section:
     notes: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # that must stand beside a model's results
-    # These two go to the opening of the page.
+    # These three go to the opening of the page.
+    opening: Table | None = None
     findings: list[tuple[Topic, str]] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
 

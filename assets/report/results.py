@@ -49,6 +49,7 @@ class CohortFacts(BaseModel):
     data_kind: DataKind = "real"
     has_calendar: bool = True
     scores_everyone: bool = False  # in the measures by age band; otherwise the validation people
+    own_outcomes: list[str] = []  # those that the study file names, in its order
     settings: dict[str, Any] = {}  # by section of the study file; "cohort" is this cohort's own
     versions: dict[str, str] = {}
     hashes: dict[str, str] = {}

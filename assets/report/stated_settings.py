@@ -1,5 +1,6 @@
 """The study's settings as a report states them."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.settings.comparators import ClinicalSettings, LearnedSettings
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.assets.study import Study
+from lifecourse.models.tokens import DEATH
 
 DataKind = Literal["real", "simulated", "synthetic"]
 
@@ -27,11 +29,22 @@ def stated_settings(study: Study, cohort: str) -> dict[str, Any]:
     settings["evaluation"] |= study.evaluation_of(cohort).model_dump(
         include={"horizon_years", "longitudinal_gap_months"}
     )
+    settings["evaluation"]["longitudinal_ages"] = study.evaluation_of(cohort).ages
+    settings["subgroups"] = {name: rules.model_dump() for name, rules in study.subgroups.items()}
     settings["comparators"] = study.comparators.model_dump(
         include={*ClinicalSettings.model_fields, *LearnedSettings.model_fields, "outcomes"}
     )
     settings["outcomes"] = {name: _stated(outcome) for name, outcome in named_outcomes(study).items()}
     return to_jsonable_python(_without_paths(settings))
+
+
+def own_outcomes(study: Study) -> list[str]:
+    return list(dict.fromkeys((*study.outcomes, *study.comparators.outcomes)))
+
+
+def leading_outcomes(own: Sequence[str], named: Iterable[str]) -> list[str]:
+    """Those that the findings are about. The built-in outcomes stand in for a study that names none."""
+    return list(dict.fromkeys((*own, DEATH, *(() if own else named))))
 
 
 def data_kind(study: Study, name: str) -> DataKind:

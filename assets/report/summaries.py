@@ -8,10 +8,14 @@ import polars as pl
 from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, View
 from lifecourse.models.tokens import CATEGORY_PATTERN, PREFIXES, SYSTEM_PATTERN
 
+LEVEL = 0.05
 BAND_FLOORS = (100, 25)
 WINDOW_FLOORS = (25,)
 INTERVAL = ("ci_low", "ci_high")
 RATIO = ("expected_over_observed", "ratio_low", "ratio_high")
+SLOPE = ("calibration_slope", "calibration_slope_low", "calibration_slope_high")
+OBSERVED = ("observed_risk", "observed_low", "observed_high")
+IS_SUBGROUP = ~pl.col("population").is_in(["all", "validation"])
 
 
 def has_prefix(column: str) -> pl.Expr:
@@ -79,10 +83,22 @@ def window_results(view: View, table: str = "longitudinal") -> pl.DataFrame:
     rows = view.by_model(table).rename({"outcome": "code"})
     if table != "longitudinal":
         return rows
+    # The built-in outcomes are nothing to a cohort that has no such cases.
+    built_in = [name for name in view.settings("outcomes") if name not in view.facts.own_outcomes]
+    rows = rows.filter(~pl.col("code").is_in(built_in) | pl.col("n_cases").ne_missing(0).any().over("code"))
     # Releases of 0.1.0 have no weighted intervals. Where the weights change nothing, the plain one serves.
     is_same = pl.col("auc") == pl.col("weighted_auc")
     interval = {end: pl.coalesce(f"weighted_{end}", pl.when(is_same).then(end)) for end in INTERVAL}
     return rows.with_columns(auc="weighted_auc", average_precision="weighted_average_precision", **interval)
+
+
+def with_pairs(view: View, results: pl.DataFrame) -> pl.DataFrame:
+    """Add to each model's row its paired test with the first Delphi. `auc_difference` is Delphi's AUC less its own."""
+    keys, tests = ("population", "horizon_years", "code"), ("auc_difference", "difference_low", "difference_high")
+    other = {"model": "other_model", "seed": pl.col("other_seed").fill_null(0)}
+    pairs = window_results(view, "paired_auc").filter(role=MAIN)
+    pairs = pairs.select(*keys, *tests, "p_value", "p_holm", **other, delphi_auc="auc")
+    return results.join(pairs, on=[*keys, "model", "seed"], how="left")
 
 
 def with_shared_errors(results: pl.DataFrame, view: View) -> pl.DataFrame:
@@ -104,12 +120,12 @@ def window_summary(view: View, horizon: int) -> tuple[pl.DataFrame, pl.DataFrame
     codes = window_results(view).filter(IS_CODE, pl.col("role") != COMPARATOR, horizon_years=horizon)
     by = ["population", "role", "label"]
     ranked = shared(codes.drop_nulls("auc"), ["population", "code"])
-    floor = case_floor(ranked.filter(population="all")["n_cases"], WINDOW_FLOORS)
+    floor = case_floor(ranked.filter(population=view.population)["n_cases"], WINDOW_FLOORS)
     common = ranked.filter(pl.col("n_cases").max().over("code") >= floor)
     groups = with_shared_errors(common, view).group_by(by, maintain_order=True)
     means = groups.agg(*mean_auc(), pl.col("average_precision").mean(), n_ranked=pl.len())
     totals = view.by_model("longitudinal_totals").filter(horizon_years=horizon)
-    return totals.join(means, on=by, how="full", coalesce=True).sort(by), common, floor
+    return totals.join(means, on=by, how="full", coalesce=True).sort(IS_SUBGROUP, *by), common, floor
 
 
 def ratio(part: str, whole: str) -> pl.Expr:

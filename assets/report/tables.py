@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from lifecourse.expectations import bands, behrt, evaluation, explain, generate
+from lifecourse.expectations import bands, behrt, evaluation, explain, generate, summaries
 from lifecourse.expectations.delphi import TRAINING_CURVE
-from lifecourse.expectations.extract import ATTRITION, COVERAGE, QUALITY_PROFILE
+from lifecourse.expectations.extract import ATTRITION, CODE_NAMES, COVERAGE, QUALITY_PROFILE
 from lifecourse.expectations.learned import COX_HAZARD_RATIOS, RECRUITMENT_AUC
 from lifecourse.expectations.report import CALIBRATION_BINS, CHECKS, NOTES, POPULATION
 from lifecourse.expectations.split import CUTOFF_ATTRITION
 
 STORED = (
-    *(ATTRITION, QUALITY_PROFILE, COVERAGE, CUTOFF_ATTRITION, TRAINING_CURVE),
+    *(ATTRITION, QUALITY_PROFILE, COVERAGE, CODE_NAMES, CUTOFF_ATTRITION, TRAINING_CURVE),
     *(evaluation.AUC, bands.AUC_CHAPTERS, bands.AUC_SUBGROUPS, bands.SUBGROUP_TESTS),
     *(bands.AUC_EXTERNAL, bands.AUC_PUBLISHED),
     *(bands.INCIDENCE, bands.INCIDENCE_CROSS_ENTROPY, bands.CALIBRATION_BANDS, bands.CALIBRATION_TOTALS),
@@ -22,16 +22,10 @@ STORED = (
     *(generate.GENERATED_INCIDENCE, generate.GENERATED_RATE_RATIOS, generate.GENERATED_HITS, generate.GENERATED_BURDEN),
     *(generate.SYNTHETIC_RATE_RATIOS, generate.SYNTHETIC_PRIVACY, generate.SYNTHETIC_AUC),
     *behrt.RESULTS,
+    *(summaries.CHARACTERISTICS, summaries.PREDICTORS, summaries.CUMULATIVE_INCIDENCE, summaries.CALIBRATION_TESTS),
 )
 # These are gathered for a release alone.
-NOT_DRAWN = (
-    "cox_hazard_ratios",
-    "auc_chapters",
-    "shap_effects_by_time",
-    "record_effects",
-    "next_visit",
-    "next_visit_groups",
-)
+NOT_DRAWN = ("auc_chapters", "shap_effects_by_time", "next_visit", "next_visit_groups")
 SUITES = {suite.table: suite for suite in (*STORED, POPULATION, CALIBRATION_BINS, NOTES, CHECKS)}
 
 _TYPES = {"VARCHAR": pl.String, "BOOLEAN": pl.Boolean, "INTEGER": pl.Int64, "BIGINT": pl.Int64}

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from lifecourse.assets.engine.step import NO_CUTOFF
 from lifecourse.assets.evaluation.baseline import BASELINE
+from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
+from lifecourse.assets.report.stated_settings import leading_outcomes
 from lifecourse.assets.report.tables import schema_of
-from lifecourse.assets.report.wording import model_label
+from lifecourse.assets.report.wording import BORROWED, model_label
 
 # In the order in which they are listed. MAIN is the first Delphi; VARIANT its other seeds and sizes.
 MAIN, VARIANT, COMPARATOR, AGE_SEX = range(4)
@@ -48,10 +51,45 @@ class View:
         return "all people" if self.facts.scores_everyone else "the validation people"
 
     @property
+    def adaptation(self) -> str | None:
+        """How a borrowed model was fitted to this cohort, if it was. The result is then `model`."""
+        is_adapted = any(model.name == BORROWED for model in self.at_cutoff.models)
+        return self.settings("cohort").get("adapt", "adapted") if is_adapted else None
+
+    @property
+    def borrowed(self) -> ModelFacts | None:
+        return next((model for model in self.at_cutoff.models if model.is_borrowed), None)
+
+    @property
+    def has_index(self) -> bool:
+        return bool(self.settings("cohort").get("index"))
+
+    @property
+    def on_start_day(self) -> str:
+        return "on each person's index date" if self.has_index else "at the cut-off"
+
+    @property
+    def population(self) -> str:
+        """Everyone in the longitudinal test. With index dates, the training people's outcomes were learned from."""
+        return "validation" if self.has_index else "all"
+
+    @property
+    def people_tested(self) -> str:
+        return ("the validation people" if self.has_index else "all people") + self.window_ages
+
+    @property
     def ages(self) -> str:
-        """A phrase such as " aged 50 to 80", to put after the word people."""
-        ages = self.settings("evaluation").get("ages")
-        return " aged {} to {}".format(*ages) if ages else ""
+        """A phrase such as " aged 50 to 80", to put after the word people. Of the measures by age band."""
+        return _aged(self.settings("evaluation").get("ages"))
+
+    @property
+    def window_ages(self) -> str:
+        settings = self.settings("evaluation")
+        return _aged(settings.get("longitudinal_ages", settings.get("ages")))
+
+    @property
+    def leading_outcomes(self) -> list[str]:
+        return leading_outcomes(self.facts.own_outcomes, self.settings("outcomes"))
 
     @property
     def age_places(self) -> int:
@@ -60,6 +98,16 @@ class View:
 
     def settings(self, section: str) -> Mapping[str, Any]:
         return self.facts.settings.get(section, {})
+
+    def name(self, token: str) -> str:
+        return full_name(token, self._given_names.get(token))
+
+    def named(self, column: str) -> pl.Expr:
+        return pl.col(column).map_elements(self.name, pl.String)
+
+    @cached_property
+    def _given_names(self) -> dict[str, str]:
+        return dict(View(self.results, self.cohort, None).table("code_names").rows())
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in self._tables:
@@ -94,8 +142,8 @@ class View:
     def why_empty(self, *tables: str, section: str = "") -> list[str]:
         if self.settings(section).get("enabled") is False:
             return [f"This part did not run, because the study has enabled = false under [{section}]."]
-        if self.facts.release_rule and not self.day and "longitudinal" in tables[:1]:
-            return ["There is no longitudinal test, because the cohort has no cut-off."]
+        if self.facts.release_rule and not (self.day or self.has_index) and "longitudinal" in tables[:1]:
+            return ["There is no longitudinal test, because the cohort has no cut-off and no index dates."]
         if section and self.results.is_preliminary and not self.notes(*tables):
             return ["This part was not built yet when this page was drawn."]
         if notes := self.notes(*tables):
@@ -109,3 +157,7 @@ class View:
         if (model, seed) in delphis:
             return VARIANT if delphis.index((model, seed)) else MAIN
         return AGE_SEX if model == BASELINE else COMPARATOR
+
+
+def _aged(ages: list[int] | None) -> str:
+    return " aged {} to {}".format(*ages) if ages and list(ages) != [0, 150] else ""

@@ -9,6 +9,15 @@ from lifecourse.models.tokens import is_named
 
 MISSING = "\N{EN DASH}"
 FAULTS = {"too_high": "too high", "too_low": "too low"}  # of calibration
+COX, BORROWED = "cox", "delphi_borrowed"
+ADAPTATIONS = {"recalibrate": "recalibrated", "finetune": "fine-tuned"}
+KINDS = {
+    "lifestyle": "Lifestyle",
+    "diagnosis": "Diagnoses",
+    "drug": "Drugs",
+    "procedure": "Procedures",
+    "measurement": "Measurements",
+}
 BASELINE_LABEL = "Age and sex"
 SOURCES = {
     "ukb": "UK Biobank",
@@ -23,6 +32,8 @@ SOURCES = {
 _LINEAR_INPUTS = {"polygenic": "polygenic scores", "biomarkers": "biomarkers", "health_rating": "health rating"}
 _MODELS = {
     BASELINE: BASELINE_LABEL,
+    COX: "Cox model",
+    BORROWED: "Delphi, borrowed",
     **{name: name.upper() for name in ("qrisk3", "score2", "prevent", "ukbdrs", "mcv")},
     **{name: name.capitalize() for name in ("framingham", "charlson", "elixhauser", "encoder", "haemoglobin")},
     **{f"linear_{name}": f"Linear: {words}" for name, words in _LINEAR_INPUTS.items()},
@@ -63,6 +74,10 @@ def with_interval(value: float | None, low: float | None, high: float | None, pl
     return f"{value:,.{places}f} ({low:,.{places}f} to {high:,.{places}f})"
 
 
+def percentages(value: float | None, low: float | None, high: float | None) -> str:
+    return share(value) + ("" if None in (value, low, high) else f" ({share(low)} to {share(high)})")
+
+
 def estimate(row: Mapping[str, Any], name: str, places: int = 3) -> str:
     """A row's value with its interval, which is in `<name>_low` and `<name>_high`."""
     return with_interval(row.get(name), row.get(f"{name}_low"), row.get(f"{name}_high"), places)
@@ -97,6 +112,22 @@ def code_list(ranges: Any) -> str:
 def model_label(model: str, seed: int | None = 0) -> str:
     name = _MODELS.get(model) or (model.replace("delphi", "Delphi", 1) if model.startswith("delphi") else model)
     return f"{name}, seed {seed}" if seed else name
+
+
+def people_label(population: str) -> str:
+    """A subgroup is spelt as the study has it."""
+    return {"all": "All", "validation": "Validation"}.get(population, population)
+
+
+def outcome_words(definition: Any) -> str:
+    """Of a named outcome, which the settings hold as its codes or already in words."""
+    return definition if isinstance(definition, str) else f"a diagnosis of {code_list(definition)}"
+
+
+def index_words(index: Any) -> str:
+    if isinstance(index, dict):
+        return f"the day on which a first diagnosis of {code_list(index['first'])} was known"
+    return {"entry": "the day of entry", "washout_end": "the end of the wash-out"}.get(index, str(index))
 
 
 def gap_words(months: int) -> str:

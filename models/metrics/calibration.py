@@ -22,10 +22,15 @@ def brier_score(cases: Weighted, controls: Weighted) -> float:
     return float(squares / (cases.total + controls.total))
 
 
+def tenth_edges(ordered: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The highest of each tenth of some sorted risks, as scikit-learn's quantile strategy cuts them."""
+    return ordered[np.arange(1, 11) * (len(ordered) - 1) // 10]
+
+
 def deciles(risks: NDArray[np.floating], cases: Weighted, controls: Weighted) -> dict[str, NDArray]:
-    """Bins of everyone's risks, as scikit-learn's quantile strategy cuts them. Equal risks share a bin."""
+    """Bins of everyone's risks. Equal risks share a bin."""
     ordered = np.sort(risks)
-    edges = ordered[np.arange(1, 11) * (len(ordered) - 1) // 10]
+    edges = tenth_edges(ordered)
     ends = ordered.searchsorted(edges, "right")
     n_people = np.diff(ends, prepend=0)
     is_filled = n_people > 0
@@ -56,6 +61,11 @@ def wilson_interval(share: Any, n_people: Any) -> tuple[Any, Any]:
     """Wilson's 95% interval, of arrays or of Polars expressions."""
     centre, margin = share * n_people + _Z**2 / 2, _Z * (share * (1 - share) * n_people + _Z**2 / 4) ** 0.5
     return (centre - margin) / (n_people + _Z**2), (centre + margin) / (n_people + _Z**2)
+
+
+def effective_people(share: Any, high: Any) -> Any:
+    """The inverse of `wilson_interval`, from its upper end."""
+    return _Z**2 * high * (1 - high) / (high - share) ** 2
 
 
 def net_benefit(cases: Weighted, controls: Weighted, thresholds: Sequence[float]) -> dict[str, NDArray]:

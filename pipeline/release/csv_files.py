@@ -19,7 +19,7 @@ MAX_BYTES = 500_000_000
 _TYPES = {"VARCHAR": pl.String, "INTEGER": pl.Int32, "BIGINT": pl.Int64, "DOUBLE": pl.Float64, "BOOLEAN": pl.Boolean}
 _STRUCK_OUT_TEXT = r"(?i)^(?:|\*+|\[?(?:redacted|suppressed)\]?)$"
 _COULD_BE_THOUSANDS = r"^-?[1-9]\d{0,2}[%s]\d{3}$"
-_OF_WHOLE_EXTRACT = ("attrition", "quality_profile")
+_OF_WHOLE_EXTRACT = ("attrition", "quality_profile", "code_names")
 _SPREADSHEETS_DAY_ZERO = date(1899, 12, 30)
 _STRUCK_OUT = r"(?i)^(?:|[-*x.]+|n/?a|nan|null|none|#n/a|<=? ?\d+|\[?(?:redacted|suppressed|removed|c)\]?)$"
 _TRUTHS = {

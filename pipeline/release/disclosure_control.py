@@ -11,6 +11,7 @@ from lifecourse.release.rules import Rounding, protect
 from lifecourse.release.small_cells import sexes_in_pairs, shaped
 
 _WITH_BOTH_SEXES = ("auc", "recruitment_auc", "synthetic_auc")
+_WITH_CODES = ("code", "outcome", "token", "neighbour", "predictor", "name")
 
 
 def protected_results(results: Results, rounding: Rounding) -> Results:
@@ -35,6 +36,8 @@ def _to_protect(name: str, results: Results, released: dict[str, pl.DataFrame], 
     stored = results.tables[name]
     if stored.is_empty():
         return stored
+    if name == "code_names":
+        return _names_of_released_codes(stored, released)
     if name == "auc_published":
         return published_auc(released["auc"], stored)
     if name == "auc_external":
@@ -45,6 +48,17 @@ def _to_protect(name: str, results: Results, released: dict[str, pl.DataFrame], 
         ]
         return pl.concat(parts) if parts else stored.clear()
     return shaped(name, results.tables, rounding)
+
+
+def _names_of_released_codes(names: pl.DataFrame, released: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """The name of a rare code would tell that somebody has it."""
+    codes = [
+        rows.select("cohort", code=column).unique()
+        for rows in released.values()
+        for column in _WITH_CODES
+        if column in rows
+    ]
+    return names.join(pl.concat(codes), ["cohort", "code"], "semi") if codes else names.clear()
 
 
 def _emptied(cohort: str, facts: CohortFacts, released: dict[str, pl.DataFrame]) -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from lifecourse.release.rules import Rounding
 
 TOO_FEW = "It has no results that may be released: it did not run, or rests on too few people."
 
-OF_COHORT = {"source", "data_kind", "has_calendar", "scores_everyone", "settings", "versions"}
+OF_COHORT = {"source", "data_kind", "has_calendar", "scores_everyone", "own_outcomes", "settings", "versions"}
 OF_CUTOFF = {"is_backfilled", "is_evaluated", "cautions"}
 OF_MODEL = {
     *("name", "seed", "is_borrowed", "lender", "weights_sha256", "architecture", "trained_on"),

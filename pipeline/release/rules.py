@@ -143,6 +143,19 @@ COUNT = Treatment("A count: rounded, and blank if small", is_count=True)
 SCORE = score()
 LOW, HIGH = _decimals(" down", pl.Expr.floor), _decimals(" up", pl.Expr.ceil)
 COEFFICIENT = Treatment("Rounded to 2 decimals", lambda column, _: column.round(2))
+
+
+def _quartile_of_any_scale(column: pl.Expr, _: Rounding) -> pl.Expr:
+    """A quartile is one person's value. Rounded so, it is that of many."""
+    spread = exact("q75") - exact("q25")
+    step = pl.lit(10.0).pow((spread / 5).log10().floor())
+    in_steps = ((column / step).round() * step).round_sig_figs(12)
+    return pl.when(spread > 0).then(in_steps).otherwise(column.round_sig_figs(2))
+
+
+SCALED_QUARTILE = Treatment(
+    "Rounded to the largest power of ten within a fifth of q75 less q25", _quartile_of_any_scale, ("n_with / 4",)
+)
 QUARTILE = Treatment("Rounded to a whole number", lambda column, _: column.round(), ("n_people / 4",))
 
 
@@ -155,7 +168,7 @@ def _observed_risk(rounding: Rounding) -> pl.Expr:
 
 def _observed_end(side: int, rounding: Rounding) -> pl.Expr:
     risk = _observed_risk(rounding)
-    return wilson_interval(risk, pl.col("n_cases") / risk)[side]
+    return wilson_interval(risk, pl.col("n_cases") / risk / pl.col("design_effect").round(1))[side]
 
 
 def _brier_score(column: pl.Expr, rounding: Rounding) -> pl.Expr:
@@ -223,7 +236,7 @@ def precision(auc: str, *needs: str) -> Treatment:
 
 OBSERVED_RISK = recomputed("rounded cases over rounded people, times a rounded weight for censoring", _observed_risk)
 OBSERVED_INTERVAL = {
-    f"observed_{end}": recomputed("from observed_risk and n_cases, as shown", partial(_observed_end, side))
+    f"observed_{end}": recomputed("from the rounded cases and design effect", partial(_observed_end, side))
     for side, end in enumerate(("low", "high"))
 }
 BRIER_SCORE = Treatment("Scaled to the recomputed observed_risk, to 3 significant digits", _brier_score)

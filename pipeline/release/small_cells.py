@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from lifecourse.assets.report.summaries import is_disease
+from lifecourse.assets.report.summaries import IS_SUBGROUP, is_disease
 from lifecourse.expectations.generate import ALL_DISEASES
+from lifecourse.models.metrics.calibration import effective_people
 from lifecourse.release.rules import Rounding
 
 Tables = Mapping[str, pl.DataFrame]
@@ -19,15 +20,37 @@ _WINDOW = (*_MODEL, "population", "horizon_years", "outcome")
 _GROUPING = (*_MODEL, "code", "grouping_name")
 _CONTRASTS = ("auc_difference", "z", "p_value", "p_bonferroni", "is_outlier", "paper_z", "paper_p_bonferroni")
 
+# How much censoring adds to the variance of an observed risk. It is 1 where there is none.
+_DESIGN_EFFECT = (
+    pl.col("n_cases") / pl.col("observed_risk") / effective_people(pl.col("observed_risk"), pl.col("observed_high"))
+).fill_nan(1)
+
 
 def shaped(name: str, tables: Tables, rounding: Rounding) -> pl.DataFrame:
-    return _SHAPERS[name](tables[name], tables, rounding) if name in _SHAPERS else tables[name]
+    rows = _SHAPERS[name](tables[name], tables, rounding) if name in _SHAPERS else tables[name]
+    has_subgroups = "population" in rows and "longitudinal" in tables
+    return _without_near_copies(rows, tables["longitudinal"], rounding) if has_subgroups else rows
 
 
 def sexes_in_pairs(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
     """Keep both sexes' rows or neither. With the combined row, one would reveal the other's AUC and its few cases."""
     others = [*_PLACE, *(name for name in key if name != "sex")]
     return rows.filter((pl.col("sex") == "both") | ((pl.col("sex") != "both").sum().over(others) == 2))
+
+
+def _without_near_copies(rows: pl.DataFrame, longitudinal: pl.DataFrame, rounding: Rounding) -> pl.DataFrame:
+    """Drop a subgroup that is nearly all the validation people: the two sets of results differ by the few others."""
+    people = rounding.shown(pl.col("n_people"))
+    whole = people.filter(pl.col("population") == "validation").max().over(*_MODEL, "horizon_years", "outcome")
+    sizes = longitudinal.with_columns(n_people=people, n_whole=whole).filter(IS_SUBGROUP)
+    # A total over diseases goes with the subgroup only if all its outcomes do, and a pair if either model's row does.
+    models = [(name, "seed" if name == "model" else "other_seed") for name in ("model", "other_model") if name in rows]
+    key = [name for name in _WINDOW if name in rows]
+    copies = sizes.group_by(key).agg(is_apart=rounding.is_met("n_whole - n_people").any()).filter(~pl.col("is_apart"))
+    for model, seed in models:
+        own = [{"model": model, "seed": seed}.get(name, name) for name in key]
+        rows = rows.join(copies, left_on=own, right_on=key, how="anti") if copies.height else rows
+    return rows
 
 
 def _attrition(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
@@ -87,16 +110,34 @@ def _calibration_bins(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.D
 
 
 def _calibration_deciles(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
-    people = pl.col("n_people")
+    people, cases = pl.col("n_people"), pl.col("n_cases")
     means = (pl.col("predicted_risk", "observed_risk") * people).sum() / people.sum()
+    design_effect = (_DESIGN_EFFECT * cases).sum() / cases.sum()
     by_pool = _pooled(rows, _WINDOW, "decile", rounding).group_by(*_WINDOW, "pool")
-    pools = by_pool.agg(pl.min("decile"), pl.sum("n_people", "n_cases"), pl.max("n_fitted"), means)
-    # Tenths of 342 and 343 people would be shown as 340 and 345, and so spell out the last digit of their total.
-    total = people.sum().over(_WINDOW)
+    pools = by_pool.agg(
+        pl.min("decile"), pl.sum("n_people", "n_cases"), pl.max("n_fitted"), means, design_effect=design_effect
+    )
+    return _in_even_tenths(pools, people.sum().over(_WINDOW), rounding)
+
+
+def _cumulative_incidence(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    """Keep only the points between which a curve gains enough cases, so that no step tells when a few fell ill."""
+    curve, cases = (*_WINDOW, "risk_group"), pl.col("n_cases")
+    gained = cases.diff().fill_null(cases).over(curve)
+    rows = rows.sort(*curve, "years").with_columns(cases_so_far=cases, n_cases=gained)
+    points = _pooled(rows, curve, "years", rounding).unique((*curve, "pool"), keep="last")
+    points = points.with_columns(n_cases="cases_so_far").with_columns(design_effect=_DESIGN_EFFECT)
+    total = pl.col("n_people").filter(pl.col("risk_group").is_first_distinct()).sum().over(_WINDOW)
+    return _in_even_tenths(points, total, rounding)
+
+
+def _in_even_tenths(groups: pl.DataFrame, total: pl.Expr, rounding: Rounding) -> pl.DataFrame:
+    """Tenths of 342 and 343 people would be shown as 340 and 345, and so spell out the last digit of their total."""
+    people = pl.col("n_people")
     tenths = (people / total * 10).round()
     is_even = (people - tenths * total / 10).abs() < 1
     even = pl.when(is_even).then(tenths * rounding.nearest(total) / 10).otherwise(people)
-    return pools.with_columns(n_people=even, observed_risk=pl.col("observed_risk") * people / even)
+    return groups.with_columns(n_people=even, observed_risk=pl.col("observed_risk") * people / even)
 
 
 def _pooled(rows: pl.DataFrame, curve: Sequence[str], along: str, rounding: Rounding) -> pl.DataFrame:
@@ -176,6 +217,7 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "calibration_bands": _calibration_bands,
     "calibration_bins": _calibration_bins,
     "calibration_deciles": _calibration_deciles,
+    "cumulative_incidence": _cumulative_incidence,
     "longitudinal_totals": _longitudinal_totals,
     "net_benefit": _net_benefit,
     "generated_burden": _generated_burden,

@@ -21,7 +21,7 @@ _QUERIES = {"auc": "auc_controls", "training_curve": "training_people", "quality
 _ALL_DISEASES = ""  # no outcome has this name
 # For each table with fitted rates, the outcome of a row.
 _WITH_FITTED_RATES = {
-    **dict.fromkeys(("longitudinal", "calibration_deciles"), pl.col("outcome")),
+    **dict.fromkeys(("longitudinal", "calibration_deciles", "cumulative_incidence"), pl.col("outcome")),
     **dict.fromkeys(("incidence", "calibration_bands"), pl.col("code")),
     **dict.fromkeys(("longitudinal_totals", "calibration_bins"), pl.lit(_ALL_DISEASES)),
     "calibration_totals": pl.col("outcomes").replace("diseases", _ALL_DISEASES),

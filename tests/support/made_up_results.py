@@ -11,7 +11,9 @@ MODELS = {"model": ["delphi", "age_sex"], "seed": [0]}
 SEXES = ["female", "male"]
 GAPS = [0, 6, 12, 60, 120]
 WINDOW = {"population": ["all", "validation"], "horizon_years": [1]}
+HDL, STATIN, OTHER_CODE = "measurement:loinc:2085-9 [mmol/L]", "drug:atc:C10AA", "snomed:57054005"
 EXTRACT = {
+    "code_names": {"code": [OTHER_CODE], "name": ["Acute myocardial infarction"]},
     "attrition": {"step": ["people"], "unit": ["people"], "reason": ["no sex", "no birth date"]},
     "coverage": {
         **{"register": ["hospital", "death"], "source": ["all"], "nation": ["england", "wales"]},
@@ -35,7 +37,19 @@ def _keys(codes, named):
     cells = {"pretraining": ["none", "central"], "pretraining_min_visits": [1], "min_visits": [1, 3]}
     cells = {"training": ["central", "federated", "local", "repeat_last"], **cells}
     starts = {"start": ["birth", "history"], "code": codes}
+    of_delphi = {"model": ["delphi"], "seed": [0], "population": ["all"], "horizon_years": [1], "outcome": compared}
+    kinds = {"diagnosis": codes[:-1], "drug": [STATIN], "measurement": [HDL]}
+    described = {"person": ["age_years", "female"], **kinds, "diagnosis": codes[:2]}
     return {
+        "characteristics": [
+            {"split": ["train", "validation"], "kind": [kind], "name": names, "n_yes": [None]}
+            for kind, names in described.items()
+        ],
+        "predictors": [{"kind": [kind], "token": tokens, "status": ["used"]} for kind, tokens in kinds.items()],
+        "record_effects": {"token": [STATIN, HDL], "outcome": codes, "contrast": ["recorded"], "years_ahead": [0]},
+        "cox_hazard_ratios": {"outcome": compared, "predictor": ["age", HDL], "term": ["value"]},
+        "cumulative_incidence": {**of_delphi, "risk_group": range(1, 5), "years": [0.5, 1.0]},
+        "calibration_tests": {**of_delphi, "measure": ["calibration_slope"], "verdict": ["unproven"]},
         "population": {"split": ["all", "train", "validation"]},
         "cutoff_attrition": {"step": ["splits"], "unit": ["people"], "reason": ["entered later"]},
         "training_curve": {"step": range(0, 100, 10)},
@@ -54,12 +68,12 @@ def _keys(codes, named):
         "calibration_totals": {**MODELS, "outcomes": ["diseases", "death"], "calibration": ["good"]},
         "longitudinal": [
             {**MODELS, **WINDOW, "outcome": outcomes},
-            {"model": ["qrisk3"], "seed": [0], **WINDOW, "outcome": compared},
+            {"model": ["qrisk3", "cox"], "seed": [0], **WINDOW, "outcome": compared},
         ],
         "longitudinal_totals": {**MODELS, **WINDOW, "calibration": ["good"]},
         "calibration_deciles": {**MODELS, **WINDOW, "outcome": outcomes, "decile": range(1, 11)},
         "net_benefit": {**MODELS, **WINDOW, "outcome": outcomes, "threshold": np.geomspace(0.001, 0.3, 10)},
-        "paired_auc": {**MODELS, **WINDOW, "outcome": compared, "other_model": ["qrisk3"], "other_seed": [0]},
+        "paired_auc": {**MODELS, **WINDOW, "outcome": compared, "other_model": ["qrisk3", "cox"], "other_seed": [0]},
         "comparator_coverage": {"model": ["qrisk3"], "status": ["not_scored"], **WINDOW, "outcome": compared},
         "recruitment_auc": {"model": ["delphi", "hba1c"], "outcome": compared, "sex": ["both"]},
         "disease_map": {"code": codes},
@@ -119,4 +133,5 @@ def made_up_results(n_diseases=6, cutoffs=("2019-01-01", "2020-01-01"), cohort="
         for day in cutoffs
     }
     settings = {"outcomes": {named: [{"low": "I20", "high": "I25"}]}}
-    return Results(tables, {cohort: CohortFacts(source="ukb", data_kind="simulated", settings=settings, cutoffs=facts)})
+    about = CohortFacts(source="ukb", data_kind="simulated", own_outcomes=[named], settings=settings, cutoffs=facts)
+    return Results(tables, {cohort: about})

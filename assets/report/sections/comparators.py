@@ -2,14 +2,12 @@
 
 import polars as pl
 
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.longitudinal import WINDOW
-from lifecourse.assets.report.summaries import first_row, window_results
+from lifecourse.assets.report.summaries import IS_SUBGROUP, LEVEL, first_row, window_results, with_pairs
 from lifecourse.assets.report.view import AGE_SEX, COMPARATOR, MAIN, VARIANT, View
-from lifecourse.assets.report.wording import count, counted, decimal, listed, model_label, p_value, with_interval
+from lifecourse.assets.report.wording import COX, count, counted, decimal, listed, model_label, p_value, with_interval
 
-LEVEL = 0.05
 NAMED_AT_MOST = 3
 _MODELS = Axis(scale="category")
 _MODEL = pl.col("label").alias("model")
@@ -32,14 +30,14 @@ def comparators(view: View) -> Section:
         [note for note in view.notes("predictions_.*", "recruitment_auc") if note not in notices.values()],
     )
     section.add(_forest(results))
-    for here in results.filter(population="all").partition_by("horizon_years"):
-        section.add(_side_by_side(here))
+    for here in results.filter(population=view.population).partition_by("horizon_years"):
+        section.add(_side_by_side(view, here))
     section.notices = [f"{label}: {notice}" for label, notice in notices.items()]
-    section.add(_at_recruitment(recruitment), _left_out(view.table("comparator_coverage")))
+    section.add(_at_recruitment(recruitment), _left_out(view))
     if not section.blocks:
         section.method = ""
         section.notes = section.notes or _why_none(view)
-    _finding(section, results.filter(role=COMPARATOR, population="all"))
+    _finding(section, view, results.filter(role=COMPARATOR, population=view.population))
     return section
 
 
@@ -52,27 +50,18 @@ def _why_none(view: View) -> list[str]:
 def _with_pairs(view: View) -> pl.DataFrame:
     """The outcomes that a comparator covers, each row with its model's AUC less Delphi's on the same people."""
     results = window_results(view).filter((pl.col("role") == COMPARATOR).any().over("code"))
-    keys = [*WINDOW, "code"]
-    pairs = window_results(view, "paired_auc").filter(role=MAIN)
-    pairs = pairs.select(
-        *keys,
-        "p_value",
-        "p_holm",
-        model="other_model",
-        seed=pl.col("other_seed").fill_null(0),
-        delphi_auc="auc",
+    results = with_pairs(view, results).with_columns(
         difference=-pl.col("auc_difference"),
         difference_low=-pl.col("difference_high"),
         difference_high=-pl.col("difference_low"),
     )
-    results = results.join(pairs, on=[*keys, "model", "seed"], how="left")
-    return results.sort(*keys, "role", -pl.col("auc"), "label", nulls_last=True)
+    return results.sort(IS_SUBGROUP, *WINDOW, "code", "role", -pl.col("auc"), "label", nulls_last=True)
 
 
-def _finding(section: Section, results: pl.DataFrame) -> None:
+def _finding(section: Section, view: View, results: pl.DataFrame) -> None:
     # A model that reads Delphi's own output is no rival to it.
     tests = results.drop_nulls(["p_holm", "difference"]).filter(~pl.col("model").str.contains("^linear_(delphi|all)"))
-    if tests.is_empty():
+    if set(tests["model"]) <= {COX}:  # the findings on the study's outcomes have that
         return
     clear = tests.filter(pl.col("p_holm") < LEVEL)
     behind = clear.filter(pl.col("difference") > 0).sort("difference", "label", descending=[True, False])
@@ -84,7 +73,7 @@ def _finding(section: Section, results: pl.DataFrame) -> None:
         "after Holm's correction)."
     )
     if behind.height:
-        rivals = list(dict.fromkeys(f"{label} for {full_name(code)}" for label, code in behind["label", "code"].rows()))
+        rivals = list(dict.fromkeys(f"{label} for {view.name(code)}" for label, code in behind["label", "code"].rows()))
         text += f" It is {'furthest ' if len(rivals) > NAMED_AT_MOST else ''}behind {listed(rivals[:NAMED_AT_MOST])}."
     section.find(Topic.HOW_GOOD, text)
 
@@ -106,10 +95,10 @@ def _forest(results: pl.DataFrame) -> Figure:
     return Figure("comparison", "Models side by side", caption, rows, panels, {"disease": "Outcome", **WINDOW})
 
 
-def _side_by_side(results: pl.DataFrame) -> Table:
+def _side_by_side(view: View, results: pl.DataFrame) -> Table:
     rows = [
         [
-            *(full_name(row["code"]), row["label"], count(row["n_people"]), count(row["n_cases"])),
+            *(view.name(row["code"]), row["label"], count(row["n_people"]), count(row["n_cases"])),
             *(with_interval(row["auc"], row["ci_low"], row["ci_high"]), decimal(row["average_precision"])),
             *(decimal(row["calibration_slope"], 2), decimal(row["delphi_auc"])),
             *(p_value(row["p_value"]), p_value(row["p_holm"])),
@@ -117,7 +106,7 @@ def _side_by_side(results: pl.DataFrame) -> Table:
         for row in results.to_dicts()
     ]
     header = ["Outcome", "Model", "People", "Cases", "AUC (95% CI)", "Average precision", "Calibration slope"]
-    caption = f"Models side by side in the {first_row(results)['horizon_years']}-year window, all people"
+    caption = f"Models side by side in the {first_row(results)['horizon_years']}-year window, {view.people_tested}"
     return Table(caption, [*header, "Delphi's AUC, same people", "p", "p, Holm"], rows, 2, folded=True)
 
 
@@ -138,12 +127,13 @@ def _at_recruitment(results: pl.DataFrame) -> Figure:
     return Figure("recruitment", title, caption, rows, [panel], {"disease": "Outcome", "sex": "Sex"})
 
 
-def _left_out(coverage: pl.DataFrame) -> Table:
-    omissions = coverage.filter(pl.col("status") != "scored", pl.col("population").fill_null("all") == "all")
+def _left_out(view: View) -> Table:
+    is_whole = pl.col("population").fill_null(view.population) == view.population
+    omissions = view.table("comparator_coverage").filter(pl.col("status") != "scored", is_whole)
     rows = [
         [
             model_label(row["model"]),
-            "Skipped" if row["status"] == "skipped" else f"{full_name(row['outcome'])}, {row['horizon_years']}-year",
+            "Skipped" if row["status"] == "skipped" else f"{view.name(row['outcome'])}, {row['horizon_years']}-year",
             row["reason"] or "",
             *(count(row["n_people"]), count(row["n_cases"])),
         ]

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from lifecourse.assets.report.labels import named
 from lifecourse.assets.report.parts import Axis, Diseases, Figure, Layer, Panel, Section
 from lifecourse.assets.report.sections.explanation import MIN_PEOPLE, NOT_CAUSAL, shown_effects
 from lifecourse.assets.report.sections.incidence import AGE, BY_AGE, BY_AGE_CAPTION, RATE, RATE_CALIBRATION, rate_bins
 from lifecourse.assets.report.sections.longitudinal import DECILES, decile_rows
+from lifecourse.assets.report.sections.outcome_figures import FOREST_CAPTION, FOREST_COLUMNS, forest_panels
+from lifecourse.assets.report.sections.predictors import RECORD_EFFECTS_CAPTION, record_effects
 from lifecourse.assets.report.sections.subgroups import subgroup_rows
-from lifecourse.assets.report.summaries import RATIO, beside_baseline, first_row, window_results
+from lifecourse.assets.report.summaries import beside_baseline, first_row, window_results
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
-from lifecourse.assets.report.wording import code_list, gap_words
+from lifecourse.assets.report.wording import gap_words, outcome_words
 
 STRONGEST = 10
 _INTERVAL = ("ci_low", "ci_high")
@@ -21,8 +22,8 @@ _LIST = Axis(scale="category")
 
 def diseases(view: View) -> Section:
     aucs = view.by_model("auc").filter(IS_SHOWN).drop_nulls("auc")
-    window = window_results(view).filter(IS_SHOWN, population="all")
-    gap, horizon = aucs["gap_months"].sort().head(1).to_list(), window["horizon_years"].sort().head(1).to_list()
+    window = window_results(view).filter(IS_SHOWN, population=view.population)
+    gap, horizon = aucs["gap_months"].sort().head(1).to_list(), window["horizon_years"].sort().tail(1).to_list()
     columns: dict[str, tuple[str, int]] = {}
     if gap:
         columns |= {"n_cases": ("Cases", 0), "auc": ("AUC", 3), "age_sex_auc": ("AUC of age and sex", 3)}
@@ -33,14 +34,14 @@ def diseases(view: View) -> Section:
             "window_auc": ("AUC in the window", 3),
         }
     parts = [f"by band, in {view.people_scored} and with {gap_words(months)}" for months in gap]
-    parts += [f"in the {years}-year window, among all people" for years in horizon]
+    parts += [f"in the {years}-year window, among {view.people_tested}" for years in horizon]
     section = Section("diseases", "Every disease")
     rows = _rows(
         aucs.filter(pl.col("gap_months").is_in(gap), sex="both"), window.filter(pl.col("horizon_years").is_in(horizon))
     )
     definitions = {
-        name: f"A named outcome: the first of {code_list(codes)}. It is judged in the longitudinal test."
-        for name, codes in view.settings("outcomes").items()
+        name: f"A named outcome: {outcome_words(definition)}. It is judged in the longitudinal test."
+        for name, definition in view.settings("outcomes").items()
     }
     section.add(Diseases(rows.select("code", *columns), columns, definitions))
     if not section.blocks:
@@ -51,7 +52,7 @@ def diseases(view: View) -> Section:
     )
     if view.is_detailed:
         section.add(_forecasts(window), _auc(aucs), _rates(view), _calibration(view))
-        section.add(_subgroups(view), _effects(view), _neighbours(view))
+        section.add(_subgroups(view), _effects(view), _records(view), _neighbours(view))
     else:
         section.notes.append(
             "To keep the page small, only the newest cut-offs have figures for each disease. The tables hold them all."
@@ -69,25 +70,10 @@ def _rows(aucs: pl.DataFrame, window: pl.DataFrame) -> pl.DataFrame:
 
 
 def _forecasts(window: pl.DataFrame) -> Figure:
-    slope = ("calibration_slope", "calibration_slope_low", "calibration_slope_high")
-    measures = {
-        ("auc", *_INTERVAL): Axis("AUC"),
-        RATIO: Axis("Expected / observed cases", "log", guide=1),
-        slope: Axis("Calibration slope", guide=1),
-    }
     rows = window.sort("code", "horizon_years", "role", "label").select(
-        "code",
-        pl.format("{}-year window", "horizon_years").alias("window"),
-        pl.col("label").alias("model"),
-        "n_cases",
-        *(name for names in measures for name in names),
+        "code", pl.format("{}-year", "horizon_years").alias("window"), pl.col("label").alias("model"), *FOREST_COLUMNS
     )
-    panels = [
-        Panel(axis, _LIST, [Layer("points", value, "window", "model", interval=(low, high))])
-        for (value, low, high), axis in measures.items()
-    ]
-    caption = "With 95% intervals. Right risks have a ratio and a slope of 1. A slope needs 25 cases."
-    return Figure("forecasts", "Forecasts", caption, rows, panels, follows_disease=True)
+    return Figure("forecasts", "Forecasts", FOREST_CAPTION, rows, forest_panels("model"), follows_disease=True)
 
 
 def _auc(aucs: pl.DataFrame) -> Figure:
@@ -117,8 +103,8 @@ def _rates(view: View) -> Figure:
 
 
 def _calibration(view: View) -> Figure:
-    deciles = decile_rows(window_results(view, "calibration_deciles").filter(IS_SHOWN, population="all"))
-    deciles = deciles.filter(horizon_years=first_row(deciles).get("horizon_years", 0)).drop("population", "decile")
+    deciles = decile_rows(window_results(view, "calibration_deciles").filter(IS_SHOWN, population=view.population))
+    deciles = deciles.filter(pl.col("horizon_years") == pl.col("horizon_years").max()).drop("population", "decile")
     rows = pl.concat([rate_bins(view.by_model("calibration_bands"), "code"), deciles], how="diagonal")
     years = first_row(deciles).get("horizon_years")
     panels = [
@@ -141,7 +127,7 @@ def _effects(view: View) -> Figure:
     rows = effects.filter(pl.int_range(pl.len()).over("outcome") < STRONGEST).sort(
         "outcome", -pl.col("rate_ratio"), "token"
     )
-    rows = rows.select(code="outcome", earlier=named("token"), n_people="n_people", rate_ratio="rate_ratio")
+    rows = rows.select(code="outcome", earlier=view.named("token"), n_people="n_people", rate_ratio="rate_ratio")
     panel = Panel(Axis("Rate ratio", "log", guide=1), _LIST, [Layer("points", "rate_ratio", "earlier", name="Delphi")])
     caption = (
         f"Mean SHAP effects that rest on {MIN_PEOPLE} people or more. A sex is set against the other. {NOT_CAUSAL}"
@@ -149,9 +135,17 @@ def _effects(view: View) -> Figure:
     return Figure("effects", "The earlier events that matter most", caption, rows, [panel], follows_disease=True)
 
 
+def _records(view: View) -> Figure:
+    rows = record_effects(view).filter(pl.int_range(pl.len()).over("code") < STRONGEST)
+    rows = rows.sort("code", -pl.col("rate_ratio"), "record")
+    panel = Panel(Axis("Rate ratio", "log", guide=1), _LIST, [Layer("points", "rate_ratio", "record", name="Delphi")])
+    title = "The drugs, procedures and measurements that matter most"
+    return Figure("records", title, RECORD_EFFECTS_CAPTION, rows, [panel], follows_disease=True)
+
+
 def _neighbours(view: View) -> Figure:
     nearest = view.table("disease_neighbours").filter(pl.col("rank") <= 5).sort("code", "rank")
-    rows = nearest.select("code", named("neighbour"), "cosine_similarity")
+    rows = nearest.select("code", view.named("neighbour"), "cosine_similarity")
     layer = Layer("points", "cosine_similarity", "neighbour", name="Delphi")
     panel = Panel(Axis("Cosine similarity of the embeddings", from_zero=True), _LIST, [layer])
     return Figure("neighbours", "Its nearest diseases in the model", "", rows, [panel], follows_disease=True)

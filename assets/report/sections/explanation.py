@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lifecourse.assets.report.labels import chapter_label, full_name, in_order_of_chapters, named
+from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import count, decimal, with_interval
@@ -12,7 +12,6 @@ COMMONEST = 30
 NOT_CAUSAL = "These are associations, and not causal effects."
 _WAYS = {"shap": "SHAP", "cox": "Cox model", "nelson_aalen": "Matched Nelson-Aalen"}
 _RATIO = Axis("Rate ratio", "log", guide=1)
-_PAIR = pl.format("{} \N{RIGHTWARDS ARROW} {}", named("token"), named("outcome")).alias("pair")
 
 
 def disease_map(view: View) -> Section:
@@ -41,7 +40,9 @@ def effects(view: View) -> Section:
         view.notes("shap_effects", "effect_checks"),
     )
     checks = view.table("effect_checks").sort("shap_rank", "token", "outcome", nulls_last=True)
-    section.add(_matrix(view), _checks(checks), _by_time(view, checks), _checks_table(checks))
+    pair = pl.format("{} \N{RIGHTWARDS ARROW} {}", view.named("token"), view.named("outcome"))
+    checks = checks.with_columns(pair=pair)
+    section.add(_matrix(view), _checks(checks), _by_time(view, checks), _checks_table(view, checks))
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("shap_effects", "effect_checks", section="explain")
     return section
@@ -56,7 +57,7 @@ def _matrix(view: View) -> Figure:
     codes = diseases["code"].head(COMMONEST).to_list()
     rows = shown_effects(view).filter(pl.col("token").is_in(codes), pl.col("outcome").is_in(codes))
     rows = rows.sort("token", "outcome").select(
-        earlier=named("token"), code="outcome", n_people="n_people", rate_ratio="rate_ratio"
+        earlier=view.named("token"), code="outcome", n_people="n_people", rate_ratio="rate_ratio"
     )
     panel = Panel(
         Axis(scale="category"),
@@ -77,7 +78,7 @@ def _three_ways(checks: pl.DataFrame, *kept: str) -> pl.DataFrame:
 
     return pl.concat(
         checks.select(
-            _PAIR,
+            "pair",
             *kept,
             method=pl.lit(label),
             rate_ratio=f"{way}_ratio",
@@ -98,13 +99,13 @@ def _checks(checks: pl.DataFrame) -> Figure:
 def _by_time(view: View, checks: pl.DataFrame) -> Figure:
     def in_order(table: str, time: str) -> pl.DataFrame:
         rows = view.table(table).sort(time)
-        return checks.select("token", "outcome").join(rows, on=["token", "outcome"], maintain_order="left_right")
+        return checks.select("token", "outcome", "pair").join(rows, ["token", "outcome"], maintain_order="left_right")
 
     low, high = (pl.col(f"years_since_{end}").cast(pl.String).str.strip_suffix(".0") for end in ("low", "high"))
     band = pl.when(high.is_null()).then(pl.format("{} or more", low)).otherwise(pl.format("{} to {}", low, high))
     bands = in_order("effect_checks_by_time", "years_since_low").with_columns(years=band)
     curves = in_order("effect_curves", "years_since").select(
-        _PAIR, "years_since", "rate_per_year", "control_rate_per_year"
+        "pair", "years_since", "rate_per_year", "control_rate_per_year"
     )
     hazards = {"rate_per_year": "After the event", "control_rate_per_year": "Matched controls"}
     panels = [
@@ -126,10 +127,10 @@ def _by_time(view: View, checks: pl.DataFrame) -> Figure:
     return Figure("effect-by-time", "An effect by the time since the event", caption, rows, panels, {"pair": "Pair"})
 
 
-def _checks_table(checks: pl.DataFrame) -> Table:
+def _checks_table(view: View, checks: pl.DataFrame) -> Table:
     rows = [
         [
-            *(full_name(row["token"]), full_name(row["outcome"]), count(row["n_exposed_cases"])),
+            *(view.name(row["token"]), view.name(row["outcome"]), count(row["n_exposed_cases"])),
             decimal(row["shap_ratio"], 2),
             *(
                 with_interval(row[f"{way}_ratio"], row[f"{way}_ci_low"], row[f"{way}_ci_high"], 2)

@@ -6,12 +6,12 @@ from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.discrimination import GAP
 from lifecourse.assets.report.summaries import BAND_FLOORS, INTERVAL, case_floor, first_row, mean_auc
-from lifecourse.assets.report.view import MAIN, View
+from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import count, decimal, diseases_of, estimate, gap_words, having_cases
 
 
 def external(view: View) -> Section | None:
-    if not view.model or not view.model.is_borrowed:
+    if not (model := view.borrowed):
         return None
     section = Section(
         "external",
@@ -20,9 +20,10 @@ def external(view: View) -> Section | None:
         "two AUCs of a disease may rest on different age bands.",
         view.notes("auc_external"),
     )
-    if not view.facts.scores_everyone:
+    if not view.facts.scores_everyone and not view.adaptation:
         section.notes.append("Both cohorts may hold the same people, so this is no external validation.")
-    results = view.by_model("auc_external").filter(role=MAIN, sex="both").drop_nulls(["auc", "internal_auc"])
+    results = view.by_model("auc_external").filter(model=model.name, seed=model.seed, sex="both")
+    results = results.drop_nulls(["auc", "internal_auc"])
     measures = (
         f"{prefix}{name}" for prefix in ("internal_", "") for name in ("n_cases", "auc", *INTERVAL, "control_error")
     )
@@ -35,7 +36,7 @@ def external(view: View) -> Section | None:
         section.method = ""
         section.notes.append(
             "No disease has an AUC in both cohorts."
-            if view.model.lender
+            if model.lender
             else "The results of the cohort that trained this model are not here. To set them side by side, join the "
             "releases of both with lifecourse report."
         )
@@ -50,9 +51,10 @@ def external(view: View) -> Section | None:
     first = first_row(means)
     gap = first["gap_months"]
     diseases = diseases_of(pairs.filter(gap_months=gap)["code"], floor, " in both cohorts")
+    whose = "Before it was adapted, Delphi's" if view.adaptation else "Delphi's"
     section.find(
         Topic.HOW_GOOD,
-        f"{f'With {gap_words(gap)}, ' if gap else ''}Delphi's mean AUC over {diseases} is "
+        f"{whose} mean AUC{f' with {gap_words(gap)}' if gap else ''} over {diseases} is "
         f"{estimate(first, 'auc')} here and {estimate(first, 'internal_auc')} in {name}, where it was trained.",
     )
     section.add(_figure(view, name, pairs, floor), _table(view, name, means, floor))

@@ -4,7 +4,6 @@ from statistics import median
 
 import polars as pl
 
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.summaries import BAND_FLOORS, IS_CODE, case_floor, commonest, first_row
 from lifecourse.assets.report.view import View
@@ -42,7 +41,7 @@ def trajectories(view: View) -> Section:
     )
     ratios = view.table("generated_rate_ratios").drop_nulls(["rate_ratio", "n_cases"])
     section.add(
-        _incidence(view.table("generated_incidence")),
+        _incidence(view),
         _ratios(ratios),
         _hits(view.table("generated_hits")),
         _burden(view.table("generated_burden").filter(outcome=ALL_DISEASES)),
@@ -63,7 +62,8 @@ def trajectories(view: View) -> Section:
     return section
 
 
-def _incidence(incidence: pl.DataFrame) -> Figure:
+def _incidence(view: View) -> Figure:
+    incidence = view.table("generated_incidence")
     codes = commonest(incidence, 6)
     rows = incidence.filter(pl.col("code").is_in(codes)).sort("start", "code", "sex", "band_start_years")
     rows = rows.select(_START, "code", "sex", "n_cases", *_RATES, age_years=pl.col("band_start_years") + 2.5)
@@ -72,7 +72,7 @@ def _incidence(incidence: pl.DataFrame) -> Figure:
         Layer("line", "age_years", "generated_rate_per_year", by="sex"),
     ]
     panels = [
-        Panel(Axis("Age, years"), Axis("Rate a year", "log"), layers, full_name(code), where={"code": code})
+        Panel(Axis("Age, years"), Axis("Rate a year", "log"), layers, view.name(code), where={"code": code})
         for code in codes
     ]
     caption = "Points are the observed rates in bands of five years, and lines those of the generated lives."

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Topic
 from lifecourse.assets.report.summaries import IS_CODE, beside_baseline, commonest, first_row, ratio
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
@@ -30,7 +29,7 @@ def incidence(view: View) -> Section:
         view.notes("incidence", "calibration_bands"),
     )
     rates = view.by_model("incidence").filter(role=MAIN)
-    section.add(_commonest(rates), _calibration(view), _cross_entropy(view.by_model("incidence_cross_entropy")))
+    section.add(_commonest(view, rates), _calibration(view), _cross_entropy(view.by_model("incidence_cross_entropy")))
     if not section.blocks:
         section.method, section.notes = "", view.why_empty("incidence", "auc")
     rows = view.by_model("calibration_totals").drop_nulls(["n_cases", "expected_cases"])
@@ -78,9 +77,9 @@ RATE_CALIBRATION = Panel(
 )
 
 
-def _commonest(rates: pl.DataFrame) -> Figure:
+def _commonest(view: View, rates: pl.DataFrame) -> Figure:
     codes = commonest(rates, DISEASES_DRAWN)
-    panels = [Panel(AGE, RATE, BY_AGE, full_name(code), where={"code": code}) for code in codes]
+    panels = [Panel(AGE, RATE, BY_AGE, view.name(code), where={"code": code}) for code in codes]
     rows = rates_by_age(rates.filter(pl.col("code").is_in(codes)))
     title = "Incidence by age and sex: the commonest diseases"
     return Figure("incidence", title, BY_AGE_CAPTION, rows, panels, height=270)

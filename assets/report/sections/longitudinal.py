@@ -1,11 +1,12 @@
-"""The longitudinal test: forecasts from the cut-off."""
+"""The longitudinal test: forecasts from the cut-off, or from each person's index date."""
 
 import polars as pl
 
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.summaries import (
     IS_CODE,
+    IS_SUBGROUP,
+    OBSERVED,
     RATIO,
     WINDOW_FLOORS,
     beside_baseline,
@@ -23,9 +24,9 @@ from lifecourse.assets.report.wording import (
     decimal,
     estimate,
     having_cases,
+    people_label,
     ratio_of_cases,
     share,
-    with_interval,
 )
 from lifecourse.models.metrics.expected_cases import JUDGED_FROM_EXPECTED
 
@@ -34,8 +35,12 @@ WINDOW = {"population": "People", **HORIZON}
 DECILES = Panel(
     Axis("Predicted risk", format=".2~%"),
     Axis("Observed risk", format=".2~%"),
-    [Layer("line+points", "predicted_risk", "observed_risk", by="model")],
+    [Layer("line+points", "predicted_risk", "observed_risk", by="model", interval=OBSERVED[1:])],
     has_diagonal=True,
+)
+DECILES_CAPTION = (
+    "Each point is a tenth of the people by predicted risk, with the 95% interval of its observed risk. On the "
+    "diagonal, risks are right. Tenths are pooled where risks are equal or, in a release, where cases are few."
 )
 _HEAVY_CENSORING = 0.05
 _RATIO_LABEL = "expected / observed cases"
@@ -43,14 +48,14 @@ _RATIO_LABEL = "expected / observed cases"
 
 def longitudinal(view: View) -> Section:
     gap = view.settings("evaluation").get("longitudinal_gap_months")
+    opens = "later" if gap is None else f"{counted(gap, 'month')} later" if gap else "on the next day"
     section = Section(
         "longitudinal",
         "Longitudinal test",
-        f"For people{view.ages} and followed at the cut-off, each model predicts from what was known then. The outcome "
-        f"window opens {'' if gap is None else counted(gap, 'month') + ' '}later. People who have the disease by then, "
-        "or whose sex cannot have it, are left out. Measures are weighted for those who are lost during the window, "
-        "and brackets hold 95% intervals. Ages and sexes are pooled, so these AUCs are not comparable with those by "
-        "band.",
+        f"For {view.people_tested} who are followed {view.on_start_day}, each model predicts from what was known then. "
+        f"The outcome window opens {opens}. People who have the disease by then, or whose sex cannot have it, are left "
+        "out. Measures are weighted for those who are lost during the window, and brackets hold 95% intervals. Ages "
+        "and sexes are pooled, so these AUCs are not comparable with those by band.",
         view.notes("longitudinal"),
     )
     results = window_results(view).filter(pl.col("role") != COMPARATOR)
@@ -60,22 +65,21 @@ def longitudinal(view: View) -> Section:
         return section
     summaries = {horizon: window_summary(view, horizon) for horizon in results["horizon_years"].unique().sort()}
     for horizon, (summary, _, floor) in summaries.items():
-        _ranking(section, view, f"{horizon}-year window", summary.filter(population="all"), floor)
-        _calibration(section, f"{horizon}-year window", first_row(summary, population="all", role=MAIN))
+        _ranking(section, view, f"{horizon}-year window", summary.filter(population=view.population), floor)
+        _calibration(section, f"{horizon}-year window", first_row(summary, population=view.population, role=MAIN))
     if view.facts.release_rule and view.table("longitudinal_totals").is_empty():
         section.notes.append(
             "This release has no totals over all diseases. A sum of its rows would lack the diseases with few cases, "
             "so no overall ratio of expected to observed cases is given."
         )
-    _censoring(section, results.filter(role=MAIN, population="all"))
+    _censoring(section, results.filter(role=MAIN, population=view.population))
     # Also draw diseases with many expected and few observed cases, or only those high by chance would show.
     is_expected = pl.col("expected_cases").max().over("horizon_years", "code") >= JUDGED_FROM_EXPECTED
     drawn = pl.concat([results.filter(IS_CODE, is_expected), *(common for _, common, _ in summaries.values())])
     drawn = drawn.unique(maintain_order=True)
     section.add(
-        _diseases(drawn if view.is_detailed else drawn.filter(population="all")),
+        _diseases(drawn if view.is_detailed else drawn.filter(population=view.population)),
         *(_summary_table(horizon, summary, floor) for horizon, (summary, _, floor) in summaries.items()),
-        _named_table(results.filter(~IS_CODE, population="all")),
         _deciles(window_results(view, "calibration_deciles")),
         _net_benefit(window_results(view, "net_benefit")),
     )
@@ -89,7 +93,7 @@ def _ranking(section: Section, view: View, window: str, summary: pl.DataFrame, f
     against = f", against {estimate(baseline, 'auc')} for age and sex alone" if baseline.get("auc") else ""
     section.find(
         Topic.HOW_GOOD,
-        f"Forecasting a {window} after the cut-off, in all people{view.ages} with ages and sexes pooled, "
+        f"Forecasting a {window} {view.on_start_day}, in {view.people_tested} with ages and sexes pooled, "
         f"its mean AUC over {counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is "
         f"{estimate(delphi, 'auc')}{against}.",
     )
@@ -140,7 +144,7 @@ def _censoring(section: Section, results: pl.DataFrame) -> None:
 
 def _diseases(common: pl.DataFrame) -> Figure:
     measures = ("expected_cases", "auc", "average_precision")
-    rows = beside_baseline(common, [*WINDOW, "code"], *measures).sort(*WINDOW, "code")
+    rows = beside_baseline(common, [*WINDOW, "code"], *measures).sort(IS_SUBGROUP, *WINDOW, "code")
     rows = rows.select(*WINDOW, "code", "n_cases", *measures, *(f"age_sex_{name}" for name in measures))
 
     def against_baseline(column: str, title: str, scale: Axis) -> Panel:
@@ -163,7 +167,7 @@ def _diseases(common: pl.DataFrame) -> Figure:
 def _summary_table(horizon: int, summary: pl.DataFrame, floor: int) -> Table:
     rows = [
         [
-            *(row["population"].capitalize(), row["label"], count(row["n_cases"]), ratio_of_cases(row)),
+            *(people_label(row["population"]), row["label"], count(row["n_cases"]), ratio_of_cases(row)),
             *(count(row["n_ranked"]), estimate(row, "auc"), decimal(row["average_precision"])),
         ]
         for row in summary.to_dicts()
@@ -176,35 +180,10 @@ def _summary_table(horizon: int, summary: pl.DataFrame, floor: int) -> Table:
     return Table(f"The {horizon}-year window", header, rows, text_columns=2, footnotes=[footnote])
 
 
-def _named_table(results: pl.DataFrame) -> Table:
-    rows = [
-        [
-            *(full_name(row["code"]), row["label"], str(row["horizon_years"])),
-            *(count(row["n_people"]), count(row["n_cases"]), decimal(row["expected_cases"], 1)),
-            ratio_of_cases(row),
-            with_interval(row["auc"], row["ci_low"], row["ci_high"]),
-            estimate(row, "calibration_slope", 2),
-        ]
-        for row in results.sort("horizon_years", "code", maintain_order=True).to_dicts()
-    ]
-    header = [
-        "Outcome",
-        "Model",
-        "Years",
-        "People",
-        "Cases",
-        "Expected",
-        "Expected / observed",
-        "AUC",
-        "Calibration slope",
-    ]
-    return Table("Death and named outcomes, in all people", header, rows, text_columns=2)
-
-
 def decile_rows(deciles: pl.DataFrame) -> pl.DataFrame:
-    deciles = deciles.sort(*WINDOW, "code", "role", "label", "decile")
+    deciles = deciles.sort(IS_SUBGROUP, *WINDOW, "code", "role", "label", "decile")
     return deciles.select(
-        *WINDOW, "code", pl.col("label").alias("model"), "decile", "n_cases", "predicted_risk", "observed_risk"
+        *WINDOW, "code", pl.col("label").alias("model"), "decile", "n_cases", "predicted_risk", *OBSERVED
     )
 
 
@@ -215,16 +194,14 @@ def _of_compared_outcomes(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def _deciles(deciles: pl.DataFrame) -> Figure:
-    caption = "Each point is a tenth of the people, by predicted risk. On the diagonal, risks are right."
-    if deciles.filter(pl.col("n_people").is_not_null()).group_by(*WINDOW, "code", "label").len()["len"].min() != 10:
-        caption += " Tenths are pooled where risks are equal or, in a release, where cases are few."
     rows = decile_rows(_of_compared_outcomes(deciles))
     choices = {"disease": "Outcome", **WINDOW}
-    return Figure("calibration", "Calibration of the risk in the window", caption, rows, [DECILES], choices, height=440)
+    title = "Calibration of every model's risks"
+    return Figure("calibration", title, DECILES_CAPTION, rows, [DECILES], choices, height=440)
 
 
 def _net_benefit(results: pl.DataFrame) -> Figure:
-    results = _of_compared_outcomes(results).sort(*WINDOW, "code", "role", "label", "threshold")
+    results = _of_compared_outcomes(results).sort(IS_SUBGROUP, *WINDOW, "code", "role", "label", "threshold")
     keys = (*WINDOW, "code", "threshold")
     everyone = results.filter(role=MAIN).select(
         *keys, model=pl.lit("Acting on everyone"), net_benefit="net_benefit_of_all"

@@ -3,9 +3,10 @@
 import polars as pl
 
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.sections.characteristics import characteristics_table
 from lifecourse.assets.report.summaries import first_row
 from lifecourse.assets.report.view import View
-from lifecourse.assets.report.wording import MISSING, count, counted, decimal, share, with_interval
+from lifecourse.assets.report.wording import MISSING, count, counted, decimal, index_words, share, with_interval
 
 NOTHING = "nothing dropped"
 
@@ -13,7 +14,7 @@ NOTHING = "nothing dropped"
 def people(view: View) -> Section:
     section = Section(
         "people",
-        "Cohort flow",
+        "The people",
         "Every person and row that was read is either kept, or dropped for one reason.",
         view.notes("splits", "follow_up", "sequences"),
     )
@@ -21,6 +22,8 @@ def people(view: View) -> Section:
     everyone = first_row(splits, split="all")
     if everyone.get("n_people"):
         section.find(Topic.WHO, _finding(view, everyone))
+        if view.has_index:
+            section.find(Topic.WHO, _index_finding(view))
         section.headlines.append(Headline(count(everyone["n_people"]), "people", _split_words(splits)))
     extract = View(view.results, view.cohort, None).table("attrition")
     at_cutoff = view.table("cutoff_attrition")
@@ -28,7 +31,7 @@ def people(view: View) -> Section:
         rows.sort("step_number", "count", "reason", descending=[False, True, False], nulls_last=True)
         for rows in (extract, at_cutoff)
     )
-    section.add(_flow(view, steps, splits), _characteristics(view, splits), _every_step(steps))
+    section.add(_flow(view, steps, splits), characteristics_table(view), _follow_up(view, splits), _every_step(steps))
     if not section.blocks:
         section.notes = view.why_empty("population")
     return section
@@ -48,6 +51,12 @@ def _finding(view: View, everyone: dict) -> str:
     if (age := everyone["exit_age_years_median"]) is not None:
         text += f" Their median age when last seen was {age:.0f}."
     return text
+
+
+def _index_finding(view: View) -> str:
+    n_tested = first_row(view.table("characteristics"), split="validation").get("n_people")
+    tested = f"the {n_tested:,} validation people who have one" if n_tested else "the validation people"
+    return f"Risks are predicted from an index date, {index_words(view.settings('cohort')['index'])}, for {tested}."
 
 
 def _split_words(splits: pl.DataFrame) -> str:
@@ -88,7 +97,7 @@ def _flow(view: View, steps: pl.DataFrame, splits: pl.DataFrame) -> Figure:
     return Figure("flow", "From the extract to the study", caption, pl.DataFrame(boxes, schema, orient="row"), [panel])
 
 
-def _characteristics(view: View, splits: pl.DataFrame) -> Table:
+def _follow_up(view: View, splits: pl.DataFrame) -> Table:
     def quartiles(split: dict, name: str, places: int) -> str:
         return with_interval(split[f"{name}_median"], split[f"{name}_q25"], split[f"{name}_q75"], places)
 
@@ -106,7 +115,7 @@ def _characteristics(view: View, splits: pl.DataFrame) -> Table:
         for split in splits.to_dicts()
     ]
     rows = [[name, *(split[name] for split in cells)] for name in (cells[0] if cells else ())]
-    caption = "The people, as known at the cut-off" if view.day else "The people"
+    caption = "Everyone's follow-up" + (", up to the cut-off" if view.day else "")
     header = ["", *(split.capitalize() for split in splits["split"])]
     return Table(caption, header, [row for row in rows if set(row[1:]) != {MISSING}])
 

@@ -2,12 +2,15 @@
 
 import polars as pl
 
+from lifecourse.assets.extract.code_systems import UNMAPPED
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table
 from lifecourse.assets.report.sections.coverage import coverage_figure
+from lifecourse.assets.report.summaries import first_row
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import count, counted, share
 
 SOURCES_DRAWN = 8
+_RECORDS = ("diagnoses", "drugs", "procedures", "measurements")
 _KINDS = {"missing": "Missing", "kept": "Odd, but kept"}
 
 
@@ -22,7 +25,8 @@ def quality(view: View) -> Section:
     header = ["Kind", "Table", "What is counted", "Count", "Out of", "Share"]
     section.add(
         coverage_figure(view),
-        _by_year(view, profile.filter(section="rows", step="diagnoses").drop_nulls(["year", "count"])),
+        _kinds(view, profile),
+        *(_by_year(view, step, profile.filter(section="rows", step=step)) for step in _RECORDS),
         Table("What is missing or odd in the rows that were kept", header, rows, text_columns=3),
         checks_table(view),
     )
@@ -31,19 +35,40 @@ def quality(view: View) -> Section:
     return section
 
 
-def _by_year(view: View, by_year: pl.DataFrame) -> Figure:
+def _kinds(view: View, profile: pl.DataFrame) -> Table:
+    attrition, rows = view.table("attrition").sort("step_number"), []
+    for step in _RECORDS:
+        if flow := first_row(attrition, step=step):
+            sources = profile.filter(section="rows", step=step)["source"].drop_nulls().unique().sort().to_list()
+            named = ", ".join(sources[:SOURCES_DRAWN]) + ", and others" * (len(sources) > SOURCES_DRAWN)
+            none = first_row(profile, section="missing", measure=f"no {step}".replace("diagnoses", "diagnosis"))
+            kept = (count(flow["n_in"]), count(flow["n_out"]), share(flow["n_out"], flow["n_in"]))
+            rows.append([step.capitalize(), named, *kept, share(none.get("count"), none.get("out_of"))])
+    unmapped = profile.filter(pl.col("measure").str.starts_with(UNMAPPED)).sort("measure")
+    footnotes = [
+        f"{share(n, out_of)} of the diagnoses{measure.removeprefix(UNMAPPED)} ({count(n)} of {count(out_of)}) have a "
+        "code that the study's map lacks."
+        for measure, n, out_of in unmapped["measure", "count", "out_of"].rows()
+    ]
+    header = ["Kind", "Sources or coding systems", "Rows", "Kept", "Share kept", "People with none"]
+    return Table("The records, by kind", header, rows, 2, footnotes=footnotes)
+
+
+def _by_year(view: View, step: str, by_year: pl.DataFrame) -> Figure:
+    by_year = by_year.drop_nulls(["year", "count"])
     totals = by_year.group_by("source").agg(pl.col("count").sum()).sort("count", "source", descending=[True, False])
     drawn = totals["source"].head(SOURCES_DRAWN).to_list()
     source = pl.when(pl.col("source").is_in(drawn)).then("source").otherwise(pl.lit("others"))
-    rows = by_year.group_by("year", source=source).agg(n_diagnoses=pl.col("count").sum())
-    rows = rows.sort(-pl.col("n_diagnoses").sum().over("source"), "source", "year")
+    rows = by_year.group_by("year", source=source).agg(n_records=pl.col("count").sum())
+    rows = rows.sort(-pl.col("n_records").sum().over("source"), "source", "year")
     caption = (
         "A sudden step can mean a missing file or a change of register."
         if view.facts.has_calendar
         else "This source's dates are shifted or nominal, so the years are too."
     )
-    panel = Panel(Axis("Year", format="d"), Axis("Diagnoses"), [Layer("bars", "year", "n_diagnoses", by="source")])
-    return Figure("diagnoses-by-year", "Diagnoses kept, by year and source", caption, rows, [panel], height=320)
+    panel = Panel(Axis("Year", format="d"), Axis(step.capitalize()), [Layer("bars", "year", "n_records", by="source")])
+    title = f"{step.capitalize()} kept, by year and {'source' if step == 'diagnoses' else 'coding system'}"
+    return Figure(f"{step}-by-year", title, caption, rows, [panel], height=280)
 
 
 def checks_table(view: View) -> Table:

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.view import MAIN, View
 from lifecourse.assets.report.wording import count, counted, decimal, listed, p_value, with_interval
@@ -41,13 +40,14 @@ def subgroups(view: View) -> Section:
         section.method, section.notes = "", view.why_empty("auc_subgroups")
         if view.settings("evaluation").get("subgroups") == []:
             section.notes = ["This part did not run, because the study has subgroups = [] under [evaluation]."]
-        section.find(Topic.CAUTION, "There are no results by subgroup, so fairness is unknown.")
+        others = " other than the study's own" if view.settings("subgroups") else ""
+        section.find(Topic.CAUTION, f"There are no results by subgroup{others}, so fairness is unknown.")
         return section
     tests = view.by_model("subgroup_tests").filter(role=MAIN).drop_nulls("subgroups_differ")
     flagged = rows.filter("is_outlier")
     if view.is_detailed:
         section.add(_boxes(rows))
-    section.add(_summary(rows), _flagged(flagged))
+    section.add(_summary(rows), _flagged(view, flagged))
     if differing := tests.filter("subgroups_differ")["code"].n_unique():
         by = [
             GROUPINGS[name].lower() for name in GROUPINGS if name in tests.filter("subgroups_differ")["grouping_name"]
@@ -92,10 +92,10 @@ def _summary(rows: pl.DataFrame) -> Table:
     )
 
 
-def _flagged(flagged: pl.DataFrame) -> Table:
+def _flagged(view: View, flagged: pl.DataFrame) -> Table:
     rows = [
         [
-            *(full_name(row["code"]), row["group"], count(row["n_cases"])),
+            *(view.name(row["code"]), row["group"], count(row["n_cases"])),
             with_interval(row["auc"], row["ci_low"], row["ci_high"]),
             *(decimal(row["auc_difference"]), p_value(row["p_bonferroni"])),
         ]

@@ -6,7 +6,7 @@ from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, 
 from lifecourse.assets.report.sections.quality import checks_table
 from lifecourse.assets.report.summaries import first_row
 from lifecourse.assets.report.view import View
-from lifecourse.assets.report.wording import SOURCES, counted
+from lifecourse.assets.report.wording import ADAPTATIONS, SOURCES, counted
 
 _LOSSES = {"train_loss": "Training batches", "tuning_loss": "Tuning people"}
 
@@ -14,14 +14,22 @@ _LOSSES = {"train_loss": "Training batches", "tuning_loss": "Tuning people"}
 def training(view: View) -> Section:
     section = Section("training", "Training and checks", notes=view.notes("delphi.*", "training_curve.*"))
     curve, model = view.table("training_curve").sort("step"), view.model
+    if borrowed := view.borrowed:
+        source = SOURCES.get(borrowed.trained_on.get("source", ""))
+        origin = f"from {borrowed.lender}" if borrowed.lender else "from a file"
+        origin += f" ({source})" if source else ""
+        section.find(
+            Topic.WHO,
+            f"Delphi was borrowed {origin}, and {ADAPTATIONS.get(view.adaptation, 'adapted')} on the training people."
+            if view.adaptation
+            else f"Delphi was not trained on this cohort: the study borrows it {origin}.",
+        )
     if model is None:
         section.notes.append("Delphi has not been trained at this cut-off.")
     elif model.is_borrowed:
-        source = SOURCES.get(model.trained_on.get("source", ""))
-        origin = f"from {model.lender}" if model.lender else "from a file"
-        origin += f" ({source})" if source else ""
-        section.find(Topic.WHO, f"Delphi was not trained on this cohort: the study borrows it {origin}.")
         section.notes.append("There is no training curve, because this cohort borrows its model.")
+    elif view.adaptation == "recalibrate":
+        section.notes.append("There is no training curve, because recalibration leaves the network as it was.")
     else:
         section.add(_curve(curve))
         if not section.blocks and not view.facts.release_rule:

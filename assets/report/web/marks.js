@@ -9,10 +9,12 @@ const PALETTE = [
 ];
 // A model or a sex has the same colour in every figure.
 const COLOURS = new Map(Object.entries({
-  "Delphi": BLUE, "Age and sex": ORANGE, "Comparator": GREEN, "female": PINK, "male": GREEN, "Death": "#000000",
+  "Delphi": BLUE, "Age and sex": ORANGE, "Comparator": GREEN, "Cox model": GREEN, "Delphi, borrowed": "#7a5cc7",
+  "female": PINK, "male": GREEN, "Death": "#000000",
   "Central": BLUE, "Federated": GREEN, "Local": ORANGE, "Repeat the last visit": "#66727f", "Commonest groups": "#c2c9d1",
   "Acting on everyone": GREY, "Matched controls": GREY, "After the event": INK, "None": GREY,
   "Observed": INK, "Generated": BLUE,
+  "Lowest 50% of risks": "#3fb0d9", "Next 30%": BLUE, "Next 10%": ORANGE, "Highest 10%": "#b3261e",
 }));
 const YARDSTICKS = ["Age and sex", "Acting on everyone"];
 const MOST_BOX_POINTS = 1500;

@@ -37,8 +37,8 @@ function saveRows(inner, words, rows) {
 }
 
 function saveTable(block) {
-  const [header, ...rows] = [...block.querySelectorAll("tr")].map((row) => [...row.cells].map((cell) => cell.textContent));
-  const notices = [...block.closest("section").querySelectorAll(".notice")].map((notice) => [notice.textContent]);
+  const [header, ...rows] = [...block.querySelectorAll("tr")].map((row) => [...row.cells].map((cell) => cell.textContent.trim()));
+  const notices = [...(block.closest("section")?.querySelectorAll(".notice") ?? [])].map((notice) => [notice.textContent]);
   saveCsv(block, [block.dataset.name.toLowerCase()], header, [...rows, ...notices]);
 }
 

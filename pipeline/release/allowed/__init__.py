@@ -1,10 +1,10 @@
 """The allow-list: the tables and columns that may be released, and the counts that decide their suppression."""
 
-from lifecourse.release.allowed import bands, behrt, cohort, explain, generate, window
+from lifecourse.release.allowed import bands, behrt, cohort, explain, generate, summaries, window
 
-SHEETS = {
-    sheet.suite.table: sheet for part in (cohort, bands, window, explain, generate, behrt) for sheet in part.SHEETS
-}
+# The names of codes come last, since they follow what the others release.
+_PARTS = (cohort, bands, window, explain, generate, behrt, summaries)
+SHEETS = {sheet.suite.table: sheet for part in _PARTS for sheet in part.SHEETS}
 
 # A table with a person_id needs no reason.
 WITHHELD = {

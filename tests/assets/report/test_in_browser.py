@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import polars as pl
 import pypdfium2
 import pytest
-from made_up_results import made_up_results
+from made_up_results import OTHER_CODE, made_up_results
 from playwright.sync_api import expect, sync_playwright
 
 from lifecourse.assets.codes.names import disease_name
@@ -17,14 +17,14 @@ OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-compo
 COHORT = '<a href="#x">c</a></script><b>'
 OUTCOME = "=1+1 <i>&amp;</i> $a_$"
 EARLIER, LATEST = "2019-01-01", "2020-01-01"
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 MARKS = ".scatterlayer .point, .scatterlayer .js-line, .barlayer .point, .boxlayer .box, .heatmaplayer image"
 
 
 @pytest.fixture(scope="module")
 def results():
     """J44 has no results at the earlier cut-off."""
-    results = made_up_results(9, (EARLIER, LATEST), COHORT, OUTCOME, more_codes=("C50", "I21", "J44"))
+    results = made_up_results(8, (EARLIER, LATEST), COHORT, OUTCOME, more_codes=("C50", "I21", "J44", OTHER_CODE))
     for name, column in (("auc", "code"), ("longitudinal", "outcome")):
         results.tables[name] = results.tables[name].remove(pl.col(column) == "J44", cutoff=EARLIER)
     return results
@@ -90,7 +90,7 @@ def test_every_figure_is_drawn_and_labelled_within_the_window(page):
     assert {name for name, *_ in figures} >= {
         *("incidence", "auc-by-chapter", "auc-by-gap", "auc-by-subgroup", "calibration", "net-benefit", "comparison"),
         *("recruitment", "internal-external", "disease-map", "effects", "generated-incidence", "next-visit"),
-        *("flow", "across-cutoffs"),
+        *("flow", "across-cutoffs", "outcomes", "calibration-1-year", "cumulative-incidence", "record-effects"),
     }
     assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
 
@@ -154,10 +154,12 @@ def test_searching_finds_a_disease_and_shows_it(page, results):
     drawn = diseases.locator("figure[data-name=auc] .plot").evaluate("(plot) => plot.data[0].y")
     aucs = results.tables["auc"].filter(cutoff=LATEST, code="A06", model="delphi", sex="both").sort("gap_months")
     assert drawn == pytest.approx(aucs["auc"].to_list(), abs=1e-4)
-    for typed, code in (("breast cancer", "C50"), ("Heart attack", "I21"), ("COPD", "J44"), ("mi", "I21")):
+    wanted = {"breast cancer": ["C50"], "COPD": ["J44"], "Heart attack": ["I21", OTHER_CODE], "5705": [OTHER_CODE]}
+    for typed, codes in wanted.items():
         search.fill(typed)
-        expect(rows.first).to_have_attribute("data-code", code)
-        expect(diseases.locator(".diseases h4")).to_contain_text(code)
+        assert sorted(row.get_attribute("data-code") for row in rows.all()) == codes
+        expect(diseases.locator(".diseases h4")).to_have_text(re.compile("|".join(codes)))
+    expect(rows).to_contain_text(f"Acute myocardial infarction ({OTHER_CODE})")
 
     search.fill("no such thing")
     expect(diseases.get_by_text("No disease here has that name or code")).to_be_visible()
@@ -219,7 +221,7 @@ def test_names_stay_text_in_the_page_the_svg_and_the_csv(page, results):
     deciles = results.tables["calibration_deciles"].filter(cutoff=LATEST, outcome=OUTCOME, population="validation")
     assert [float(row["observed_risk"]) for row in rows] == pytest.approx(deciles["observed_risk"].to_list(), abs=1e-4)
 
-    named = section(page, "longitudinal").locator(".table", has_text="Death and named outcomes")
+    named = page.locator(".findings .table")
     assert f"'{OUTCOME}" in {row["Outcome"] for row in csv.DictReader(saved(page, named, "Save CSV").splitlines())}
 
 

@@ -2,13 +2,15 @@ import math
 
 import polars as pl
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 from studies import write_study
 
 from lifecourse.assets.engine.dictionary import suites_by_topic
-from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts
+from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
 from lifecourse.assets.study import load_study
 from lifecourse.release import facts
 from lifecourse.release.allowed import SHEETS, WITHHELD
+from lifecourse.release.disclosure_control import protected_results
 from lifecourse.release.rules import LABEL, Rounding, protect
 from lifecourse.release.small_cells import NO_REASON_SHOWN, shaped
 from lifecourse.release.supporting_counts import _with_fitted_cases
@@ -48,7 +50,7 @@ def test_every_count_is_rounded_and_every_need_is_of_counts():
         measures = {column.name for column in sheet.suite.columns if column.type == "DOUBLE"}
         assert as_they_are & measures <= {
             *("threshold", "bin_low_per_year", "bin_high_per_year", "years_since", "published_auc"),
-            *("years_since_low", "years_since_high"),
+            *("years_since_low", "years_since_high", "years"),
         }
 
 
@@ -274,3 +276,46 @@ def test_a_small_total_of_many_rare_diseases_keeps_its_ratio():
 def test_a_p_value_is_not_rounded_across_five_percent():
     rows = [{"n_cases": 50, "n_controls": 50, "p_holm": p} for p in (0.0496, 0.0504)]
     assert released("paired_auc", *rows)["p_holm"].to_list() == [0.049, 0.05]
+
+
+def test_a_subgroup_of_nearly_all_the_validation_people_stays_behind():
+    sizes = {"all": 5000, "validation": 1000, "nearly_all": 997, "half": 500}
+    rows = [one_risk_for_all(n, 50) | {"population": name} for name, n in sizes.items()]
+    assert set(released("longitudinal", *rows)["population"]) == {"all", "validation", "half"}
+    pairs = [row | {"other_model": "cox", "other_seed": 0, "n_controls": 400} for row in rows]
+    left = released("paired_auc", *pairs, longitudinal=frame("longitudinal", *rows))
+    assert set(left["population"]) == {"all", "validation", "half"}
+
+
+def test_a_curve_keeps_only_its_large_steps_and_tells_nothing_of_the_exact_cases():
+    def curve(*cases):
+        rows = [
+            WINDOW
+            | {"risk_group": 1, "years": place / 5, "n_people": 200, "n_cases": n, "n_fitted": 99}
+            | {"observed_risk": n / 200, "observed_high": proportion_confint(n, 200, method="wilson")[1]}
+            for place, n in enumerate(cases, 1)
+        ]
+        return released("cumulative_incidence", *rows).select("years", "n_cases", "observed_risk", "observed_high")
+
+    assert curve(1, 9, 10, 19, 21).equals(curve(0, 12, 12, 14, 22))
+    assert curve(1, 9, 10, 19, 21).rows() == [(0.4, 10, 0.05, 0.0896), (1, 20, 0.1, 0.149)]
+    assert curve(0, 1, 2, 5, 7).is_empty()
+
+
+def test_table_1_has_no_count_of_few_or_nearly_all_and_no_quartile_of_one_person():
+    def shown(**row):
+        return released("characteristics", {"n_people": 500} | row).select("n_with", "n_yes", "median").rows()
+
+    values = {"q25": 1.0342, "median": 1.2671, "q75": 1.5774}
+    assert shown(n_with=301, **values) == [(300, None, 1.3)]
+    assert shown(n_with=497, **values) == [(None, None, 1.3)]
+    assert shown(n_with=30, **values) == shown(n_with=30, n_yes=28) == shown(n_with=30, n_yes=2) == [(30, None, None)]
+    assert shown(n_with=4) == []
+
+
+def test_only_a_released_code_has_its_name_released():
+    cases = {"snomed:1": 30, "snomed:2": 2}
+    names = frame("code_names", *({"code": code, "name": f"name of {code}"} for code in cases))
+    rows = frame("longitudinal", *(one_risk_for_all(300, n) | {"outcome": code} for code, n in cases.items()))
+    tables = protected_results(Results({"longitudinal": rows, "code_names": names}, {}), FIVE).tables
+    assert tables["code_names"]["name"].to_list() == ["name of snomed:1"]

@@ -1,0 +1,1 @@
+"""The bodies of the steps whose stored tables only the report reads."""
