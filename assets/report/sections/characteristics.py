@@ -71,7 +71,7 @@ def _missing(cell: dict) -> str:
 
 def _quartiles(cells: list[dict]) -> Iterator[str]:
     """With as many decimals as the spread needs, and so with no more than a release keeps."""
-    spreads = [cell["q75"] - cell["q25"] for cell in cells if None not in (cell.get("q25"), cell.get("q75"))]
+    spreads = [abs(cell["q75"] - cell["q25"]) for cell in cells if None not in (cell.get("q25"), cell.get("q75"))]
     scale = max(spreads, default=0) / 5 or max(abs(cell.get("median") or 0) for cell in cells) / 10 or 1
     places = max(0, -math.floor(math.log10(scale) + 1e-9))
     return (with_interval(cell.get("median"), cell.get("q25"), cell.get("q75"), places) for cell in cells)
