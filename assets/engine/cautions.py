@@ -50,9 +50,7 @@ class Caution(Enum):
     SAME_PEOPLE = "The borrowed model has learned from this cohort, so this is no external validation."
     NO_EARLY_STOPPING = "Delphi had too few people to stop its training early, and may overfit."
     ICD9_DROPPED = "Diagnoses in ICD-9 were dropped, so people seem well in the years in which it was used."
-    CODES_UNMAPPED = (
-        "A map lacks the codes of over 5% of the diagnoses, so the diseases it leads to may have too few cases."
-    )
+    CODES_UNMAPPED = "A map lacks the codes of many diagnoses, so the diseases it leads to may have too few cases."
     UNKNOWN_CODES = "Some codes here are unknown to a model, and are left out of its results."
     OUTCOME_WITH_UNKNOWN_CODES = "A named outcome has codes that a model does not know, so it expects too few cases."
     OUTCOME_WITH_LONG_CODES = (
