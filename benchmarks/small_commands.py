@@ -27,8 +27,8 @@ def costs_of(python: str, folder: Path, model: Path, repeats: int) -> tuple[Cost
         extractions.append(measure(*lifecourse, "run", folder, "--until", "extract"))
     predictions = []
     for _ in range(repeats):
-        (folder / "risks.csv").unlink(missing_ok=True)
-        arguments = (model, folder / "one", "--at", "2019-12-31", "--output", folder / "risks.csv")
+        (folder / "risks.parquet").unlink(missing_ok=True)
+        arguments = (model, folder / "one", "--at", "2019-12-31", "--output", folder / "risks.parquet")
         predictions.append(measure(*lifecourse, "predict", *arguments))
     return min(extractions, key=lambda cost: cost.seconds), min(predictions, key=lambda cost: cost.seconds)
 
