@@ -30,7 +30,9 @@ from commands import succeed
 from studies import content_hashes, events_study, manifest_paths, random_population
 from traces import files_with
 
+from lifecourse.assets.engine.freshness import is_intact
 from lifecourse.assets.engine.step import Folder, Key, Step
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.engine.versions import parsed_code
 from lifecourse.assets.plan import Plan, build_in_turn
@@ -141,7 +143,11 @@ def kept_models(output):
 
 def verify(folder, before, after, run):
     old, new = published(before / "out"), published(after / "out")
-    for name, content in published(folder / "out").items():
+    left, store = published(folder / "out"), Store(folder / "out")
+    if (report := store.manifest(Key(None, "report"))) and report.is_preliminary:
+        assert is_intact(store, Key(None, "report"), report), "the first report is partial"
+        left = {name: content for name, content in left.items() if name.parts[0] != "report"}
+    for name, content in left.items():
         purged = [row for row in old[name] if LEAVER not in str(row)]
         assert content in (old[name], purged, new[name]), f"{name} is partial"
     run(folder)

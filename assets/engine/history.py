@@ -42,7 +42,7 @@ def keep_before_replacing(study: Study, key: Key) -> None:
         return
     report, latest = store.manifest(_REPORT), next(reversed(snapshots(store)), None)
     if report and report.is_preliminary:  # of this run, which kept the report that it replaced
-        report = latest and latest.manifest(_REPORT)
+        report = latest.manifest(_REPORT) if latest else None
     has_report = bool(latest and _is_same(latest.manifest(_REPORT), report))
     if latest and has_report and _is_same(latest.manifest(key), replaced):
         return

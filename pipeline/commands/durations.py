@@ -83,8 +83,8 @@ def cohort_size(study: Study, cohort: str) -> CohortSize:
                 rows = scan_parquet(store.data(Key(cohort, table)))
                 return db.sql(f"SELECT count({what}) FROM {rows}").fetchall()[0][0]
 
-            events, diseases = count("first_occurrences"), count("first_occurrences", "DISTINCT code")
-            return CohortSize(count("people"), events, diseases, count("centres") > 0, files)
+            firsts, diseases = count("first_occurrences"), count("first_occurrences", "DISTINCT code")
+            return CohortSize(count("people"), firsts, diseases, count("centres") > 0, files)
 
     # One file for each year, or for each set of columns, holds the same people as the next.
     of_people = [
