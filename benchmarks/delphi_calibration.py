@@ -27,6 +27,13 @@ FEWEST_CASES = 25
 _NO_COMPARATORS = "\n[comparators]\nlearned = []\nclinical_scores = []\n"
 
 
+def simulate_for_diagnoses(folder: Path, people: int, seed: int, **options: int) -> None:
+    """A UK Biobank whose Delphi reads diagnoses and lifestyle alone. record_effects.py measures the other inputs."""
+    simulate("ukb", folder, people, seed, **options)
+    with (folder / "study.toml").open("a", encoding="utf-8") as file:
+        file.write('[delphi]\ninputs = ["diagnosis"]\n')
+
+
 def build(study_file: Path, *tables: str) -> None:
     plan = Plan(load_study(study_file))
     for outcome in build_in_turn(plan, plan.select(None, tables)):
@@ -90,7 +97,7 @@ def main() -> None:
     for effects in range(arguments.simulations):
         folder = arguments.folder.resolve() / f"effects-{effects}"
         if not folder.exists():
-            simulate("ukb", folder, arguments.people, arguments.seed + effects, effects_seed=effects)
+            simulate_for_diagnoses(folder, arguments.people, arguments.seed + effects, effects_seed=effects)
             with (folder / "study.toml").open("a", encoding="utf-8") as file:
                 file.write(_NO_COMPARATORS)
         out, started = folder / "out" / "ukb", time.process_time()

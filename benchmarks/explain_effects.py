@@ -16,9 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from delphi_calibration import build, read
+from delphi_calibration import build, read, simulate_for_diagnoses
 
-from lifecourse.simulator import simulate
 from lifecourse.simulator.effects import FADING_PAIR, FIVEFOLD_PAIRS, HALF_LIFE_DAYS, UNRELATED_CODES
 
 METHODS = {"SHAP": "shap", "Cox": "cox", "Nelson-Aalen": "nelson_aalen"}
@@ -91,7 +90,7 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     if not (folder / "study.toml").exists():
-        simulate("ukb", folder, arguments.people, arguments.seed, effects_seed=arguments.effects_seed)
+        simulate_for_diagnoses(folder, arguments.people, arguments.seed, effects_seed=arguments.effects_seed)
     study = study_with_pairs(folder, arguments.model)
     for table in ("sequences" if arguments.model else "delphi", "shap_effects", "effect_checks"):
         started = time.process_time()

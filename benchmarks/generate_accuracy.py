@@ -12,9 +12,7 @@ import time
 from pathlib import Path
 
 import polars as pl
-from delphi_calibration import build, read
-
-from lifecourse.simulator import simulate
+from delphi_calibration import build, read, simulate_for_diagnoses
 
 FEWEST_CASES, FEWEST_BAND_CASES, FEWEST_AUC_CASES = 500, 100, 100
 MOST_ERROR, MOST_AUC_LOSS = 0.15, 0.03
@@ -74,7 +72,7 @@ def main() -> None:
     arguments = parser.parse_args()
     study, out = arguments.folder / "study.toml", arguments.folder / "out" / "ukb"
     if not study.exists():
-        simulate("ukb", arguments.folder, arguments.people, arguments.seed)
+        simulate_for_diagnoses(arguments.folder, arguments.people, arguments.seed)
     for table in ("auc", "generated_hits", "synthetic_cohort", "synthetic_auc"):
         started = time.process_time()
         build(study, table)

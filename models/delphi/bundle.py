@@ -100,7 +100,8 @@ def _load_bundle(folder: Path) -> Delphi:
             raise ValueError
         effects = None
         if records := description.get("records"):
-            effects = RecordEffects.stored(records, *map(tensors.pop, _RECORD_PARTS), n_tokens=len(vocabulary))
+            places, sizes = map(tensors.pop, _RECORD_PARTS)
+            effects = RecordEffects.stored(records, places, sizes, len(vocabulary))
         return Delphi(network_with(shape, vocabulary, tensors), vocabulary, base, description, effects)
     except ModelError:
         raise

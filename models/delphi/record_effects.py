@@ -130,8 +130,8 @@ class RecordReader:
         slot, (columns, firsts, weights) = self._slot_of[group], self._bags
         table = np.zeros((self._n_columns // GROUP_SIZE, GROUP_SIZE, len(person)), dtype=np.float32)
         table[slot[slot >= 0], :, row[slot >= 0]] = values[slot >= 0]
-        table = torch.from_numpy(table).flatten(0, 1)
-        sums = functional.embedding_bag(columns, table, firsts, mode="sum", per_sample_weights=weights)
+        by_column = torch.from_numpy(table).flatten(0, 1)
+        sums = functional.embedding_bag(columns, by_column, firsts, mode="sum", per_sample_weights=weights)
         return sums.T.unflatten(1, (len(FADES), -1)).numpy()
 
     def log_ratios(self, person: NDArray[np.integer], landmark_days: NDArray, age_days: NDArray) -> NDArray[np.float32]:

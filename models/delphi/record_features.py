@@ -41,7 +41,7 @@ class Scale(NamedTuple):
         normal, values = NormalDist(), np.sort(values)
         furthest = min(_FURTHEST_SD, -normal.inv_cdf(_PEOPLE_BEYOND / len(values)))
         shares = [normal.cdf(score) for score in np.linspace(-furthest, furthest, _QUANTILES)]
-        knots = np.unique(np.float32([f"{value:.{_DIGITS}g}" for value in np.quantile(values, shares)]))
+        knots = np.unique(np.array([f"{value:.{_DIGITS}g}" for value in np.quantile(values, shares)], np.float32))
         ranks = (np.searchsorted(values, knots, "left") + np.searchsorted(values, knots, "right")) / 2
         scores = [normal.inv_cdf(share) for share in (ranks / len(values)).clip(shares[0], shares[-1])]
         return cls([float(str(knot)) for knot in knots], np.round(scores, 3).tolist())
@@ -86,7 +86,10 @@ class Series:
 
     def __init__(self, histories: Histories, names: Sequence[str], scales: Mapping[str, Scale]) -> None:
         place, records = {name: index for index, name in enumerate(names)}, histories.records
-        parts = [(histories.person, histories.indices_in(names), histories.known_age_days, histories.age_days * np.nan)]
+        no_value = np.full_like(histories.age_days, np.nan)
+        parts: list[tuple[NDArray, ...]] = [
+            (histories.person, histories.indices_in(names), histories.known_age_days, no_value)
+        ]
         if records:
             token = np.array([place.get(name, -1) for name in records.names], dtype=np.int32)[records.token]
             parts.append((records.person, token, records.known_age_days, records.value))

@@ -147,7 +147,9 @@ def _case_base_sample(
     n_controls = int(np.clip(_CONTROLS_A_CASE * n_cases, _FEWEST_ROWS, most_rows))
     own = np.arange(n_rows) * n_cases // n_rows
     controls = np.searchsorted(running, (np.arange(n_controls) + draw.random()) / n_controls * running[-1])
-    rows = _Days(*(np.concatenate([case[own], day[controls]]) for case, day in zip(onsets, days, strict=True)))
+    rows = _Days(
+        np.append(onsets.person[own], days.person[controls]), np.append(onsets.age_days[own], days.age_days[controls])
+    )
     evidence = 1 / (1 / min(n_cases, n_rows) + 1 / n_controls + float(((expected / running[-1]) ** 2).sum()))
     is_case = torch.arange(n_rows + n_controls) < n_rows
     return rows, is_case, torch.where(is_case, evidence / n_rows, evidence / n_controls)
