@@ -84,6 +84,9 @@ def expected_rows(person, events, shared_exits, cutoff, gap_months, seed):
     for code, day in first_dates([event for event in events if is_known(event)]).items():
         known = min(event["known_date"] for event in events if event["code"][:3] == code and is_known(event))
         yield "sequences", (name, (day - birth).days, code, (min(known, seen_until) - birth).days)
+    if old := [event for event in events if event["code"] == "I252" and is_known(event)]:
+        day, known = (min(event[column] for event in old) for column in ("date", "known_date"))
+        yield "sequences", (name, (day - birth).days, "outcome:old infarct", (min(known, seen_until) - birth).days)
     if death == exit_date and death <= cutoff:
         yield "sequences", (name, (death - birth).days, "death", (death - birth).days)
 
