@@ -46,7 +46,8 @@ def read_map(path: Path, system: str, to: str, columns: Columns = None) -> OwnMa
     wanted = (_headers_of(system), *_FROM), (_headers_of(to), *_TO)
     example = f'columns = ["{system}_code", "{to}_code"]'
     targets: dict[str, set[str]] = defaultdict(set)
-    names, unreadable, n_rows = {}, [], 0
+    names: dict[str, str] = {}
+    unreadable, n_rows = [], 0
     for line, code, target, row in _pairs(path, wanted, columns, example):
         versions = (cell for key, cell in row.items() if _VERSION_HEADER.fullmatch(key) and re.search("9|10", cell))
         is_other_version = system in (ICD10, "icd9") and any(system[3:] not in cell for cell in versions)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -57,8 +57,8 @@ def adapt_bundle(build: "Build", variant: Variant, source: ModelSource, way: "Wa
     if names := lender.description.get("provenance", {}).get("code_names"):
         described["code_names"] = names | described.get("code_names", {})
     # A small cohort has too few cases for most pairs.
-    lent, own = lender.description.get("provenance", {}).get("same_day", {}), provenance.get("same_day", {})
-    if lent:
+    if lent := lender.description.get("provenance", {}).get("same_day"):
+        own = cast(dict[str, dict[str, float]], provenance.get("same_day", {}))
         described["same_day"] = {token: lent.get(token, {}) | own.get(token, {}) for token in sorted({*lent, *own})}
     provenance |= described | adapted_from(lender.description)
     changes = {"adapts": (str(start), way, _kin(build, people, lender)), "preset": "auto", "size": None}

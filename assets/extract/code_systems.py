@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from lifecourse.assets.codes.systems import SPOILT, is_spoilt, lookup_key
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.settings.code_maps import NameFile
 from lifecourse.assets.settings.cohort import Cohort
 from lifecourse.expectations.suite import Measure
 from lifecourse.models.tokens import ICD10, MOST_OTHER_CODES, system_of
@@ -23,14 +24,18 @@ _NAMES = pa.schema(dict.fromkeys(("code", "name"), pa.string()))
 _CODES_TO_JUDGE = 10
 
 
+def _settings(cohort: Cohort) -> dict[str, Mapping[str, NameFile]]:
+    return {"code_maps": cohort.code_maps, "code_names": cohort.code_names}
+
+
 def map_files(cohort: Cohort) -> dict[str, Path]:
-    settings = {"code_maps": cohort.code_maps, "code_names": cohort.code_names}
+    settings = _settings(cohort)
     return {f"{setting}.{system}": file.path for setting, files in settings.items() for system, file in files.items()}
 
 
 def map_settings(cohort: Cohort) -> dict[str, object]:
     """Without paths: a file counts by its content."""
-    settings = {"code_maps": cohort.code_maps, "code_names": cohort.code_names}
+    settings = _settings(cohort)
     return {
         setting: {system: file.model_dump(exclude={"path"}) for system, file in files.items()}
         for setting, files in settings.items()
@@ -137,10 +142,10 @@ def write_code_names(build: Build) -> None:
             build.note("diagnoses", f"{file.path.name} names no code that a diagnosis of {system} has.")
     if not build.cohort.code_maps:
         _expect_unspoilt(build, n_rows)
-    for system, n_codes in sorted(Counter(map(system_of, n_rows)).items()):
+    for system, n_codes in sorted(Counter(str(system_of(code)) for code in n_rows).items()):
         bound = f" Models take the {MOST_OTHER_CODES:,} commonest in train." * (len(n_rows) > MOST_OTHER_CODES)
         build.note("diagnoses", f"{n_codes:,} codes of {system} are outcomes of their own.{bound}")
-        _expect_not_icd10(build, str(system), [code.partition(":")[2] for code in n_rows if system_of(code) == system])
+        _expect_not_icd10(build, system, [code.partition(":")[2] for code in n_rows if system_of(code) == system])
 
 
 def _expect_unspoilt(build: Build, n_rows: dict[str, int]) -> None:

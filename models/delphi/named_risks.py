@@ -5,17 +5,15 @@ diseases that it comes with, it can only be the first record of one of those, su
 such a disease is the outcome with some chance. After that, or where it needs a second record, it has a rate of its own.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from lifecourse.models.delphi.vocabulary import token_indices
 from lifecourse.models.tokens import DEATH, is_named, kind_of
-
-if TYPE_CHECKING:
-    from lifecourse.models.delphi.model import Delphi
 
 _TINY, _NEARLY_ALL = 1e-30, 1 - 1e-6
 
@@ -30,25 +28,28 @@ class NamedColumns:
     comes_with: Tensor  # (tokens, outcomes)
 
     @classmethod
-    def of(cls, model: "Delphi", members: Tensor, wanted: Collection[int]) -> Self | None:
+    def of(
+        cls, vocabulary: Sequence[str], described: Mapping[str, Any], members: Tensor, wanted: Collection[int]
+    ) -> Self | None:
         """`members` is (tokens, unions), and a column is a token or a union. None if no wanted token is named."""
-        named = [index for index in sorted(wanted) if is_named(model.vocabulary[index])]
+        named = [index for index in sorted(wanted) if is_named(vocabulary[index])]
         if not named:
             return None
         causes, outcomes = (
-            torch.tensor([i for i in named if kind_of(model.vocabulary[i]) == kind], device=model.device).long()
+            torch.tensor([i for i in named if kind_of(vocabulary[i]) == kind], device=members.device).long()
             for kind in ("cause", "outcome")
         )
-        comes_with = torch.zeros(len(members), len(outcomes), device=model.device)
+        indices = token_indices(vocabulary)
+        comes_with = torch.zeros(len(members), len(outcomes), device=members.device)
         for place, index in enumerate(outcomes.tolist()):
-            diseases = model.named_tokens.get(model.vocabulary[index], {}).get("comes_with", ())
-            comes_with[[model.indices[name] for name in diseases if name in model.indices], place] = 1
+            diseases = described.get(vocabulary[index], {}).get("comes_with", ())
+            comes_with[[indices[name] for name in diseases if name in indices], place] = 1
 
         def columns(tokens: Tensor) -> Tensor:
-            own = tokens[:, None] == torch.arange(len(members), device=model.device)
+            own = tokens[:, None] == torch.arange(len(members), device=members.device)
             return torch.cat([own.float(), members[tokens]], dim=1)
 
-        return cls(model.indices[DEATH], causes, outcomes, columns(causes), columns(outcomes), comes_with)
+        return cls(indices[DEATH], causes, outcomes, columns(causes), columns(outcomes), comes_with)
 
     def within_death(self, rates: Tensor) -> Tensor:
         rates[:, self.causes] = rates[:, self.causes].minimum(rates[:, self.death, None])

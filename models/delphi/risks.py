@@ -117,7 +117,8 @@ class _Columns:
         self.of_target = torch.tensor(of_target, device=model.device)
         self.death = model.indices[DEATH]
         self.lacks_death = torch.tensor([self.death not in tokens for tokens in members], device=model.device)
-        self.named = NamedColumns.of(model, self.members, {token for tokens in members for token in tokens})
+        wanted = {token for tokens in members for token in tokens}
+        self.named = NamedColumns.of(model.vocabulary, model.named_tokens, self.members, wanted)
 
     def widened(self, rates: Tensor) -> Tensor:
         return torch.cat([rates, rates @ self.weights], dim=1)
