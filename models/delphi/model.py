@@ -25,7 +25,7 @@ from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
 from lifecourse.models.knots import with_random_knots
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
-from lifecourse.models.tokens import is_named
+from lifecourse.models.tokens import is_named, kind_of
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
 POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": MOST_ROWS}
@@ -87,7 +87,7 @@ class Delphi:
         """The model as it is for a register that has only those kinds of record."""
         if not self.record_effects:
             return self
-        others = {name for name in self.record_names if name.partition(":")[0] not in kinds}
+        others = {name for name in self.record_names if kind_of(name) not in kinds}
         return replace(self, record_effects=self.record_effects.moved(np.arange(len(self.vocabulary)), others))
 
     @property

@@ -30,16 +30,16 @@ from lifecourse.models.delphi.record_features import (
 )
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.tokens import RECORD_KINDS, kind_of
 
-KINDS = ("drug", "procedure", "measurement")
 LARGEST_LOG_RATIO = math.log(200)
 _CELLS_AT_ONCE = 2**22
 
 
 def kind_bit(token: str) -> int:
     """A set of kinds is a sum of these. A token of the history has none."""
-    kind = token.partition(":")[0]
-    return 1 << KINDS.index(kind) if kind in KINDS else 0
+    kind = kind_of(token)
+    return 1 << RECORD_KINDS.index(kind) if kind in RECORD_KINDS else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class RecordEffects:
     def stored(cls, description: Mapping[str, Any], places: Tensor, weights: Tensor, n_tokens: int) -> Self:
         """Raises ValueError, KeyError or TypeError unless the parts fit."""
         names, scales = tuple(description["names"]), {n: Scale(*parts) for n, parts in description["scales"].items()}
-        limits = torch.tensor([1 << len(KINDS), n_tokens, int(record_group(len(names)))])
+        limits = torch.tensor([1 << len(RECORD_KINDS), n_tokens, int(record_group(len(names)))])
         is_whole = weights.shape == (len(places), GROUP_SIZE) and ((places >= 0) & (places < limits)).all()
         if not is_whole or (places[:, 1] < FIRST_OUTCOME).any() or not weights.isfinite().all():
             raise ValueError("not the effects of these records")

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.record_effects import KINDS, LARGEST_LOG_RATIO, RecordEffects, kind_bit
+from lifecourse.models.delphi.record_effects import LARGEST_LOG_RATIO, RecordEffects, kind_bit
 from lifecourse.models.delphi.record_features import (
     BACKGROUND_GROUPS,
     GROUP_SIZE,
@@ -33,7 +33,7 @@ from lifecourse.models.knots import uniform_draws
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.records import Records
 from lifecourse.models.risk_sets import cases, time_at_risk
-from lifecourse.models.tokens import kind_of
+from lifecourse.models.tokens import RECORD_KINDS, kind_of
 
 FEWEST_PEOPLE, MOST_NAMES, FEWEST_CASES = 50, 1000, 20
 _PEOPLE_AT_ONCE = 2000
@@ -99,7 +99,7 @@ def _common_names(records: Records, kinds: Collection[str], known: Collection[st
     chosen = [
         (-count, name)
         for name, count in zip(records.names, n_people.tolist(), strict=True)
-        if count >= FEWEST_PEOPLE and name.partition(":")[0] in kinds and name not in known
+        if count >= FEWEST_PEOPLE and kind_of(name) in kinds and name not in known
     ]
     return sorted(name for _, name in sorted(chosen)[:MOST_NAMES])
 
@@ -187,7 +187,7 @@ class _Regression:
             weights = self._fit(design, functional.pad(weights, (0, GROUP_SIZE * len(more))), sd, adapts=True)
 
         kind, found, fits = self.kind[chosen], [], {int(np.bitwise_or.reduce(self.kind[chosen])): weights}
-        for kinds in range(1 << len(KINDS)):
+        for kinds in range(1 << len(RECORD_KINDS)):
             is_kept = (kind & ~kinds) == 0
             if (kinds & ~np.bitwise_or.reduce(self.kind)) or not (own := int(np.bitwise_or.reduce(kind[is_kept]))):
                 continue

@@ -10,12 +10,12 @@ from world_histories import histories_of_world
 
 from lifecourse.models.delphi.bundle import load_model, save_bundle
 from lifecourse.models.delphi.job import DelphiJob
-from lifecourse.models.delphi.record_effects import KINDS
 from lifecourse.models.delphi.record_features import Scale, Series, record_group
 from lifecourse.models.delphi.record_fit import fit_record_effects
 from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.histories import keep_tokens
 from lifecourse.models.records import Records
+from lifecourse.models.tokens import RECORD_KINDS
 from lifecourse.simulator.worlds.wandering import (
     BY_DRUG,
     BY_MEASUREMENT,
@@ -28,7 +28,7 @@ DRUG, MEASUREMENT = "drug:atc:M01AE01", "measurement:lab:hba1c"
 MONTH = 100
 
 
-def fitted(model, people, kinds=KINDS, threads=1):
+def fitted(model, people, kinds=RECORD_KINDS, threads=1):
     with single_threaded_workers(threads) as workers:
         return replace(model, record_effects=fit_record_effects(model, people, kinds, 0, workers))
 
