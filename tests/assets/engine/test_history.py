@@ -7,6 +7,8 @@ from commands import succeed
 from studies import build, content_hashes, events_study, random_population
 
 import lifecourse
+from lifecourse.assets.plan import Plan, build_in_turn
+from lifecourse.assets.study import load_study
 
 PEOPLE, EVENTS = random_population(40)
 QUICK = {"explain": {"enabled": False}, "generate": {"enabled": False}, "comparators": {"learned": []}}
@@ -53,3 +55,17 @@ def test_a_withdrawal_closes_a_kept_model(refreshed, tmp_path):
     build(folder, select=["people"])
     with pytest.raises(ValueError, match="withdrawn"):
         lifecourse.load_model(bundle)
+
+
+def test_a_first_report_is_not_kept_and_makes_no_second_snapshot(refreshed, tmp_path):
+    folder = shutil.copytree(refreshed[0].parent, tmp_path / "study")
+    with (folder / "study.toml").open("a") as file:
+        file.write("[evaluation]\nages = [30, 80]\n")
+    before, plan = set(folder.glob("out/_history/*")), Plan(load_study(folder))
+    old = content_hashes(folder / "out")
+    assert not any(r.error for r in build_in_turn(plan, [s for s in plan.steps[:-1] if not s.is_secondary]))
+    assert not any(r.error for r in build_in_turn(plan, [plan.first_report()]))
+    first = content_hashes(folder / "out")["report"]
+    build(folder)
+    (kept,) = set(folder.glob("out/_history/*")) - before
+    assert content_hashes(kept).items() <= old.items() and content_hashes(kept)["report"] == old["report"] != first
