@@ -22,6 +22,7 @@ from lifecourse.assets.report.sections.characteristics import characteristics_ta
 from lifecourse.assets.report.sections.outcomes import outcome_results, reported, subgroup_table, whole_table
 from lifecourse.assets.report.sections.precision import precision_table
 from lifecourse.assets.report.sections.predictors import predictor_counts, used_by_delphi
+from lifecourse.assets.report.sections.quality import quality_profile
 from lifecourse.assets.report.sections.subgroups import GROUPINGS
 from lifecourse.assets.report.summaries import first_row, window_results
 from lifecourse.assets.report.view import COMPARATOR, MAIN, View
@@ -57,7 +58,7 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
             for table in (extract.table("attrition"), view.table("cutoff_attrition"))
             for row in table.sort("step_number", "reason").filter(pl.col("count").ne_missing(0)).to_dicts()
         ],
-        "missing": extract.table("quality_profile").filter(pl.col("count") > 0, section="missing").to_dicts(),
+        "missing": quality_profile(extract).filter(pl.col("count") > 0, section="missing").to_dicts(),
         "named_outcomes": {
             view.name(name): outcome_words(definition)
             for name, definition in view.settings("outcomes").items()
@@ -131,7 +132,7 @@ def _as_markdown(table: Table) -> Markup:
         return Markup()
     header, *rows = (f"| {' | '.join(map(_as_text, row))} |" for row in (table.header, *table.rows))
     grid = "\n".join([header, "|---" * len(table.header) + "|", *rows])
-    return Markup("\n\n".join(["", f"{_as_text(table.caption)}:", grid, *map(_as_text, table.footnotes), ""]))
+    return Markup("\n\n".join(["", f"**{_as_text(table.caption)}**", grid, *map(_as_text, table.footnotes), ""]))
 
 
 def _tidy(text: str) -> str:

@@ -66,7 +66,7 @@ class View:
 
     @property
     def on_start_day(self) -> str:
-        return "on each person's index date" if self.has_index else "at the cut-off"
+        return "on the index date" if self.has_index else "at the cut-off"
 
     @property
     def population(self) -> str:

@@ -71,7 +71,7 @@ def counted(n: int, one: str, many: str = "") -> str:
 def with_interval(value: float | None, low: float | None, high: float | None, places: int = 3) -> str:
     if value is None or low is None or high is None:
         return decimal(value, places)
-    return f"{value:,.{places}f} ({low:,.{places}f} to {high:,.{places}f})"
+    return f"{value:z,.{places}f} ({low:z,.{places}f} to {high:z,.{places}f})"
 
 
 def percentages(value: float | None, low: float | None, high: float | None) -> str:

@@ -53,7 +53,7 @@ def _lines(view: View, kind: str, name: str, cells: list[dict]) -> Iterator[list
     if any(cell.get("n_yes") is not None for cell in cells):
         yield [f"{label} is 1", *(_people(cell.get("n_yes"), cell.get("n_with")) for cell in cells)]
     elif is_measured or (kind == "person" and name.endswith("_years")):
-        yield [label, *_quartiles(cells)]
+        yield [label, *_quartiles(cells, view.age_places)]
     else:
         yield [label, *(_people(cell.get("n_with"), cell.get("n_people")) for cell in cells)]
     if is_measured:
@@ -69,9 +69,9 @@ def _missing(cell: dict) -> str:
     return MISSING if n_people is None or n_with is None else _people(n_people - n_with, n_people)
 
 
-def _quartiles(cells: list[dict]) -> Iterator[str]:
-    """With as many decimals as the spread needs, and so with no more than a release keeps."""
+def _quartiles(cells: list[dict], more_places: int) -> Iterator[str]:
+    """With the decimals that a release keeps, which depend on the spread, and `more_places`."""
     spreads = [abs(cell["q75"] - cell["q25"]) for cell in cells if None not in (cell.get("q25"), cell.get("q75"))]
     scale = max(spreads, default=0) / 5 or max(abs(cell.get("median") or 0) for cell in cells) / 10 or 1
-    places = max(0, -math.floor(math.log10(scale) + 1e-9))
+    places = max(0, more_places - math.floor(math.log10(scale) + 1e-9))
     return (with_interval(cell.get("median"), cell.get("q25"), cell.get("q75"), places) for cell in cells)

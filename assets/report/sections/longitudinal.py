@@ -93,12 +93,14 @@ def _ranking(section: Section, view: View, window: str, summary: pl.DataFrame, f
     against = f", against {estimate(baseline, 'auc')} for age and sex alone" if baseline.get("auc") else ""
     section.find(
         Topic.HOW_GOOD,
-        f"Forecasting a {window} {view.on_start_day}, in {view.people_tested} with ages and sexes pooled, "
+        f"Forecasting a {window}, in {view.people_tested} with ages and sexes pooled, "
         f"its mean AUC over {counted(delphi['n_ranked'], 'disease')} {having_cases(floor)} is "
         f"{estimate(delphi, 'auc')}{against}.",
     )
     if delphi["auc"] <= (baseline.get("auc") or 0):
-        section.find(Topic.CAUTION, f"In the {window}, Delphi ranks people no better than age and sex alone.")
+        section.find(
+            Topic.CAUTION, f"Over all diseases in the {window}, Delphi ranks people no better than age and sex alone."
+        )
     if floor < WINDOW_FLOORS[0]:
         section.find(
             Topic.CAUTION,

@@ -6,6 +6,7 @@ from lifecourse.assets.report.parts import Headline, Section, Table, Topic
 from lifecourse.assets.report.sections.outcome_figures import calibration_curves, forest, risk_group_blocks
 from lifecourse.assets.report.sections.precision import precision_finding, precision_table
 from lifecourse.assets.report.summaries import (
+    INTERVAL,
     IS_CODE,
     IS_SUBGROUP,
     LEVEL,
@@ -33,6 +34,8 @@ from lifecourse.models.metrics.expected_cases import WELL_CALIBRATED
 MOST_HEADLINES = 4
 MOST_LEADING_ROWS = 16  # with more, the findings leave the subgroups to the section
 NAMED_AT_MOST = 3
+FEWEST_RANKED = 10  # with fewer cases, the interval of an AUC can be narrow by luck
+_NEEDS = f"An AUC needs {FEWEST_RANKED} cases, and a slope 25."
 _RIVALS = {COX: "Cox", BASELINE: "age and sex"}
 _MEASURES = {RATIO[0]: ("expected / observed", RATIO), SLOPE[0]: ("a slope of", SLOPE)}
 _FAULTS = {
@@ -51,6 +54,8 @@ def outcome_results(view: View) -> pl.DataFrame:
     )
     place = pl.col("code").replace_strict({name: i for i, name in enumerate(leading)}, default=len(leading))
     rows = with_pairs(view, rows).with_columns(is_leading=pl.col("code").is_in(leading))
+    ranks = pl.col("auc", *INTERVAL, "auc_difference", "difference_low", "difference_high")
+    rows = rows.with_columns(pl.when(pl.col("n_cases").fill_null(FEWEST_RANKED) >= FEWEST_RANKED).then(ranks))
     return rows.sort(place, "code", "horizon_years", IS_SUBGROUP, "population", "role", "label")
 
 
@@ -85,7 +90,7 @@ def outcomes(view: View) -> Section:
     if finding := precision_finding(view, whole.filter(role=MAIN)):
         section.find(*finding)
     if lacking := [view.name(name) for name in view.facts.own_outcomes if name not in whole.drop_nulls("auc")["code"]]:
-        section.find(Topic.CAUTION, f"There are too few cases for any result on {listed(lacking)}.")
+        section.find(Topic.CAUTION, f"There are too few cases to judge {listed(lacking)}.")
     return section
 
 
@@ -124,7 +129,7 @@ def _table(view: View, caption: str, results: pl.DataFrame, by_subgroup: bool = 
         for row in results.to_dicts()
     ]
     header = ["Outcome", "Years", *["Subgroup"] * by_subgroup, "Model", "People", "Cases", "AUC", "Delphi's lead"]
-    footnote = "Delphi's lead is its AUC less this model's, on the same people. A slope needs 25 cases."
+    footnote = f"Delphi's lead is its AUC less this model's, on the same people. {_NEEDS}"
     header += ["Expected / observed", "Slope"]
     return Table(caption, header, rows, 3 + by_subgroup, footnotes=[footnote], grouping_columns=2 + by_subgroup)
 
@@ -140,7 +145,7 @@ def _opening(view: View, leading: pl.DataFrame, rival: str) -> Table:
         rows.append([*labels, count(row["n_cases"]), _auc(row), _lead(other), *_measures(row)])
     header = ["Outcome", "Years", *["People"] * has_subgroups, "Cases", "AUC", f"Lead over {_RIVALS[rival]}"]
     caption = f"Delphi's risks {view.on_start_day}, in {view.people_tested}, with 95% intervals"
-    footnotes = ["A subgroup holds only its validation people."] * (has_subgroups and not view.has_index)
+    footnotes = [_NEEDS + " A subgroup holds only its validation people." * (has_subgroups and not view.has_index)]
     header += ["Expected / observed", "Slope"]
     return Table(caption, header, rows, 2 + has_subgroups, footnotes=footnotes, grouping_columns=2)
 

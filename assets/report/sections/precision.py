@@ -55,6 +55,6 @@ def precision_finding(view: View, results: pl.DataFrame) -> tuple[Topic, str] | 
     if set(n_met.values()) == {results.height}:
         return Topic.OUTCOMES, "There are enough cases for the precision that Riley et al. ask of every measure."
     return Topic.CAUTION, (
-        f"Of {results.height} outcomes and horizons in {view.people_tested}, the cases suffice for the precision that "
-        f"Riley et al. ask in {listed([f'{n} for {name}' for name, n in n_met.items()])}. Read the intervals."
+        f"By the targets of Riley et al., the cases are too few for some measures. Of {results.height} results by "
+        f"outcome and horizon, there are enough for {listed([f'{name} in {n}' for name, n in n_met.items()])}."
     )

@@ -14,9 +14,15 @@ _RECORDS = ("diagnoses", "drugs", "procedures", "measurements")
 _KINDS = {"missing": "Missing", "kept": "Odd, but kept"}
 
 
+def quality_profile(view: View) -> pl.DataFrame:
+    """Without the optional columns of people that the extract does not have. BMI may be there as a measurement."""
+    is_optional = pl.col("measure").is_in(["no alcohol", "no bmi", "no centre", "no smoking"])
+    return view.table("quality_profile").remove(is_optional, pl.col("count") == pl.col("out_of"))
+
+
 def quality(view: View) -> Section:
     section = Section("quality", "Data quality", "The extract as a whole, whatever the cut-off.", view.notes(".*"))
-    profile = view.table("quality_profile")
+    profile = quality_profile(view)
     rows = [
         [_KINDS[kind], step, measure, count(n), count(out_of), share(n, out_of)]
         for kind, step, measure, n, out_of in profile["section", "step", "measure", "count", "out_of"].rows()

@@ -53,7 +53,6 @@ def page(opened):
     page, faults = opened
     wait_for_figures(page)
     yield page
-    wait_for_figures(page)
     assert faults == []
 
 

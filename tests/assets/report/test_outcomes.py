@@ -77,12 +77,14 @@ def test_the_opening_table_has_every_horizon_and_the_paired_lead_over_cox():
         *({"horizon_years": years, "weighted_auc": auc} for years, auc in ((5, 0.8), (1, 0.9))),
         {"model": "cox", "weighted_auc": 0.7},
         {"outcome": "cvd", "weighted_auc": 0.6},
+        {"outcome": "death", "weighted_auc": 0.99, "n_cases": 2},
     )
     pair = {"other_model": "cox", "auc_difference": 0.03, "difference_low": 0.01, "difference_high": 0.05}
     part = report_of(longitudinal=results, paired_auc=rows_of("paired_auc", pair | {"p_holm": 0.01}))
     assert [row[:5] for row in part.opening[0].rows] == [
         ["mace", "1", "100", "0.900", "\N{EN DASH}"],
         ["mace", "5", "100", "0.800", "0.030 (0.010 to 0.050)"],
+        ["Death", "5", "2", "\N{EN DASH}", "\N{EN DASH}"],
     ]
     assert [(each.value, each.beside) for each in part.headlines] == [("0.800", "Cox: 0.700")]
     assert "Delphi's AUC is ahead in 1 (mace within 5 years)" in part.findings[Topic.OUTCOMES][0]
