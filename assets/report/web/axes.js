@@ -57,7 +57,7 @@ function axisLayout(axis, title, values, room) {
     gridcolor: "#edf0f3", linecolor: "#c2c9d1", showline: true, ticklabelstandoff: 4, zeroline: false, fixedrange: axis.scale === "category",
   };
   if (axis.scale === "hidden") return { visible: false };
-  if (axis.scale === "date") return { ...layout, type: "date", nticks: 5 };
+  if (axis.scale === "date") return { ...layout, type: "date", tickangle: 0, nticks: Math.max(3, Math.floor(room / 1.7)) };
   if (axis.scale === "category") {
     const tickvals = values.map(asText);
     return { ...layout, type: "category", categoryarray: tickvals, tickvals };

@@ -89,14 +89,16 @@ class Plot {
     const panelWidth = (across - gap * (columns - 1)) / columns;
     const frames = panels.map(({ panel }) => {
       const values = panel.x.scale === "category" && categories("x", [{ panel }], this.rows);
+      // A day has its year on a second line.
+      const ticks = values ? bottomTicks(values, panelWidth) : { height: LINE_PX * (panel.x.scale === "date" ? 2 : 1) };
       return {
         width: panelWidth, title: wrapped(panel.title, panelWidth - 6, 12, "bold"),
-        xTitle: wrapped(panel.x.title, panelWidth + 16, 12.5), values, ticks: values && bottomTicks(values, panelWidth),
+        xTitle: wrapped(panel.x.title, panelWidth + 16, 12.5), values, ticks,
       };
     });
     const mostLines = (texts) => Math.max(...texts.map((lines) => lines.length));
     const above = Math.max(...frames.map(({ title }) => title.length && 7 + 16 * title.length));
-    const below = 23 + Math.max(...frames.map(({ ticks, xTitle }) => (ticks.height ?? LINE_PX) + 16 * xTitle.length));
+    const below = 23 + Math.max(...frames.map(({ ticks, xTitle }) => ticks.height + 16 * xTitle.length));
 
     const rowHeight = listed && Math.max(13 + 6.5 * this.abreast, LINE_PX * mostLines(labels) + 4);
     const ofLegend = legendWidth && names.reduce((sum, name) => sum + 4 + (LEGEND.row - 3) * this.legendLines(name).length, 14);
