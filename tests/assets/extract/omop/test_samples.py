@@ -100,7 +100,11 @@ def test_synthea(tmp_path, shared_data):
         for row in rows("measurement")
         if re.fullmatch(r"-?[\d.]+", result := row["value_as_number"] or row["value_source_value"])
     )
-    assert dict(table(study, "code_names").rows())["snomed:15777000"] == "Prediabetes"
+    names = {row["concept_id"]: row["concept_name"] for row in rows("concept")}
+    assert dict(table(study, "code_names").rows()).items() >= {
+        (f"snomed:{row['condition_source_value']}", names[row["condition_concept_id"]])
+        for row in rows("condition_occurrence")
+    }
 
 
 def test_each_table_of_both_versions_of_the_cdm_is_taken_for_itself_alone(shared_data):
