@@ -48,9 +48,9 @@ def test_a_name_that_no_file_has_is_refused(tmp_path):
 
 
 def test_numbers_in_a_column_of_levels(tmp_path):
-    with pytest.raises(InputError, match=r"people\.csv: .*bmi must be low, mid or high") as refusal:
-        check(tmp_path, PEOPLE.replace("low", "21.37").replace("high", "31.2"))
-    assert "21.37" not in str(refusal.value)
+    with pytest.raises(InputError, match=r"people\.csv: .*bmi must be a number in kg/m2") as refusal:
+        check(tmp_path, PEOPLE.replace("low", "2137.5").replace("high", "3120"))
+    assert "2137.5" not in str(refusal.value)
 
 
 def test_a_cut_off_before_the_records_is_refused(tmp_path):
