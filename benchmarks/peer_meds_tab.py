@@ -138,6 +138,8 @@ def main(given: argparse.Namespace, folder: Path) -> None:
         pair = pairs.filter(model="delphi", other_model=model).select("^.*difference.*$").rows()
         difference = "{:.3f} ({:.3f} to {:.3f})".format(*pair[0]) if pair else ""
         print(f"| {model} | {row['weighted_auc']:.3f} | {difference} | {row['auc']:.6f} | {theirs:.6f} | {cost:.0f} |")
+        if row["auc"] == 0.5:
+            sys.exit(f"{model} gives everybody one score, so this is no comparison. Use more people or more trials.")
         if abs(row["auc"] - theirs) > 1e-9:
             sys.exit("meds-evaluation gives another AUC from the same predictions.")
     print(f"\n{row['n_cases']:,} deaths among {row['n_people']:,} people. Delphi's time covers every disease.")
