@@ -27,6 +27,7 @@ from lifecourse.models.delphi.record_features import (
     Series,
     fades_of,
     fading,
+    record_group,
 )
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import uniform_draws
@@ -47,7 +48,9 @@ _LONGEST_DAYS, _FIRST_DAYS = 12 * DAYS_PER_YEAR, 150.0
 _ROUNDS, _GROUPS_A_ROUND, _FALSE_DISCOVERY_RATE = 3, 10, 0.2
 # A group's six columns are so alike that they count as this many tests.
 _TESTS_A_GROUP = 3
-_NEWTON_STEPS, _BACKGROUND_SD, _FIRST_SD, _SD_RANGE = 20, 2.0, 0.5, (0.003, 1.5)
+# By fade. The last two are the calendar's: no late landmark is seen far ahead, so their lasting part is held small.
+_BACKGROUND_SD = [(2.0, 1.0, 1.0, 1.0, calendar, calendar) for calendar in (0.05, 0.4, 0.4)]
+_NEWTON_STEPS, _FIRST_SD, _SD_RANGE = 20, 0.5, (0.003, 1.5)
 # So much of a weight's prior variance is that of its group, and the rest its own.
 _GROUP_SHARE = 0.1
 
@@ -173,7 +176,7 @@ class _Regression:
 
     def effects(self) -> list[tuple[int, NDArray[np.int64], NDArray[np.float32]]]:
         """For each set of kinds that has an effect: the set, its groups and their weights."""
-        chosen, sd = np.arange(BACKGROUND_GROUPS), torch.full((BACKGROUND_GROUPS, GROUP_SIZE), _BACKGROUND_SD)
+        chosen, sd = np.arange(BACKGROUND_GROUPS), torch.tensor(_BACKGROUND_SD)
         design = self._design(chosen)
         weights = plain = self._fit(design, torch.zeros(design.shape[1]), sd)
         for number in range(_ROUNDS):
@@ -182,6 +185,8 @@ class _Regression:
             is_open[chosen] = False
             if not len(more := self._discoveries(design @ weights, is_open, len(chosen) - BACKGROUND_GROUPS)):
                 break
+            # Those who were never measured need a level of their own, to be compared with the others.
+            more = np.setdiff1d([*more, *record_group((more - BACKGROUND_GROUPS) // 2)], chosen)
             chosen, design = np.append(chosen, more), torch.cat([design, self._design(more)], dim=1)
             sd = functional.pad(sd, (0, 0, 0, len(more)), value=_FIRST_SD)
             weights = self._fit(design, functional.pad(weights, (0, GROUP_SIZE * len(more))), sd, adapts=True)
