@@ -76,7 +76,8 @@ def main() -> None:
     lender = arguments.lender.resolve() if arguments.lender else lender_in(folder)
     write_extract(folder / small, SMALL_PEOPLE + arguments.test_people, arguments.seed, is_small=True)
 
-    text = f'output = "out-{small}"\n' + _COHORT.format(name="alone", path=small, cutoff=CUTOFF)
+    text = f'output = "out-{small}"\n[evaluation]\ngap_months = [0]\nsubgroups = []\n'
+    text += _COHORT.format(name="alone", path=small, cutoff=CUTOFF)
     for way in ("recalibrate", "finetune"):
         text += _COHORT.format(name=way, path=small, cutoff=CUTOFF)
         text += f'model = {json.dumps(str(lender))}\nadapt = "{way}"\n'

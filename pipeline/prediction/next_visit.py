@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -96,12 +96,10 @@ class NextVisit:
 
     def _grouping(self) -> Grouping:
         """A federation's bundle has only the groups themselves."""
-        named = [grouping for grouping in get_args(Grouping) if grouping == self.provenance.get("grouping")]
-        found: Iterator[Grouping] = (
-            g for g in named or get_args(Grouping) if named or {*self.model.groups} <= {*groups_of(g)}
-        )
-        if grouping := next(found, None):
-            return grouping
+        named = self.provenance.get("grouping")
+        for grouping in get_args(Grouping):
+            if grouping == named or (not named and {*self.model.groups} <= {*groups_of(grouping)}):
+                return cast(Grouping, grouping)
         raise InputError("This BEHRT has disease groups of no list that Lifecourse knows. Copy the bundle again.")
 
     def _last_year(self, study: Study) -> int | None:
