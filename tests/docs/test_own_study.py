@@ -90,6 +90,12 @@ def test_the_highest_risks_have_the_cumulative_incidence_of_kaplan_and_meier(stu
     assert curve.filter(pl.col("years").is_in([2.5, 5]))["observed_risk"].to_list() == pytest.approx(list(wanted))
 
 
+def test_the_cox_model_is_a_fair_rival_for_every_outcome(study):
+    rows = table(study, "longitudinal").filter(model="cox", horizon_years=5, population="validation")
+    assert {"MACE", "Heart failure", "death"} <= set(rows["outcome"])
+    assert rows["weighted_ci_low"].min() > 0.5 and rows["expected_over_observed"].is_between(0.5, 2).all()
+
+
 @pytest.mark.parametrize("folder", ["report", "release"])
 def test_the_findings_lead_with_the_studys_outcomes(study, folder):
     page = Page(study.parent / "out" / folder)

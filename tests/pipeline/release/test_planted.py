@@ -9,7 +9,6 @@ import shutil
 import subprocess
 from collections import defaultdict
 
-import duckdb
 import numpy as np
 import planted_study as planted
 import polars as pl
@@ -19,6 +18,7 @@ from manual import ROOT, blocks
 from studies import build, content_hashes, table
 
 import lifecourse
+from lifecourse.assets.engine.database import connect
 from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.report.load import gather
@@ -54,7 +54,7 @@ def release(built):
 @pytest.fixture(scope="module")
 def unprotected(built):
     study = load_study(built)
-    return gather(study, Plan(study).steps, duckdb.connect())
+    return gather(study, Plan(study).steps, connect(built.parent / "spill", 1, 1))
 
 
 @pytest.fixture

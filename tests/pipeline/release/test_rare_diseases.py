@@ -4,7 +4,6 @@ import re
 from datetime import date, timedelta
 from functools import partialmethod
 
-import duckdb
 import polars as pl
 import pytest
 from commands import succeed
@@ -12,6 +11,7 @@ from studies import build, manifest, table
 from worlds import Population, World, world_study
 
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import connect
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.report.load import gather
 from lifecourse.assets.report.page import write_report
@@ -103,7 +103,7 @@ def test_a_release_keeps_the_total_ratio_of_every_population(study):
 
 def test_both_model_cards_draw_the_same_conclusion(study, tmp_path):
     loaded = load_study(study)
-    write_report(gather(loaded, Plan(loaded).steps, duckdb.connect()), tmp_path)
+    write_report(gather(loaded, Plan(loaded).steps, connect(tmp_path / "spill", 1, 1)), tmp_path)
     cards = [(folder / "c/model-card.md").read_text("utf-8") for folder in (tmp_path, study.parent / "out/release")]
     inside, outside = (re.findall(r"a ratio of ([\d.]+) \([\d.]+ to [\d.]+\)\.(.*)", card) for card in cards)
     assert len(inside) == 4  # the current rates of diseases and of death, and two windows
