@@ -108,8 +108,8 @@ class Adaptation:
             return model.to(device), Progress(curve=[Check(0, None, None)])
 
         pace = max(_SLOWEST_PACE, len(people) / (len(people) + (people_behind(lender.description) or math.inf)))
-        bases = (_with_followed(base, rates, has_own) for base in (own_dated, own))
-        start = Start(network, *bases, partial(_restrain, is_new=is_new, pace=pace))
+        dated, base = (_with_followed(each, rates, has_own) for each in (own_dated, own))
+        start = Start(network, dated, base, partial(_restrain, is_new=is_new, pace=pace))
         model, progress = train(
             people,
             is_tuning,

@@ -16,7 +16,7 @@ _KNOWN = pa.schema(
 def find_remarks(model: Delphi, db: DuckDBPyConnection) -> list[str]:
     """Make the table `remarks`, take measurements on another scale out of `input_records`, and return a summary."""
     scales = model.record_effects.scales if model.record_effects else {}
-    known = [{"token": token} for token in model.indices]
+    known: list[dict[str, object]] = [{"token": token} for token in model.indices]
     for token in model.record_names:
         name, _, unit = token.removesuffix("]").rpartition(" [") if token.endswith("]") else (token, "", "")
         low, high = believable_range(scales[token]) if token in scales else (None, None)
