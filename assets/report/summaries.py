@@ -95,7 +95,7 @@ def window_results(view: View, table: str = "longitudinal") -> pl.DataFrame:
 def with_pairs(view: View, results: pl.DataFrame) -> pl.DataFrame:
     """Add to each model's row its paired test with the first Delphi. `auc_difference` is Delphi's AUC less its own."""
     keys, tests = ("population", "horizon_years", "code"), ("auc_difference", "difference_low", "difference_high")
-    other = {"model": "other_model", "seed": pl.col("other_seed").fill_null(0)}
+    other = {"model": pl.col("other_model"), "seed": pl.col("other_seed").fill_null(0)}
     pairs = window_results(view, "paired_auc").filter(role=MAIN)
     pairs = pairs.select(*keys, *tests, "p_value", "p_holm", **other, delphi_auc="auc")
     return results.join(pairs, on=[*keys, "model", "seed"], how="left")

@@ -50,7 +50,7 @@ def calibration_tests(results: pl.DataFrame) -> pl.DataFrame:
     ).drop_nans(["value", "p_value"])
     p_holm = multipletests(tests["p_value"].to_numpy(), method="holm")[1] if tests.height else []
     (least, most), value, is_clear = WELL_CALIBRATED, pl.col("value"), pl.col("p_holm") < LEVEL
-    verdict = pl.when(is_clear, value > most).then(pl.lit("too_high"))
-    verdict = verdict.when(is_clear, value < least).then(pl.lit("too_low")).otherwise(pl.lit("unproven"))
+    too_high = pl.when(is_clear, value > most).then(pl.lit("too_high"))
+    verdict = too_high.when(is_clear, value < least).then(pl.lit("too_low")).otherwise(pl.lit("unproven"))
     tests = tests.with_columns(p_holm=pl.Series(p_holm, dtype=pl.Float64)).with_columns(verdict=verdict)
     return tests.drop("value").sort(*WINDOW_KEY, "measure")

@@ -108,7 +108,7 @@ def test_the_report_stands_alone_and_names_nobody(study):
 
 def test_an_outcome_named_with_markup_stays_text(study):
     page = page_of(study)
-    assert f"{MARKUP} (I10)" in page.text  # in the methods text
+    assert f'"{MARKUP}" was a diagnosis of I10.' in page.text  # in the methods text
     assert "img" not in {tag for tag, _ in page.tags}
     assert "<img" not in (study.parent / "out/report/c/methods.md").read_text(encoding="utf-8").replace("\\<", "")
 
@@ -131,7 +131,8 @@ def test_the_texts_follow_tripod_and_state_the_run(study):
     assert "50% for validation" in methods
     assert "had no diagnosis among Q90-Q99" in methods
     assert "Training ran for 5 steps of 128 people" in methods
-    assert "Cardiovascular disease (G45, I20-I25, I63-I64), Dementia (F00-F01, F03, G30-G31)" in methods
+    assert '"Cardiovascular disease" was a diagnosis of G45, I20-I25, I63-I64.' in methods
+    assert "Dementia" not in methods  # nobody has it
     assert "SHAP" not in methods
     assert manifest(study, "c/people")["content_hash"] in card
 
