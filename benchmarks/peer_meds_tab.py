@@ -35,17 +35,18 @@ horizon_years = [5]
 learned = ["cox"]
 clinical_scores = []
 """
-# In version 0.2.0, value/min and value/max put every person's values in the first row.
 FEATURES = (
-    "tabularization.window_sizes=[30d,365d,full]",
-    "tabularization.aggs=[static/present,code/count,value/count,value/sum]",
+    "tabularization.window_sizes=[30d,365d,1825d,full]",
+    "tabularization.aggs=[static/present,static/first,code/count]",
 )
 
 
 def reshard(folder: Path, inputs: Path) -> pl.DataFrame:
     """Write a shard for each split, as MEDS-Tab needs, and return the labels of the export.
 
-    It gets each person's age, which it would not derive, and no later events, which would only slow it.
+    It gets no later events, which would only slow it. Version 0.2.0 has two faults that would make it a weak rival.
+    It reads no value that has a time, so each latest value, and the age, is given as static. And it drops the last
+    event of each day, so each day ends in a filler.
     """
     dataset = stored(folder, "meds")
     labels = pl.read_parquet(stored(folder, "meds_labels") / f"*/{TASK}/*.parquet", hive_partitioning=False)
@@ -60,13 +61,18 @@ def reshard(folder: Path, inputs: Path) -> pl.DataFrame:
     events = pl.read_parquet(dataset / "data/*.parquet").join(asked, "subject_id")
     events = events.filter(pl.col("time").is_null() | (pl.col("time") <= pl.col("prediction_time")))
     years = ((pl.col("prediction_time") - pl.col("time")).dt.total_days() / 365.25).cast(pl.Float32)
-    ages = events.filter(code="MEDS_BIRTH").with_columns(
-        time="prediction_time", code=pl.lit("AGE"), numeric_value=years
+    ages = events.filter(code="MEDS_BIRTH").with_columns(code=pl.lit("AGE"), numeric_value=years)
+    values = (
+        pl.concat([events.drop_nulls("numeric_value"), ages]).sort("time").unique(["subject_id", "code"], keep="last")
     )
-    parts = {
-        "data": pl.concat([events, ages]).sort("subject_id", "time").select("split", *events.columns[:4]),
-        "labels": asked.sort("subject_id"),
-    }
+    values = values.with_columns(time=pl.lit(None, events["time"].dtype), code="LATEST//" + pl.col("code"))
+    events = events.with_columns(numeric_value=pl.lit(None, pl.Float32))
+    days = pl.concat([events.drop_nulls("time"), ages.with_columns(time="prediction_time")]).unique(
+        ["subject_id", "time"]
+    )
+    fillers = days.with_columns(code=pl.lit("FILLER"), numeric_value=pl.lit(None, pl.Float32))
+    data = pl.concat([values, events, fillers]).sort("subject_id", "time", maintain_order=True)
+    parts = {"data": data.select("split", *events.columns[:4]), "labels": asked.sort("subject_id")}
     for name, rows in parts.items():
         for (split,), shard in rows.partition_by("split", as_dict=True, include_key=False).items():
             shard.write_parquet(inputs / name / split / "0.parquet", mkdir=True)
