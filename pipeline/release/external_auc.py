@@ -42,7 +42,8 @@ def loans(cohorts: Mapping[str, CohortFacts]) -> Iterator[tuple[Use, Use]]:
 
 
 def external_auc(auc: pl.DataFrame, here: Use, there: Use, are_other_people: bool = True) -> pl.DataFrame:
-    named_alike = there.rows_of(auc).with_columns(model=pl.lit(here.model.name), seed=pl.lit(here.model.seed))
+    lent_name = here.model.name.removesuffix("_borrowed")
+    named_alike = there.rows_of(auc).with_columns(model=pl.lit(lent_name), seed=pl.lit(here.model.seed))
     with closing(duckdb.connect()) as db:
         db.register("auc", here.rows_of(auc))
         db.register("internal_auc", named_alike)

@@ -87,7 +87,7 @@ def outcomes(view: View) -> Section:
     section.headlines = _headlines(view, whole, rival)
     _against_rival(section, view, whole, rival)
     _calibration(section, view, delphi)
-    if finding := precision_finding(view, whole.filter(role=MAIN)):
+    if finding := precision_finding(whole.filter(role=MAIN)):
         section.find(*finding)
     if lacking := [view.name(name) for name in view.facts.own_outcomes if name not in whole.drop_nulls("auc")["code"]]:
         section.find(Topic.CAUTION, f"There are too few cases to judge {listed(lacking)}.")

@@ -47,7 +47,7 @@ def _roughly(cases: float | None) -> str:
     return decimal(cases and float(f"{cases:.2g}"), 0)
 
 
-def precision_finding(view: View, results: pl.DataFrame) -> tuple[Topic, str] | None:
+def precision_finding(results: pl.DataFrame) -> tuple[Topic, str] | None:
     results = _with_needs(results.drop_nulls("n_cases"))
     if results.is_empty():
         return None
@@ -55,6 +55,6 @@ def precision_finding(view: View, results: pl.DataFrame) -> tuple[Topic, str] | 
     if set(n_met.values()) == {results.height}:
         return Topic.OUTCOMES, "There are enough cases for the precision that Riley et al. ask of every measure."
     return Topic.CAUTION, (
-        f"By the targets of Riley et al., the cases are too few for some measures. Of {results.height} results by "
-        f"outcome and horizon, there are enough for {listed([f'{name} in {n}' for name, n in n_met.items()])}."
+        "By the targets of Riley et al., the cases are too few for some measures. Over the outcomes and horizons, "
+        f"there are enough for {listed([f'{name} in {n} of {results.height}' for name, n in n_met.items()])}."
     )

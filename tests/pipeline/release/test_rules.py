@@ -11,6 +11,7 @@ from lifecourse.assets.study import load_study
 from lifecourse.release import facts
 from lifecourse.release.allowed import SHEETS, WITHHELD
 from lifecourse.release.disclosure_control import protected_results
+from lifecourse.release.external_auc import Use, external_auc
 from lifecourse.release.rules import LABEL, Rounding, protect
 from lifecourse.release.small_cells import NO_REASON_SHOWN, shaped
 from lifecourse.release.supporting_counts import _with_fitted_cases
@@ -319,3 +320,11 @@ def test_only_a_released_code_has_its_name_released():
     rows = frame("longitudinal", *(one_risk_for_all(300, n) | {"outcome": code} for code, n in cases.items()))
     tables = protected_results(Results({"longitudinal": rows, "code_names": names}, {}), FIVE).tables
     assert tables["code_names"]["name"].to_list() == ["name of snomed:1"]
+
+
+def test_the_model_that_a_cohort_adapts_is_set_against_its_lender():
+    models = [("large", "delphi", 0.8), ("small", "delphi", 0.75), ("small", "delphi_borrowed", 0.7)]
+    same = {"seed": 0, "code": "I21", "sex": "both", "gap_months": 0, "sampling": "at_risk"}
+    auc = frame("auc", *(same | {"cohort": cohort, "model": name, "auc": value} for cohort, name, value in models))
+    there, _, here = (Use(cohort, "none", ModelFacts(name=name)) for cohort, name, _ in models)
+    assert external_auc(auc, here, there).select("auc", "internal_auc").rows() == [(0.7, 0.8)]
