@@ -17,8 +17,8 @@ from sklearn.metrics import roc_auc_score
 
 from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
-from lifecourse.models.histories import OUTCOME_GROUPS, outcome_group
 from lifecourse.models.risk_sets import can_have
+from lifecourse.models.tokens import OUTCOME_GROUPS, outcome_group
 from lifecourse.simulator import simulate
 from lifecourse.simulator.truth import true_rates
 

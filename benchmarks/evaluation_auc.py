@@ -15,10 +15,11 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.metrics.band_auc import band_auc
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.metrics.groupings import Grouping, by_earlier_diagnoses, by_sex
+from lifecourse.models.tokens import DEATH, SEXES
 
 DESIGN = BandDesign(ages=(50, 80), gap_months=(0, 6, 12, 60, 120), min_band_cases=3, seed=0)
 OUTCOMES = (*(f"{chr(65 + number // 100)}{number % 100:02}" for number in range(1256)), DEATH)

@@ -22,8 +22,9 @@ from lifecourse.assets.evaluation import steps
 from lifecourse.assets.evaluation.scorers import Scorer
 from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
-from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.histories import Histories
 from lifecourse.models.risk_sets import target_days
+from lifecourse.models.tokens import DEATH
 
 PEOPLE, DISEASES, DIAGNOSES_PER_PERSON = 2_000_000, 1256, 20
 CODES = [f"{letter}{number:02}" for letter in "ABCDEFGHIJKLM" for number in range(100)][:DISEASES]

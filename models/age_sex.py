@@ -12,14 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lifecourse.models.calendar_time import YEARS, Calendar, CalendarTally
-from lifecourse.models.histories import (
-    DAYS_PER_YEAR,
-    DEATH,
-    OUTCOME_GROUPS,
-    SEXES,
-    Histories,
-    outcome_group,
-)
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.risk_sets import (
     Onsets,
     Spans,
@@ -30,7 +23,7 @@ from lifecourse.models.risk_sets import (
     time_at_risk,
 )
 from lifecourse.models.scoring import LOWEST_RATE
-from lifecourse.models.tokens import kind_of, members_of, union_name
+from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES, kind_of, members_of, outcome_group, union_name
 
 AGE_YEARS = 120
 # A year of age that expects fewer cases is pooled with its neighbours. With 20, a rate has a standard error of 22%.

@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.risk_sets import Onsets, Spans, can_have
-from lifecourse.models.tokens import families, is_disease, members_of, outcome_group
+from lifecourse.models.tokens import DEATH, SEXES, families, is_disease, members_of, outcome_group
 
 # Earlier years share the level of the first of these.
 YEARS = 40

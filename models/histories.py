@@ -9,13 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lifecourse.models.records import Records, ragged_rows
-from lifecourse.models.tokens import DEATH as DEATH
-from lifecourse.models.tokens import LIFESTYLE as LIFESTYLE
-from lifecourse.models.tokens import NO_EVENT as NO_EVENT
-from lifecourse.models.tokens import OUTCOME_GROUPS as OUTCOME_GROUPS
-from lifecourse.models.tokens import SEXES as SEXES
-from lifecourse.models.tokens import is_outcome as is_outcome
-from lifecourse.models.tokens import outcome_group as outcome_group
 
 DAYS_PER_YEAR = 365.25
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, NO_EVENT, Histories, with_tokens
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories, with_tokens
+from lifecourse.models.tokens import NO_EVENT
 
 KNOTS_PER_PERSON = 20
 KNOT_SPAN_DAYS = 100 * DAYS_PER_YEAR

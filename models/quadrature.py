@@ -12,9 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, Histories, outcome_group
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.risk_sets import Spans, can_have
+from lifecourse.models.tokens import outcome_group
 
 CUTS_AFTER_TOKEN_DAYS = (7, 49)
 _LONGER_THAN_A_LIFE = 2**20

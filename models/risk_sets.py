@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DEATH, OUTCOME_GROUPS, SEXES, Histories, is_outcome, outcome_group
+from lifecourse.models.histories import Histories
 from lifecourse.models.records import ragged_rows
-from lifecourse.models.tokens import members_of, only_sex
+from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES, is_outcome, members_of, only_sex, outcome_group
 
 # Every measure, rate and risk rests on followed time alone. The other two kinds are for lives drawn from birth: only
 # those who lived to enter have years before entry, and a wash-out holds the old diseases that a first contact reveals.

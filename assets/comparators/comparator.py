@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from lifecourse.assets.engine.step import Step
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.assets.study import Study
-from lifecourse.models.histories import DEATH
+from lifecourse.models.tokens import DEATH
 from lifecourse.sql import query
 
 if TYPE_CHECKING:

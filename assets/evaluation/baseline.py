@@ -8,8 +8,8 @@ from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.evaluation import AGE_SEX_CALENDAR, AGE_SEX_RATES
 from lifecourse.models.age_sex import AgeSexModel, fit_rates
 from lifecourse.models.calendar_time import last_day_of
-from lifecourse.models.histories import SEXES, keep_tokens
-from lifecourse.models.tokens import modelled_tokens
+from lifecourse.models.histories import keep_tokens
+from lifecourse.models.tokens import SEXES, modelled_tokens
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build

@@ -20,10 +20,9 @@ from lifecourse.assets.evaluation.window import (
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
 from lifecourse.expectations.evaluation import LONGITUDINAL, LONGITUDINAL_TOTALS, of_one_model
-from lifecourse.models.histories import DEATH
 from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.longitudinal import WindowBatch, longitudinal_test
-from lifecourse.models.tokens import is_named
+from lifecourse.models.tokens import DEATH, is_named
 from lifecourse.sql import query
 
 if TYPE_CHECKING:

@@ -12,9 +12,8 @@ from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_TABLES, ope
 from lifecourse.assets.study import Study
 from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.suite import Suite
-from lifecourse.models.histories import is_outcome
 from lifecourse.models.scoring import RateModel
-from lifecourse.models.tokens import is_named
+from lifecourse.models.tokens import is_named, is_outcome
 from lifecourse.sql import literal
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from lifecourse.assets.engine.rows import rows_table
 from lifecourse.expectations.evaluation import CALIBRATION_DECILES, LONGITUDINAL, LONGITUDINAL_TOTALS, NET_BENEFIT
 from lifecourse.expectations.suite import Suite
-from lifecourse.models.histories import OUTCOME_GROUPS
 from lifecourse.models.metrics.longitudinal import Window
 from lifecourse.models.metrics.window_measures import Measures
+from lifecourse.models.tokens import OUTCOME_GROUPS
 from lifecourse.sql import query
 
 if TYPE_CHECKING:

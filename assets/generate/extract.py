@@ -21,8 +21,8 @@ from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, PAPER_UNTIL_YEARS, Enrolment, Recruits, lifestyle_of
 from lifecourse.models.generate.history_edits import death_ages, occurrences
 from lifecourse.models.generate.lives import in_batches, synthetic_lives
-from lifecourse.models.histories import SEXES, Histories
-from lifecourse.models.tokens import is_disease
+from lifecourse.models.histories import Histories
+from lifecourse.models.tokens import SEXES, is_disease
 
 FORMAT_VERSION = 1
 PEOPLE_FILE, EVENTS_FILE = "people.parquet", "events.parquet"

@@ -23,8 +23,9 @@ from lifecourse.expectations.generate import (
     impossible_lives,
 )
 from lifecourse.expectations.suite import Suite
-from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.histories import Histories
 from lifecourse.models.risk_sets import eve_of_records
+from lifecourse.models.tokens import DEATH
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from lifecourse.assets.codes.systems import disease_token
 from lifecourse.assets.settings.base import Settings, Several, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import check_age_range, check_time_zone
-from lifecourse.models.histories import DEATH, LIFESTYLE
+from lifecourse.models.tokens import DEATH, LIFESTYLE
 
 
 class SplitSettings(Settings):

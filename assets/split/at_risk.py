@@ -8,8 +8,8 @@ import pyarrow as pa
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.suite import Measure
-from lifecourse.models.histories import OUTCOME_GROUPS
 from lifecourse.models.risk_sets import time_at_risk
+from lifecourse.models.tokens import OUTCOME_GROUPS
 
 _SCHEMA = pa.schema(
     {"person_id": pa.string(), "register": pa.string(), "from_age_days": pa.int32(), "to_age_days": pa.int32()}

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from lifecourse.models.histories import OUTCOME_GROUPS, Histories
+from lifecourse.models.histories import Histories
 from lifecourse.models.records import Records
+from lifecourse.models.tokens import OUTCOME_GROUPS
 from lifecourse.sql import query
 
 

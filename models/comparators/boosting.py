@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lifecourse.models.comparators.examples import CASE, Examples, can_tune, thin
-from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories
-from lifecourse.models.tokens import ICD10, is_disease, system_of
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.tokens import ICD10, LIFESTYLE, is_disease, system_of
 
 CONTROLS_PER_CASE = 20
 MOST_EXAMPLES = 200_000

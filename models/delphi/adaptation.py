@@ -31,9 +31,10 @@ from lifecourse.models.delphi.training import (
 from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, PADDING, RESERVED, code_families
 from lifecourse.models.errors import ModelError
-from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.histories import Histories
 from lifecourse.models.lineage import people_behind
 from lifecourse.models.risk_sets import TIME_KINDS, time_at_risk
+from lifecourse.models.tokens import DEATH
 
 Way = Literal["recalibrate", "finetune"]
 

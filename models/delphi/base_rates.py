@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from lifecourse.models.calendar_time import AGES, YEARS, CalendarTally, last_day_of
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories, outcome_group
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.risk_sets import TIME_KINDS, Spans, can_have, onsets_by_outcome, time_at_risk
+from lifecourse.models.tokens import DEATH, SEXES, outcome_group
 
 BIRTHDAYS = AGES
 FOLLOWED, BEFORE_ENTRY, WASHOUT = range(len(TIME_KINDS))

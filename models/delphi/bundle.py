@@ -21,7 +21,7 @@ from lifecourse.models.delphi.record_effects import RecordEffects, kind_bit
 from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 from lifecourse.models.errors import ModelError
-from lifecourse.models.histories import DEATH
+from lifecourse.models.tokens import DEATH
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS, WITHDRAWN = "model.json", "weights.safetensors", "WITHDRAWN"

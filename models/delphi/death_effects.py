@@ -13,10 +13,11 @@ from torch import Tensor
 from lifecourse.models.delphi.base_rates import FOLLOWED, BaseRates
 from lifecourse.models.delphi.network import EFFECT_DAYS, EFFECT_SCALE, HazardNetwork, age_slope
 from lifecourse.models.delphi.vocabulary import encode
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.records import ragged_rows
 from lifecourse.models.risk_sets import outcome_spans, time_at_risk
+from lifecourse.models.tokens import DEATH
 
 _PEOPLE_AT_ONCE = 10_000
 _SWEEPS = 3

@@ -15,9 +15,9 @@ from lifecourse.models.delphi.kernels import total_expected
 from lifecourse.models.delphi.network import EFFECT_SCALE, HazardNetwork
 from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, PADDING
-from lifecourse.models.histories import OUTCOME_GROUPS, outcome_group
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
+from lifecourse.models.tokens import OUTCOME_GROUPS, outcome_group
 
 SHORTEST_WAIT_DAYS = 0.1
 # An effect must explain about this many cases to leave zero. The pull on it halves by a log rate ratio of this size.

@@ -21,11 +21,11 @@ from lifecourse.models.delphi.network import network_of
 from lifecourse.models.delphi.record_effects import RecordEffects, RecordReader
 from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, KNOT, MALE, PADDING, encode, token_indices
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import with_random_knots
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
-from lifecourse.models.tokens import is_named, kind_of
+from lifecourse.models.tokens import DEATH, is_named, kind_of
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
 POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": MOST_ROWS}

@@ -19,10 +19,10 @@ from lifecourse.models.calendar_time import YEARS, Calendar, fit_levels
 from lifecourse.models.delphi.base_rates import BIRTHDAYS, FOLLOWED, BaseRates
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, code_families
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.risk_sets import cases, time_at_risk
-from lifecourse.models.tokens import outcome_group
+from lifecourse.models.tokens import DEATH, SEXES, outcome_group
 
 _PEOPLE_AT_ONCE = 200
 _BAND_YEARS, _BANDS = 5, 24

@@ -23,8 +23,9 @@ from lifecourse.models.delphi.named_risks import NamedColumns
 from lifecourse.models.delphi.record_effects import LARGEST_LOG_RATIO
 from lifecourse.models.delphi.record_features import FADING_DAYS
 from lifecourse.models.delphi.vocabulary import KNOT
-from lifecourse.models.histories import DEATH, Histories
+from lifecourse.models.histories import Histories
 from lifecourse.models.risk_sets import target_days
+from lifecourse.models.tokens import DEATH
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi

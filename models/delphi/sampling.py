@@ -13,8 +13,9 @@ from lifecourse.models.delphi.decoding import rows_that_fit
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
 from lifecourse.models.delphi.vocabulary import KNOT
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, OUTCOME_GROUPS, SEXES, Histories, with_tokens
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories, with_tokens
 from lifecourse.models.risk_sets import eve_of_records
+from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi

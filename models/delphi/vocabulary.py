@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from lifecourse.models.errors import ModelError
-from lifecourse.models.histories import DEATH, LIFESTYLE, NO_EVENT, SEXES, Histories
-from lifecourse.models.tokens import families, modelled_tokens
+from lifecourse.models.histories import Histories
+from lifecourse.models.tokens import DEATH, LIFESTYLE, NO_EVENT, SEXES, families, modelled_tokens
 
 RESERVED = ("padding", NO_EVENT, *SEXES, *LIFESTYLE)
 PADDING, KNOT, FEMALE, MALE, FIRST_LIFESTYLE = range(5)

@@ -9,8 +9,8 @@ from scipy import sparse
 from lifecourse.models.explain.exposure import BAND_END_YEARS, BAND_START_DAYS, BAND_START_YEARS
 from lifecourse.models.explain.moments import Moments
 from lifecourse.models.explain.shap import Explanation
-from lifecourse.models.histories import SEXES
 from lifecourse.models.risk_sets import can_have
+from lifecourse.models.tokens import SEXES
 
 _SCHEMA = pa.schema(
     {

@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.risk_sets import outcome_spans, time_at_risk
+from lifecourse.models.tokens import LIFESTYLE
 
 NEVER = 10**6
 STRATUM_YEARS = 2

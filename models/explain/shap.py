@@ -16,9 +16,10 @@ from lifecourse.models.delphi.model import Delphi, Flat
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE, PADDING
 from lifecourse.models.explain.masked import MaskedFeatures
 from lifecourse.models.explain.partition import scheme
-from lifecourse.models.histories import DEATH, Histories, keep_tokens
+from lifecourse.models.histories import Histories, keep_tokens
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
+from lifecourse.models.tokens import DEATH
 
 # Masks times positions in one pass.
 _SLOTS_AT_ONCE = {"cpu": 2**13, "cuda": 2**19}

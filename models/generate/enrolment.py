@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lifecourse.models.generate.history_edits import birthday, death_ages, occurrences
-from lifecourse.models.histories import DAYS_PER_YEAR, LIFESTYLE, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import uniform_draws
+from lifecourse.models.tokens import LIFESTYLE, SEXES
 
 HABITS = ("bmi", "smoking", "alcohol")
 LEVELS = ("low", "mid", "high")

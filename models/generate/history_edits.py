@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.tokens import DEATH
 
 
 def birthday(years: float) -> float:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from lifecourse.models.calendar_time import Calendar
 from lifecourse.models.generate.history_edits import birthday, occurrences
 from lifecourse.models.generate.recording_clock import RecordingClock
-from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories, outcome_group
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.records import ragged_rows
 from lifecourse.models.risk_sets import can_have, time_at_risk
+from lifecourse.models.tokens import OUTCOME_GROUPS, SEXES, outcome_group
 
 BAND_YEARS = 5
 

@@ -15,10 +15,10 @@ from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
 from lifecourse.models.generate.history_edits import death_ages, followed_until, occurrences, places
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, LIFESTYLE, Histories, keep_tokens, with_tokens
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens, with_tokens
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.risk_sets import eve_of_records
-from lifecourse.models.tokens import is_named
+from lifecourse.models.tokens import DEATH, LIFESTYLE, is_named
 
 T = TypeVar("T")
 

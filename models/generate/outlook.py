@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from lifecourse.models.generate.enrolment import HABITS, LEVELS, lifestyle_of
 from lifecourse.models.generate.incidence import Tally, quotient, rate_columns
-from lifecourse.models.histories import DEATH, SEXES, Histories, keep_tokens, outcome_group
+from lifecourse.models.histories import Histories, keep_tokens
 from lifecourse.models.risk_sets import cases, time_at_risk
-from lifecourse.models.tokens import is_disease
+from lifecourse.models.tokens import DEATH, SEXES, is_disease, outcome_group
 
 _DISEASE_COUNTS = {"0-2": 0, "3-5": 3, "6-9": 6, "10-19": 10, "20+": 20}  # the fewest of each level
 _HOSPITAL = outcome_group("I10")

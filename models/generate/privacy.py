@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lifecourse.models.generate.history_edits import occurrences, places
-from lifecourse.models.histories import DAYS_PER_YEAR, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.metrics.delong import paired_test
+from lifecourse.models.tokens import SEXES
 
 FLAG_Z = 3.0
 FLAG_NEARER_SHARE, FLAG_LOSS_AUC = 0.55, 0.6

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import OUTCOME_GROUPS, SEXES, Histories, outcome_group
+from lifecourse.models.histories import Histories
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.metrics.band_samples import band_sample
 from lifecourse.models.metrics.groupings import Grouping, ScoredPeople
@@ -22,6 +22,7 @@ from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
 from lifecourse.models.metrics.subgroup_tests import SUBGROUPS_SCHEMA, TESTS_SCHEMA, SubgroupBands, subgroup_tests
 from lifecourse.models.records import ragged_rows
 from lifecourse.models.scoring import RateModel
+from lifecourse.models.tokens import OUTCOME_GROUPS, SEXES, outcome_group
 
 # Bounds the (moments, outcomes) scores held at once.
 PEOPLE_PER_PART = 512

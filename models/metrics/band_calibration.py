@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, SEXES, Histories
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.metrics.expected_cases import totals_of
 from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.risk_sets import cases, time_at_risk
 from lifecourse.models.scoring import RateModel
-from lifecourse.models.tokens import is_disease
+from lifecourse.models.tokens import DEATH, SEXES, is_disease
 
 # The bins of the rate per year, as in Shmatko et al. (Nature, 2025). The first and the last are open.
 LOWEST_EDGE, BIN_RATIO, N_BINS = 1e-6, 5, 10

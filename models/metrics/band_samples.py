@@ -7,12 +7,13 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import DAYS_PER_YEAR, DEATH, OUTCOME_GROUPS, Histories, outcome_group
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import uniform_draws, with_random_knots
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.quadrature import age_grid
 from lifecourse.models.risk_sets import TIME_KINDS, can_have, cases, time_at_risk
 from lifecourse.models.scoring import RateModel
+from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, outcome_group
 
 # "No gap" still hides the tokens of the same day.
 SHORTEST_GAP_DAYS = 0.1

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import SEXES, Histories
-from lifecourse.models.tokens import is_disease
+from lifecourse.models.histories import Histories
+from lifecourse.models.tokens import SEXES, is_disease
 
 FEWEST_EARLIER_DIAGNOSES = {"0-4": 0, "5-9": 5, "10-19": 10, "20 or more": 20}
 

@@ -19,13 +19,14 @@ from typing import IO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lifecourse.models.histories import SEXES, Histories, cut_at, outcome_group
+from lifecourse.models.histories import Histories, cut_at
 from lifecourse.models.metrics.censoring import Observation, days_seen_but_for_death
 from lifecourse.models.metrics.expected_cases import DiseaseTotals
 from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.metrics.window_measures import Measures, measure
 from lifecourse.models.risk_sets import target_days
 from lifecourse.models.scoring import RateModel
+from lifecourse.models.tokens import SEXES, outcome_group
 
 PREVALENT = -1  # as an onset day
 RISKS_READ_AT_ONCE = 2**24

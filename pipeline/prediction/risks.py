@@ -15,8 +15,8 @@ from lifecourse.assets.split.outcomes import BUILT_IN
 from lifecourse.assets.study import Study
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.risks import steady_risks
-from lifecourse.models.histories import DAYS_PER_YEAR, OUTCOME_GROUPS, SEXES, Histories
-from lifecourse.models.tokens import is_named, only_sex
+from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.tokens import OUTCOME_GROUPS, SEXES, is_named, only_sex
 from lifecourse.prediction.limits import REASONS, YEARS_PAST_TRAINING, age_limits_days, reasons_for_none, trained_ages
 from lifecourse.prediction.outcomes import earlier_outcomes, with_own_outcomes
 from lifecourse.prediction.people import ASKED, Sections

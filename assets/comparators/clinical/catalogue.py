@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from lifecourse.assets.settings.comparators import ClinicalSettings
-from lifecourse.models.histories import DEATH
+from lifecourse.models.tokens import DEATH
 
 # The inputs that only an answer or a measurement gives, with their fields in UK Biobank.
 FIELDS = {

@@ -16,8 +16,8 @@ from lifecourse.assets.comparators.examples import landmark_examples
 from lifecourse.assets.comparators.predictions import learnable_outcomes
 from lifecourse.assets.engine.build import Build
 from lifecourse.models.comparators.examples import thin
-from lifecourse.models.histories import DEATH
 from lifecourse.models.scores.comorbidity import groups_of_codes, points
+from lifecourse.models.tokens import DEATH
 from lifecourse.sql import query
 
 _TOO_FEW = "too few training deaths to weigh the index with age and sex"

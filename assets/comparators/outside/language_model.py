@@ -17,8 +17,7 @@ from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.engine.versions import stored_code
 from lifecourse.assets.engine.withdrawn import work_prefix
 from lifecourse.assets.settings.comparators import LanguageModel
-from lifecourse.models.histories import DEATH
-from lifecourse.models.tokens import ICD10, system_of
+from lifecourse.models.tokens import DEATH, ICD10, system_of
 from lifecourse.sql import query
 
 _TASK = """\
