@@ -46,7 +46,7 @@ def test_a_study_of_ones_own_registry(tmp_path, monkeypatch, capsys):
     follow("own-data.md", capsys)
     output = tmp_path / "my-study/out"
     results = pl.read_parquet(output / "registry/longitudinal/**/*.parquet").filter(outcome="heart_attack")
-    assert len(results) == 4 * 2 * 2  # models, populations and cut-offs
+    assert len(results) == 5 * 2 * 2  # models, populations and cut-offs
     assert "heart_attack" in (output / "report/index.html").read_text(encoding="utf-8")
     assert (output / "release/index.html").is_file()
     assert set(pl.read_csv(output / "release/auc.csv")["cutoff"]) == {"2016-12-31", "2019-12-31"}

@@ -81,4 +81,4 @@ def test_cutoffs_that_a_backfill_leaves_on_the_old_extract_are_told(tmp_path):
     build(events_study(tmp_path, PEOPLE, EVENTS, cohort), "split")
     study = events_study(tmp_path, PEOPLE, [*EVENTS, {**EVENTS[0], "code": "N18"}], cohort)
     said = succeed("backfill", study, "--cohort", "c", "--cutoff", "2016-01-01", "--until", "split")
-    assert "7 other tables are stale" in said
+    assert "9 other tables are stale" in said
