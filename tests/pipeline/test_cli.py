@@ -159,7 +159,7 @@ def test_two_runs_at_once_build_each_table_once(tmp_path):
     said = "".join(run.communicate()[0] for run in runs)
     assert [run.returncode for run in runs] == [0, 0], said
     built = re.findall(r"^Building .*", said, re.MULTILINE)
-    assert len(built) == len(set(built)) == 6
+    assert len(built) == len(set(built)) == 7
 
 
 @pytest.mark.parametrize("in_a_query", [False, True])

@@ -25,7 +25,7 @@ def in_one_process(tmp_path_factory):
 def test_processes_of_their_own_give_the_same_tables(tmp_path, in_one_process):
     succeed("run", study_in(tmp_path, executor="multiprocess"), "--select", "first_occurrences", "centres")
     hashes = content_hashes(tmp_path / "out")
-    assert len(hashes) == 7 and hashes.items() <= in_one_process.items()
+    assert len(hashes) == 13 and hashes.items() <= in_one_process.items()
     with history(tmp_path / "out") as instance:
         (run,) = instance.get_runs()
         started = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)

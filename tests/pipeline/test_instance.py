@@ -94,7 +94,7 @@ def test_the_manuals_recipe_keeps_the_history_in_postgresql(study, tmp_path, mon
 
     write_csv(tmp_path / "extract" / "events.csv", EVENTS[1:])
     daemon = Daemon(study, monkeypatch)
-    assert "5 stale" in daemon.tick("show_status")
+    assert "11 stale" in daemon.tick("show_status")
     check = dg.AssetCheckKey(dg.AssetKey(["c", "people"]), "gate")
     assert "events.csv" in daemon.instance.get_latest_asset_check_evaluation_record(check).evaluation.description
     daemon.launch("refresh")
