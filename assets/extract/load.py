@@ -46,6 +46,16 @@ def count_unread(build: Build, table: str, unread: Unread) -> None:
     )
 
 
+def count_lost_results(build: Build, view: str, files: Sequence[Found]) -> None:
+    """For a loaded view whose `value` is a result: limit those whose number cannot be told, such as a lone 1,200."""
+    counts = f"SELECT file, count(*) FILTER (value_is_garbled) AS n, count(value) FROM {view} GROUP BY file"
+    for number, n_lost, n_read in build.db.execute(f"{counts} HAVING n > 0 ORDER BY file").fetchall():
+        found = files[number]
+        column = next(found.header.names[place] for place, field in found.columns.items() if field.name == "value")
+        remedy = "Write plain numbers, with no units or thousands marks."
+        count_unread(build, "raw_records", Unread(found, column, n_lost, n_lost + n_read, remedy))
+
+
 def check_people_in_doubt(build: Build) -> None:
     """Limit the people dropped for unreadable dates. Most have died, so dropping many lowers the risk of death."""
     build.reader.db.execute("DELETE FROM people_in_doubt WHERE person_id IS NULL")

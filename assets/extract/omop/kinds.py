@@ -47,7 +47,7 @@ def _coding(prefix: str, *, is_required: bool = True) -> tuple[Field, ...]:
 _VISIT_ID = _verbatim("visit_id", "visit_occurrence_id")
 _CARE_SITE_ID = _optional("care_site_id", "care_site_id", "key")
 _RESULT = (
-    _optional("value", "value_as_number", "number"),
+    _optional("value", "value_as_number", "result"),
     _verbatim("source_result", "value_source_value"),
     _verbatim("unit_concept_id", "unit_concept_id"),
     _verbatim("source_unit", "unit_source_value"),

@@ -2,7 +2,7 @@
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
-from lifecourse.assets.extract.load import load
+from lifecourse.assets.extract.load import count_lost_results, load
 from lifecourse.assets.extract.omop.kinds import (
     CARE_SITE,
     CLINICAL,
@@ -11,6 +11,7 @@ from lifecourse.assets.extract.omop.kinds import (
     DEATH,
     KINDS,
     MEASUREMENT,
+    OBSERVATION,
     PERIOD,
     PERSON,
     VISIT,
@@ -55,6 +56,8 @@ def _read(build: Build, delivery: Delivery) -> None:
         ("visit_file", VISIT, "raw_diagnoses"),
     ):
         n_rows[kind] = load(build, view, delivery.of(kind), kind.fields, table)
+    for kind in (MEASUREMENT, OBSERVATION):
+        count_lost_results(build, f"{kind.name}_file", delivery.of(kind))
     if delivery.of(DEATH) and not n_rows[DEATH]:
         text = "The table death has no rows, so nobody dies and there are no results for death."
         build.caution("people", Caution.NO_DATES_OF_DEATH, text)

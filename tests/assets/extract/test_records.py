@@ -166,8 +166,9 @@ def test_a_refresh_thins_repeats_refuses_drift_and_applies_withdrawals(study, tm
         (["1,5", "0,25", "1,200", "1.200", "1.200,5", "< 0,1"], [1.5, 0.25, 1.2, 1200, 1200.5, 0.1]),
         (["1.5", "1,200", "1.200", "1,200.5", ">=60", "\N{MINUS SIGN}2"], [1.5, 1200, 1.2, 1200.5, 60, -2]),
         (["1,200", "1.200", "neg", "2+", "3-5", "inf"], [None, 1.2, None, None, None, None]),
+        (["1,200", "950"], [None, 950]),
     ],
-    ids=["commas", "points", "unsettled"],
+    ids=["commas", "points", "unsettled", "lone"],
 )
 def test_results_are_read_by_the_decimal_mark_of_their_column(tmp_path, cells, values):
     rows = "".join(f'{number},x,2016-03-04,"{cell}"\n' for number, cell in enumerate(cells))

@@ -7,7 +7,7 @@ import pytest
 from omop_files import Cdm
 from studies import build, dropped, manifest, table
 
-from lifecourse.assets.errors import InputError
+from lifecourse.assets.errors import InputError, RefusedError
 from lifecourse.commands.check import check_study
 
 ENROLLED = ("2000-01-01", "2020-12-31")
@@ -211,6 +211,21 @@ def test_periods_that_end_with_the_last_record_give_way_to_a_year_after_each(tmp
         "dead": (date(2001, 9, 9), None, "2001"),
     }
     assert "FOLLOW_UP_ASSUMED" in manifest(study, "c/people")["cautions"].values()
+
+
+def with_results(folder, *results):
+    cdm = Cdm()
+    cdm.record("condition", "a", DAY, 5, "I10")
+    for concept, result in enumerate(results, 1):
+        cdm.record("measurement", "a", DAY, concept, value_as_number=result)
+    return with_people(cdm).study(folder)
+
+
+def test_a_comma_before_three_digits_goes_by_the_other_results_and_is_never_guessed(tmp_path):
+    build(study := with_results(tmp_path / "points", "1,200", "1.025", "7.5"), select=["measurements"])
+    assert codes(study, "measurements", "value") == {"a": [1200, 1.025, 7.5]}
+    with pytest.raises(RefusedError, match="unreadable values of value_as_number in measurement"):
+        build(with_results(tmp_path / "unsettled", "950", *["1,200"] * 30), select=["measurements"])
 
 
 def test_conditions_without_their_visits_are_read_but_give_no_rates(tmp_path):
