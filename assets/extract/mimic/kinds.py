@@ -99,7 +99,7 @@ LABORATORY_RESULTS = FileKind(
         Field("item", "integer", ("itemid",)),
         Field("time", "timestamp", ("charttime",)),
         Field("store_time", "timestamp", ("storetime",), required=False),
-        Field("value", "number", ("valuenum",)),
+        Field("value", "result", ("valuenum",)),
         Field("unit", aliases=("valueuom",), required=False, labelled=True),
     ),
     unless=("stay_id",),

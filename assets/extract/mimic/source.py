@@ -8,7 +8,7 @@ from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.icd9 import code_by_version
-from lifecourse.assets.extract.load import load
+from lifecourse.assets.extract.load import count_lost_results, load
 from lifecourse.assets.extract.mimic.kinds import (
     ADMISSIONS,
     DIAGNOSES,
@@ -85,6 +85,7 @@ def _read(build: Build, delivery: Delivery) -> None:
 def _read_records(build: Build, delivery: Delivery) -> None:
     n_in = sum(load(build, view, delivery.of(kind), kind.fields, "raw_records") for view, kind in RECORDS.items())
     if n_in:
+        count_lost_results(build, "labevents", delivery.of(RECORDS["labevents"]))
         build.db.execute(f"CREATE TABLE hospital_days AS {query('extract/mimic/hospital_days')}")
         build.view("outpatient_values", query("extract/mimic/outpatient_values"))
         n_in += build.value("SELECT count(*) FROM omr WHERE lower(tidy_name(code)) ^@ 'blood pressure'")

@@ -7,7 +7,8 @@ SELECT
     person_id,
     date,
     name AS code,
-    try_cast(replace(text, ',', '.') AS DOUBLE) AS value,
+    -- 1,200 may be 1200 or 1.2.
+    CASE WHEN text[-4] <> ',' THEN try_cast(replace(text, ',', '.') AS DOUBLE) END AS value,
     CASE name WHEN 'weight' THEN 'lb' WHEN 'height' THEN 'in' WHEN 'bmi' THEN 'kg/m2' END AS unit
 FROM named
 WHERE (name ^@ 'blood pressure') IS NOT true

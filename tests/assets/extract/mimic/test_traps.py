@@ -177,3 +177,14 @@ def test_a_planted_fault_is_refused(tmp_path, changes, cause):
 def test_a_cut_off_is_refused_because_dates_are_shifted(tmp_path):
     with pytest.raises(InputError, match="not calendar dates"):
         load_study(mimic(tmp_path, cutoffs=date(2150, 1, 1)))
+
+
+def test_a_comma_before_three_digits_is_not_taken_for_a_decimal_one(tmp_path):
+    labs = "subject_id,itemid,charttime,valuenum\n" + "".join(
+        f"71001,{item},2179-05-02 08:00:00,{result}\n" for item, result in ((1, '"1,200"'), (2, 7.5))
+    )
+    weights = "subject_id,chartdate,result_name,result_value\n" + "".join(
+        f"71001,2179-06-01,Weight (Lbs),{result}\n" for result in ('"1,100"', '"150,5"', 90)
+    )
+    build(study := mimic(tmp_path, {"labevents": labs, "omr": weights}), select=["measurements"])
+    assert sorted(table(study, "measurements")["value"]) == [7.5, 90, 150.5, 1200]
