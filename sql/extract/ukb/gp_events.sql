@@ -7,8 +7,8 @@ WITH coded AS (
         date,
         if(read2 IS NULL, 'ctv3', 'read2') AS system,
         read_code(coalesce(read2, ctv3)) AS code,
-        nullif(finite(written_number(value1, false)), 0) AS first_value,
-        nullif(finite(written_number(value2, false)), 0) AS second_value
+        nullif(finite(written_number(value1, true)), 0) AS first_value,
+        nullif(finite(written_number(value2, true)), 0) AS second_value
     FROM gp_clinical
 ),
 

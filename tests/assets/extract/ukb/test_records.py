@@ -136,6 +136,13 @@ def test_biomarkers_have_the_date_of_their_visit_and_gp_records_that_of_their_re
     assert lines(table(study, "people"), "entry_date", "hospital_end_date") == [f"{n} 2008-05-06" for n in (1, 2, 3)]
 
 
+def test_a_gp_value_whose_comma_may_mark_thousands_is_not_guessed(extract):
+    clinical = tabs(GP_CLINICAL, "1 1 01/02/2001 42R4. _ 1,200 _ _", "1 1 01/02/2002 42R4. _ 7,5 _ _")
+    study = extract([ILL], {"gp_clinical.txt": clinical})
+    assert lines(records(study), "code", "date", "value") == ["1 42R4. 2002-02-01 7.5"]
+    assert dropped(study, "files of records") == {"a GP record that is no value, operation or diagnosis": 1}
+
+
 def test_with_gp_diagnoses_people_are_followed_while_they_are_registered(extract):
     sentence = "Code has event date matching participant's date of birth"
     clinical = tabs(GP_CLINICAL, "1 3 01/02/2001 _ X40J5 _ _ _", "2 3 31/05/2016 _ 2469. 120 _ _")
