@@ -3,7 +3,7 @@ SELECT
     * REPLACE (
         CASE
             WHEN value IS NOT NULL OR source_result IS NULL THEN value
-            WHEN origin = 'measurement' AND trim(source_result)[-4] NOT IN ('.', ',')
+            WHEN origin = 'measurement' AND NOT regexp_full_match(trim(source_result), '[-+]?[1-9]\d?\d?[.,]\d\d\d')
                 THEN finite(try_cast(replace(source_result, ',', '.') AS DOUBLE))
         END AS value
     ),

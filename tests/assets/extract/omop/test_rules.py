@@ -228,6 +228,15 @@ def test_a_comma_before_three_digits_goes_by_the_other_results_and_is_never_gues
         build(with_results(tmp_path / "unsettled", "950", *["1,200"] * 30), select=["measurements"])
 
 
+def test_a_source_result_with_three_decimals_is_kept_unless_it_may_be_thousands(tmp_path):
+    cdm = Cdm()
+    cdm.record("condition", "a", DAY, 5, "I10")
+    for concept, result in enumerate(("0.035", "0,012", "1.200", "1,200"), 1):
+        cdm.record("measurement", "a", DAY, concept, value_source_value=result)
+    build(study := with_people(cdm).study(tmp_path), select=["measurements"])
+    assert codes(study, "measurements", "value") == {"a": [0.035, 0.012]}
+
+
 def test_conditions_without_their_visits_are_read_but_give_no_rates(tmp_path):
     cdm = Cdm()
     cdm.record("condition", "a", DAY, 5, "H33..", visit_occurrence_id=9)
