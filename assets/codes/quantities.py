@@ -114,6 +114,7 @@ _STANDARD_CODES = {
     "loinc": r"\d+-\d",
     "npu": r"NPU\d+",
     "read2": r"\d\w+\.+",
+    "ctv3": r"2\w+\.+",  # it kept the codes of Read v2 for body size and blood pressure
     "omop": r"\d{7}",
 }
 # UK Biobank's fields and MIMIC-IV's items, whose numbers mean nothing in another system.

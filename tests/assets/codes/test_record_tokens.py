@@ -64,6 +64,13 @@ def test_known_quantities_are_converted(system, code, value, unit, converted):
     assert reading.low <= value <= reading.high
 
 
+@pytest.mark.parametrize("system", ["read2", "ctv3"])
+def test_both_versions_of_read_have_limits_for_body_size_and_blood_pressure(system):
+    for code, usual, slip in (("22K..", 27, 270_000), ("22A..", 80, 1e6), ("2469.", 140, 14_080), ("246A.", 80, 800)):
+        reading = reading_of(system, code, None)
+        assert reading.low < usual < reading.high < slip
+
+
 def test_only_a_hierarchy_names_the_codes_below_it():
     assert is_named_by("ATC:c10", "drug", "atc", "C10AA05") and is_named_by("bxd..", "drug", "read2", "bxd1.")
     assert not is_named_by("8367", "drug", "rxnorm", "83671")
