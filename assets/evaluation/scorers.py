@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.delphi.sources import delphi_sources
+from lifecourse.assets.delphi.sources import ModelSource, delphi_sources
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_TABLES, open_baseline
@@ -42,10 +43,10 @@ class Scorer:
 
 
 def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
+    records = Key(cohort, "input_records", cutoff)
+    # A partial, unlike a bound method, puts the source into a step's version, with the kinds of record that it reads.
     delphis = [
-        Scorer(
-            s.name, s.seed, s.table, s.open, (*s.inputs, Key(cohort, "input_records", cutoff)), s.files, s.validation
-        )
+        Scorer(s.name, s.seed, s.table, partial(ModelSource.open, s), (*s.inputs, records), s.files, s.validation)
         for s in delphi_sources(study, cohort, cutoff)
     ]
     rates = tuple(Key(cohort, table, cutoff) for table in BASELINE_TABLES)

@@ -11,7 +11,9 @@ from studies import ANY_COVERAGE, build, events_study, manifest, random_populati
 
 from lifecourse.assets.delphi.sources import delphi_sources
 from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.versions import parsed_code
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.evaluation.steps import window_steps
 from lifecourse.assets.study import load_study
 from lifecourse.models.delphi import job, load_model
 from lifecourse.models.delphi.vocabulary import read_labels
@@ -183,3 +185,13 @@ def test_a_subgroup_that_borrows_its_extracts_model_is_scored_on_validation_peop
     write_study(tmp_path, {"c": whole, "women": {**women, "cutoffs": [date(2015, 1, 1)]}}, **sections)
     with pytest.raises(InputError, match="trained on later records of the same extract"):
         build(study, select=["auc"])
+
+
+def test_other_inputs_make_the_scores_of_a_model_from_a_file_stale(tmp_path):
+    def version(**delphi):
+        cohort = {"source": "events", "path": "x", "cutoffs": [CUTOFF], "model": "lent"}
+        study = load_study(write_study(tmp_path, {"c": cohort}, delphi=delphi))
+        return parsed_code().version_of(window_steps(study, "c", str(CUTOFF))[0])
+
+    (tmp_path / "lent").mkdir()
+    assert version() == version(steps=5) != version(inputs=["diagnosis"])
