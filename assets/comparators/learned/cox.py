@@ -58,6 +58,7 @@ def build_cox(build: "Build") -> None:
 
 
 def _fit_and_predict(build: "Build", examples: WindowExamples, outcomes: list[str]) -> None:
+    from lifelines.exceptions import ConvergenceError, ConvergenceWarning
     from threadpoolctl import threadpool_limits
 
     from lifecourse.models.comparators.cox import fit_cox
@@ -75,9 +76,14 @@ def _fit_and_predict(build: "Build", examples: WindowExamples, outcomes: list[st
     for outcome in sorted(outcomes, key=lambda name: name != DEATH):
         survival = examples.survivals[outcome]
         own, of_death = matrix[survival.example], models[DEATH].outcome if DEATH in models else None
-        # The matrices are small, so more threads would mostly wait for each other.
-        with threadpool_limits(1):
-            models[outcome] = fit_cox(own, predictors.terms, survival, of_death)
+        try:
+            # The matrices are small, so more threads would mostly wait for each other.
+            with threadpool_limits(1):
+                models[outcome] = fit_cox(own, predictors.terms, survival, of_death)
+        except (ConvergenceError, ConvergenceWarning):
+            for table in (f"predictions_{COX}", COX_HAZARD_RATIOS.table):
+                build.note(table, f"{COX} is skipped for {outcome}: its fit did not converge.")
+            continue
         ratios += _ratio_rows(outcome, models[outcome], predictors, own, examples)
         build.progress(f"cox, {outcome}: {len(models[outcome].outcome.columns)} terms")
     build.write_rows(COX_HAZARD_RATIOS.table, ratios)
@@ -88,7 +94,7 @@ def _fit_and_predict(build: "Build", examples: WindowExamples, outcomes: list[st
         for years, days in lengths.items():
             rows += risk_rows(ids, years, {outcome: model.risks(matrix, days) for outcome, model in models.items()})
     write_predictions(build, COX, rows)
-    note_short_follow_up(build, COX, [examples.survivals[outcome] for outcome in outcomes], max(lengths.values()))
+    note_short_follow_up(build, COX, [examples.survivals[outcome] for outcome in models], max(lengths.values()))
 
 
 def _ratio_rows(

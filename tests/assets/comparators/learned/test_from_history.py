@@ -1,8 +1,10 @@
 import random
+import warnings
 from datetime import date, timedelta
 
 import polars as pl
 import pytest
+from lifelines.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 from studies import build, events_study, manifest, random_population, table
 
@@ -168,3 +170,16 @@ def test_who_is_a_case_and_who_a_control(tmp_path):
     prostate = dict(zip(ids, examples.of(["prostate"]).labels[:, 0], strict=True))
     assert (prostate["woman"], prostate["healthy"]) == (neither, control)
     assert dict(zip(ids, labels, strict=True)) == {p: wanted for p, (_, _, wanted) in lives.items() if wanted}
+
+
+def test_a_cox_fit_that_does_not_converge_is_skipped_with_a_note(tmp_path, monkeypatch):
+    def diverge(*_, **__):
+        warnings.warn("Newton-Raphson failed to converge sufficiently.", ConvergenceWarning, stacklevel=1)
+
+    monkeypatch.setattr("lifelines.CoxPHFitter.fit", diverge)
+    cohort = {**COHORT, "assume_no": ["unseen_deaths"]}
+    study = events_study(tmp_path, *planted(300), cohort, quality={"min_recording_share": 0})
+    build(study, select=["predictions_cox"])
+    assert table(study, "predictions_cox").is_empty()
+    notes = manifest(study, f"c/predictions_cox/cutoff={CUTOFF}")["notes"]
+    assert "cox is skipped for cvd: its fit did not converge." in notes
