@@ -153,8 +153,9 @@ def test_a_step_reaches_all_that_ran_in_it(built):
 
 
 def test_every_query_is_reached_from_some_code():
-    graph = parsed_code().graph
-    assert {path for path in TEXTS if path.endswith(".sql")} <= {used for node in graph.values() for used in node.uses}
+    """But for the recipes, which `init` copies into a study, where they are the user's files."""
+    queries = {path for path in TEXTS if path.endswith(".sql") and "/commands/recipes/" not in path}
+    assert queries <= {used for node in parsed_code().graph.values() for used in node.uses}
 
 
 @pytest.mark.parametrize(
