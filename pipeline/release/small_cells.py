@@ -185,6 +185,15 @@ def _effects(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
     return rows.join(cases, (*_PLACE, "outcome"))
 
 
+def _cox_hazard_ratios(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
+    """Drop a yes-or-no term that nearly all cases have: its ratio and interval rest on the few others."""
+    # Everybody has an age, so the largest count of an outcome is that of all its cases.
+    cases = rounding.shown(pl.col("n_cases"))
+    counts = rows.select(n_cases=cases, n_all_cases=cases.max().over(*_PLACE, "outcome"))
+    has_others = counts.select(rounding.is_met("n_all_cases - n_cases")).to_series()
+    return rows.filter(~rows["term"].is_in(("present", "last_year", "unknown")) | has_others)
+
+
 def _generated_burden(rows: pl.DataFrame, *_: object) -> pl.DataFrame:
     return rows.with_columns(n_with_it=pl.when(pl.col("outcome") != ALL_DISEASES).then("n_cases"))
 
@@ -220,6 +229,7 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "cumulative_incidence": _cumulative_incidence,
     "longitudinal_totals": _longitudinal_totals,
     "net_benefit": _net_benefit,
+    "cox_hazard_ratios": _cox_hazard_ratios,
     "generated_burden": _generated_burden,
     "synthetic_privacy": _synthetic_privacy,
     "synthetic_auc": _synthetic_auc,

@@ -135,6 +135,7 @@ SHEETS = (
         BOTH_SIDES,
         {"per": digits(3), "n_people": COUNT, "n_cases": COUNT},
         each(rate_ratio("hazard_ratio", "n_cases"), "hazard_ratio ci_low ci_high"),
+        shaping="A yes-or-no term that nearly all cases have is left out.",
     ),
     sheet(
         learned.RECRUITMENT_AUC,

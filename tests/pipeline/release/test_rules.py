@@ -314,6 +314,13 @@ def test_table_1_has_no_count_of_few_or_nearly_all_and_no_quartile_of_one_person
     assert shown(n_with=4) == []
 
 
+def test_a_hazard_ratio_needs_cases_both_with_and_without_its_term():
+    terms = {("age", "value"): 100, ("male", "present"): 98, ("I10", "present"): 40, ("I50", "present"): 2}
+    fitted = {"outcome": "I21", "n_people": 900, "hazard_ratio": 2.0, "ci_low": 1.0, "ci_high": 4.0}
+    rows = [fitted | {"predictor": name, "term": term, "n_cases": n} for (name, term), n in terms.items()]
+    assert set(released("cox_hazard_ratios", *rows)["predictor"]) == {"age", "I10"}
+
+
 def test_only_a_released_code_has_its_name_released():
     cases = {"snomed:1": 30, "snomed:2": 2}
     names = frame("code_names", *({"code": code, "name": f"name of {code}"} for code in cases))
