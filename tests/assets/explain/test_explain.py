@@ -187,9 +187,9 @@ def test_the_section_can_be_switched_off(tmp_path):
     [
         ({"pairs": "K80"}, "the earlier event and then the outcome"),
         ({"pairs": [["K80", "K85", "K86"]]}, "the earlier event and then the outcome"),
-        ({"pairs": ["K80.1", "K85"]}, "neither a three-character code nor a level"),
-        ({"pairs": ["male", "K85"]}, "neither a three-character code nor a level"),
-        ({"pairs": ["K80", "cvd"]}, "neither a three-character code nor death"),
+        ({"pairs": ["K80.1", "K85"]}, "a system:CODE nor a level"),
+        ({"pairs": ["male", "K85"]}, "a system:CODE nor a level"),
+        ({"pairs": ["K80", "cvd"]}, "a system:CODE nor death"),
         ({"pairs": ["K80", "k80"]}, "cannot follow itself"),
         ({"people": 0}, "people"),
     ],
