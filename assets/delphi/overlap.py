@@ -37,7 +37,7 @@ def describe_training_people(build: Build, people: str) -> dict[str, str]:
 
 def after_overlap_check(study: Study, cohort: str, cutoff: str, steps: list[Step]) -> list[Step]:
     """Where the model comes from another extract or a file, these steps wait for the check and can read its table."""
-    sources = [s for s in delphi_sources(study, cohort, cutoff) if s.is_external or s.has_other_lenders]
+    sources = [s for s in delphi_sources(study, cohort, cutoff) if s.is_external or s.may_overlap]
     if not sources:
         return steps
     histories = (Key(cohort, "sequences", cutoff), Key(cohort, "follow_up", cutoff))

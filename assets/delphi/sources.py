@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 OWN_VALIDATION = "split = 'validation'"
 BORROWED = "delphi_borrowed"  # the name of a model beside the one that was adapted from it
+# The settings by which an extract's own split is read.
+_DECIDE_THE_SPLIT = ("held_out", "people", "columns", "ignore_columns")
 _BUNDLE_FILES = ("model.json", "weights.safetensors", "WITHDRAWN")
 
 
@@ -33,7 +35,7 @@ class ModelSource:
     # Which rows of a table with person_id and split are this model's validation people, as a SQL condition.
     validation: str = OWN_VALIDATION
     kinds: tuple[str, ...] | None = None  # of record that it may read, if not all
-    has_other_lenders: bool = False  # it was adapted, so it has learned from more than its own cohort
+    may_overlap: bool = False  # though of this extract: it was adapted from elsewhere, or may have another split
 
     @property
     def files(self) -> Callable[[], Mapping[str, Path]]:
@@ -74,7 +76,7 @@ def delphi_sources(study: Study, cohort: str, cutoff: str) -> list[ModelSource]:
     if not settings.adapt:
         return borrowed
     (own,) = _trained_in(study, cohort, cutoff, cohort)
-    return [replace(own, has_other_lenders=False), replace(borrowed[0], name=BORROWED, table=BORROWED)]
+    return [replace(own, may_overlap=False), replace(borrowed[0], name=BORROWED, table=BORROWED)]
 
 
 def variants_of(study: Study, cohort: str) -> list[Variant]:
@@ -118,6 +120,9 @@ def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[Mod
     """Cohorts of one extract share their split, so validation people are new to each other's models."""
     settings = study.cohorts[cohort]
     is_external = settings.path != study.cohorts[lender].path and not settings.has_given_split
+    splits_differ = any(
+        getattr(settings, n, None) != getattr(study.cohorts[lender], n, None) for n in _DECIDE_THE_SPLIT
+    )
     return [
         ModelSource(
             variant.name,
@@ -126,7 +131,7 @@ def _trained_in(study: Study, lender: str, cutoff: str, cohort: str) -> list[Mod
             (Key(lender, variant.bundle, cutoff),),
             is_external,
             validation=OWN_VALIDATION if is_external else validation_condition(study, cohort, variant),
-            has_other_lenders=study.cohorts[lender].adapt is not None,
+            may_overlap=study.cohorts[lender].adapt is not None or splits_differ,
         )
         for variant in variants_of(study, lender)
     ]

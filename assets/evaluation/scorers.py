@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lifecourse.assets.delphi.sources import ModelSource, delphi_sources
+from lifecourse.assets.delphi.sources import ModelSource, delphi_sources, person_draw
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.evaluation.baseline import BASELINE, BASELINE_TABLES, open_baseline
@@ -19,6 +19,9 @@ from lifecourse.sql import literal
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
+    from lifecourse.models.delphi.model import Delphi
+
+_PEOPLE_FOR_SCALES = 20_000
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,29 @@ def scorers(study: Study, cohort: str, cutoff: str) -> list[Scorer]:
     records = Key(cohort, "input_records", cutoff)
     # A partial, unlike a bound method, puts the source into a step's version, with the kinds of record that it reads.
     delphis = [
-        Scorer(s.name, s.seed, s.table, partial(ModelSource.open, s), (*s.inputs, records), s.files, s.validation)
+        Scorer(s.name, s.seed, s.table, partial(_open_delphi, s), (*s.inputs, records), s.files, s.validation)
         for s in delphi_sources(study, cohort, cutoff)
     ]
     rates = tuple(Key(cohort, table, cutoff) for table in BASELINE_TABLES)
     return [*delphis, Scorer(BASELINE, 0, BASELINE, open_baseline, rates)]
+
+
+def _open_delphi(source: ModelSource, build: "Build") -> "Delphi":
+    """A model from elsewhere would read a measurement in another unit as an extreme value in everybody."""
+    from lifecourse.assets.split.histories import read_histories
+    from lifecourse.models.delphi.record_transfer import on_another_scale
+
+    model = source.open(build)
+    if not source.is_external or not model.record_effects:
+        return model
+    some = f"SELECT person_id FROM follow_up ORDER BY {person_draw('scales')} LIMIT {_PEOPLE_FOR_SCALES}"
+    people = read_histories(build.db, f"person_id IN ({some})")
+    rescaled = on_another_scale(model.record_effects, people.records) if people and people.records else []
+    if not rescaled:
+        return model
+    text = f"{source.name} does not read measurements on another scale than its own: {', '.join(rescaled)}."
+    build.note(build.step.outputs[0].table, f"{text} Give their units.")
+    return model.without(rescaled)
 
 
 def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, tokens: str) -> set[str]:
