@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
 import psutil
@@ -22,9 +23,13 @@ def measure(*command: str | Path) -> Cost:
     """Memory is the resident size of the process and its children, sampled 20 times a second."""
     start, before, peak = time.perf_counter(), psutil.Process().cpu_times(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
+    children = []
+    for turn in takewhile(lambda _: process.poll() is None, count()):
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            # Finding the children reads every process of the machine, so it is done once a second.
+            if turn % 20 == 0:
+                children = process.children(recursive=True)
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *children) if each.is_running()))
         time.sleep(0.05)
     if process.returncode:
         sys.exit(f"{' '.join(map(str, command))} ended with status {process.returncode}")
