@@ -29,7 +29,7 @@ from lifecourse.models.tokens import DEATH
 PEOPLE, DISEASES, DIAGNOSES_PER_PERSON = 2_000_000, 1256, 20
 CODES = [f"{letter}{number:02}" for letter in "ABCDEFGHIJKLM" for number in range(100)][:DISEASES]
 DISEASES_IN_BASELINE = 3
-RESULTS = ("longitudinal_stand_in", "longitudinal")
+RESULTS = ("longitudinal_delphi", "longitudinal")
 
 
 class StandIn:
@@ -63,12 +63,14 @@ def write_extract(folder: Path, n_people: int, horizon: int) -> None:
         FROM people, range({DIAGNOSES_PER_PERSON}) AS numbers(j)"""
     ).to_parquet(str(folder / "extract" / "events.parquet"))
     cohort = "source = 'events'\npath = 'extract'\ncutoffs = [2010-12-31]\nfollow_up_end = 2022-12-31"
-    text = f"[cohorts.made_up]\n{cohort}\n[evaluation]\nhorizon_years = [{horizon}]\n"
+    text = (
+        f"[cohorts.made_up]\n{cohort}\n[evaluation]\nhorizon_years = [{horizon}]\n[quality]\nmin_recording_share = 0\n"
+    )
     (folder / "study.toml").write_text(text, encoding="utf-8")
 
 
 def build(folder: Path, tables: Sequence[str]) -> None:
-    stand_in = Scorer("stand_in", 0, "stand_in", lambda _: StandIn(), ())
+    stand_in = Scorer("stand_in", 0, "delphi", lambda _: StandIn(), ())
     with patch.object(steps, "scorers", lambda *_: [stand_in]), patch.object(steps, "comparators", lambda *_: []):
         plan = Plan(load_study(folder / "study.toml"))
     for outcome in build_in_turn(plan, plan.select(None, tables)):

@@ -117,7 +117,7 @@ def main() -> None:
         seconds, difference = clock() - start, np.abs(theirs - ours.values)[is_exact].max()
         print(f"| {title} | {1000 * seconds / len(histories):.1f} | {seconds / our_seconds:.1f} | {difference:.1e} |")
     change = model.log_hazards(histories, np.arange(len(ages)), ages, ages) - ours.masked_log_rates
-    error = np.abs(np.add.reduceat(ours.values, ours.offsets[:-1]) - change).max()
+    error = np.abs(np.add.reduceat(ours.values, ours.offsets[:-1]) - change)[ours.is_at_risk].max()
     print(f"\nDifferences are over the {is_exact[ours.offsets[:-1]].sum()} people for whom the package is exact.")
     print(f"Our values sum to the change in the logit within {error:.1e}.")
 
