@@ -3,7 +3,14 @@ import pytest
 
 from lifecourse.expectations.mimic import MIMIC_RAW_DIAGNOSES, RAW_ADMISSIONS, VISITS
 
-GOOD = {"VARCHAR": "'1'", "INTEGER": "1", "BIGINT": "1", "VARCHAR[]": "['98']", "DATE": "'2150-01-01'"}
+GOOD = {
+    "BOOLEAN": "true",
+    "VARCHAR": "'1'",
+    "INTEGER": "1",
+    "BIGINT": "1",
+    "VARCHAR[]": "['98']",
+    "DATE": "'2150-01-01'",
+}
 
 
 @pytest.mark.parametrize(

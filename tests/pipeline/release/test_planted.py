@@ -304,7 +304,7 @@ def test_a_study_that_is_not_built_or_only_in_part(tmp_path):
     assert "nothing has been built" in fail("release", study)
     build(study, until="extract")
     assert "the release is partial" in succeed("release", study)
-    assert set(csv_tables(tmp_path / "out" / "release")) == {"attrition", "quality_profile"}
+    assert set(csv_tables(tmp_path / "out" / "release")) == {"attrition", "code_names", "quality_profile"}
     assert "no model" in fail("release", study, "--model")
 
 
