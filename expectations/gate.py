@@ -1,18 +1,16 @@
-"""Great Expectations judges a table's profile. It sees only counts, so its results hold nobody's values."""
+"""The gate: which measures of a table's profile Great Expectations refuses."""
 
-import logging
+import json
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 
+from lifecourse.expectations import judge
 from lifecourse.expectations.suite import Measure
 
-# Great Expectations imports these for expectations that the gate does not use. They take half of its time to load.
-_UNUSED_LIBRARIES = ("scipy.stats", "altair")
+_apart: "subprocess.Popen[str] | None" = None
 
 
 def failures(profiles: Mapping[str, Sequence[Measure]]) -> dict[str, list[Measure]]:
@@ -29,6 +27,23 @@ def plain_failures(profiles: Mapping[str, Sequence[Measure]]) -> dict[str, list[
     return {table: failed for table, failed in judged.items() if failed}
 
 
+@contextmanager
+def judging_apart() -> Iterator[None]:
+    """Meanwhile the judge is a process of its own, so that another core loads it while this one gets on."""
+    global _apart
+    command = [sys.executable, "-P", "-m", judge.__name__]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdin
+        _apart = process
+        try:
+            yield
+        finally:
+            _apart = None
+            process.kill()
+            with suppress(OSError):  # it holds a question that a dead judge did not take
+                process.stdin.close()
+
+
 def _over_limit(measures: Sequence[Measure]) -> list[Measure]:
     """By halving, since a validation takes as long for one measure as for a thousand."""
     if _all_pass(measures):
@@ -38,58 +53,20 @@ def _over_limit(measures: Sequence[Measure]) -> list[Measure]:
 
 
 def _all_pass(measures: Sequence[Measure]) -> bool:
-    if not measures:
-        return True
-    import pandas as pd
-
-    batches, suite = load()
-    profile = pd.DataFrame([(m.count, m.allowed) for m in measures], columns=["count", "allowed"], dtype=float)
-    results = batches.get_batch({"dataframe": profile}).validate(suite, result_format="BOOLEAN_ONLY").results
-    # Anything but a plain pass fails, so that a fault in the check itself cannot let a table through.
-    return [result.success for result in results] == [True] * len(suite.expectations)
+    return not measures or _verdict(frozenset((measure.count, measure.allowed) for measure in measures))
 
 
-@cache
-def load() -> tuple[Any, Any]:
-    """The source of batches, each a row for each measure, and the suite that they must pass. Takes seconds, once."""
-    with _deferred(_UNUSED_LIBRARIES):
-        import great_expectations as gx
-    from great_expectations import expectations
-    from great_expectations.data_context.types.base import ProgressBarsConfig
-
-    logging.getLogger("great_expectations").setLevel(logging.ERROR)
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    profiles = context.data_sources.add_pandas("lifecourse").add_dataframe_asset("profiles")
-    within_limits = [
-        expectations.ExpectColumnMinToBeBetween(column="count", min_value=0),
-        expectations.ExpectColumnPairValuesAToBeGreaterThanB(
-            column_A="allowed", column_B="count", or_equal=True, ignore_row_if="neither"
-        ),
-    ]
-    suite = gx.ExpectationSuite("gate", expectations=within_limits)
-    return profiles.add_batch_definition_whole_dataframe("profile"), suite
-
-
-@contextmanager
-def _deferred(names: Sequence[str]) -> Iterator[None]:
-    """Whoever imports one of these modules meanwhile gets a stand-in, which loads it at its first use."""
-    stand_ins = [_StandIn(name) for name in names if name not in sys.modules]
-    sys.modules.update({stand_in.__name__: stand_in for stand_in in stand_ins})
-    try:
-        yield
-    finally:
-        for stand_in in stand_ins:
-            stand_in.step_aside()
-
-
-class _StandIn(ModuleType):
-    def step_aside(self) -> None:
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "__file__":  # `inspect` asks every loaded module
-            raise AttributeError(name)
-        self.step_aside()
-        return getattr(import_module(self.__name__), name)
+@lru_cache(maxsize=256)
+def _verdict(counts: frozenset[tuple[int, int]]) -> bool:
+    """Remembered, as most tables have the same counts: no fault, where none is allowed."""
+    if _apart is None:
+        return judge.all_pass(counts)
+    assert _apart.stdin and _apart.stdout
+    question = json.dumps(list(counts), default=float) + "\n"
+    with suppress(OSError):
+        _apart.stdin.write(question)
+        _apart.stdin.flush()
+    verdict, _, answered = _apart.stdout.readline().partition(" ")
+    if answered != question:
+        raise ChildProcessError("the process of Great Expectations has ended")
+    return verdict == judge.PASSED

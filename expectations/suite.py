@@ -64,13 +64,17 @@ class Suite:
             return [Measure(f"columns missing or of another type ({', '.join(wrong)})", len(wrong))]
 
         rules = [*self._column_rules(), *self.rules]
-        counts = ["count(*)", *(_count_of(rule, table) for rule in rules)]
-        rows, *violations = db.execute(f"SELECT {', '.join(counts)} FROM {table}").fetchall()[0]
+        key = ", ".join(map(identifier, self.key))
+        (rows,) = db.execute(f"SELECT count(*) FROM {table}").fetchall()[0]
+        violations, distinct = (0,) * len(rules), rows
+        if rows and rules:
+            counts = ", ".join(["count(*)", *(_count_of(rule, table) for rule in rules)])
+            violations = db.execute(f"SELECT {counts} FROM {table}").fetchall()[0][1:]
+        if rows > 1 and key:
+            (distinct,) = db.execute(f"SELECT count(*) FROM (SELECT DISTINCT {key} FROM {table})").fetchall()[0]
         measures = [Measure("columns missing or of another type", 0)]
         measures += [Measure(rule.name, n, 0, rows, rule.remedy) for rule, n in zip(rules, violations, strict=True)]
-        if self.key:
-            key = ", ".join(map(identifier, self.key))
-            (distinct,) = db.execute(f"SELECT count(*) FROM (SELECT DISTINCT {key} FROM {table})").fetchall()[0]
+        if key:
             measures.append(Measure(f"repeats of the key ({', '.join(self.key)})", rows - distinct, 0, rows))
         if self.if_empty:
             measures.append(Measure("tables left with no rows", int(rows == 0), remedy=self.if_empty))

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaincc
 
 Array = NDArray[np.float64]
 
@@ -142,7 +141,12 @@ def _level_ahead(records: Array, expected: Array) -> Array:
 def _is_silent(seen: Array, due: Array, share: float | Array) -> NDArray[np.bool_]:
     """Under the share, and too few for a rate that had only halved."""
     is_silent = seen < share * due
-    is_silent[is_silent] = gammaincc(seen[is_silent] + 1, due[is_silent] / 2) < _CHANCE
+    # The chance is at least that of no record at all. SciPy takes longer to load than a small extract to check.
+    is_silent &= due / 2 > -np.log(_CHANCE)
+    if is_silent.any():
+        from scipy.special import gammaincc
+
+        is_silent[is_silent] = gammaincc(seen[is_silent] + 1, due[is_silent] / 2) < _CHANCE
     return is_silent
 
 

@@ -12,7 +12,9 @@ CREATE MACRO in_code_range(code, low, high) AS code >= low AND code < high || ch
 -- These say what models/tokens.py says. A code is ICD-10, in capitals, or system:CODE, which sorts after those.
 -- The third character is a letter in some American categories (C4A). CXX is Delphi's unknown cancer.
 CREATE MACRO is_icd10(code) AS regexp_full_match(code, '[A-Z][0-9][0-9A-Z]{1,6}|CXX');
-CREATE MACRO is_other_code(code) AS regexp_full_match(code, '[a-z][a-z0-9_]{0,39}:[^\s\pC]\PC{0,199}')
+-- The length is tested apart, as a pattern with 200 Unicode classes is slow to compile.
+CREATE MACRO is_other_code(code) AS regexp_full_match(code, '[a-z][a-z0-9_]{0,39}:[^\s\pC]\PC*')
+    AND length(code) - strpos(code, ':') <= 200
     AND NOT regexp_matches(code, '^(outcome|death|drug|procedure|measurement|icd10):');
 CREATE MACRO is_code(code) AS CASE WHEN code < 'a' THEN is_icd10(code) ELSE is_other_code(code) END;
 CREATE MACRO token_of(code) AS CASE WHEN code < 'a' THEN left(code, 3) ELSE code END;

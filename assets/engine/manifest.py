@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -41,7 +42,7 @@ class Recipe(BaseModel):
     withdrawals: str = ""
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     rows: int | None  # None for a folder
     checksums: dict[str, str]  # SHA-256 by file name
@@ -68,9 +69,15 @@ class Manifest(BaseModel):
 def read_manifest(path: Path) -> Manifest | None:
     """None where there is no manifest, or a damaged one."""
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path}: written by a newer Lifecourse. Upgrade, or choose another output folder.")
-        return Manifest.model_validate(stored)
+        return _parsed(path, path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValidationError, ValueError, KeyError, TypeError):
         return None
+
+
+@lru_cache(maxsize=512)
+def _parsed(path: Path, text: bytes) -> Manifest:
+    """Every step reads the manifests of all the steps before it."""
+    stored = json.loads(text)
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path}: written by a newer Lifecourse. Upgrade, or choose another output folder.")
+    return Manifest.model_validate(stored)

@@ -9,6 +9,15 @@ import pyarrow as pa
 from lifecourse.assets.engine.manifest import Flow
 from lifecourse.expectations.suite import Suite
 
+# To ask DuckDB takes a connection for each.
+_USUAL_TYPES = {
+    "VARCHAR": pa.string(),
+    "BOOLEAN": pa.bool_(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "DATE": pa.date32(),
+}
 _SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("step", "unit", "reason")]
     + [(name, pa.int64()) for name in ("count", "step_number", "n_in", "n_out")]
@@ -21,6 +30,8 @@ def arrow_schema(suite: Suite) -> pa.Schema:
 
 @cache
 def _arrow_type(sql_type: str) -> pa.DataType:
+    if sql_type in _USUAL_TYPES:
+        return _USUAL_TYPES[sql_type]
     with duckdb.connect(config={"threads": 1}) as db:
         return db.sql(f"SELECT NULL::{sql_type}").to_arrow_table().schema[0].type
 

@@ -1,8 +1,9 @@
 """`lifecourse run`."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from lifecourse.assets.extract.arrival import wait_until_at_rest
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.commands.notes import print_cautions, stored_notes
-from lifecourse.expectations import gate
+from lifecourse.expectations import gate, judge
 
 # Long enough to see a copy in progress, and short enough for someone at the terminal.
 _BRIEF_REST_SECONDS = 2
+# With larger files, the memory of a second process matters more than the seconds that it saves.
+_SMALL_STUDY_BYTES = 20_000_000
 
 
 def run_study(
@@ -45,17 +48,18 @@ def run_study(
 
 def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
     """Launch what is stale, then print the cautions and where the results are."""
-    if _all_fresh(plan, steps):
+    if all(plan.store.manifest(step.keys[0]) for step in steps) and all(map(plan.freshness().is_fresh, steps)):
         print("Everything is up to date.")
     else:
-        from lifecourse.commands.durations import duration_lines
-        from lifecourse.orchestration.launch import launch
+        with _libraries_loaded(plan, steps):
+            from lifecourse.commands.durations import duration_lines
+            from lifecourse.orchestration.launch import launch
 
-        freshness = plan.freshness()
-        for line in duration_lines(plan.study, [step for step in steps if not freshness.is_fresh(step)]):
-            print(line, flush=True)
-        if errors := launch(plan, steps):
-            raise InputError("\nError: ".join(errors))
+            freshness = plan.freshness()
+            for line in duration_lines(plan.study, [step for step in steps if not freshness.is_fresh(step)]):
+                print(line, flush=True)
+            if errors := launch(plan, steps):
+                raise InputError("\nError: ".join(errors))
     print_cautions(stored_notes(plan.store, steps))
     freshness, chosen = plan.freshness(), {key for step in steps for key in step.keys}
     others = (key for step in plan.steps for key in step.keys if key.cohort and key not in chosen)
@@ -66,16 +70,20 @@ def build_steps(plan: Plan, steps: Sequence[Step]) -> None:
         print(f"Report: {plan.store.folder(Key(None, 'report')) / 'index.html'}")
 
 
-def _all_fresh(plan: Plan, steps: Sequence[Step]) -> bool:
-    if all(plan.store.manifest(step.keys[0]) for step in steps):
-        return all(map(plan.freshness().is_fresh, steps))
-    # A run is certain. Its libraries take seconds to load, and so do the checksums of a large extract.
-    with ThreadPoolExecutor(1) as thread:
-        for step in steps:
-            with suppress(InputError, OSError):  # the step itself will say what is wrong
-                for path in step.files().values():
-                    thread.submit(checksum, plan.store, path)
-        import_module("dagster")
-        if plan.study.run.executor == "in-process":
-            gate.load()
-    return False
+@contextmanager
+def _libraries_loaded(plan: Plan, steps: Sequence[Step]) -> Iterator[None]:
+    """Dagster and Great Expectations take seconds to load, and so do the checksums of a large extract."""
+    run, sizes = plan.study.run, dict[Path, int]()
+    for step in steps:
+        with suppress(InputError, OSError):  # the step itself will say what is wrong
+            sizes |= {path: path.stat().st_size for path in step.files().values()}
+    needs_judge = run.executor == "in-process" and "great_expectations" not in sys.modules
+    is_apart = needs_judge and run.machine_threads > 1 and sum(sizes.values()) < _SMALL_STUDY_BYTES
+    with gate.judging_apart() if is_apart else nullcontext():
+        with ThreadPoolExecutor(1) as thread:
+            for path in sizes:
+                thread.submit(checksum, plan.store, path)
+            import_module("dagster")
+            if needs_judge and not is_apart:
+                judge.load()
+        yield
