@@ -49,12 +49,13 @@ def run(folder: Path, settings: str, *tables: str) -> Path:
 
 
 def run_world(folder: Path, population: Population, settings: str, *tables: str) -> Path:
+    """`settings` starts within the section [explain]."""
     world = population.world
     opens = f"records_start = {world.register_opens}\n" * bool(world.register_opens)
     pairs = [list(pair) for pair in permutations(world.common[:8], 2)]
     _write(folder / "extract", population.people, population.events)
     cohort = f"source = 'events'\npath = 'extract'\ncutoffs = [{CUTOFF}]\nfollow_up_end = {world.end}\n{opens}"
-    return run(folder, f"{cohort}{settings}\n[explain]\npairs = {pairs}", *tables)
+    return run(folder, f"{cohort}[explain]\npairs = {pairs}\n{settings}", *tables)
 
 
 def _write(folder: Path, people: pl.DataFrame, events: pl.DataFrame) -> None:
@@ -80,6 +81,18 @@ def chance_aucs(out: Path, population: Population, *outcomes: str) -> Iterator[F
         yield Figure(
             f"AUC of {name} (true hazards {truth:.3f})", own["auc"].mean(), truth - 3 * error, truth + 3 * error
         )
+
+
+def window_auc(out: Path, population: Population, outcome: str) -> Figure:
+    """Within three standard errors of the true hazards', among those who can have the outcome."""
+    is_tested = population.people["person_id"].is_in(read(out, "windows")["person_id"].implode()).to_numpy()
+    rates = population.rate_per_day(outcome, CUTOFF)[is_tested]
+    rates = np.sort(rates[rates > 0])
+    truth = float(np.average(np.linspace(0, 1, len(rates)), weights=rates))
+    row = read(out, "longitudinal").filter(model="delphi", population="all", outcome=outcome).row(0, named=True)
+    error = (row["ci_high"] - row["ci_low"]) / 3.92
+    name = f"AUC of {outcome} in the longitudinal test (true hazards {truth:.3f})"
+    return Figure(name, row["auc"], truth - 3 * error, truth + 3 * error)
 
 
 def null_intervals(out: Path) -> Figure:
@@ -112,8 +125,11 @@ def survivors(folder: Path, base: World, settings: str = "") -> Iterator[Figure]
     """As UK Biobank: late entry, a cancer that kills in months, one of men, and GP records that end."""
     world = replace(base, seed=1, recruited=(2006, 2010), lethal_cancer=True, men_only=True, gp_share=0.45)
     population = Population(world)
+    # An answer given at recruitment shows a model who has lived to enter.
+    population.people = population.people.with_columns(bmi=pl.lit("mid"))
     out = run_world(folder, population, settings, "auc_delphi", "longitudinal")
     yield from chance_aucs(out, population, "C25", "C61")
+    yield window_auc(out, population, "C61")
     yield from calibration(out, "diseases that GPs found", world.gp_found, 0.15)
 
 
@@ -137,20 +153,31 @@ def drift(folder: Path, base: World, settings: str = "") -> Iterator[Figure]:
 def heart_attacks(folder: Path, base: World, settings: str = "", asked: int = 100) -> Iterator[Figure]:
     """8% die within 30 days of I21, and later risk is ordinary."""
     population = Population(replace(base, seed=4, deaths_after_i21="uniform"))
-    out, everyone = run_world(folder, population, settings, "delphi"), population.people
+    out, everyone = run_world(folder, population, settings, "shap_effects_by_time"), population.people
     onsets = population.events.filter(code="I21")
     onset = everyone.join(onsets, on="person_id", how="left", maintain_order="left")["date"]
     is_asked = onset.is_between(date(2005, 1, 1), CUTOFF - timedelta(365)).fill_null(False)
+    chosen, truths = [], {}
     for days_after in (0, 1, 122, 365):
         day = onset + timedelta(days_after)
         rows = (is_asked & (everyone["death_date"].fill_null(date.max) > day)).arg_true()[:asked]
-        chosen = everyone.with_columns(exit_date=day)[rows].drop("death_date")
-        risks = predicted(out, chosen, population.events, [days / _YEAR for days in _HORIZON_DAYS], "death")
-        for days in _HORIZON_DAYS:
-            risk = risks.filter(horizon_years=days / _YEAR)["risk"].to_numpy()
-            truth = population.risk("death", day, days)[rows]
-            ratio = np.nanmean(risk) / truth[~np.isnan(risk)].mean()
-            yield Figure(f"Risk of death in {days} days over the true one, {days_after} days after", ratio, 0.75, 1.25)
+        chosen.append(everyone.with_columns(exit_date=day, days_after=days_after)[rows].drop("death_date"))
+        truths |= {(days_after, days): population.risk("death", day, days)[rows] for days in _HORIZON_DAYS}
+
+    # Each person and day gets an id of its own, so that one prediction serves for all.
+    people, own_id = pl.concat(chosen), pl.format("{}_{}", "days_after", "person_id").alias("person_id")
+    events = population.events.join(people.select("person_id", "days_after"), on="person_id")
+    people, events = (rows.with_columns(own_id).drop("days_after") for rows in (people, events))
+    risks = predicted(out, people, events, [days / _YEAR for days in _HORIZON_DAYS], "death")
+    for (days_after, days), truth in truths.items():
+        is_own = pl.col("person_id").str.starts_with(f"{days_after}_")
+        risk = risks.filter(is_own, horizon_years=days / _YEAR)["risk"].to_numpy()
+        ratio = np.nanmean(risk) / truth[~np.isnan(risk)].mean()
+        yield Figure(f"Risk of death in {days} days over the true one, {days_after} days after", ratio, 0.75, 1.25)
+
+    later = read(out, "shap_effects_by_time").filter(pl.col("years_since_low") >= 1, token="I21", outcome="death")
+    ratio = np.exp(np.average(later["rate_ratio"].log(), weights=later["n_people"]))
+    yield Figure("SHAP's rate ratio of death, from a year after I21", ratio, 0.9, 1.1)
 
 
 def nafld(folder: Path, data: Path, settings: str = "", asked: int = 400) -> Iterator[Figure]:

@@ -36,3 +36,15 @@ def test_nobody_is_at_risk_of_a_disease_once_deaths_are_no_longer_recorded(tmp_p
     assert spans == {"cancer": age(2016), "death": age(2018), "hospital": age(2018)}
     assert table(study, "windows").select("hospital_days", "cancer_days", "death_days").rows() == [(0, 0, 0)]
     assert table(study, "labels").is_empty()
+
+
+def test_nobody_is_at_risk_between_two_registrations(tmp_path):
+    person = {"person_id": "a", "sex": "female", "birth_date": BIRTH}
+    people = [
+        {**person, "records_start_date": date(2000, 1, 1), "exit_date": date(2005, 1, 1)},
+        {**person, "records_start_date": date(2010, 1, 1)},
+    ]
+    study = events_study(tmp_path, people, [{"person_id": "a", "code": "I10", "date": CUTOFF}], {"cutoffs": [CUTOFF]})
+    build(study, select=["at_risk"])
+    spans = table(study, "at_risk").group_by("from_age_days", "to_age_days").len()
+    assert sorted(spans.rows()) == [(age(2000), age(2005), 3), (age(2010), age(2020), 3)]

@@ -183,6 +183,14 @@ def test_training_stops_early_and_keeps_the_best_weights(monkeypatch):
     assert [torch.equal(model.head, head) for head in heads] == [False, False, True, False, False]
 
 
+def test_by_default_a_small_cohort_trains_for_as_long_as_it_gains(monkeypatch):
+    tuning_losses = iter(range(25, 0, -1))
+    monkeypatch.setattr(training._Judge, "mean_loss", lambda judge, cohort: float(next(tuning_losses, 2)))
+    plan = auto_plan(260, 400, len(VOCABULARY), "cpu").resized(1, 8)
+    _, progress = trained(replace(plan, batch_people=8))
+    assert progress.best_step == 24 * plan.check_every < progress.step < plan.steps
+
+
 def test_a_loss_that_is_not_finite_ends_the_run():
     _, progress = trained(small_plan(learning_rate=1e4, steps=100))
     assert progress.n_not_finite and progress.step < 100
