@@ -26,7 +26,7 @@ def write_map(model: "Delphi", build: Build) -> None:
     codes, similarity = pa.array(model.outcomes), similarities(model)
     n_trained_on = model.description.get("training", {}).get("n_people", FEWEST_TRAINING_PEOPLE)
     if n_trained_on >= FEWEST_TRAINING_PEOPLE and len(codes) > UMAP_NEIGHBOURS:
-        x, y = umap_coordinates(similarity, build.study.split.seed, build.scratch).T
+        x, y = umap_coordinates(similarity, build.study.split.seed).T
     else:
         x = y = pa.nulls(len(codes), pa.float64())
         build.note(

@@ -27,7 +27,6 @@ _LIBRARIES = (
     "lifelines",
     "duckdb",
     "polars",
-    "umap-learn",
 )
 
 

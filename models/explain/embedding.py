@@ -1,24 +1,19 @@
-"""The map of diseases: cosine similarities of a model's token embeddings, and their UMAP."""
+"""The map of diseases: cosine similarities of a model's token embeddings, and their UMAP (McInnes et al., 2018).
 
-import inspect
-import re
-import threading
-import warnings
-from collections.abc import Callable
-from functools import partial
-from importlib import import_module
-from pathlib import Path
-from typing import Any
+The settings are umap-learn's defaults, and the tests hold the map to that library. For a thousand points, it spends far
+longer on loading and compiling than on the map.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 
 from lifecourse.models.delphi.model import Delphi
 
-UMAP_NEIGHBOURS = 15
-# The search for approximate neighbours and the other optimisers, which take most of a minute to compile.
-_UNUSED_KERNELS = re.compile(r"pynndescent\.|umap\..*(label_prop|adam|momentum|densmap)")
-_IMPORTING = threading.Lock()
+UMAP_NEIGHBOURS = 15  # a point is the first of its own
+# Points at a distance d on the map have the likeness 1 / (1 + _A * d ** (2 * _B)), which is for a `min_dist` of 0.1.
+_A, _B = 1.577, 0.895
+_EPOCHS, _NEGATIVE_SAMPLES, _LONGEST_PUSH, _FIRST_WIDTH = 500, 5, 4, 10
 
 
 def similarities(model: Delphi) -> NDArray[np.float64]:
@@ -35,40 +30,43 @@ def nearest(similarity: NDArray[np.float64], count: int) -> NDArray[np.int64]:
     return np.argsort(distance, axis=1, kind="stable")[:, : min(count, len(similarity) - 1)]
 
 
-def umap_coordinates(similarity: NDArray[np.float64], seed: int, scratch: Path) -> NDArray[np.float64]:
-    """(outcomes, 2), for more than UMAP_NEIGHBOURS outcomes."""
-    distance = 1 - similarity
-    np.fill_diagonal(distance, 0)
-    umap = _import_umap(scratch).UMAP(
-        UMAP_NEIGHBOURS, metric="precomputed", random_state=seed % 2**32, n_jobs=1, compatibility_layout=True
-    )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "using precomputed metric")
-        return umap.fit_transform(distance).astype(np.float64)
+def neighbour_graph(similarity: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(outcomes, outcomes): UMAP's fuzzy graph. Each point's scale is bisected until its weights have a fixed sum."""
+    others = nearest(similarity, UMAP_NEIGHBOURS - 1)
+    likeness = np.take_along_axis(similarity, others, axis=1)
+    log_scale = np.zeros((len(similarity), 1))
+    for step in 8 * 0.5 ** np.arange(30):
+        weights = np.exp((likeness - likeness[:, :1]) / np.exp(log_scale))
+        log_scale -= step * np.sign(weights.sum(axis=1, keepdims=True) - np.log2(UMAP_NEIGHBOURS))
+    graph = np.zeros_like(similarity)
+    np.put_along_axis(graph, others, weights, axis=1)
+    return graph + graph.T - graph * graph.T
 
 
-def _import_umap(scratch: Path) -> Any:
-    """Other threads that use numba meanwhile get what they ask for, and it is left as it was found."""
-    numba: Any = import_module("numba")
-    with _IMPORTING:
-        njit, cache = numba.njit, numba.config.CACHE_DIR
-        numba.njit = partial(_njit_when_needed, njit)
-        try:
-            return import_module("umap")
-        except RuntimeError:  # numba can write its cache neither into the installation nor into the home folder
-            numba.config.CACHE_DIR = str(scratch)
-            return import_module("umap")
-        finally:
-            numba.njit, numba.config.CACHE_DIR = njit, cache
+def umap_coordinates(similarity: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+    """(outcomes, 2), for more than UMAP_NEIGHBOURS outcomes. The moves of an epoch are all made at once."""
+    graph, rng, n_points = neighbour_graph(similarity), np.random.default_rng(seed), len(similarity)
+    edges = np.nonzero(graph)
+    weights, places = graph[edges], _principal_components(similarity)
+    places += rng.normal(0, 1e-3, places.shape)
+    for epoch in range(_EPOCHS):
+        is_due = np.floor(weights * (epoch + 1)) > np.floor(weights * epoch)
+        point, neighbour = (ends[is_due] for ends in edges)
+        others = np.vstack([neighbour, rng.integers(n_points, size=(_NEGATIVE_SAMPLES, len(point)))])
+        gaps = places.take(point, axis=1)[:, None] - places.take(others, axis=1)  # (2, others, edges)
+        squares = gaps[0] ** 2 + gaps[1] ** 2 + 1e-12
+        powers = _A * squares**_B
+        forces = 2 * _B / ((0.001 + squares) * (1 + powers))
+        # An edge pulls both of its ends, and is in the graph both ways round.
+        forces[0] = -4 * _B * powers[0] / (squares[0] * (1 + powers[0]))
+        moves = (forces * gaps).clip(-_LONGEST_PUSH, _LONGEST_PUSH).sum(axis=1)
+        places += (1 - epoch / _EPOCHS) * np.array([np.bincount(point, along, n_points) for along in moves])
+    return places.T.astype(np.float64)
 
 
-def _njit_when_needed(njit: Callable, *arguments: Any, **options: Any) -> Any:
-    """Given a signature, numba compiles a function as it is imported. Without, it waits for a call."""
-    if not arguments or inspect.isfunction(arguments[0]):
-        return njit(*arguments, **options)
-
-    def decorate(function: Callable) -> Any:
-        is_unused = _UNUSED_KERNELS.match(f"{function.__module__}.{function.__name__}")
-        return njit(*(() if is_unused else arguments), **options)(function)
-
-    return decorate
+def _principal_components(similarity: NDArray[np.float64]) -> NDArray[np.float32]:
+    """(2, outcomes), rounded as the similarities are."""
+    means = similarity.mean(axis=0)
+    centred = similarity - means - means[:, None] + means.mean()
+    components = eigh(centred, subset_by_index=(len(means) - 2, len(means) - 1))[1].T
+    return np.round(components * _FIRST_WIDTH / np.ptp(components), 2).astype(np.float32, order="C")

@@ -22,23 +22,31 @@ followed AS (
     GROUP BY code
 ),
 
-affected AS (
+-- Summed before it meets `codes`. DuckDB would otherwise pair every span with every code of its register.
+affected_by_sex AS (
     SELECT
-        code,
+        token AS code,
+        sex,
         count(*) FILTER (is_first AND age_days <= from_age_days) AS n_prevalent,
         count(*) FILTER (age_days > from_age_days) AS n_new,
         sum(to_age_days - greatest(age_days, from_age_days)) AS affected_days
     FROM sequences
-    JOIN codes ON token = code
-    JOIN spans USING (person_id, register, sex)
-    WHERE age_days <= to_age_days
+    JOIN spans USING (person_id)
+    WHERE register = register_of(token) AND age_days <= to_age_days
+    GROUP BY token, sex
+),
+
+affected AS (
+    SELECT code, sum(n_prevalent) AS n_prevalent, sum(n_new) AS n_new, sum(affected_days) AS affected_days
+    FROM affected_by_sex
+    SEMI JOIN codes USING (code, sex)
     GROUP BY code
 )
 
 SELECT
     placed.*,
     (coalesce(n_followed, 0) - coalesce(n_prevalent, 0))::BIGINT AS n_people,
-    coalesce(n_new, 0) AS n_cases,
+    coalesce(n_new, 0)::BIGINT AS n_cases,
     (coalesce(followed_days, 0) - coalesce(affected_days, 0))::DOUBLE / 365.25 AS person_years,
     n_cases / nullif(person_years, 0) AS rate_per_year
 FROM placed
