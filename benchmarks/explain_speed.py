@@ -13,6 +13,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import polars as pl
 import shap
 import torch
 from shap.maskers._text import partition_tree
@@ -22,11 +23,14 @@ from lifecourse.assets.split.histories import read_histories
 from lifecourse.models.delphi import load_model
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE
-from lifecourse.models.explain.partition import scheme
+from lifecourse.models.explain.effects import EffectSums
+from lifecourse.models.explain.moments import draw_moments
+from lifecourse.models.explain.partition import all_orders, masks_of
 from lifecourse.models.explain.shap import asked_at, before_death, explain
 from lifecourse.models.histories import Histories
 
 DEFAULT_EVALUATIONS = 500
+PEOPLE_FOR_MEANS, FEWEST_PEOPLE = 1000, 20
 BASELINES = {
     "`shap` with its defaults": {},
     "`shap` with its largest batches": {"batch_size": DEFAULT_EVALUATIONS},
@@ -77,6 +81,10 @@ def package_values(model: Delphi, histories: Histories, age_days: np.ndarray, **
     return values
 
 
+def n_masks(n_tokens: int) -> int:
+    return len(masks_of(all_orders(n_tokens)[None], np.ones((1, n_tokens), dtype=bool)).person)
+
+
 def people_of(folder: Path, n_people: int) -> tuple[Histories, np.ndarray]:
     with duckdb.connect() as db:
         for table in ("sequences", "follow_up"):
@@ -86,6 +94,24 @@ def people_of(folder: Path, n_people: int) -> tuple[Histories, np.ndarray]:
         where = f"person_id IN (SELECT person_id FROM ({chosen} LIMIT {n_people}))"
         ages = db.sql(f"SELECT exit_age_days FROM follow_up WHERE {where} ORDER BY person_id").fetchnumpy()
         return before_death(read_histories(db, where)), ages["exit_age_days"].astype(np.float32)
+
+
+def print_noise_of_drawn_orders(model: Delphi, people: Histories) -> None:
+    drawn, exact = EffectSums(model), EffectSums(model)
+    drawn.add_people(people, 0)
+    moments = next(draw_moments(people, model.outcomes, 0))
+    exact.add(explain(model, moments.known, moments.age_days), moments)
+    ours, truth = (
+        pl.DataFrame(sums.rows(by_time=False).read_all()).filter(pl.col("n_people") >= FEWEST_PEOPLE)
+        for sums in (drawn, exact)
+    )
+    errors = (ours["rate_ratio"] / truth["rate_ratio"]).log().abs() * truth["n_people"].sqrt() / truth["shap_sd"]
+    print(f"\nDrawn orders against all, in {len(truth):,} effects that {FEWEST_PEOPLE} of {len(people):,} people have:")
+    for title, gaps in (
+        ("Standard errors", errors),
+        ("Share of shap_sd", (ours["shap_sd"] / truth["shap_sd"] - 1).abs()),
+    ):
+        print(f"{title}: median {gaps.median():.3f}, 99th percentile {gaps.quantile(0.99):.3f}")
 
 
 def main() -> None:
@@ -110,7 +136,7 @@ def main() -> None:
     print("| | ms a person | Over Lifecourse | Largest difference in a SHAP value |\n|---|---|---|---|")
     print(f"| Lifecourse | {1000 * our_seconds / len(histories):.1f} | 1 | |", flush=True)
     # Past its limit, the package shares out what is left evenly among tokens.
-    is_exact = np.repeat([len(scheme(count).is_shown) <= DEFAULT_EVALUATIONS for count in counts.tolist()], counts)
+    is_exact = np.repeat([n_masks(count) <= DEFAULT_EVALUATIONS for count in counts.tolist()], counts)
     for title, options in BASELINES.items():
         start = clock()
         theirs = np.concatenate(package_values(model, histories, ages, **options))
@@ -120,6 +146,7 @@ def main() -> None:
     error = np.abs(np.add.reduceat(ours.values, ours.offsets[:-1]) - change)[ours.is_at_risk].max()
     print(f"\nDifferences are over the {is_exact[ours.offsets[:-1]].sum()} people for whom the package is exact.")
     print(f"Our values sum to the change in the logit within {error:.1e}.")
+    print_noise_of_drawn_orders(model, people_of(arguments.cohort, PEOPLE_FOR_MEANS)[0])
 
 
 if __name__ == "__main__":

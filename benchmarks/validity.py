@@ -96,7 +96,7 @@ def window_auc(out: Path, population: Population, outcome: str) -> Figure:
 
 
 def null_intervals(out: Path) -> Figure:
-    pairs = read(out, "effect_checks").filter("is_named").drop_nulls("cox_ratio")
+    pairs = read(out, "effect_checks").drop_nulls("cox_ratio")
     share = ((pairs["cox_ci_low"] > 1) | (pairs["cox_ci_high"] < 1)).mean()
     return Figure(f"Share of {len(pairs)} null Cox intervals that exclude 1", share, 0, 0.1)
 

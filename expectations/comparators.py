@@ -13,7 +13,7 @@ def predictions_of(model: str, description: str, *more: Column) -> Suite:
         (
             PERSON_ID,
             HORIZON,
-            Column("outcome", "VARCHAR", "A three-character code, death or a named outcome"),
+            Column("outcome", "VARCHAR", "A disease, death or a named outcome"),
             Column("score", "DOUBLE", "Higher means more at risk. Null where the model cannot score the person", True),
             Column("why_missing", "VARCHAR", "The reason for a null score, such as an input out of range", True),
             *more,

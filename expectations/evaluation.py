@@ -122,7 +122,7 @@ AUC_BANDS = Suite(
 )
 
 _POPULATION = Column("population", "VARCHAR", "validation, all, or the validation people of a subgroup by its name")
-_OUTCOME = Column("outcome", "VARCHAR", "A three-character code, death or a named outcome")
+_OUTCOME = Column("outcome", "VARCHAR", "A disease, death or a named outcome")
 IN_WINDOW = (*_MODEL, _POPULATION, HORIZON, _OUTCOME)
 WINDOW_KEY = tuple(column.name for column in IN_WINDOW)
 NOTICE = Column("notice", "VARCHAR", "What a model's owners require to be shown with its results", nullable=True)

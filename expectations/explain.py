@@ -13,7 +13,8 @@ def _positive(*names: str) -> Rule:
 
 
 def _estimate(prefix: str, description: str) -> list[Column]:
-    described = {"ratio": description, "ci_low": "Lower end of its 95% interval", "ci_high": "Upper end of it"}
+    lower = "Lower end of its 95% interval, which is widened for a pair that SHAP picked and the study does not name"
+    described = {"ratio": description, "ci_low": lower, "ci_high": "Upper end of it"}
     return doubles(nullable=True, **{f"{prefix}_{name}": text for name, text in described.items()})
 
 
@@ -24,7 +25,7 @@ def _within_interval(prefix: str) -> Rule:
 
 
 _CODE = Column("code", "VARCHAR", "A disease, or death")
-_TOKEN = Column("token", "VARCHAR", "The earlier event: a three-character code, a sex or a level of lifestyle")
+_TOKEN = Column("token", "VARCHAR", "The earlier event: a disease, a sex or a level of lifestyle")
 _OUTCOME = Column("outcome", "VARCHAR", "A disease, or death")
 _BAND = (
     Column("years_since_low", "DOUBLE", "The band holds times of over this many years since the token was known"),

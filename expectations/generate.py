@@ -91,7 +91,7 @@ GENERATED_BURDEN = Suite(
     (
         Column("grouping_name", "VARCHAR", "all, sex, smoking, alcohol, bmi, earlier_diseases, or as in had_cvd"),
         Column("level", "VARCHAR", "The group within that grouping"),
-        Column("outcome", "VARCHAR", f"A three-character code, death, or {ALL_DISEASES}, which counts every disease"),
+        Column("outcome", "VARCHAR", f"A disease, death, or {ALL_DISEASES}, which counts every disease"),
         *_COUNTS,
         *_RATES,
         *doubles(

@@ -1,6 +1,7 @@
 """The tables `effect_checks`, `effect_checks_by_time` and `effect_curves`: classical estimates beside SHAP's."""
 
-from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.rows import arrow_schema
 from lifecourse.assets.errors import listed
 from lifecourse.assets.explain.adjustment import adjustment_set
-from lifecourse.assets.split.histories import read_histories
+from lifecourse.assets.split.histories import history_batches
+from lifecourse.assets.study import Study
 from lifecourse.expectations.explain import EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES
 from lifecourse.models.explain.exposure import BAND_END_YEARS, BAND_START_YEARS, OnsetsByToken, levels_of_habit
 from lifecourse.models.explain.matched import MatchedCohort, MatchedResult
+from lifecourse.models.tokens import LIFESTYLE, SEXES
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -25,10 +28,18 @@ FEWEST_PEOPLE = 2000
 # The fewest people in shap_effects for a pair to be ranked, or a token to be adjusted for.
 FEWEST_SHAP_PEOPLE = 20
 FEWEST_EXPECTED_CASES = 5
+# Each holds arrays of the whole cohort.
+_MOST_PAIRS_AT_ONCE = 4
 _SUITES = (EFFECT_CHECKS, EFFECT_CHECKS_BY_TIME, EFFECT_CURVES)
 
 Row = dict[str, Any]
+Pair = tuple[str, str]
 Covariates = dict[str, list[str]]  # each starts with the first of its tokens
+
+
+class _Pick(NamedTuple):
+    rank: int
+    share: float  # of the pairs that could have been picked, those that were
 
 
 class _Checked(NamedTuple):
@@ -41,13 +52,9 @@ class _Checked(NamedTuple):
 
 def build_checks(build: Build) -> None:
     build.set(fewest_people=FEWEST_SHAP_PEOPLE, fewest_cases=FEWEST_EXPECTED_CASES, pairs=STRONGEST_PAIRS)
-    ranks = {pair: rank for rank, pair in enumerate(_strongest_pairs(build), 1)}
-    pairs = list(dict.fromkeys([*ranks, *build.study.explain.pairs]))
-    histories, checked = read_histories(build.db) if pairs else None, []
-    if histories:
-        onsets = OnsetsByToken(histories)
-        named = _named_covariates(build, histories.names)
-        checked = [_check(build, onsets, named, *pair, ranks.get(pair)) for pair in pairs]
+    picks = _strongest_pairs(build)
+    pairs = list(dict.fromkeys([*picks, *build.study.explain.pairs]))
+    checked = _check_pairs(build, pairs, picks) if pairs else []
 
     for place, suite in enumerate(_SUITES):
         schema = arrow_schema(suite)
@@ -61,7 +68,21 @@ def build_checks(build: Build) -> None:
     _note_gaps(build, "cox_ratio IS NULL OR nelson_aalen_ratio IS NULL", "there are too few cases for a classical one")
 
 
-def _strongest_pairs(build: Build) -> list[tuple[str, str]]:
+def _check_pairs(build: Build, pairs: list[Pair], picks: dict[Pair, _Pick]) -> list[_Checked]:
+    named = _named_covariates(build)
+    others = [_adjusted_for(build, named, *pair) for pair in pairs]
+    used = {token for each in others for tokens in each.values() for token in tokens}.union(*pairs, SEXES, LIFESTYLE)
+    build.db.execute("CREATE TABLE used AS SELECT unnest(?) AS token", [sorted(used)])
+    build.view("used_sequences", "FROM sequences SEMI JOIN used USING (token)")
+    everyone = [people for _, people in history_batches(build.db, batch_people=2**40, sequences="used_sequences")]
+    if not everyone:
+        return []
+    with ThreadPoolExecutor(min(build.threads, _MOST_PAIRS_AT_ONCE)) as workers:
+        check = partial(_check, build.study, OnsetsByToken(everyone[0]))
+        return list(workers.map(check, pairs, others, map(picks.get, pairs)))
+
+
+def _strongest_pairs(build: Build) -> dict[Pair, _Pick]:
     is_large = build.rows("follow_up") >= FEWEST_PEOPLE
     pairs = build.db.sql(query("explain/strongest_pairs")).fetchall() if is_large else []
     if not pairs:
@@ -70,12 +91,13 @@ def _strongest_pairs(build: Build) -> list[tuple[str, str]]:
             f"No SHAP effects were picked for the classical checks: that takes {FEWEST_PEOPLE:,} people, "
             f"and {FEWEST_SHAP_PEOPLE} explained with one disease.",
         )
-    return pairs
+    return {(token, outcome): _Pick(rank, len(pairs) / among) for rank, (token, outcome, among) in enumerate(pairs, 1)}
 
 
-def _named_covariates(build: Build, seen: Sequence[str]) -> Covariates | None:
+def _named_covariates(build: Build) -> Covariates | None:
     if (named := adjustment_set(build.study)) is None:
         return None
+    seen = [token for (token,) in build.db.sql("SELECT DISTINCT token FROM sequences ORDER BY token").fetchall()]
     members = {name: outcome.tokens(seen) if outcome else [name] for name, outcome in named.items()}
     covariates = {name: [token for token in tokens if token in seen] for name, tokens in members.items()}
     if absent := [name for name, tokens in covariates.items() if not tokens]:
@@ -92,32 +114,32 @@ def _adjusted_for(build: Build, named: Covariates | None, token: str, outcome: s
     return {name: tokens for name, tokens in kept.items() if tokens}
 
 
-def _check(
-    build: Build, onsets: OnsetsByToken, named: Covariates | None, token: str, outcome: str, rank: int | None
-) -> _Checked:
+def _check(study: Study, onsets: OnsetsByToken, tokens: Pair, others: Covariates, pick: _Pick | None) -> _Checked:
     from lifecourse.models.explain.cox import cox_ratios
 
-    others = _adjusted_for(build, named, token, outcome)
-    other_onsets = [np.min([onsets.of(each) for each in tokens], axis=0) for tokens in others.values()]
+    token, outcome = tokens
+    other_onsets = [np.min([onsets.of(each) for each in members], axis=0) for members in others.values()]
     exposure, pair = onsets.exposure(token, outcome), {"token": token, "outcome": outcome}
-    matched = MatchedCohort(exposure, build.study.split.seed)
+    matched = MatchedCohort(exposure, study.split.seed)
+    is_named = tokens in study.explain.pairs
+    columns = partial(_columns, pick.share if pick and not is_named else 1)
     overall, *bands = (
-        pair | _columns("cox", cox) | _columns("nelson_aalen", crude)
+        pair | columns("cox", cox) | columns("nelson_aalen", crude)
         for cox, crude in zip(cox_ratios(exposure, other_onsets), matched.ratios(), strict=True)
     )
-    is_named = (token, outcome) in build.study.explain.pairs
     return _Checked(
-        [overall | {"shap_rank": rank, "is_named": is_named, "cox_adjusted_for": " ".join(others)}],
+        [overall | {"shap_rank": pick and pick.rank, "is_named": is_named, "cox_adjusted_for": " ".join(others)}],
         [
             row | {"years_since_low": low, "years_since_high": high}
             for row, low, high in zip(bands, BAND_START_YEARS, BAND_END_YEARS, strict=True)
         ],
-        [pair | point._asdict() | _columns("nelson_aalen", point.result) for point in matched.curve()],
+        [pair | point._asdict() | columns("nelson_aalen", point.result) for point in matched.curve()],
     )
 
 
-def _columns(method: str, result: "CoxResult | MatchedResult") -> Row:
-    return result._asdict() | {f"{method}_{name}": value for name, value in result.estimate._asdict().items()}
+def _columns(share_picked: float, method: str, result: "CoxResult | MatchedResult") -> Row:
+    estimate = result.estimate.picked(share_picked)
+    return result._asdict() | {f"{method}_{name}": value for name, value in estimate._asdict().items()}
 
 
 def _note_gaps(build: Build, condition: str, cause: str) -> None:

@@ -13,7 +13,7 @@ from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
-    from lifecourse.models.explain.shap import Explanation
+    from lifecourse.models.explain.shap import Explanation, MapPasses
 
 HIGHEST_RATES = 10
 # The token for all of a person's drugs, procedures and measurements.
@@ -33,27 +33,34 @@ VALUES_SCHEMA = pa.schema(
     metadata={"lifecourse_format_version": "1"},
 )
 # Limits on a batch: tokens times the model's outcomes, and rows.
-_VALUES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 2**18
+_VALUES_AT_ONCE, _ROWS_AT_ONCE = 2**25, 2**19
+# The arrays of people by outcomes take as much memory as this many more tokens each.
+_TOKENS_A_PERSON = 8
 # That model is slow enough to want a sign of progress more often.
-_PUBLISHED_TOKENS_AT_ONCE = 1500
+_PUBLISHED_TOKENS_AT_ONCE = 2000
+
+
+def people_at_once(db: DuckDBPyConnection, model: "Delphi", where: str, rows_a_token: int = HIGHEST_RATES) -> int:
+    chosen = f"sequences SEMI JOIN (FROM follow_up WHERE {where}) USING (person_id)"
+    n_people, n_tokens = db.execute(f"SELECT count(DISTINCT person_id), count(*) FROM {chosen}").fetchall()[0]
+    tokens_at_once = min(_VALUES_AT_ONCE // len(model.outcomes), _ROWS_AT_ONCE // rows_a_token)
+    if model.is_published:
+        tokens_at_once = min(tokens_at_once, _PUBLISHED_TOKENS_AT_ONCE)
+    return max(1, int(tokens_at_once / (n_tokens / max(n_people, 1) + _TOKENS_A_PERSON)))
 
 
 def explained_batches(
-    db: DuckDBPyConnection, model: "Delphi", where: str, outcomes: Sequence[str] = ()
+    db: DuckDBPyConnection, model: "Delphi", where: str, outcomes: Sequence[str] = (), map_passes: "MapPasses" = map
 ) -> Iterator[tuple[Histories, pa.Table]]:
     """The people of `follow_up` who meet `where`, and their rows at exit: of `outcomes`, or of the highest rates."""
     from lifecourse.models.explain.shap import before_death, explain
 
     chosen = f"(FROM follow_up WHERE {where})"
     ages = np.asarray(db.sql(f"SELECT exit_age_days FROM {chosen} ORDER BY person_id").fetchnumpy()["exit_age_days"])
-    (n_tokens,) = db.execute(f"SELECT count(*) FROM sequences SEMI JOIN {chosen} USING (person_id)").fetchall()[0]
-    tokens_at_once = min(_VALUES_AT_ONCE // len(model.outcomes), _ROWS_AT_ONCE // (len(outcomes) or HIGHEST_RATES))
-    if model.network.shape.is_published:
-        tokens_at_once = min(tokens_at_once, _PUBLISHED_TOKENS_AT_ONCE)
     columns, done = [model.outcomes.index(outcome) for outcome in outcomes], 0
-    for ids, histories in history_batches(db, where, max(1, tokens_at_once * len(ages) // max(n_tokens, 1))):
+    for ids, histories in history_batches(db, where, people_at_once(db, model, where, len(outcomes) or HIGHEST_RATES)):
         alive, age_days = before_death(histories), ages[done : done + len(ids)].astype(np.float32)
-        explained = explain(model, alive, age_days)
+        explained = explain(model, alive, age_days, map_passes=map_passes)
         moments = np.arange(len(alive)), age_days, age_days
         log_rates, tokens = model.log_hazards(alive, *moments), model.vocabulary
         if model.record_reader(alive):

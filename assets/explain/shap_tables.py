@@ -8,17 +8,21 @@ from lifecourse.assets.delphi.overlap import NEW_TO_THE_MODEL
 from lifecourse.assets.delphi.sources import ModelSource, person_draw
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.database import scan_parquet
-from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches
+from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches, people_at_once
+from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.explain import RECORD_EFFECTS, SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
+    from lifecourse.models.explain.shap import MapPasses
 
 DEFAULT_PEOPLE = 5000
 # The published model takes some hundred times as long a person.
 DEFAULT_PEOPLE_IF_PUBLISHED = 250
+# They are examples, which no mean rests on. Their whole histories, explained exactly, cost the most.
+DEFAULT_PEOPLE_IN_VALUES = 500
 _YEARS_AHEAD = (0, 1, 5)
 
 
@@ -28,15 +32,14 @@ def people_to_explain(source: ModelSource) -> str:
 
 
 def write_shap(model: "Delphi", among: str, build: Build) -> None:
-    from lifecourse.models.explain.effects import EffectSums
-    from lifecourse.models.explain.moments import draw_moments
-    from lifecourse.models.explain.shap import explain
+    from lifecourse.models.delphi.training import single_threaded_workers
 
-    default = DEFAULT_PEOPLE_IF_PUBLISHED if model.network.shape.is_published else DEFAULT_PEOPLE
+    asked = build.study.explain.people
+    default = DEFAULT_PEOPLE_IF_PUBLISHED if model.is_published else DEFAULT_PEOPLE
     draw = person_draw(f"explain:{build.study.split.seed}")
     build.db.execute(
-        f"CREATE TABLE explained AS SELECT person_id FROM follow_up WHERE {among} "
-        f"ORDER BY {draw}, person_id LIMIT {build.study.explain.people or default}"
+        f"CREATE TABLE explained AS SELECT person_id, row_number() OVER (ORDER BY {draw}, person_id) AS place "
+        f"FROM follow_up WHERE {among} QUALIFY place <= {asked or default}"
     )
     n_people, n_candidates = build.rows("explained"), build.value(f"SELECT count(*) FROM follow_up WHERE {among}")
     if not n_people:
@@ -47,18 +50,35 @@ def write_shap(model: "Delphi", among: str, build: Build) -> None:
             f"SHAP explains a random {n_people:,} of {n_candidates:,} people. For more, raise people under [explain].",
         )
 
-    sums, path, done = EffectSums(model.vocabulary, model.outcomes), build.scratch / "values.parquet", 0
+    with single_threaded_workers(build.threads if model.device.type == "cpu" else 1) as workers:
+        _write_values(model, min(n_people, asked or DEFAULT_PEOPLE_IN_VALUES), workers.map, build)
+        _write_effects(model, n_people, workers.map, build)
+
+
+def _first(n_people: int) -> str:
+    return f"person_id IN (SELECT person_id FROM explained WHERE place <= {n_people})"
+
+
+def _write_values(model: "Delphi", n_people: int, map_passes: "MapPasses", build: Build) -> None:
+    path, done = build.scratch / "values.parquet", 0
     with pq.ParquetWriter(path, VALUES_SCHEMA) as writer:
-        for people, rows in explained_batches(build.db, model, "person_id IN (FROM explained)"):
-            for moments in draw_moments(people, model.outcomes, build.study.split.seed):
-                sums.add(explain(model, moments.known, moments.age_days), moments)
+        for people, rows in explained_batches(build.db, model, _first(n_people), map_passes=map_passes):
             writer.write_table(rows)
-            done += len(people)
-            if done < n_people:
-                build.progress(f"SHAP: {done:,} of {n_people:,} people")
+            if (done := done + len(people)) < n_people:
+                build.progress(f"SHAP values: {done:,} of {n_people:,} people")
     build.write(SHAP_VALUES.table, f"FROM {scan_parquet(path)}")
     n_unbalanced = build.value(query("explain/unbalanced"))
     build.expect(SHAP_VALUES.table, Measure("rates whose SHAP values do not sum to their change", n_unbalanced))
+
+
+def _write_effects(model: "Delphi", n_people: int, map_passes: "MapPasses", build: Build) -> None:
+    from lifecourse.models.explain.effects import EffectSums
+
+    sums, where, done = EffectSums(model), _first(n_people), 0
+    for _, people in history_batches(build.db, where, people_at_once(build.db, model, where), with_records=False):
+        sums.add_people(people, build.study.split.seed, map_passes)
+        if (done := done + len(people)) < n_people:
+            build.progress(f"SHAP effects: {done:,} of {n_people:,} people")
     build.write(SHAP_EFFECTS.table, sums.rows(by_time=False))
     build.write(SHAP_EFFECTS_BY_TIME.table, sums.rows(by_time=True))
 

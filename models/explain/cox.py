@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.optimize import minimize
 
 from lifecourse.models.explain.exposure import BAND_START_DAYS, NEVER, Days, Exposure, Ratio
@@ -29,13 +30,12 @@ class CoxResult(NamedTuple):
 
 
 class _Cells(NamedTuple):
-    """Days at risk and cases, in the risk sets that have a case, and in order of those."""
+    """Of the risk sets that have a case, by state: a level of exposure with a pattern of the other tokens."""
 
-    risk_set: NDArray[np.int64]
-    level: NDArray[np.int64]  # of exposure
-    others: NDArray[np.int64]  # (cells, other tokens): 1 where it is known
-    days: NDArray[np.float64]
-    cases: NDArray[np.float64]
+    level: NDArray[np.int64]  # (states,)
+    others: NDArray[np.int64]  # (states, other tokens): 1 where it is known
+    days: sparse.csr_array  # (risk sets, states)
+    cases: sparse.csr_array
 
 
 def cox_ratios(exposure: Exposure, other_onsets: Sequence[Days] = ()) -> list[CoxResult]:
@@ -47,12 +47,11 @@ def cox_ratios(exposure: Exposure, other_onsets: Sequence[Days] = ()) -> list[Co
     def n_people(is_counted: NDArray[np.bool_] | slice) -> int:
         return int(np.count_nonzero(np.bincount(exposure.people[is_counted])))
 
-    results = []
+    results, everyone = [], (n_people(slice(None)), n_people(exposure.is_case))
     for (low, high), estimate in zip(spans, estimates, strict=True):
         is_exposed = (exposure.onset + low < exposure.stop) & (exposure.onset + high > exposure.start)
         is_exposed_case = is_exposed & exposure.is_case & (exposure.stop <= exposure.onset + high)
-        counts = n_people(slice(None)), n_people(exposure.is_case), n_people(is_exposed), n_people(is_exposed_case)
-        results.append(CoxResult(*counts, estimate))
+        results.append(CoxResult(*everyone, n_people(is_exposed), n_people(is_exposed_case), estimate))
     return results
 
 
@@ -95,35 +94,37 @@ def _tally(exposure: Exposure, others: Sequence[Days]) -> _Cells:
     days += total(last, stop - birthdays[last]) - total(first, start - birthdays[first])
     cases = total(last, is_last & exposure.is_case[person])
 
-    stratum, state = np.divmod(np.repeat(runs, lengths), _LEVELS * n_patterns)
-    risk_set = stratum * n_years + year
-    kept = np.flatnonzero((days > 0) & np.isin(risk_set, risk_set[cases > 0]))
-    kept = kept[np.argsort(risk_set[kept], kind="stable")]
-    level, pattern = np.divmod(state[kept], n_patterns)
-    bits = pattern[:, None] >> np.arange(len(others)) & 1
-    return _Cells(np.unique(risk_set[kept], return_inverse=True)[1], level, bits, days[kept], cases[kept])
+    stratum, state = np.divmod(runs, _LEVELS * n_patterns)
+    states, column = np.unique(state, return_inverse=True)
+    risk_set, column = stratum.repeat(lengths) * n_years + year, column.repeat(lengths)
+    has_case = np.bincount(risk_set, cases) > 0
+    row, shape = has_case.cumsum()[risk_set] - 1, (has_case.sum(), len(states))
+
+    def table(values: NDArray[np.float64]) -> sparse.csr_array:
+        kept = (values > 0) & has_case[risk_set]
+        return sparse.csr_array((values[kept], (row[kept], column[kept])), shape)
+
+    level, pattern = np.divmod(states, n_patterns)
+    return _Cells(level, pattern[:, None] >> np.arange(len(others)) & 1, table(days), table(cases))
 
 
 def _fit(cells: _Cells, n_levels: int) -> list[Ratio]:
     """The ratio of each level after the first, where it and the first have cases in risk sets that hold both."""
-    firsts = np.flatnonzero(np.diff(cells.risk_set, prepend=-1))
-    level_days, level_cases = (
-        np.bincount(cells.level * len(firsts) + cells.risk_set, values, n_levels * len(firsts)).reshape(n_levels, -1)
-        for values in (cells.days, cells.cases)
-    )
+    is_level = np.eye(n_levels)[cells.level]
+    level_days, level_cases = (cells.days @ is_level).T, (cells.cases @ is_level).T
     is_shared = (level_days[1:] > 0) & (level_days[0] > 0)
     is_known = (level_cases[1:] * is_shared).any(axis=1) & (level_cases[0] * is_shared).any(axis=1)
     if not is_known.any():
         return [Ratio()] * len(is_known)
 
-    covariates = np.hstack([cells.level[:, None] == np.arange(1, n_levels), cells.others]).astype(np.float64)
-    set_cases, observed = level_cases.sum(axis=0), cells.cases @ covariates
+    covariates, days_by_state = np.hstack([is_level[:, 1:], cells.others]), cells.days.T
+    set_cases, observed = level_cases.sum(axis=0), cells.cases.sum(axis=0) @ covariates
 
     def expected_cases(log_ratios: NDArray) -> tuple[NDArray, NDArray]:
-        """Of each cell, given those of its risk set; and each risk set's weighted days."""
-        weighted = cells.days * np.exp(covariates @ log_ratios)
-        totals = np.add.reduceat(weighted, firsts)
-        return weighted * (set_cases / totals)[cells.risk_set], totals
+        """Of each state, given those of the risk sets; and each risk set's weighted days."""
+        ratios = np.exp(covariates @ log_ratios)
+        totals = cells.days @ ratios
+        return ratios * (days_by_state @ (set_cases / totals)), totals
 
     def loss(log_ratios: NDArray) -> tuple[float, NDArray]:
         """Minus the log of Breslow's partial likelihood and of the prior, and its gradient."""
@@ -132,9 +133,11 @@ def _fit(cells: _Cells, n_levels: int) -> list[Ratio]:
         return value, expected @ covariates - observed + log_ratios / PRIOR_SD**2
 
     def information(log_ratios: NDArray) -> NDArray:
-        weighted = covariates * expected_cases(log_ratios)[0][:, None]
-        sums = np.add.reduceat(weighted, firsts)
-        return covariates.T @ weighted - sums.T @ (sums / set_cases[:, None]) + np.eye(len(observed)) / PRIOR_SD**2
+        expected, totals = expected_cases(log_ratios)
+        means = cells.days @ (covariates * np.exp(covariates @ log_ratios)[:, None]) / totals[:, None]
+        return (
+            (covariates.T * expected) @ covariates - (means.T * set_cases) @ means + np.eye(len(observed)) / PRIOR_SD**2
+        )
 
     # The prior makes the loss strictly convex, so there is always one finite solution.
     log_ratios = minimize(loss, np.zeros(len(observed)), jac=True, hess=information, method="trust-exact").x

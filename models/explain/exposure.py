@@ -34,6 +34,16 @@ class Ratio(NamedTuple):
         margin = _Z_95 * math.sqrt(variance)
         return cls(*(math.exp(log_ratio + shift) for shift in (0, -margin, margin)))
 
+    def picked(self, share: float) -> Self:
+        """For estimates that were picked, as this share of all, for being extreme.
+
+        95% of their intervals then still hold the truth, on average (Benjamini and Yekutieli, 2005).
+        """
+        if self.ratio is None or self.ci_high is None:
+            return self
+        factor = (self.ci_high / self.ratio) ** (NormalDist().inv_cdf(1 - 0.025 * share) / _Z_95)
+        return self._replace(ci_low=self.ratio / factor, ci_high=self.ratio * factor)
+
 
 @dataclass(frozen=True)
 class Exposure:

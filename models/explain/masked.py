@@ -51,8 +51,7 @@ class MaskedFeatures:
         is_own[copy, end] = True
         row, place = is_own.nonzero(as_tuple=True)
         node = (is_own.flatten().cumsum(0).view_as(token) - 1).mul_(is_own).cummax(0).values
-        # The published model reads every position, so its copies differ only in how many are their own.
-        groups = _in_groups(node, is_read, is_own, (is_own if network.shape.is_published else is_read).sum(1))
+        groups = _in_groups(node, is_read, is_own)
 
         hidden = functional.embedding(token[row, place], self.embedded)
         hidden += functional.embedding(
@@ -74,9 +73,9 @@ class MaskedFeatures:
         return torch.cat([network.norm(state), sums], dim=1)
 
 
-def _in_groups(node: Tensor, is_read: Tensor, is_own: Tensor, size: Tensor) -> list[_Copies]:
+def _in_groups(node: Tensor, is_read: Tensor, is_own: Tensor) -> list[_Copies]:
     read_last = is_read.byte().argsort(dim=1, stable=True)
-    groups = []
+    groups, size = [], is_own.sum(1) * node.shape[1] + is_read.sum(1)
     for rows in size.argsort(stable=True).chunk(_GROUPS):
         n_keys, n_queries = (int(flags[rows].sum(1).max()) for flags in (is_read, is_own))
         slots = rows[:, None], read_last[rows, -n_keys:]

@@ -65,9 +65,9 @@ class MatchedCohort:
     """
 
     def __init__(self, exposure: Exposure, seed: int) -> None:
-        rng, matched_at = np.random.default_rng(seed), np.maximum(exposure.onset, exposure.start)
+        pool, matched_at = ControlPool(exposure, seed), np.maximum(exposure.onset, exposure.start)
         exposed = np.flatnonzero(exposure.onset < exposure.stop).repeat(CONTROLS)
-        drawn = draw_controls(exposure, exposure.stratum[exposed], matched_at[exposed], rng)
+        drawn = pool.draw(exposure.stratum[exposed], matched_at[exposed])
         is_matched = (drawn >= 0).reshape(-1, CONTROLS).all(axis=1).repeat(CONTROLS)
         exposed, drawn = exposed[is_matched], drawn[is_matched]
         own = exposed[::CONTROLS]
@@ -79,7 +79,7 @@ class MatchedCohort:
         while len(drawn):
             gets_it = exposure.onset[drawn] < exposure.stop[drawn]
             age, origin = exposure.onset[drawn[gets_it]], origin[gets_it]
-            drawn = draw_controls(exposure, exposure.stratum[drawn[gets_it]], age, rng)
+            drawn = pool.draw(exposure.stratum[drawn[gets_it]], age)
             drawn, age, origin = (values[drawn >= 0] for values in (drawn, age, origin))
             rounds.append((drawn, age, origin))
         controls, since, origin = map(np.concatenate, zip(*rounds, strict=True))
@@ -127,26 +127,29 @@ class MatchedCohort:
         return rate, control_rate, MatchedResult(n_matched, n_cases, n_controls, n_control_cases, ratio)
 
 
-def draw_controls(
-    exposure: Exposure, stratum: NDArray[np.int64], age_days: Days, rng: np.random.Generator
-) -> NDArray[np.int64]:
-    """A spell for each age, drawn evenly and with replacement among those that qualify, or -1 where none was found."""
-    # The strata lie end to end on one axis of age.
-    start = exposure.stratum * NEVER + exposure.start
-    unexposed_until = exposure.stratum * NEVER + np.minimum(exposure.stop, exposure.onset)
-    pool = np.flatnonzero(unexposed_until > start)
-    pool = pool[np.argsort(unexposed_until[pool], kind="stable")]
-    age, stratum_end = stratum * NEVER + age_days, (stratum + 1) * NEVER
-    n_gone, n_by_end = (np.searchsorted(unexposed_until[pool], ages, "right") for ages in (age, stratum_end))
-    wanted = np.flatnonzero(np.searchsorted(np.sort(start[pool]), age, "right") > n_gone)
+class ControlPool:
+    """The spells' time without the token. The strata lie end to end on one axis of age."""
 
-    controls = np.full(len(age), -1)
-    # Draw among those who have not left, until one has also entered.
-    for _ in range(_MOST_DRAWS):
-        if not len(wanted):
-            break
-        drawn = pool[rng.integers(n_gone[wanted], n_by_end[wanted])]
-        fits = start[drawn] <= age[wanted]
-        controls[wanted[fits]] = drawn[fits]
-        wanted = wanted[~fits]
-    return controls
+    def __init__(self, exposure: Exposure, seed: int) -> None:
+        self._rng, self._start = np.random.default_rng(seed), exposure.stratum * NEVER + exposure.start
+        unexposed_until = exposure.stratum * NEVER + np.minimum(exposure.stop, exposure.onset)
+        spells = np.flatnonzero(unexposed_until > self._start)
+        self._spells = spells[np.argsort(unexposed_until[spells], kind="stable")]
+        self._entries, self._exits = np.sort(self._start[spells]), unexposed_until[self._spells]
+
+    def draw(self, stratum: NDArray[np.int64], age_days: Days) -> NDArray[np.int64]:
+        """A spell for each age, drawn evenly and with replacement among those that qualify, or -1 if none was found."""
+        age, stratum_end = stratum * NEVER + age_days, (stratum + 1) * NEVER
+        n_gone, n_by_end = (np.searchsorted(self._exits, ages, "right") for ages in (age, stratum_end))
+        wanted = np.flatnonzero(np.searchsorted(self._entries, age, "right") > n_gone)
+
+        controls = np.full(len(age), -1)
+        # Draw among those who have not left, until one has also entered.
+        for _ in range(_MOST_DRAWS):
+            if not len(wanted):
+                break
+            drawn = self._spells[self._rng.integers(n_gone[wanted], n_by_end[wanted])]
+            fits = self._start[drawn] <= age[wanted]
+            controls[wanted[fits]] = drawn[fits]
+            wanted = wanted[~fits]
+        return controls

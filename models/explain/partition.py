@@ -1,4 +1,4 @@
-"""The partition scheme of SHAP: a tree over a history's tokens, the masks to try, and how their results add up.
+"""The partition scheme of SHAP: a tree over a history's tokens, the orders to reveal them in, and their masks.
 
 A token's value is the mean of what it adds when the tokens are revealed one by one, over the orders that keep every
 branch of the tree together (Owen, 1977). That depends only on which child goes first at each of the token's ancestors.
@@ -14,14 +14,56 @@ from numpy.typing import NDArray
 
 # Orders times tokens. Up to 64 tokens, this allows every order.
 _MOST_MASKS = 4096
+# These are all the orders of up to 16 tokens. With 8, the noise would show in the spread between people.
+_DRAWN_ORDERS = 16
 
 
-class Scheme(NamedTuple):
-    is_shown: NDArray[np.bool_]  # (masks, tokens), sorted, so that the first hides all and neighbours start alike
-    weights: NDArray[np.float32]  # (tokens, masks): times the masks' results, these give the SHAP values
+class Masks(NamedTuple):
+    """A wanted token's SHAP value is the mean of its results at `after`, less that of those at `before`."""
+
+    person: NDArray[np.int64]  # (masks,), in order
+    is_shown: NDArray[np.bool_]  # (masks, tokens), sorted: a person's first hides all, and neighbours start alike
+    before: NDArray[np.int64]  # (wanted tokens, orders)
+    after: NDArray[np.int64]
 
 
-def partition_tree(n_tokens: int) -> NDArray[np.bool_]:
+def all_orders(n_tokens: int) -> NDArray[np.int64]:
+    """(orders, tokens): when each token is revealed."""
+    is_right = _partition_tree(n_tokens)
+    return _turns(is_right, _reversals(is_right.shape[1], max(2, _MOST_MASKS // n_tokens)))
+
+
+def drawn_orders(n_tokens: int, draws: NDArray[np.float64]) -> NDArray[np.int64]:
+    """(people, orders, tokens): a fraction of the orders, chosen by each person's uniform draw so as to be unbiased."""
+    is_right = _partition_tree(n_tokens)
+    depth = is_right.shape[1]
+    is_turned = ((draws * 2**depth).astype(np.int64)[:, None] >> np.arange(depth)) % 2 == 1
+    return _turns(is_right, _reversals(depth, min(_DRAWN_ORDERS, max(2, _MOST_MASKS // n_tokens))) ^ is_turned[:, None])
+
+
+def masks_of(turn: NDArray[np.int64], is_wanted: NDArray[np.bool_]) -> Masks:
+    """For orders of (people, orders, tokens), and the (people, tokens) whose values are wanted."""
+    n_people, n_orders, n_tokens = turn.shape
+    person, token = np.nonzero(is_wanted)
+    before = (person[:, None] * n_orders + np.arange(n_orders)) * (n_tokens + 1) + turn[person, :, token]
+    is_needed = np.zeros((n_people, n_orders, n_tokens + 1), dtype=bool)
+    is_needed[:, 0, 0] = is_needed.flat[before] = is_needed.flat[before + 1] = True
+    person, order, n_shown = np.nonzero(is_needed)
+    is_shown = turn[person, order] < n_shown[:, None]
+    keys = np.hstack([person.astype(">u4")[:, None].view(np.uint8), np.packbits(is_shown, axis=1)])
+    _, first, mask = np.unique(keys.view(f"S{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    row = is_needed.cumsum()[before] - 1
+    return Masks(person[first], is_shown[first], mask[row], mask[row + 1])
+
+
+def _turns(is_right: NDArray[np.bool_], is_reversed: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """(..., tokens) from (..., depth): the levels at which the right child goes first."""
+    levels = 2 ** np.arange(is_right.shape[1])[::-1]
+    return ((is_right @ levels) ^ (is_reversed @ levels)[..., None]).argsort().argsort()
+
+
+@lru_cache(maxsize=256)
+def _partition_tree(n_tokens: int) -> NDArray[np.bool_]:
     """(tokens, depth): whether each token is in the right child at each level.
 
     The smallest two neighbouring groups are joined first, as the `shap` package does for a text without punctuation.
@@ -37,21 +79,6 @@ def partition_tree(n_tokens: int) -> NDArray[np.bool_]:
         sizes[place : place + 2] = [joined[place]]
     depth = max(map(len, turns))
     return np.array([path + [False] * (depth - len(path)) for path in turns], dtype=bool)
-
-
-@lru_cache(maxsize=128)
-def scheme(n_tokens: int) -> Scheme:
-    is_right = partition_tree(n_tokens)
-    depth = is_right.shape[1]
-    goes_second = is_right ^ _reversals(depth, max(2, _MOST_MASKS // n_tokens))[:, None]  # (orders, tokens, depth)
-    turn = (goes_second @ 2 ** np.arange(depth)[::-1]).argsort(axis=1).argsort(axis=1)
-    revealed = (turn[:, None] < np.arange(n_tokens + 1)[:, None]).reshape(-1, n_tokens)
-    _, first, mask = np.unique(np.packbits(revealed, axis=1), axis=0, return_index=True, return_inverse=True)
-    mask = mask.reshape(len(turn), n_tokens + 1)
-    weights = np.zeros((n_tokens, len(first)), dtype=np.float32)
-    for step, sign in ((1, 1), (0, -1)):
-        np.add.at(weights, (np.arange(n_tokens), np.take_along_axis(mask, turn + step, axis=1)), sign / len(turn))
-    return Scheme(revealed[first], weights)
 
 
 def _reversals(depth: int, most_orders: int) -> NDArray[np.bool_]:

@@ -3,28 +3,34 @@
 A masked event becomes `no_event` at the same age, and a masked sex becomes the other sex.
 """
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.devices import in_pieces_that_fit
 from lifecourse.models.delphi.model import Delphi, Flat
 from lifecourse.models.delphi.vocabulary import FEMALE, KNOT, MALE, PADDING
 from lifecourse.models.explain.masked import MaskedFeatures
-from lifecourse.models.explain.partition import scheme
+from lifecourse.models.explain.partition import Masks, all_orders, drawn_orders, masks_of
 from lifecourse.models.histories import Histories, keep_tokens
+from lifecourse.models.records import ragged_rows
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
 from lifecourse.models.tokens import DEATH
 
 # Masks times positions in one pass.
-_SLOTS_AT_ONCE = {"cpu": 2**13, "cuda": 2**19}
+_SLOTS_AT_ONCE = {"cpu": 2**15, "cuda": 2**19}
 # Some CUDA attention kernels take no larger batch.
 _MOST_COPIES = 2**16 - 1
+
+MapPasses = Callable[..., Iterator[None]]  # `map`, or that of a pool of threads
 
 
 @dataclass(frozen=True)
@@ -75,38 +81,66 @@ def asked_at(model: Delphi, histories: Histories, age_days: NDArray[np.float32])
 
 
 @torch.inference_mode()
-def explain(model: Delphi, histories: Histories, age_days: NDArray[np.float32]) -> Explanation:
-    """Explain `model.log_hazards` at one age a person, by which the whole history is known. Records are left out."""
+def explain(
+    model: Delphi,
+    histories: Histories,
+    age_days: NDArray[np.float32],
+    draws: NDArray[np.float64] | None = None,
+    within_days: float = math.inf,
+    map_passes: MapPasses = map,
+) -> Explanation:
+    """Explain `model.log_hazards` at one age a person, by which the whole history is known. Records are left out.
+
+    With `draws`, the values are estimated from `drawn_orders`. Only the tokens of the last `within_days` get one.
+    """
     age_days = np.asarray(age_days, dtype=np.float32)
     flat = asked_at(model, histories, age_days)
-    is_event = flat.token > KNOT
-    offsets = np.concatenate([[0], np.cumsum(is_event)])[flat.offsets]
-    counts, lengths = np.diff(offsets), np.diff(flat.offsets)
+    is_event, lengths = flat.token > KNOT, np.diff(flat.offsets)
+    is_wanted = is_event & (age_days.repeat(lengths) - flat.age_days <= within_days)
+    firsts, offsets = (np.concatenate([[0], np.cumsum(flags)])[flat.offsets] for flags in (is_event, is_wanted))
+    counts, n_wanted, is_wanted_event = np.diff(firsts), np.diff(offsets), is_wanted[is_event]
     values = np.empty((offsets[-1], len(model.outcomes)), dtype=np.float32)
     masked = np.empty((len(histories), len(model.outcomes)), dtype=np.float32)
     network, head = MaskedFeatures(model.network), model.head[model.outcome_indices].T
 
-    for n_tokens in np.unique(counts).tolist():
-        is_shown, weights = (torch.tensor(part, device=model.device) for part in scheme(n_tokens))
+    def orders_of(people: NDArray[np.int64]) -> NDArray[np.int64]:
+        n_tokens = int(counts[people[0]])
+        if draws is None:
+            return all_orders(n_tokens)[None].repeat(len(people), axis=0)
+        return drawn_orders(n_tokens, draws[people])
+
+    @torch.inference_mode()
+    def explain_alike(people: NDArray[np.int64]) -> None:
+        masks = masks_of(orders_of(people), is_wanted_event[firsts[people, None] + np.arange(counts[people[0]])])
+        token, ages = (part.to(model.device) for part in _padded_on_the_left(flat, people))
+        features = _features_of_masks(network, token, ages, masks)
+        before, after, hiding_all = (
+            torch.from_numpy(rows).to(model.device)
+            for rows in (masks.before, masks.after, np.searchsorted(masks.person, np.arange(len(people))))
+        )
+        # The head is linear, so it is applied to each token's share and not to each mask.
+        shares = (functional.embedding(after, features) - functional.embedding(before, features)).mean(1)
+        values[ragged_rows(offsets, people)[1]] = (shares @ head).cpu().numpy()
+        masked[people] = (features[hiding_all] @ head).cpu().numpy()
+
+    passes = []
+    for n_tokens in np.unique(counts)[::-1]:
         alike = np.flatnonzero(counts == n_tokens)
         alike = alike[np.argsort(lengths[alike], kind="stable")]
-        at_once = max(1, _SLOTS_AT_ONCE[model.device.type] // (len(is_shown) * int(lengths[alike].max())))
-        for people in np.split(alike, range(at_once, len(alike), at_once)):
-            token, ages = (part.to(model.device) for part in _padded_on_the_left(flat, people))
-            features = _features_of_masks(network, token, ages, is_shown)
-            # The head is linear, so it is applied to each token's share and not to each mask.
-            shares = weights @ (features - features[:, :1]) @ head
-            values[offsets[people, None] + np.arange(n_tokens)] = shares.cpu().numpy()
-            masked[people] = (features[:, 0] @ head).cpu().numpy()
+        slots = orders_of(alike[:1]).shape[1] * (n_wanted[alike].mean() + 1) * lengths[alike].max()
+        share_of_a_pass = min(1, slots / _SLOTS_AT_ONCE[model.device.type])
+        passes += np.array_split(alike, math.ceil(len(alike) * share_of_a_pass))
+    list(map_passes(explain_alike, passes))
 
     if model.base:
         sexes = (histories.sex, 1 - histories.sex)
         own, other = (_log_base_rates(model, model.base, sex, age_days, histories.birth_day) for sex in sexes)
-        values[offsets[:-1]] += own - other
+        has_sex = n_wanted == counts
+        values[offsets[:-1][has_sex]] += (own - other)[has_sex]
         masked += other
     is_at_risk, outcome = can_have(model.outcomes)[histories.sex], histories.indices_in(model.outcomes)
     is_at_risk[histories.person[outcome >= 0], outcome[outcome >= 0]] = False
-    return Explanation(offsets, flat.token[is_event], flat.age_days[is_event], values, age_days, masked, is_at_risk)
+    return Explanation(offsets, flat.token[is_wanted], flat.age_days[is_wanted], values, age_days, masked, is_at_risk)
 
 
 def _padded_on_the_left(flat: Flat, people: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
@@ -116,19 +150,19 @@ def _padded_on_the_left(flat: Flat, people: NDArray[np.int64]) -> tuple[Tensor, 
     return torch.from_numpy(np.where(is_token, flat.token[index], PADDING)), torch.from_numpy(flat.age_days[index])
 
 
-def _features_of_masks(network: MaskedFeatures, token: Tensor, age_days: Tensor, is_shown: Tensor) -> Tensor:
-    """(people, masks, features)"""
+def _features_of_masks(network: MaskedFeatures, token: Tensor, age_days: Tensor, masks: Masks) -> Tensor:
+    """(masks, features)"""
+    person, is_shown = (torch.from_numpy(part).to(token.device) for part in (masks.person, masks.is_shown))
     is_event = token > KNOT
     event = (is_event.cumsum(1) - 1).clamp_min(0)
     is_sex = (token == FEMALE) | (token == MALE)
     hidden = torch.where(is_sex, FEMALE + MALE - token, token.masked_fill(is_event, KNOT))
-    copies = torch.where(is_shown[:, event].transpose(0, 1), token[:, None], hidden[:, None]).flatten(0, 1)
-    person = torch.arange(len(token), device=token.device).repeat_interleave(len(is_shown))
+    copies = torch.where(is_shown.gather(1, event[person]), token[person], hidden[person])
     at_once = min(max(1, _SLOTS_AT_ONCE[token.device.type] // token.shape[1]), _MOST_COPIES)
 
     def features(size: int) -> Tensor:
         parts = zip(copies.split(size), person.split(size), strict=True)
-        return torch.cat([network.last_features(*part, age_days) for part in parts]).unflatten(0, (len(token), -1))
+        return torch.cat([network.last_features(*part, age_days) for part in parts])
 
     return in_pieces_that_fit(features, at_once)
 

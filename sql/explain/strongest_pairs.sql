@@ -18,7 +18,7 @@ checkable AS (
     HAVING sum(earlier.n_people * later.n_people // everyone.n_people) >= getvariable('fewest_cases')
 )
 
-SELECT token, outcome
+SELECT token, outcome, count(*) OVER () AS n_candidates
 FROM shap_effects
 SEMI JOIN checkable USING (token, outcome)
 WHERE n_people >= getvariable('fewest_people')

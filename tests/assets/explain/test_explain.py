@@ -103,6 +103,14 @@ def test_the_strongest_pairs_are_checked_and_the_bands_add_up(simulated):
     assert set(summed.rows()) == set(checks.select(summed.columns).rows())
 
 
+def test_only_a_pair_that_was_picked_and_not_named_has_wider_intervals(simulated):
+    checks = table(simulated, "effect_checks")
+    crude_error = (1 / pl.col("n_exposed_cases") + 1 / (pl.col("n_cases") - pl.col("n_exposed_cases"))).sqrt()
+    z = checks.select("is_named", z=(pl.col("cox_ci_high") / pl.col("cox_ratio")).log() / crude_error)
+    assert z.filter(is_named=True)["z"].to_list() == pytest.approx([1.96] * 4, rel=0.2)
+    assert z.filter(is_named=False)["z"].min() > 3
+
+
 def test_only_validation_people_are_explained_and_only_for_what_they_have_not_had(simulated):
     values, sequences = table(simulated, "shap_values"), table(simulated, "sequences")
     assert values.join(table(simulated, "splits"), on="person_id")["split"].unique().to_list() == ["validation"]
@@ -154,9 +162,19 @@ def test_a_model_from_a_file_in_a_small_cohort(tmp_path):
     assert "missing for Z99 to death" in notes(study, "effect_checks")
 
 
+def test_by_default_only_some_get_rows_of_their_own_and_the_means_rest_on_all(tmp_path, monkeypatch):
+    monkeypatch.setattr("lifecourse.assets.explain.shap_tables.DEFAULT_PEOPLE_IN_VALUES", 5)
+    save_bundle(model_with_rates([0.01] * 4), tmp_path / "bundle")
+    study = events_study(tmp_path, *random_population(20), {"model": "bundle"})
+    build(study, select=["shap_effects"])
+    assert table(study, "shap_values")["person_id"].n_unique() == 5
+    by_sex = table(study, "shap_effects").filter(pl.col("token").is_in(["female", "male"]), outcome="death")
+    assert by_sex["n_people"].sum() == 20
+
+
 def test_the_gate_refuses_values_that_do_not_add_up(tmp_path, monkeypatch):
-    def halved(*arguments):
-        explained = explain(*arguments)
+    def halved(*arguments, **options):
+        explained = explain(*arguments, **options)
         return replace(explained, values=explained.values / 2)
 
     explain = shap.explain

@@ -15,7 +15,7 @@ from worlds import Population, World
 
 from lifecourse.models.explain.cox import cox_ratios
 from lifecourse.models.explain.exposure import NEVER, Exposure, OnsetsByToken, Ratio
-from lifecourse.models.explain.matched import MatchedCohort, draw_controls
+from lifecourse.models.explain.matched import ControlPool, MatchedCohort
 
 
 def cohort(n_people, first_years=1.0, later=1.0, confounding=1.0, seed=0):
@@ -124,7 +124,7 @@ def test_controls_are_of_the_same_sex_and_at_risk_without_the_token_at_that_age(
     sex, age = np.tile([0, 1], 500), np.linspace(20 * 365, 90 * 365, 1000).astype(np.int64)
     fits = (exposure.stratum == sex[:, None]) & (exposure.start <= age[:, None])
     fits &= np.minimum(exposure.stop, exposure.onset) > age[:, None]
-    controls, has_any = draw_controls(exposure, sex, age, np.random.default_rng(0))[:, None], fits.any(axis=1)
+    controls, has_any = ControlPool(exposure, 0).draw(sex, age)[:, None], fits.any(axis=1)
     assert 500 < has_any.sum() < 1000
     assert (np.take_along_axis(fits, controls, axis=1) | (controls < 0)).all()
     assert (controls[fits.sum(axis=1) > 20] >= 0).all() and (controls[~has_any] < 0).all()
@@ -158,6 +158,17 @@ def test_few_intervals_exclude_one_in_a_null_world(twist):
         assert np.mean([np.log(each.ratio) for each in overall]) == pytest.approx(0, abs=0.025)
     if "fatal_stay_share" in twist:
         assert "J96" in population.events["code"] and not cox_ratios(onsets.exposure("J96", "death"))[0].n_exposed
+
+
+def test_the_most_extreme_of_many_null_ratios_keep_their_coverage_once_widened():
+    log_ratios = np.random.default_rng(0).normal(0, 0.3, (400, 500))
+    extremes = np.take_along_axis(log_ratios, np.abs(log_ratios).argsort()[:, -20:], axis=1)
+    plain = [Ratio.from_log(log_ratio, 0.3**2) for log_ratio in extremes.ravel()]
+    assert np.mean([low < 1 < high for _, low, high in plain]) < 0.1
+    assert np.mean([low < 1 < high for _, low, high in (each.picked(20 / 500) for each in plain)]) == pytest.approx(
+        0.95, abs=0.01
+    )
+    assert plain[0].picked(1) == pytest.approx(plain[0]) and Ratio().picked(0.1) == Ratio()
 
 
 def test_longer_records_that_hold_more_of_everything_make_no_effect():

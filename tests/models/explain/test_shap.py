@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,8 +27,8 @@ from delphi_models import (
 from lifecourse.models.delphi import load_model
 from lifecourse.models.explain import shap as ours
 from lifecourse.models.explain.effects import EffectSums
-from lifecourse.models.explain.moments import Moments, draw_moments
-from lifecourse.models.explain.partition import scheme
+from lifecourse.models.explain.moments import Moments
+from lifecourse.models.explain.partition import all_orders, masks_of
 from lifecourse.models.explain.shap import before_death, explain
 
 SHAPES = pytest.mark.parametrize(
@@ -101,22 +102,44 @@ def test_values_do_not_depend_on_the_batch(shape, monkeypatch):
     model, people = random_model(shape), people_with([6, 6, 6, 9, 9])
     together = explain(model, *people).values
     monkeypatch.setitem(ours._SLOTS_AT_ONCE, "cpu", 100)
-    np.testing.assert_allclose(explain(model, *people).values, together, atol=1e-5)
+    apart = explain(model, *people).values
+    np.testing.assert_allclose(apart, together, atol=1e-5)
+    with ThreadPoolExecutor(3) as workers:
+        assert np.array_equal(explain(model, *people, map_passes=workers.map).values, apart)
+
+
+def test_drawn_orders_are_exact_up_to_16_tokens_and_beyond_that_are_right_on_average():
+    model, (people, ages) = random_model(LOW_RANK), people_with([16, 28])
+    exact, copies = explain(model, people, ages), np.tile([0, 1], 32)
+    drawn = explain(model, people.take(copies), ages[copies], draws=np.arange(64) / 64)
+    errors = drawn.values.reshape(32, *exact.values.shape) - exact.values
+    assert np.abs(errors[:, :16]).max() < 1e-5 and np.abs(errors.mean(axis=0)).max() < 1e-5
+    assert errors[:, 16:].std() > 1e-3
+    np.testing.assert_allclose(total(drawn), total(exact)[copies], atol=1e-4)
+
+
+@SHAPES
+def test_recent_tokens_get_the_same_values_without_the_others(shape):
+    model, (people, ages) = sexes_differ(random_model(shape)), people_with([1, 1, 9, 9, 9, 12])
+    whole, recent = explain(model, people, ages), explain(model, people, ages, within_days=500)
+    is_recent = ages[whole.person] - whole.token_age_days <= 500
+    assert recent.person.tolist() == whole.person[is_recent].tolist() and set(recent.person) == {0, 2, 4}
+    np.testing.assert_allclose(recent.values, whole.values[is_recent], atol=1e-5)
 
 
 @pytest.mark.parametrize("n_tokens", [65, 300, 1300])
 def test_a_long_history_takes_few_masks_and_shares_the_interaction_of_two_tokens_evenly(n_tokens):
-    is_shown, weights = scheme(n_tokens)
+    _, is_shown, before, after = masks_of(all_orders(n_tokens)[None], np.ones((1, n_tokens), dtype=bool))
     own = np.random.default_rng(0).normal(size=n_tokens)
     expected = own + np.isin(np.arange(n_tokens), [3, 50])
     assert len(is_shown) <= 4096
-    np.testing.assert_allclose(weights @ (is_shown @ own + 2 * (is_shown[:, 3] & is_shown[:, 50])), expected, atol=1e-6)
+    results = is_shown @ own + 2 * (is_shown[:, 3] & is_shown[:, 50])
+    np.testing.assert_allclose((results[after] - results[before]).mean(axis=1), expected, atol=1e-6)
 
 
 def effects_of(model, people):
-    sums = EffectSums(model.vocabulary, model.outcomes)
-    for moments in draw_moments(people, model.outcomes, 0):
-        sums.add(explain(model, moments.known, moments.age_days), moments)
+    sums = EffectSums(model)
+    sums.add_people(people, 0)
     return tables_of(sums)
 
 
@@ -127,7 +150,7 @@ def tables_of(sums):
 def test_effects_are_means_weighted_by_the_time_at_risk():
     model = model_with_rates([0.01] * 4, {("E11", "I10"): 5})
     people = histories_of([("female", 0), ("E11", 50 * YEAR)], *[[("male", 0), ("E11", 59.5 * YEAR)]] * 2)
-    explained, sums = explain(model, people, [61 * YEAR] * 3), EffectSums(model.vocabulary, model.outcomes)
+    explained, sums = explain(model, people, [61 * YEAR] * 3), EffectSums(model)
     explained.values[3, OUTCOMES.index("I10")] += 2  # the second person's E11
     sums.add(explained, Moments(people, explained.age_days, np.array([[3.0], [1], [0]]).repeat(4, axis=1), False))
     overall, bands = (rows.filter(token="E11", outcome="I10") for rows in tables_of(sums))
