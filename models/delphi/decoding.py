@@ -17,6 +17,9 @@ from lifecourse.models.delphi.vocabulary import KNOT
 _SPARE_SLOTS = 8
 # Larger arrays come fresh from the system each time, and touching new pages costs more than the arithmetic.
 _CPU_BYTES_PER_LAYER = 2**25
+# Lives take as many turns as the longest of them, and a turn has a fixed cost, so they are drawn in larger batches.
+_CPU_BYTES_OF_LIVES = 2**28
+_USUAL_NEW_TOKENS = 32
 # Some CUDA attention kernels take no larger batch.
 MOST_ROWS = 2**16 - 1
 
@@ -105,12 +108,16 @@ class Decoder:
 
     def _sums(self, at_days: Tensor, chosen: Tensor | slice, counts: Tensor) -> Tensor:
         assert isinstance(self.network, AdditiveNetwork) and self.effects is not None
-        place, parts = torch.arange(int(counts.max()), device=counts.device), self.effects.shape[1]
-        weights = self.network.time_weights(at_days[:, None] - self.age_days[chosen, : len(place)])
-        weights.mul_((place < counts[:, None])[..., None])
-        effects = self.token[chosen, : len(place), None] * parts + torch.arange(parts, device=counts.device)
+        device, parts = counts.device, self.effects.shape[1]
+        # Only the filled slots, one row after another.
+        row, firsts = torch.repeat_interleave(counts), counts.cumsum(0) - counts
+        row_starts = torch.arange(0, self.token.numel(), self.token.shape[1], device=device)[chosen]
+        slot = torch.arange(len(row), device=device) + (row_starts - firsts).take(row)
+        weights = self.network.time_weights(at_days.take(row) - self.age_days.take(slot))
+        effects = self.token.take(slot)[:, None] * parts + torch.arange(parts, device=device)
+        table = self.effects.flatten(0, 1)
         return functional.embedding_bag(
-            effects.flatten(1), self.effects.flatten(0, 1), per_sample_weights=weights.flatten(1), mode="sum"
+            effects.flatten(), table, firsts * parts, per_sample_weights=weights.flatten(), mode="sum"
         )
 
     def _step(self, token: Tensor, age_days: Tensor, rows: Tensor | None) -> tuple[Tensor, list[Tensor]]:
@@ -129,8 +136,10 @@ class Decoder:
 
         def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             layer[0][rows, slot], layer[1][rows, slot] = key.flatten(1), value.flatten(1)
-            keys, values = (part if isinstance(chosen, slice) else part.index_select(0, rows) for part in layer)
-            return last_attention(query[:, :, 0], keys[:, :length], values[:, :length], bias)[:, :, None]
+            keys, values = (part[:, :length] for part in layer)
+            if not isinstance(chosen, slice):
+                keys, values = keys.index_select(0, rows), values.index_select(0, rows)
+            return last_attention(query[:, :, 0], keys, values, bias)[:, :, None]
 
         inputs, sums = network.inputs(token, age_days, self.table), []
         if isinstance(network, KnotNetwork):
@@ -143,7 +152,20 @@ def rows_that_fit(network: Network, slots: int, device: torch.device) -> int:
     """How many histories of that length to grow at once."""
     is_cuda = device.type == "cuda"
     budget = torch.cuda.mem_get_info(device)[0] // 4 if is_cuda else _CPU_BYTES_PER_LAYER * network.shape.layers
-    cache_bytes = 8 * network.shape.layers * network.shape.width * (slots + _SPARE_SLOTS)
-    # Reading the history takes a few (heads, length, length) arrays, and each step a few of the vocabulary's size.
-    row_bytes = cache_bytes + 8 * network.shape.heads * slots**2 + 64 * network.n_tokens
+    # Each step takes a few arrays of the vocabulary's size.
+    row_bytes = _history_bytes(network, slots, 0) + 64 * network.n_tokens
     return max(1, min(budget // row_bytes, MOST_ROWS))
+
+
+def lives_that_fit(network: Network, slots: int, device: torch.device) -> int:
+    """How many histories of that length to continue to their end at once."""
+    if device.type == "cuda":
+        return rows_that_fit(network, slots + _USUAL_NEW_TOKENS, device)
+    row_bytes = _history_bytes(network, slots, _USUAL_NEW_TOKENS) + 32 * network.shape.width * slots
+    return max(1, min(_CPU_BYTES_OF_LIVES // (row_bytes + 8 * network.n_tokens), MOST_ROWS))
+
+
+def _history_bytes(network: Network, slots: int, new_slots: int) -> int:
+    """The cache, and the few (heads, length, length) arrays that it takes to read the history."""
+    shape = network.shape
+    return 8 * shape.layers * shape.width * (slots + new_slots + _SPARE_SLOTS) + 8 * shape.heads * slots**2

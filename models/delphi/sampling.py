@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, WASHOUT
-from lifecourse.models.delphi.decoding import rows_that_fit
+from lifecourse.models.delphi.decoding import MOST_ROWS, lives_that_fit
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
-from lifecourse.models.delphi.vocabulary import KNOT
+from lifecourse.models.delphi.vocabulary import KNOT, PADDING
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories, with_tokens
 from lifecourse.models.risk_sets import eve_of_records
 from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES
@@ -20,9 +20,10 @@ from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
-_USUAL_NEW_TOKENS = 32
-# Finished lives are dropped once only this share is left.
-_COMPACT_BELOW = 0.95
+# Lives whose rates are read at once: few enough for a CPU's cache.
+_RATES_AT_ONCE = {"cpu": 1024, "cuda": MOST_ROWS}
+# The transformer reads the new tokens once only this share of the lives is still waiting for one.
+_READ_BELOW = 0.25
 # A step is so many days and this many times the time since the last token, up to the longest.
 _FIRST_STEP_DAYS, _STEP_GROWTH, _LONGEST_STEP_DAYS = 15.0, 2.0, 2 * DAYS_PER_YEAR
 
@@ -34,6 +35,9 @@ class _People(NamedTuple):
     until_days: Tensor
     stays: Tensor  # see `stays_of`
     stream: Tensor  # (people,)
+
+    def take(self, rows: Tensor) -> "_People":
+        return _People(*(part.index_select(0, rows) for part in self))
 
 
 def stays_of(histories: Histories) -> NDArray[np.float32]:
@@ -77,7 +81,7 @@ def sample(
     waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
     found = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))]
     while len(waiting):
-        fit = rows_that_fit(model.network, int(lengths[waiting[0]]) + _USUAL_NEW_TOKENS, device)
+        fit = lives_that_fit(model.network, int(lengths[waiting[0]]), device)
         people, waiting = np.split(waiting, [fit])
         parts = (age_days, histories.sex, histories.birth_day, histories.entry_age_days, until, stays)
         age, *facts = (torch.from_numpy(part[people]).to(device) for part in parts)
@@ -98,58 +102,79 @@ def sample(
 def _live(model: "Delphi", start: Start, people: _People, age_days: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The row, token and age of every event, in the order drawn.
 
-    The smallest of many exponential waits is one wait at the total rate, and a token picked by its share. Lives move in
-    steps that grow with the time since their last token. A step has the rates of a random day within it.
+    In a round, lives move on until most have a new token, and the transformer reads those together. So the histories
+    grow at one pace, and little of its cache is padding.
     """
     (decoder, can_occur), death = start, model.indices[DEATH]
     rows = torch.arange(len(age_days), device=age_days.device)
-    is_alive, events, turn = torch.ones_like(rows, dtype=torch.bool), [], 0
+    turn, events = torch.zeros_like(rows), []
     while True:
-        turn += 1
-        time_draw, token_draw, probe = draws(people.stream, turn, 3)
-        step_end = _step_end(model, people, age_days, decoder.last_age_days)
-        at_days, is_early = age_days.lerp(step_end, probe), age_days < people.entry_days
-        rates = rate_ratios(model, decoder.features_at(at_days, None, is_early))
-        leaves, arrives, settles = (age_days[:, None] >= ages for ages in people.stays.unbind(2))
-        if model.base:
-            # The network is not trained on a wash-out, so there diseases come at their base rates.
-            in_washout = arrives & ~settles
-            is_washout = in_washout.any(1)
-            pace = _pile_up_pace(model, people.stays, in_washout)
-            rates[:, :death] = torch.where(is_washout[:, None], pace[:, None], rates[:, :death])
-            kind = torch.where(is_washout, WASHOUT, torch.where(is_early, BEFORE_ENTRY, FOLLOWED))
-            base = model.base(people.sex, at_days, people.birth_day, kind)
-            facts = (people.sex, at_days, people.birth_day, torch.full_like(kind, FOLLOWED))
-            base[:, death] = model.base.of(torch.full_like(kind, death), *facts)
-            rates *= base
-        rates[:, death] *= ~is_early
-        running_rates = rates.mul_(can_occur).cumsum_(1)
-        wait = -time_draw.log() / running_rates[:, -1]
-        # A wait too short for float32 must not put a death on the day of entry.
-        proposed_age = (age_days + wait).maximum(age_days.nextafter(step_end))
-        token = pick(running_rates, token_draw)
-        proposed_age.masked_fill_((leaves & ~arrives).any(1), torch.inf)
-        place = torch.arange(len(rows), device=rows.device), token
-        # A GPU adds in another order, so its running sums may rise by a rounding error at a token that has no rate.
-        happens = is_alive & (proposed_age <= step_end) & (can_occur[place] > 0) & ~(is_early & (token == death))
-        age_days = proposed_age.minimum(step_end)
-        is_event = happens & (token != KNOT)
-        events.append((rows, token, age_days, is_event))
-        can_occur[place] *= ~is_event
-        is_alive = is_alive & (age_days < people.until_days) & ~(is_event & (token == death))
+        token = torch.full_like(rows, PADDING)
+        moving = torch.arange(len(rows), device=rows.device)
+        while len(moving) > _READ_BELOW * len(rows):
+            turn[moving] += 1
+            for part in moving.split(_RATES_AT_ONCE[model.device.type]):
+                token[part], age_days[part] = _step(
+                    model, Start(decoder, can_occur), part, people.take(part), age_days[part], turn[part]
+                )
+            moving = ((token == PADDING) & (age_days < people.until_days)).nonzero()[:, 0]
+        has_event = (token > KNOT).nonzero()[:, 0]
+        events.append((rows[has_event], token[has_event], age_days[has_event]))
+        can_occur[has_event, token[has_event]] = 0
 
-        n_alive = int(is_alive.sum())
-        if not n_alive:
-            break
-        if n_alive < _COMPACT_BELOW * len(rows):
-            kept = decoder.keep_only(is_alive)
-            people = _People(*(part[kept] for part in people))
-            state = (rows, age_days, token, happens, is_alive, can_occur)
-            rows, age_days, token, happens, is_alive, can_occur = (part[kept] for part in state)
-        if len(grown := (happens & is_alive).nonzero()[:, 0]):
+        is_alive = (age_days < people.until_days) & (token != death)
+        if not is_alive.any():
+            rows, token, age_days = (torch.cat(parts) for parts in zip(*events, strict=True))
+            return rows, token, age_days
+        kept = decoder.keep_only(is_alive)
+        people, state = people.take(kept), (rows, age_days, turn, token, can_occur)
+        rows, age_days, turn, token, can_occur = (part.index_select(0, kept) for part in state)
+        if len(grown := (token != PADDING).nonzero()[:, 0]):
             decoder.append(token[grown], age_days[grown], grown)
-    rows, token, age_days, is_event = (torch.cat(parts) for parts in zip(*events, strict=True))
-    return rows[is_event], token[is_event], age_days[is_event]
+
+
+def _step(
+    model: "Delphi", start: Start, rows: Tensor, people: _People, age_days: Tensor, turn: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The token that ends each row's next step, or PADDING if it has none, and the age by then.
+
+    The smallest of many exponential waits is one wait at the total rate, and a token picked by its share. Steps grow
+    with the time since the last token. A step has the rates of a random day within it.
+    """
+    time_draw, token_draw, probe = draws(people.stream, turn, 3)
+    step_end = _step_end(model, people, age_days, start.decoder.last_age_days[rows])
+    at_days, is_early = age_days.lerp(step_end, probe), age_days < people.entry_days
+    leaves, arrives, settles = (age_days[:, None, None] >= people.stays).unbind(2)
+    rates = rate_ratios(model, start.decoder.features_at(at_days, rows, is_early))
+    _times_base_rates(model, rates, people, at_days, is_early, arrives & ~settles)
+    rates[:, model.indices[DEATH]] *= ~is_early
+    rates *= start.can_occur.index_select(0, rows)
+    # A wait too short for float32 must not put a death on the day of entry.
+    proposed_age = (age_days - time_draw.log() / rates.sum(1)).maximum(age_days.nextafter(step_end))
+    proposed_age.masked_fill_((leaves & ~arrives).any(1), torch.inf)
+
+    token, ending = torch.full_like(rows, PADDING), (proposed_age <= step_end).nonzero()[:, 0]
+    picked = pick(rates.index_select(0, ending).cumsum_(1), token_draw[ending])
+    # A GPU adds in another order, so its running sums may rise by a rounding error at a token that has no rate.
+    token[ending] = picked.where(rates[ending, picked] > 0, PADDING)
+    return token, proposed_age.minimum(step_end)
+
+
+def _times_base_rates(
+    model: "Delphi", ratios: Tensor, people: _People, at_days: Tensor, is_early: Tensor, in_washout: Tensor
+) -> None:
+    """In place. `in_washout` is (people, stays)."""
+    if not model.base:
+        return
+    kind, death = torch.where(is_early, BEFORE_ENTRY, FOLLOWED), model.indices[DEATH]
+    settling = in_washout.any(1).nonzero()[:, 0]
+    base = model.base(people.sex, at_days, people.birth_day, kind.index_fill_(0, settling, WASHOUT))
+    if len(settling):
+        # The network is not trained on a wash-out, so there diseases come at their base rates.
+        ratios[settling, :death] = _pile_up_pace(model, people.stays[settling], in_washout[settling])[:, None]
+        facts = (part[settling] for part in (people.sex, at_days, people.birth_day))
+        base[settling, death] = model.base(*facts)[:, death]
+    ratios *= base
 
 
 def _pile_up_pace(model: "Delphi", stays: Tensor, in_washout: Tensor) -> Tensor:

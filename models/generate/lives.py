@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lifecourse.models.age_sex import AgeSexModel
+from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
 from lifecourse.models.delphi import sampling
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
@@ -22,9 +22,9 @@ from lifecourse.models.tokens import DEATH, LIFESTYLE, is_named
 
 T = TypeVar("T")
 
-# With larger batches on a CPU, the peak of memory creeps up over a long run.
-BATCH_PEOPLE = {"cpu": 512, "cuda": 32_768}
-_MOST_WORKERS = 16
+BATCH_PEOPLE = {"cpu": 4096, "cuda": 32_768}
+# Each holds a batch in memory, and more would mostly wait for Python's lock.
+_MOST_WORKERS = 8
 
 
 def in_batches(model: Delphi, n_people: int, threads: int, work: Callable[[NDArray[np.int64]], T]) -> Iterator[T]:
@@ -80,38 +80,51 @@ def continued_by_age_and_sex(
     model: AgeSexModel, known: Histories, from_days: float, until_days: float, seed: int
 ) -> Histories:
     """Each outcome comes when its cumulative hazard has risen by an exponential draw. There is no pile-up."""
-    stays, everyone = sampling.stays_of(known), np.arange(len(known))
+    stays = sampling.stays_of(known)
     birthdays = np.arange(from_days // DAYS_PER_YEAR + 1, until_days / DAYS_PER_YEAR + 2) * DAYS_PER_YEAR
     # A rate is constant between these ages.
     edges = [stays.reshape(len(known), -1), known.entry_age_days[:, None], np.tile(birthdays, (len(known), 1))]
     if model.calendar:
         edges.append(birthdays - np.nan_to_num((known.birth_day - model.calendar.last_day) % DAYS_PER_YEAR)[:, None])
     ends = np.sort(np.hstack(edges).clip(from_days, until_days), axis=1)
+    days = np.diff(ends, axis=1, prepend=from_days)
+    middle = ends - days / 2
+    leaves, arrives, settles = np.moveaxis(middle[..., None, None] > stays[:, None], 3, 0)
+    sees_disease = (leaves == settles).all(axis=2)
+    sees_death = (middle > known.entry_age_days[:, None]) & (leaves == arrives).all(axis=2)
 
+    person, outcome, marks = _within_reach(model, known, _year(birthdays - DAYS_PER_YEAR / 2), seed)
     is_death = np.array(model.outcomes) == DEATH
-    marks = -np.log1p(-uniform_draws(seed, known.draw_key[:, None], np.arange(len(model.outcomes))))
-    marks[occurrences(known, model.outcomes)[:2]] = np.inf
-    marks[:, list(map(is_named, model.outcomes))] = np.inf
-    onsets, start = np.full(marks.shape, np.inf), np.full(len(known), from_days)
-    for end in ends.T:
-        middle = (start + end) / 2
-        leaves, arrives, settles = np.moveaxis(middle[:, None, None] > stays, 2, 0)
-        is_seen = np.where(
-            is_death,
-            ((middle > known.entry_age_days) & (leaves == arrives).all(axis=1))[:, None],
-            (leaves == settles).all(axis=1)[:, None],
-        )
-        rates = np.exp(model.log_hazards(known, everyone, middle)) * is_seen
-        marks -= rates * (end - start)[:, None]
-        happens = np.nonzero(marks < 0)
-        onsets[happens], marks[happens] = end[happens[0]] + marks[happens] / rates[happens], np.inf
-        start = end
+    rates = model.rate_per_day[known.sex[person, None], _year(middle)[person], outcome[:, None]]
+    if model.calendar:
+        rates *= model.calendar.levels[model.calendar.row(known.birth_day[:, None] + middle)[person], outcome[:, None]]
+    rates *= np.where(is_death[outcome, None], sees_death[person], sees_disease[person])
+    excess = (rates * days[person]).cumsum(axis=1) - marks[:, None]
+    happens = np.flatnonzero(excess[:, -1] > 0)
+    person, outcome, piece = person[happens], outcome[happens], (excess[happens] > 0).argmax(axis=1)
+    onsets = ends[person, piece] - excess[happens, piece] / rates[happens, piece]
 
-    person, outcome = np.nonzero(np.isfinite(onsets))
-    age_days = np.ceil(onsets[person, outcome]).clip(from_days + 1, until_days)
+    age_days = np.ceil(onsets).clip(from_days + 1, until_days)
     last = np.argsort(is_death[outcome], kind="stable")
     lives = with_tokens(known, person[last], model.outcomes, outcome[last], age_days[last])
     return _to_the_end(keep_tokens(lives, lives.age_days <= death_ages(lives)[lives.person]), until_days)
+
+
+def _within_reach(
+    model: AgeSexModel, known: Histories, years: NDArray[np.int64], seed: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """The person, outcome and exponential draw of the few draws that those years of age could reach at any level."""
+    most = model.rate_per_day[:, years].sum(axis=1, dtype=np.float64) * DAYS_PER_YEAR
+    most *= model.calendar.levels.max(axis=0) if model.calendar else 1
+    most[:, list(map(is_named, model.outcomes))] = 0
+    draws = uniform_draws(seed, known.draw_key[:, None], np.arange(len(model.outcomes)))
+    draws[occurrences(known, model.outcomes)[:2]] = 1
+    person, outcome = np.nonzero(draws < -np.expm1(-most)[known.sex])
+    return person, outcome, -np.log1p(-draws[person, outcome])
+
+
+def _year(age_days: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.minimum(age_days // DAYS_PER_YEAR, AGE_YEARS - 1).astype(np.int64)
 
 
 def _to_the_end(lives: Histories, until_days: ArrayLike) -> Histories:
