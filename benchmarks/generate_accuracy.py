@@ -3,7 +3,7 @@
     python benchmarks/generate_accuracy.py FOLDER [--people 60000] [--seed 0]
 
 FOLDER is simulated unless it holds a study.toml, and only what is stale in it is built. The status is 1 if a target
-is missed.
+is missed. The synthetic cohort is as large as train, so that the student's loss of AUC is that of synthesis alone.
 """
 
 import argparse
@@ -73,6 +73,9 @@ def main() -> None:
     study, out = arguments.folder / "study.toml", arguments.folder / "out" / "ukb"
     if not study.exists():
         simulate_for_diagnoses(arguments.folder, arguments.people, arguments.seed)
+        build(study, "splits")
+        with study.open("a", encoding="utf-8") as file:
+            file.write(f"[generate]\npeople = {len(read(out, 'splits').filter(split='train'))}\n")
     for table in ("auc", "generated_hits", "synthetic_cohort", "synthetic_auc"):
         started = time.process_time()
         build(study, table)

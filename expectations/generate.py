@@ -164,6 +164,18 @@ SYNTHETIC_AUC = Suite(
             student_ci_high="Upper end of its 95% DeLong interval",
             age_sex_auc="The baseline's, from auc",
         ),
+        Column(
+            "teacher_n_people",
+            "BIGINT",
+            "People that the teacher was trained on. Null if it was adapted, or does not say",
+            nullable=True,
+        ),
+        Column(
+            "student_n_people",
+            "BIGINT",
+            "Synthetic people that the student was trained on. With fewer than the teacher, its AUC is lower for that "
+            "reason too",
+        ),
     ),
     key=("code", "sex", "gap_months"),
     rules=(Rule("AUCs outside 0 to 1", "NOT (teacher_auc BETWEEN 0 AND 1 AND student_auc BETWEEN 0 AND 1)"),),

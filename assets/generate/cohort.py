@@ -9,6 +9,7 @@ import numpy as np
 from lifecourse.assets.delphi.sources import ModelSource
 from lifecourse.assets.engine.step import Folder
 from lifecourse.assets.evaluation.baseline import open_baseline
+from lifecourse.assets.generate.sizes import synthetic_people
 from lifecourse.assets.generate.trajectories import count_people, limits_of
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.generate import SYNTHETIC_RATE_RATIOS, impossible_lives
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 # It has no real id, but a model can copy a person, so a withdrawal removes it.
 COHORT = Folder("synthetic_cohort", "People drawn from Delphi, as an extract of the source events.", holds_ids=True)
-PAPER_PEOPLE = 400_000
 _PROGRESS_SECONDS = 15
 
 
@@ -31,7 +31,7 @@ def build_cohort(source: ModelSource, scored: str, build: "Build") -> None:
     from lifecourse.models.generate.lives import count_faults
 
     model, settings = source.open_with_its_calendar(build).without_named(), build.study.generate
-    n_people = settings.people or min(count_people(build, "split = 'train'"), PAPER_PEOPLE)
+    n_people = synthetic_people(build.study, count_people(build, "split = 'train'"))
     cohort, privacy = SyntheticCohort(model, n_people, settings.seed), Privacy(build, source, model)
     calendar = _calendar_of(build, model.outcomes)
     incidence, faults = IncidenceComparison(model.outcomes, (0, OLDEST_YEARS), calendar), np.zeros(3, dtype=np.int64)

@@ -23,7 +23,9 @@ from lifecourse.models.tokens import is_disease
 
 TABLE = SYNTHETIC_PRIVACY.table
 FEWEST_PEOPLE = 20
-MOST_SYNTHETIC, MOST_NEIGHBOURS, MOST_LOSSES = 5000, 50_000, 5000
+MOST_SYNTHETIC, MOST_NEIGHBOURS = 5000, 50_000
+# Of each kind. An AUC then has a standard error of 0.009, and its flag is 0.1 above chance.
+MOST_LOSSES = 2000
 _TRAIN, _HELD_OUT = "split = 'train'", "split = 'validation'"
 # The tuning people only chose the step to stop at, and would dilute any sign of memorising.
 _FITTING = f"{_TRAIN} AND NOT tuning"

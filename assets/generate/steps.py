@@ -9,6 +9,7 @@ from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.evaluation.auc import band_design, scores_everyone
 from lifecourse.assets.evaluation.baseline import BASELINE_TABLES
 from lifecourse.assets.generate.cohort import COHORT, build_cohort
+from lifecourse.assets.generate.sizes import most_synthetic_people, most_trajectories
 from lifecourse.assets.generate.student import STUDENT, score_student, train_student
 from lifecourse.assets.generate.trajectories import TRAJECTORY_SUITES, build_trajectories
 from lifecourse.assets.split.outcomes import named_outcomes
@@ -28,19 +29,25 @@ def generate_steps(study: Study, cohort: str, cutoff: str) -> list[Step]:
     def keys(*tables: str) -> tuple[Key, ...]:
         return tuple(Key(cohort, table, cutoff) for table in ("sequences", "follow_up", *tables))
 
+    draws = {"seed": settings.seed, "people": scored}
     steps = [
         step(
             TRAJECTORY_SUITES,
             partial(build_trajectories, source, scored),
             inputs=(*source.inputs, *keys(*BASELINE_TABLES)),
-            settings={"ages": settings.ages, "seed": settings.seed, "people": scored, "earlier": named_outcomes(study)},
+            settings={
+                **draws,
+                "ages": settings.ages,
+                "most": most_trajectories(study),
+                "earlier": named_outcomes(study),
+            },
             files=source.files,
         ),
         step(
             (COHORT, SYNTHETIC_RATE_RATIOS, SYNTHETIC_PRIVACY),
             partial(build_cohort, source, scored),
             inputs=(*source.inputs, *keys(*BASELINE_TABLES)),
-            settings={"size": settings.people, "seed": settings.seed, "people": scored},
+            settings={**draws, "size": settings.people, "most": most_synthetic_people(study)},
             files=source.files,
         ),
     ]

@@ -24,6 +24,7 @@ from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.assets.engine.build import Build
+    from lifecourse.models.delphi.model import Delphi
 
 STUDENT = Folder("synthetic_delphi", "A Delphi trained on the synthetic cohort alone.", is_model=True)
 FEWEST_PEOPLE = 1000
@@ -53,14 +54,23 @@ def score_student(source: ModelSource, scored: str, build: "Build") -> None:
     design = band_design(build.study, build.step.cohort or "")
     result = band_auc(student, lambda: scored_batches(build, scored), design, build.scratch)
     build.db.register("student", result.means)
+    teacher = source.open(build)
+    build.set(teacher_n_people=_n_trained_on(teacher), student_n_people=_n_trained_on(student))
     build.write(table, query("generate/synthetic_auc"))
     if unknown := build.value(f"SELECT count(DISTINCT code) FROM {table} WHERE student_auc IS NULL"):
         build.note(table, f"The student has no AUC for {unknown:,} diseases, which no synthetic person has.")
     if build.cohort.model is not None:
         build.note(table, "The teacher is borrowed, and the student has the recipe of [delphi], which may differ.")
-    if source.open(build).record_names:
+    if teacher.record_names:
         build.note(table, "The teacher also reads drugs, procedures or measurements, which synthetic people lack.")
     show_query(build, table, "generate/auc_summary")
+
+
+def _n_trained_on(model: "Delphi") -> int | None:
+    """A checkpoint does not say, and an adapted model has also learned from its lender's people."""
+    if "adapt" in model.description.get("settings", {}):
+        return None
+    return model.description.get("training", {}).get("n_people")
 
 
 def _why_not(build: "Build", bundle: Path) -> str | None:

@@ -12,6 +12,7 @@ from lifecourse.assets.delphi.sources import ModelSource, person_draw
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.evaluation.baseline import BASELINE, open_baseline
+from lifecourse.assets.generate.sizes import most_trajectories
 from lifecourse.assets.split.histories import read_histories
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.generate import (
@@ -33,12 +34,12 @@ if TYPE_CHECKING:
 
 
 TRAJECTORY_SUITES = (GENERATED_INCIDENCE, GENERATED_RATE_RATIOS, GENERATED_HITS, GENERATED_BURDEN)
-MOST_PEOPLE = 200_000
 _EARLIER = (Outcome("cancer", (CodeRange("C00", "C97"),)), Outcome("diabetes", (CodeRange("E10", "E14"),)))
 
 
 def build_trajectories(source: ModelSource, scored: str, build: "Build") -> None:
-    model, people = source.open(build).without_named(), some_people(build, scored, MOST_PEOPLE)
+    most = most_trajectories(build.study)
+    model, people = source.open(build).without_named(), some_people(build, scored, most)
     if people is None:
         for suite in TRAJECTORY_SUITES:
             write_empty(build, suite, "No life is generated, since there are no validation people.")
@@ -49,8 +50,12 @@ def build_trajectories(source: ModelSource, scored: str, build: "Build") -> None
         build.write(suite.table, _united("start", {start: tables[place] for start, tables in by_start.items()}))
     table = GENERATED_INCIDENCE.table
     build.expect(table, *impossible_lives(experiments.faults.tolist()))
-    if count_people(build, scored) > MOST_PEOPLE:
-        build.note(table, f"Lives are generated for a random {MOST_PEOPLE:,} of the people scored.")
+    if (n_scored := count_people(build, scored)) > most:
+        build.note(
+            table,
+            f"Lives are generated for a random {most:,} of the {n_scored:,} people scored, and compared with theirs. "
+            "For more, set trajectories under [generate].",
+        )
     for text in limits_of(model):
         build.note(table, text)
     show_query(build, GENERATED_RATE_RATIOS.table, "generate/rate_ratio_summary")

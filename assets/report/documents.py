@@ -89,6 +89,7 @@ def documents(results: Results, cohort: CohortPart) -> dict[str, str]:
         "most_explained": _most_explained(view),
         "starts": [words for start, words in _STARTS.items() if start in view.table("generated_rate_ratios")["start"]],
         "groupings": [words.lower() for name, words in GROUPINGS.items() if name in groupings],
+        "student": first_row(view.table("synthetic_auc")),
         "next_visit": first_row(view.table("next_visit_summary"), training="federated", is_main=True),
         "traffic": first_row(view.table("behrt_traffic"), stage="next_visit"),
         "settings": list(_flat(cohort.facts.settings)),

@@ -137,6 +137,7 @@ class GenerateSettings(Settings):
     enabled: bool = True
     ages: tuple[int, int] = (60, 80)
     people: int | None = Field(None, ge=1, le=MOST_PEOPLE)
+    trajectories: int | None = Field(None, ge=1, le=MOST_PEOPLE)
     seed: int = Field(0, ge=0, le=LARGEST_SEED)
     retrain: bool | None = None  # None: where the cohort trains a model of its own
 

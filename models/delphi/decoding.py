@@ -15,6 +15,8 @@ from lifecourse.models.delphi.transformer import Network, causal_mask
 from lifecourse.models.delphi.vocabulary import KNOT
 
 _SPARE_SLOTS = 8
+# Histories are read in pieces that a CPU's cache holds, each padded only to its own longest.
+_CPU_POSITIONS = 4096
 # Larger arrays come fresh from the system each time, and touching new pages costs more than the arithmetic.
 _CPU_BYTES_PER_LAYER = 2**25
 # Lives take as many turns as the longest of them, and a turn has a fixed cost, so they are drawn in larger batches.
@@ -41,22 +43,16 @@ class Decoder:
         shape, (rows, length) = network.shape, token.shape
         size = (rows, length + _SPARE_SLOTS, shape.width)
         cache = [[torch.zeros(size, dtype=dtype, device=token.device) for _ in range(2)] for _ in range(shape.layers)]
-        is_key, table, effects = network.is_key(token), network.token_table(), None
-        visible, inputs = causal_mask(is_key), network.inputs(token, age_days, table)
-        bias = torch.where(visible, 0.0, -math.inf)[:, None]
+        table, effects, used = network.token_table(), None, network.is_key(token).sum(1)
         if isinstance(network, AdditiveNetwork):
             effects = network.effects_of(torch.arange(network.n_tokens, device=token.device), table).float()
-        if isinstance(network, KnotNetwork):
-            inputs = inputs + network.sums_in(network.summed_effects(token, age_days, age_days, visible, table))
-
-        def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            layer[0][:, :length], layer[1][:, :length] = (part.transpose(1, 2).flatten(2) for part in (key, value))
-            return attention(query, key, value, bias)
-
-        used = is_key.sum(1)
-        state = network.states(inputs, [partial(attend, layer) for layer in cache])[torch.arange(rows), used - 1]
+        at_once, states = max(1, _CPU_POSITIONS // length) if token.is_cpu else rows, []
+        for some in (slice(first, first + at_once) for first in range(0, rows, at_once)):
+            filled = some, slice(int(used[some].max()))
+            their_cache = [[part[filled] for part in layer] for layer in cache]
+            states.append(_read(network, table, token[filled], age_days[filled], their_cache))
         token, age_days = (functional.pad(part, (0, _SPARE_SLOTS)) for part in (token, age_days))
-        return cls(network, table, effects, cache, token, age_days, used, state.float())
+        return cls(network, table, effects, cache, token, age_days, used, torch.cat(states).float())
 
     @property
     def last_age_days(self) -> Tensor:
@@ -148,12 +144,28 @@ class Decoder:
         return network.states(inputs[:, None], [partial(attend, layer) for layer in self.cache])[:, 0], sums
 
 
+def _read(network: Network, table: Tensor, token: Tensor, age_days: Tensor, cache: list[list[Tensor]]) -> Tensor:
+    """Fill the cache, and return the state at each row's last token."""
+    is_key = network.is_key(token)
+    visible, inputs = causal_mask(is_key), network.inputs(token, age_days, table)
+    bias = torch.where(visible, 0.0, -math.inf)[:, None]
+    if isinstance(network, KnotNetwork):
+        inputs = inputs + network.sums_in(network.summed_effects(token, age_days, age_days, visible, table))
+
+    def attend(layer: list[Tensor], query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        layer[0][:], layer[1][:] = (part.transpose(1, 2).flatten(2) for part in (key, value))
+        return attention(query, key, value, bias)
+
+    states = network.states(inputs, [partial(attend, layer) for layer in cache])
+    return states[torch.arange(len(token)), is_key.sum(1) - 1]
+
+
 def rows_that_fit(network: Network, slots: int, device: torch.device) -> int:
     """How many histories of that length to grow at once."""
     is_cuda = device.type == "cuda"
     budget = torch.cuda.mem_get_info(device)[0] // 4 if is_cuda else _CPU_BYTES_PER_LAYER * network.shape.layers
-    # Each step takes a few arrays of the vocabulary's size.
-    row_bytes = _history_bytes(network, slots, 0) + 64 * network.n_tokens
+    # Reading the history takes a few (heads, length, length) arrays, and each step a few of the vocabulary's size.
+    row_bytes = _cache_bytes(network, slots) + 8 * network.shape.heads * slots**2 + 64 * network.n_tokens
     return max(1, min(budget // row_bytes, MOST_ROWS))
 
 
@@ -161,11 +173,10 @@ def lives_that_fit(network: Network, slots: int, device: torch.device) -> int:
     """How many histories of that length to continue to their end at once."""
     if device.type == "cuda":
         return rows_that_fit(network, slots + _USUAL_NEW_TOKENS, device)
-    row_bytes = _history_bytes(network, slots, _USUAL_NEW_TOKENS) + 32 * network.shape.width * slots
-    return max(1, min(_CPU_BYTES_OF_LIVES // (row_bytes + 8 * network.n_tokens), MOST_ROWS))
+    # Attention pads every history to the longest, so long ones are drawn in smaller batches than memory would allow.
+    row_bytes = _cache_bytes(network, 4 * slots + _USUAL_NEW_TOKENS) + 8 * network.n_tokens
+    return max(1, min(_CPU_BYTES_OF_LIVES // row_bytes, MOST_ROWS))
 
 
-def _history_bytes(network: Network, slots: int, new_slots: int) -> int:
-    """The cache, and the few (heads, length, length) arrays that it takes to read the history."""
-    shape = network.shape
-    return 8 * shape.layers * shape.width * (slots + new_slots + _SPARE_SLOTS) + 8 * shape.heads * slots**2
+def _cache_bytes(network: Network, slots: int) -> int:
+    return 8 * network.shape.layers * network.shape.width * (slots + _SPARE_SLOTS)

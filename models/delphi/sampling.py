@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, WASHOUT
-from lifecourse.models.delphi.decoding import MOST_ROWS, lives_that_fit
+from lifecourse.models.delphi.decoding import lives_that_fit
 from lifecourse.models.delphi.devices import has_bf16, precision
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
 from lifecourse.models.delphi.vocabulary import KNOT, PADDING
@@ -20,8 +20,6 @@ from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
-# Lives whose rates are read at once: few enough for a CPU's cache.
-_RATES_AT_ONCE = {"cpu": 1024, "cuda": MOST_ROWS}
 # The transformer reads the new tokens once only this share of the lives is still waiting for one.
 _READ_BELOW = 0.25
 # A step is so many days and this many times the time since the last token, up to the longest.
@@ -113,10 +111,8 @@ def _live(model: "Delphi", start: Start, people: _People, age_days: Tensor) -> t
         moving = torch.arange(len(rows), device=rows.device)
         while len(moving) > _READ_BELOW * len(rows):
             turn[moving] += 1
-            for part in moving.split(_RATES_AT_ONCE[model.device.type]):
-                token[part], age_days[part] = _step(
-                    model, Start(decoder, can_occur), part, people.take(part), age_days[part], turn[part]
-                )
+            state = (people.take(moving), age_days[moving], turn[moving])
+            token[moving], age_days[moving] = _step(model, Start(decoder, can_occur), moving, *state)
             moving = ((token == PADDING) & (age_days < people.until_days)).nonzero()[:, 0]
         has_event = (token > KNOT).nonzero()[:, 0]
         events.append((rows[has_event], token[has_event], age_days[has_event]))
@@ -124,11 +120,11 @@ def _live(model: "Delphi", start: Start, people: _People, age_days: Tensor) -> t
 
         is_alive = (age_days < people.until_days) & (token != death)
         if not is_alive.any():
-            rows, token, age_days = (torch.cat(parts) for parts in zip(*events, strict=True))
+            rows, token, age_days = (torch.cat(rounds) for rounds in zip(*events, strict=True))
             return rows, token, age_days
         kept = decoder.keep_only(is_alive)
-        people, state = people.take(kept), (rows, age_days, turn, token, can_occur)
-        rows, age_days, turn, token, can_occur = (part.index_select(0, kept) for part in state)
+        people, parts = people.take(kept), (rows, age_days, turn, token, can_occur)
+        rows, age_days, turn, token, can_occur = (part.index_select(0, kept) for part in parts)
         if len(grown := (token != PADDING).nonzero()[:, 0]):
             decoder.append(token[grown], age_days[grown], grown)
 

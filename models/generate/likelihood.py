@@ -11,6 +11,8 @@ from lifecourse.models.risk_sets import Spans, TimeKind, cases, time_at_risk
 from lifecourse.models.scoring import RateModel
 
 PEOPLE_AT_ONCE = 128
+# One random day stands for at most so many years. Its noise is far below the differences between people.
+_PIECE_YEARS = 5
 
 
 def losses_per_event(model: RateModel, people: Histories, outcomes: Sequence[str], seed: int) -> NDArray[np.float64]:
@@ -27,7 +29,7 @@ def losses_per_event(model: RateModel, people: Histories, outcomes: Sequence[str
 def _loss(model: RateModel, people: Histories, spans: Spans, outcomes: Sequence[str], seed: int) -> NDArray[np.float64]:
     """(2, people): the loss, and the cases."""
     outcome = people.indices_in(outcomes)
-    grid = age_grid(0, int(people.end_age_days.max() / DAYS_PER_YEAR) + 1)
+    grid = age_grid(0, int(people.end_age_days.max() / DAYS_PER_YEAR) + _PIECE_YEARS)[::_PIECE_YEARS]
     sample = SampledDays(people, spans, outcomes, grid, seed)
     onsets = np.flatnonzero(cases(people, spans) & (outcome >= 0))
     patient = people.person[onsets]

@@ -19,6 +19,7 @@ from lifecourse.assets.extract.ukb.kinds import MainTable
 from lifecourse.assets.files.headers import Found
 from lifecourse.assets.files.sample import evenly_spaced
 from lifecourse.assets.files.sizes import FileSize, rough_size
+from lifecourse.assets.generate.sizes import most_trajectories, synthetic_people
 from lifecourse.assets.study import Study
 from lifecourse.sql import scan_parquet
 
@@ -116,14 +117,16 @@ def cpu_seconds(study: Study, steps: Sequence[Step], size: CohortSize) -> dict[s
     vocabulary = (size.diseases + 100) / (_USUAL_DISEASES + 100)
     history = (size.events / max(1, people) + 12) / (_USUAL_EVENTS_A_PERSON + 12)
     scoring = (0.2 + 0.8 * vocabulary) * history
-    synthetic = study.generate.people or min(people - validation, 400_000)
+    synthetic = synthetic_people(study, round(people - validation))
     once = {
         "extract": 5 + size.files.unpacked_bytes / 30e6 + 7e-6 * size.files.rows,
         "split": 2 + 2e-6 * size.events,
         "comparators": 4 + 2e-3 * min(people, 500_000) * history,
         "evaluation": 4 + 30 * vocabulary + 4e-3 * people * scoring,
         "explain": 3 + 0.025 * min(validation, study.explain.people or 5000) * scoring + 3e-4 * people,
-        "generate": 3 + 15 * vocabulary + (6e-3 * min(validation, 200_000) + 5e-3 * synthetic) * scoring,
+        "generate": 3
+        + 15 * vocabulary
+        + (3.5e-3 * min(validation, most_trajectories(study)) + 2e-3 * synthetic) * scoring,
         "behrt": min(3600 * study.behrt.cpu_hours, 0.06 * people if size.has_centres else 0.015 * people),
     }
     seconds, counted = defaultdict[str, float](float), set[tuple[str, str | None]]()

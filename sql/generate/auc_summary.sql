@@ -3,7 +3,9 @@ SELECT
     count(*) AS diseases,
     avg(teacher_auc) AS teacher,
     avg(student_auc) AS student,
-    avg(age_sex_auc) AS "age and sex"
+    avg(age_sex_auc) AS "age and sex",
+    any_value(teacher_n_people) AS "teacher's training people",
+    any_value(student_n_people) AS "student's"
 FROM {table}
 WHERE sex = 'both' AND student_auc IS NOT NULL
 GROUP BY gap_months

@@ -171,16 +171,32 @@ def _student(aucs: pl.DataFrame) -> Figure:
     gap = first_row(aucs.sort("gap_months")).get("gap_months", 0)
     floor = case_floor(aucs.filter(gap_months=gap)["n_cases"], BAND_FLOORS)
     rows = aucs.filter(pl.col("n_cases") >= floor, gap_months=gap)
+    sizes = first_row(rows)
     rows = rows.select("code", "n_cases", "teacher_auc", "student_auc", "age_sex_auc")
     means = {name: decimal(mean) for name, mean in first_row(rows.select(pl.col("^.*_auc$").mean())).items()}
     caption = (
         f"In the cohort, with {gap_words(gap)}. Each point is a disease {having_cases(floor)}. The mean AUC is "
         f"{means['student_auc']} for the model trained on synthetic people, {means['teacher_auc']} for Delphi and "
-        f"{means['age_sex_auc']} for age and sex."
+        f"{means['age_sex_auc']} for age and sex. "
+        + _training_sizes(sizes.get("student_n_people"), sizes.get("teacher_n_people"))
     )
     axes = Axis("AUC of Delphi"), Axis("AUC when trained on synthetic people")
     panel = Panel(*axes, [Layer("points", "teacher_auc", "student_auc", name="Delphi")], has_diagonal=True)
     return Figure("synthetic-auc", "A model that has seen only synthetic people", caption, rows, [panel])
+
+
+def _training_sizes(student: int | None, teacher: int | None) -> str:
+    if not student or not teacher:
+        return "The two may have been trained on different numbers of people, which also moves an AUC."
+    sizes = (
+        f"The first was trained on {student:,} synthetic people, and Delphi on {counted(teacher, 'person', 'people')}"
+    )
+    if student == teacher:
+        return f"{sizes}."
+    return (
+        f"{sizes}, so the gap is not the cost of synthesis alone: fewer people give a lower AUC. For equal numbers, "
+        f"set people = {teacher} under [generate]."
+    )
 
 
 def _privacy(privacy: pl.DataFrame) -> Table:

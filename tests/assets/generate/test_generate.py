@@ -20,6 +20,7 @@ from studies import build, events_study, manifest, table, write_csv, write_study
 
 from lifecourse.assets.errors import InputError, RefusedError
 from lifecourse.assets.generate.extract import SyntheticCohort
+from lifecourse.assets.generate.sizes import most_trajectories, synthetic_people
 from lifecourse.assets.generate.student import _read_extract
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
@@ -151,6 +152,7 @@ def test_a_borrowed_model_gets_a_student_only_when_asked(tmp_path):
     assert (described["training"]["n_people"], described["settings"]["steps"]) == (1000, 3)
     aucs = table(study, "synthetic_auc")
     assert len(aucs) and aucs["student_auc"].is_not_null().all() and "borrowed" in notes(study, "synthetic_auc")
+    assert aucs.select("teacher_n_people", "student_n_people").unique().rows() == [(None, 1000)]
 
 
 def test_the_default_is_quiet_and_its_student_is_near_it(trained):
@@ -162,7 +164,9 @@ def test_the_default_is_quiet_and_its_student_is_near_it(trained):
     assert student == pytest.approx(teacher, abs=0.03) and student > baseline + 0.1
     described = load_model(trained.parent / "out/c/synthetic_delphi").description
     assert described["provenance"]["is_synthetic"]
-    assert described["training"]["n_people"] == len(table(trained, "splits").filter(split="train"))
+    n_train = len(table(trained, "splits").filter(split="train"))
+    assert described["training"]["n_people"] == n_train
+    assert aucs.select("teacher_n_people", "student_n_people").unique().rows() == [(n_train, n_train)]
 
 
 def test_a_model_overfitted_on_purpose_is_flagged(tmp_path):
@@ -237,7 +241,9 @@ def test_the_student_reads_each_synthetic_persons_wash_out(tmp_path):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def test_threads_change_nothing_and_a_seed_does(tmp_path):
+def test_threads_change_nothing_and_a_seed_does(tmp_path, monkeypatch):
+    monkeypatch.setitem(lives.BATCH_PEOPLE, "cpu", 512)
+
     def drawn(name, seed, threads):
         (tmp_path / name).mkdir()
         assert sum(map(len, SyntheticCohort(TRUTH, 2100, seed, 30).write(tmp_path / name, threads))) == 2100
@@ -341,6 +347,24 @@ def test_with_nobody_in_train_the_empty_cohort_is_explained(tmp_path):
     build(study, select=["synthetic_cohort"])
     assert extract(tmp_path / "out/c/synthetic_cohort/cutoff=none")[0].is_empty()
     assert "train is empty" in notes(study, "synthetic_cohort")
+
+
+def test_default_sizes_are_bounded_unless_the_study_or_the_published_recipe_asks_for_more(tmp_path):
+    def sizes(n_train, **sections):
+        study = load_study(write_study(tmp_path, {"c": {"source": "events", "path": "."}}, **sections))
+        return synthetic_people(study, n_train), most_trajectories(study)
+
+    assert (sizes(11_000), sizes(450_000)) == ((11_000, 50_000), (25_000, 50_000))
+    assert sizes(450_000, delphi={"preset": "paper"}) == (400_000, 200_000)
+    assert sizes(11_000, generate={"people": 400_000, "trajectories": 70_000}) == (400_000, 70_000)
+
+
+def test_a_sample_of_trajectories_is_compared_with_the_same_real_people(tmp_path):
+    save_bundle(TRUTH, tmp_path / "truth")
+    study = events_study(tmp_path, *population(60), {"model": "truth"}, generate={"trajectories": 25}, run=ONE_THREAD)
+    build(study, select=["generated_rate_ratios"])
+    assert table(study, "generated_rate_ratios").filter(start="birth", code="death")["n_people"].item() == 25
+    assert "a random 25 of the 60 people" in notes(study, "generated_incidence")
 
 
 def test_settings_are_checked(tmp_path):

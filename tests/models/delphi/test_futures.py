@@ -134,6 +134,20 @@ def test_the_cache_gives_what_the_whole_prefix_gives(shape):
 
 
 @SHAPES
+def test_histories_of_uneven_length_are_read_in_pieces_as_they_are_whole(shape, monkeypatch):
+    monkeypatch.setattr("lifecourse.models.delphi.decoding._CPU_POSITIONS", 8)
+    network = random_model(shape).network
+    token = torch.tensor([[2, 14, 6, 0], [3, 13, 4, 15], [3, 0, 0, 0], [2, 15, 0, 0], [3, 14, 0, 0]])
+    age_days, last = torch.arange(4.0).expand(5, -1) * 500, (token > 0).sum(1) - 1
+    decoder, at_days = Decoder.start(network, token, age_days), torch.full((5,), 2000.0)
+    decoder.append(torch.full((5,), 7), at_days, torch.arange(5))
+    token, age_days = (torch.nn.functional.pad(part, (0, 1)) for part in (token, age_days))
+    token[torch.arange(5), last + 1], age_days[torch.arange(5), last + 1] = 7, 2000
+    whole = network.features_at(token, age_days, at_days[:, None], last[:, None] + 1)[:, 0]
+    torch.testing.assert_close(decoder.features_at(at_days), whole, atol=1e-4, rtol=1e-4)
+
+
+@SHAPES
 def test_nothing_depends_on_the_rest_of_the_batch(shape):
     model, people = random_model(shape), histories_of(*PEOPLE)
     age_days = np.full(3, 20_000, np.float32)
