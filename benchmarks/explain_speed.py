@@ -63,7 +63,9 @@ def log_rates_of_masks(model: Delphi, token: np.ndarray, age_days: np.ndarray) -
         tokens = torch.tensor(copies, device=model.device)
         ages = torch.tensor(age_days, device=model.device).expand(len(copies), -1)
         sex, at_days = (tokens[:, 0] == MALE).long(), ages[:, -1]
-        logits = model._log_rates(model.network(tokens, ages)[:, -1], sex, at_days, at_days * torch.nan)
+        logits = model.network(tokens, ages)[:, -1] @ model.head.T
+        if model.base:
+            logits += model.base(sex, at_days, at_days * torch.nan).log()
         return logits[:, model.outcome_indices].cpu().numpy().astype(np.float64)
 
     return log_rates

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
@@ -32,6 +33,12 @@ MIN_CASES = 20
 SLOPE_PRIOR_SD = 0.1
 _PILOT_YEARS = 7
 _SLOPES = np.linspace(-0.4, 0.4, 161)
+_AGES = np.arange(AGE_YEARS)
+_TRENDS = np.exp(_AGES[:, None] * _SLOPES)
+_IS_NEAR = (np.abs(_AGES[:, None] - _AGES) <= _PILOT_YEARS).astype(np.float64)
+# (ages, reaches)
+_SPAN_FIRSTS, _SPAN_STOPS = np.maximum(_AGES[:, None] - _AGES, 0), np.minimum(_AGES[:, None] + _AGES + 1, AGE_YEARS)
+_CELLS_IN_CACHE = 2**16
 
 # Day d is the time from age d - 1 to age d.
 _YEAR_STARTS = np.ceil(np.arange(AGE_YEARS + 1) * DAYS_PER_YEAR).astype(np.int64) + 1
@@ -142,15 +149,16 @@ def _outcome_rates(
     if not person_years.any():
         return RATES_SCHEMA.empty_table()
     hazard = by_year(daily_cases / np.maximum(at_risk, 1))
-    years_observed = np.maximum(by_year((at_risk > 0).astype(np.int64)), 1) / DAYS_PER_YEAR
+    years_observed = np.maximum(by_year(at_risk > 0), 1) / DAYS_PER_YEAR
     # A sex that nobody at risk has takes the other's rates.
     source = np.where(person_years.any(axis=1), [0, 1], [1, 0])
-    pooled_rate, pooled_years = _pooled(cases[source], (person_years * mean_level)[source])
+    by_sex = (_pooled(cases[sex], person_years[sex] * mean_level[sex]) for sex in source)
+    pooled_rate, pooled_years = map(np.stack, zip(*by_sex, strict=True))
     rate = np.where(pooled_years == 1, (hazard / years_observed / mean_level)[source], pooled_rate)
     columns = [
-        np.full(rate.size, outcome),
-        np.repeat(SEXES, AGE_YEARS),
-        np.tile(np.arange(AGE_YEARS), len(SEXES)),
+        pa.repeat(outcome, rate.size),
+        pa.array(SEXES).take(np.arange(len(SEXES)).repeat(AGE_YEARS)),
+        np.tile(_AGES, len(SEXES)),
         *(values.ravel() for values in (cases, person_years, hazard.cumsum(axis=1), pooled_years, rate)),
     ]
     return pa.table(columns, schema=RATES_SCHEMA).filter(np.repeat(is_possible, AGE_YEARS))
@@ -162,22 +170,24 @@ def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64],
     Each span gets a Poisson fit that is log-linear in age. A plain mean would thin a disease of old age, such as
     dementia, with the years of youth.
     """
-    ages = np.arange(AGE_YEARS)
-    first, stop = np.maximum(ages[:, None] - ages, 0), np.minimum(ages[:, None] + ages + 1, AGE_YEARS)
+    seen = np.flatnonzero(person_years)
     # Spans are sized by expected cases. Stopping at the twentieth observed case would bias the rate upwards.
-    is_near = (np.abs(ages[:, None] - ages) <= _PILOT_YEARS).astype(np.float64)
-    usual_cases = person_years * (cases @ is_near) / np.maximum(person_years @ is_near, 1e-9)
-    running = np.pad(usual_cases.cumsum(axis=1), ((0, 0), (1, 0)))
-    reach = (running[:, stop] - running[:, first] < MIN_CASES).sum(axis=2, keepdims=True)
-    in_span = (np.abs(ages[:, None] - ages) <= reach).astype(np.float64)  # (sexes, ages, ages)
+    usual_cases = person_years * (cases @ _IS_NEAR) / np.maximum(person_years @ _IS_NEAR, 1e-9)
+    running = np.append(0, usual_cases.cumsum())
+    reach = (running[_SPAN_STOPS] - running[_SPAN_FIRSTS] < MIN_CASES).sum(axis=1)
+    first, stop = np.maximum(_AGES - reach, 0), np.minimum(_AGES + reach + 1, AGE_YEARS)
 
-    n_cases, age_sum = in_span @ cases[..., None], in_span @ (cases * ages)[..., None]
-    exposure = in_span @ (person_years[..., None] * np.exp(ages[:, None] * _SLOPES))  # (sexes, ages, slopes)
-    best = (_SLOPES * age_sum - n_cases * np.log(exposure) - (_SLOPES / SLOPE_PRIOR_SD) ** 2 / 2).argmax(axis=2)
-    level = np.maximum(n_cases, 0.5) / np.take_along_axis(exposure, best[..., None], axis=2)
+    # Many ages have spans with the same time at risk, and so the same fit.
+    spans = seen.searchsorted(first) * (AGE_YEARS + 1) + seen.searchsorted(stop)
+    _, one_age, span = np.unique(spans, return_index=True, return_inverse=True)
+    in_span = ((first[one_age, None] <= seen) & (seen < stop[one_age, None])).astype(np.float64)  # (spans, ages seen)
+    n_cases, age_sum = in_span @ cases[seen], in_span @ (cases[seen] * seen)
+    exposure = (in_span * person_years[seen]) @ _TRENDS[seen]  # (spans, slopes)
+    fit = _SLOPES * age_sum[:, None] - n_cases[:, None] * np.log(exposure) - (_SLOPES / SLOPE_PRIOR_SD) ** 2 / 2
+    best = fit.argmax(axis=1)[span]
     # No trend is carried past the ages at which someone was at risk.
-    seen = np.array([np.clip(ages, *np.flatnonzero(years)[[0, -1]]) for years in person_years])
-    return level[..., 0] * np.exp(_SLOPES[best] * seen), in_span.sum(axis=2).astype(np.int64)
+    trend = _TRENDS[_AGES.clip(seen[0], seen[-1]), best]
+    return np.maximum(n_cases, 0.5)[span] / exposure[span, best] * trend, stop - first
 
 
 @dataclass(frozen=True)
@@ -192,7 +202,7 @@ class AgeSexModel:
 
     @classmethod
     def from_tables(cls, rates: pa.Table, levels: pa.Table) -> Self:
-        every = np.unique(rates["outcome"].to_numpy().astype(str))
+        every = np.sort(pc.unique(rates["outcome"]).to_numpy(zero_copy_only=False).astype(str))
         per_day = np.zeros((len(SEXES), AGE_YEARS, len(every)), dtype=np.float32)
         sex, outcome = (
             pc.index_in(rates["sex"], pa.array(SEXES)),
@@ -220,10 +230,34 @@ class AgeSexModel:
         age_days: NDArray[np.floating],
         known_by_days: NDArray[np.floating] | None = None,
     ) -> NDArray[np.float32]:
-        log_rates = np.log(self.rate_per_day.clip(LOWEST_RATE))[histories.sex[person], _year(age_days)]
+        return self._log_hazards(histories, person, age_days, slice(None))
+
+    def log_hazard_of(
+        self,
+        outcome: NDArray[np.integer],
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        return self._log_hazards(histories, person, age_days, outcome)
+
+    def _log_hazards(
+        self, histories: Histories, person: NDArray[np.integer], age_days: NDArray, outcome: NDArray | slice
+    ) -> NDArray[np.float32]:
+        log_rates = self._log_rates[histories.sex[person], _year(age_days), outcome]
         if self.calendar:
-            log_rates += np.log(self.calendar.levels)[self.calendar.row(histories.birth_day[person] + age_days)]
+            year = self.calendar.row(histories.birth_day[person] + age_days)
+            # People with no dates all have the last row.
+            if isinstance(outcome, slice) and (year == YEARS).all():
+                log_rates += np.log(self.calendar.levels[YEARS])
+            else:
+                log_rates += np.log(self.calendar.levels)[year, outcome]
         return log_rates
+
+    @cached_property
+    def _log_rates(self) -> NDArray[np.float32]:
+        return np.log(self.rate_per_day.clip(LOWEST_RATE))
 
     def window_risks(
         self,
@@ -250,22 +284,39 @@ class AgeSexModel:
         own_deaths = [[name for name in target if kind_of(name) in ("death", "cause")] for target in targets]
         own_death_rate, own_death_level = (target_sums(each, self.outcomes, own_deaths) for each in (rates, levels))
 
-        days_left = target_days(observed_days, targets)
-        risk, still_free = np.zeros_like(days_left), np.ones_like(days_left)
-        for middle_days, length_days in self._pieces(histories.birth_day, age_days.astype(np.float64) + gap_days):
-            if not days_left.any():
-                break
-            row = histories.sex * AGE_YEARS + _year(middle_days)
-            year = self.calendar.row(histories.birth_day + middle_days) if self.calendar else np.zeros_like(row)
+        def rates_in(row: NDArray[np.int64], year: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
+            """Half the rate of leaving, by the target or by death, and the target's share of it."""
             own_rate = target_rate[row] * level[year, :-1]
             other_deaths = death_rate[row] * level[year, -1:] - own_death_rate[row] * own_death_level[year]
             leaving_rate = own_rate + other_deaths.clip(min=0)
-            days = np.minimum(days_left, length_days.astype(np.float32)[:, None])
-            leaving = still_free * -np.expm1(-leaving_rate * days)
-            risk += leaving * (own_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny))
-            still_free -= leaving
-            days_left -= days
-        return risk
+            return leaving_rate / 2, own_rate / np.maximum(leaving_rate, np.finfo(np.float32).tiny)
+
+        # Stacked windows are mostly the same, and so are people who were born on one day.
+        facts = np.column_stack([histories.sex, np.nan_to_num(histories.birth_day, nan=np.inf), age_days])
+        stacked = observed_days.reshape(-1, len(OUTCOME_GROUPS))
+        facts = np.hstack([np.resize(facts, (len(stacked), facts.shape[1])), stacked])
+        _, distinct, same_as = np.unique(facts, axis=0, return_index=True, return_inverse=True)
+        person, days_left = distinct % len(histories), target_days(stacked[distinct], targets)
+        sex, birth_day = histories.sex[person], histories.birth_day[person]
+        risk, still_free = np.zeros_like(days_left), np.ones_like(days_left)
+        longest, at_once = stacked[distinct].max(axis=1), max(1, _CELLS_IN_CACHE // max(len(targets), 1))
+        for middle_days, length_days in self._pieces(birth_day, age_days[person].astype(np.float64) + gap_days):
+            if not (longest > 0).any():
+                break
+            year = self.calendar.row(birth_day + middle_days) if self.calendar else np.zeros_like(sex)
+            cells, cell = np.unique((sex * AGE_YEARS + _year(middle_days)) * len(level) + year, return_inverse=True)
+            half_rate, share = rates_in(*np.divmod(cells, len(level)))
+            length_days = length_days.astype(np.float32)
+            for some in (slice(first, first + at_once) for first in range(0, len(person), at_once)):
+                days = np.minimum(days_left[some], length_days[some, None])
+                # 1 - exp(-x) is 2 tanh(x / 2) / (1 + tanh(x / 2)). NumPy's tanh is several times quicker than expm1.
+                half = np.tanh(half_rate[cell[some]] * days)
+                leaving = 2 * still_free[some] * half / (1 + half)
+                risk[some] += leaving * share[cell[some]]
+                still_free[some] -= leaving
+                days_left[some] -= days
+            longest = longest - length_days
+        return risk[same_as].reshape(*observed_days.shape[:-1], len(targets))
 
     def _pieces(self, birth_day: NDArray[np.float32], opens: NDArray[np.float64]) -> Iterator[tuple[NDArray, NDArray]]:
         """Without end: the middle age and the length of each stretch in which the rates are constant."""

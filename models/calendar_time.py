@@ -7,7 +7,8 @@ outcome with few cases follows its chapter. The size of drifts, and the years of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ _STEP_CHANCE = 0.005
 # In so small a cohort, a last day that few people share is rounded up to the turn of the year.
 _SMALL_COHORT, _FEWEST_ON_A_DAY = 100, 10
 _ROUNDS, _ROUNDS_WITHOUT_STEPS = 16, 3
+_OUTCOMES_IN_CACHE = 32
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class CalendarTally:
         lost = self._days(histories, onsets.person, onsets.leaves_age_days, onsets.end_age_days)
         is_case = onsets.is_case
         cell, years_back = self._place(histories, onsets.person[is_case], onsets.age_days[is_case] - 0.5)
-        cases = _by_age(_counts(cell[years_back > 0]))
+        cases = _by_age(_age_cells()[cell[years_back > 0]])
         self._lost[outcome] = (self._lost.get(outcome, 0) + lost).astype(np.float32)
         self._cases[outcome] = (self._cases.get(outcome, 0) + cases).astype(np.float32)
         if is_disease(outcome):
@@ -121,24 +123,24 @@ class CalendarTally:
         return (histories.sex[person] * AGES + cohort) * AGES + years_back.astype(np.int64), years_back
 
     def _days(self, histories: Histories, person: NDArray[np.int64], start: NDArray, end: NDArray) -> NDArray:
-        def until_last_day(age_days: NDArray) -> NDArray:
-            cell, years_back = self._place(histories, person, age_days)
-            counts = _counts(cell)
-            return counts.sum(axis=2, keepdims=True) - counts.cumsum(axis=2) + _counts(cell, years_back % 1)
-
-        return _by_age(until_last_day(start) - until_last_day(end)) * DAYS_PER_YEAR
-
-
-def _counts(cell: NDArray[np.int64], weights: NDArray | None = None) -> NDArray:
-    return np.bincount(cell, weights, len(SEXES) * AGES * AGES).reshape(len(SEXES), AGES, AGES)
+        """(SEXES, AGES, YEARS), the last year last."""
+        cell, years_back = self._place(histories, np.tile(person, 2), np.concatenate([start, end]))
+        sign, size = np.repeat([1.0, -1.0], len(person)), len(SEXES) * AGES * AGES
+        # From each start until the last day, less the same from each end.
+        whole_years = np.bincount(cell, -sign, size).reshape(-1, AGES).cumsum(axis=1).ravel()
+        return _by_age(_age_cells(), whole_years + np.bincount(cell, sign * (years_back % 1), size)) * DAYS_PER_YEAR
 
 
-def _by_age(by_cohort: NDArray) -> NDArray[np.float64]:
-    """(SEXES, AGES, YEARS), the last year last, from (SEXES, years since birth, years back)."""
-    back = np.arange(AGES)
-    by_age = np.pad(by_cohort, ((0, 0), (0, AGES), (0, 0)))[:, back[:, None] + back, back].astype(np.float64)
-    by_age[..., YEARS - 1] += by_age[..., YEARS:].sum(axis=2)
-    return by_age[..., YEARS - 1 :: -1]
+@cache
+def _age_cells() -> NDArray[np.int64]:
+    """For each cell of sex, years since birth and years back, that of sex, age and year; before birth, one past all."""
+    sex, cohort, back = np.indices((len(SEXES), AGES, AGES)).reshape(3, -1)
+    cell = (sex * AGES + cohort - back) * YEARS + (YEARS - 1 - back).clip(min=0)
+    return np.where(back <= cohort, cell, len(SEXES) * AGES * YEARS)
+
+
+def _by_age(age_cell: NDArray[np.int64], weights: NDArray | None = None) -> NDArray:
+    return np.bincount(age_cell, weights, len(SEXES) * AGES * YEARS + 1)[:-1].reshape(len(SEXES), AGES, YEARS)
 
 
 def fit_levels(cases: NDArray, exposure: NDArray, outcomes: Sequence[str]) -> NDArray[np.float32]:
@@ -150,32 +152,66 @@ def fit_levels(cases: NDArray, exposure: NDArray, outcomes: Sequence[str]) -> ND
     # Years before the first case of anything say nothing that a forecast needs, and would slow the fit.
     first = int(np.argmax(cases.any(axis=(0, 1)) | (np.arange(YEARS) == YEARS - 1)))
     first = max(0, first - 1)
-    used = cases.any(axis=(0, 2))
-    if used.any():
-        cases, exposure = cases[:, used, first:], exposure[:, used, first:]
+    if cases.any():
+        likelihood = _Likelihood(cases[..., first:], exposure[..., first:])
         is_single = [is_disease(name) and len(members_of(name)) == 1 for name in outcomes]
         everything = ["" if single else None for single in is_single]
         chapters = [families(name)[0] if single else None for name, single in zip(outcomes, is_single, strict=True)]
         had_step = np.zeros(YEARS - first - 1, dtype=bool)
         for level in (everything, chapters, outcomes):
-            added, had_step = _family_levels(cases, exposure, log_levels[:, first:-1], level, had_step)
+            added, had_step = _family_levels(likelihood, log_levels[:, first:-1], level, had_step)
             log_levels[:, first:] += added
         log_levels[:, :first] = log_levels[:, first, None]
     return np.exp(log_levels - log_levels[:, -1:]).T.astype(np.float32)
 
 
+class _Block(NamedTuple):
+    outcomes: NDArray[np.int64]
+    root_cases: NDArray[np.float32]  # (outcomes, strata): the square root of each stratum's cases
+    exposure: NDArray[np.float32]  # (outcomes, strata, years)
+
+
+class _Likelihood:
+    """A stratum with no case adds nothing, and most diseases have cases in few. So each keeps only those."""
+
+    def __init__(self, cases: NDArray, exposure: NDArray) -> None:
+        self._year_cases, stratum_cases = cases.sum(axis=1, dtype=np.float64), cases.sum(axis=2)
+        n_strata = np.count_nonzero(stratum_cases, axis=1)
+        by_size, self._blocks = np.argsort(n_strata, kind="stable"), []
+        for outcomes in np.split(by_size, range(_OUTCOMES_IN_CACHE, len(cases), _OUTCOMES_IN_CACHE)):
+            strata = np.argsort(stratum_cases[outcomes] == 0, axis=1, kind="stable")[:, : n_strata[outcomes].max()]
+            own = outcomes[:, None], strata
+            self._blocks.append(_Block(outcomes, np.sqrt(stratum_cases[own]), exposure[own]))
+
+    def derivatives(self, log_levels: NDArray, family: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
+        """The slope (families, years) and the curvature (families, years, years). A family of -1 is none."""
+        levels = np.exp(log_levels - log_levels.max(axis=1, keepdims=True)).astype(np.float32)
+        n_years = levels.shape[1]
+        expected, products = np.empty(levels.shape), np.zeros((family.max() + 2, n_years, n_years))
+        for outcomes, root_cases, exposure in self._blocks:
+            shares = exposure * levels[outcomes, None]
+            shares *= (root_cases / np.maximum(np.matvec(exposure, levels[outcomes]), 1e-30))[..., None]
+            expected[outcomes] = (root_cases[:, None] @ shares)[:, 0]
+            families, place = np.unique(family[outcomes], return_inverse=True)
+            own = (shares.transpose(0, 2, 1) @ shares).reshape(len(outcomes), -1)
+            products[families] += (np.eye(len(families))[:, place] @ own).reshape(-1, n_years, n_years)
+        sums = np.zeros((2, len(products), n_years))
+        np.add.at(sums, (slice(None), family), np.stack([self._year_cases, expected]))
+        curvature = -products[:-1]
+        curvature[:, range(n_years), range(n_years)] += sums[1, :-1]
+        return (sums[0] - sums[1])[:-1], curvature
+
+
 def _family_levels(
-    cases: NDArray, exposure: NDArray, offset: NDArray, families: Sequence[str | None], had_step: NDArray[np.bool_]
+    likelihood: _Likelihood, offset: NDArray, families: Sequence[str | None], had_step: NDArray[np.bool_]
 ) -> tuple[NDArray, NDArray[np.bool_]]:
     """The log level that each family adds to the offset, (outcomes, years + 1); and the years with a step so far."""
-    names = list(dict.fromkeys(name for name in families if name is not None))
-    n_years = cases.shape[2]
+    names = {name: place for place, name in enumerate(dict.fromkeys(name for name in families if name is not None))}
+    n_years = offset.shape[1]
     if not names:
-        return np.zeros((len(cases), n_years + 1)), had_step
-    members = np.array([[name == family for family in families] for name in names], dtype=np.float64)
-    family = members.argmax(axis=0)
-    is_member = members.sum(axis=0)[:, None] > 0
-    stratum_cases, year_cases = cases.sum(axis=2), cases.sum(axis=1, dtype=np.float64)
+        return np.zeros((len(offset), n_years + 1)), had_step
+    family = np.array([-1 if name is None else names[name] for name in families])
+    is_member = family[:, None] >= 0
 
     running = np.tril(np.ones((n_years, n_years - 1)), -1)  # from yearly changes to levels
     years = np.arange(n_years - 1)
@@ -183,19 +219,13 @@ def _family_levels(
     changes = np.zeros((len(names), n_years - 1))
     drift_variance, has_step = (2 * _DRIFT_SD) ** 2, np.zeros(changes.shape, dtype=bool)
     for number in range(_ROUNDS):
-        log_levels = offset + (changes @ running.T)[family] * is_member
-        share = exposure * np.exp(log_levels - log_levels.max(axis=1, keepdims=True)).astype(np.float32)[:, None]
-        share /= np.maximum(share.sum(axis=2, keepdims=True), 1e-30)
-        expected = share * stratum_cases[..., None]
-        year_expected = expected.sum(axis=1, dtype=np.float64)
-        curvature = year_expected[:, None] * np.eye(n_years) - expected.transpose(0, 2, 1) @ share
-        if len(names) < len(cases):
-            curvature = np.tensordot(members, curvature, 1)
-        curvature = running.T @ curvature @ running
-        slope = members @ (year_cases - year_expected) @ running
+        slope, curvature = likelihood.derivatives(offset + (changes @ running.T)[family] * is_member, family)
+        slope, curvature = slope @ running, running.T @ curvature @ running
 
-        step_variance = _CHANCE_SD**2 + has_step * _STEP_SD**2
-        precision = np.linalg.inv(drift_variance * alike + step_variance[:, None] * np.eye(n_years - 1))
+        # Most families have the same steps, which is none, and so the same prior.
+        steps, their_steps = np.unique(has_step, axis=0, return_inverse=True)
+        step_variance = _CHANCE_SD**2 + steps * _STEP_SD**2
+        precision = np.linalg.inv(drift_variance * alike + step_variance[:, None] * np.eye(n_years - 1))[their_steps]
         spread = np.linalg.inv(curvature + precision)
         move = np.matvec(spread, slope - np.matvec(precision, changes))
         changes += move / np.abs(move).max(axis=1, keepdims=True).clip(min=1)
@@ -204,7 +234,7 @@ def _family_levels(
 
         # MacKay's update: a variance is the squares that it explains, over the number of them that the data fix.
         fixed = precision - precision @ spread @ precision
-        n_fixed = drift_variance * (fixed * alike).sum()
+        n_fixed = drift_variance * (fixed.sum(axis=0) * alike).sum()
         drift_variance = (drift_variance * (pull * drift).sum() + _DRIFT_SD**2) / (n_fixed + 1)
         if _ROUNDS_WITHOUT_STEPS <= number + 1 < _ROUNDS - 1:
             has_step = _with_one_step_changed(has_step, pull, np.einsum("fyy->fy", fixed), had_step)

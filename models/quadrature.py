@@ -8,6 +8,8 @@ Day d is the time from age d - 1 to age d. It has the hazard at age d, as an eve
 """
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +17,12 @@ from numpy.typing import NDArray
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.risk_sets import Spans, can_have
-from lifecourse.models.tokens import outcome_group
+from lifecourse.models.tokens import SEXES, outcome_group
 
 CUTS_AFTER_TOKEN_DAYS = (7, 49)
 _LONGER_THAN_A_LIFE = 2**20
+# Chances are whole numbers of these parts, so that their running sums are exact.
+_PARTS_OF_A_CHANCE = 1024
 
 
 def age_grid(youngest_years: int, oldest_years: int, pieces_per_year: int = 1) -> NDArray[np.int64]:
@@ -52,7 +56,8 @@ class SampledDays:
         self._days_seen = (is_seen[kept] * days[:, None]).astype(np.float32)
         self._group = np.array([outcome_group(outcome) for outcome in outcomes], dtype=np.int64)
 
-        self._at_risk_until = np.where(can_have(outcomes), np.float32("inf"), np.float32("-inf"))[histories.sex]
+        self._histories, self._seed, self._can_have = histories, seed, can_have(outcomes)
+        self._at_risk_until = np.where(self._can_have, np.float32("inf"), np.float32("-inf"))[histories.sex]
         outcome = histories.indices_in(outcomes)
         had = outcome >= 0
         np.minimum.at(self._at_risk_until, (histories.person[had], outcome[had]), histories.age_days[had])
@@ -62,6 +67,36 @@ class SampledDays:
         days = self._days_seen[rows].take(self._group, axis=1)
         days *= self.age_days[rows, None] <= self._at_risk_until[self.person[rows]]
         return days
+
+    def total_days(self, cell: NDArray[np.int64], n_cells: int) -> NDArray[np.float64]:
+        """(SEXES, cells, outcomes): the sums of `days_at_risk`, from the time seen less that after each onset."""
+        n_outcomes, cell = len(self._group), self._histories.sex[self.person] * n_cells + cell
+        seen = np.stack([np.bincount(cell, days, len(SEXES) * n_cells) for days in self._days_seen.T], axis=1)
+        onsets = np.flatnonzero(np.isfinite(self._at_risk_until))
+        person, outcome = np.divmod(onsets, n_outcomes)
+        moments = self.person * float(_LONGER_THAN_A_LIFE) + self.age_days
+        firsts = moments.searchsorted(
+            person * float(_LONGER_THAN_A_LIFE) + self._at_risk_until.ravel()[onsets], "right"
+        )
+        counts = self.person.searchsorted(person, "right") - firsts
+        rows, outcome = (
+            np.arange(counts.sum()) + (firsts + counts - counts.cumsum()).repeat(counts),
+            outcome.repeat(counts),
+        )
+        lost_days = self._days_seen[rows, self._group[outcome]]
+        lost = np.bincount(cell[rows] * n_outcomes + outcome, lost_days, len(seen) * n_outcomes)
+        return (seen[:, self._group].ravel() - lost).reshape(len(SEXES), n_cells, -1) * self._can_have[:, None]
+
+    def thinned(self, chance: NDArray[np.floating]) -> Self:
+        """Each day is kept with about that chance, and stands for those left out. A person's are evenly spread."""
+        parts = np.ceil(chance * _PARTS_OF_A_CHANCE).clip(1, _PARTS_OF_A_CHANCE).astype(np.int64)
+        before = parts.cumsum() - parts
+        first_draw = uniform_draws(self._seed, self._histories.draw_key, _LONGER_THAN_A_LIFE) * _PARTS_OF_A_CHANCE
+        place = before - before[self.person.searchsorted(self.person)] + first_draw.astype(np.int64)[self.person]
+        kept, thin = place % _PARTS_OF_A_CHANCE + parts >= _PARTS_OF_A_CHANCE, copy(self)
+        thin.person, thin.age_days, thin.piece_days = self.person[kept], self.age_days[kept], self.piece_days[kept]
+        thin._days_seen = self._days_seen[kept] * (_PARTS_OF_A_CHANCE / parts[kept, None]).astype(np.float32)
+        return thin
 
 
 def _pieces(

@@ -1,6 +1,7 @@
 """When people are at risk of an outcome, and how outcomes add up to a target such as cardiovascular disease."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -18,8 +19,12 @@ TIME_KINDS: tuple[TimeKind, ...] = get_args(TimeKind)
 
 def can_have(outcomes: Sequence[str]) -> NDArray[np.bool_]:
     """(SEXES, outcomes): whether that sex can have it. For a union such as C50+C61, one of its codes is enough."""
-    sexes = [set(map(only_sex, members_of(outcome))) for outcome in outcomes]
-    return np.array([[bool(only & {None, sex}) for only in sexes] for sex in SEXES], dtype=bool)
+    return np.array([[_can_have(outcome, sex) for outcome in outcomes] for sex in SEXES], dtype=bool)
+
+
+@cache
+def _can_have(outcome: str, sex: str) -> bool:
+    return any(only_sex(member) in (None, sex) for member in members_of(outcome))
 
 
 class Spans(NamedTuple):

@@ -1,7 +1,7 @@
 """The one interface through which metrics see a model."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,3 +48,27 @@ class RateModel(Protocol):
         The chance allows for ageing, for death as a competing risk, and for diagnoses made after `age_days`.
         Several `observed_days` may be stacked on a first axis, which the result then has too. They share the work.
         """
+
+
+@runtime_checkable
+class SingleHazards(Protocol):
+    """A model that gives one outcome's hazard for less than those of all."""
+
+    def log_hazard_of(
+        self,
+        outcome: NDArray[np.integer],
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        """(moments,): from each row of `log_hazards`, the column `outcome`."""
+
+
+def log_hazard_of(
+    model: RateModel, outcome: NDArray[np.integer], histories: Histories, *moments: NDArray
+) -> NDArray[np.float32]:
+    """`moments` are the further arguments of `log_hazards`."""
+    if isinstance(model, SingleHazards):
+        return model.log_hazard_of(outcome, histories, *moments)
+    return model.log_hazards(histories, *moments)[np.arange(len(outcome)), outcome]

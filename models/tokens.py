@@ -49,6 +49,7 @@ _NAMED = re.compile(r"(?:outcome|death):(.*?)(?: \[(cancer)?(?:, )?(female|male)
 _NEXT_MEMBER = re.compile(rf"\+(?=death(?:\+|$)|{SYSTEM_PATTERN}:)")
 
 
+@cache
 def kind_of(token: str) -> Kind:
     prefix, colon, _ = token.partition(":")
     if colon and prefix in PREFIXES:

@@ -10,7 +10,7 @@ from lifecourse.assets.delphi.sources import delphi_sources
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import NO_CUTOFF
-from lifecourse.assets.evaluation.scorers import Scorer, note_unknown_codes
+from lifecourse.assets.evaluation.scorers import Scorer, in_threads, note_unknown_codes
 from lifecourse.assets.evaluation.subgroups import groupings_of
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.study import Study
@@ -62,7 +62,8 @@ def build_auc(scorer: Scorer, build: "Build") -> None:
     model, where = scorer.open(build), people_scored(build.study, build.step.cohort or "", scorer)
     design = band_design(build.study, build.step.cohort or "")
     groupings = groupings_of(build, where, of_one_model(AUC_SUBGROUPS, scorer.table).table)
-    result = band_auc(model, lambda: scored_batches(build, where), design, build.scratch, groupings)
+    with in_threads(build, model) as each:
+        result = band_auc(model, lambda: scored_batches(build, where), design, groupings, each)
     for suite, rows in zip(MODEL_SUITES, result, strict=True):
         build.db.register("measured", rows)
         gap = "" if "gap_months" in rows.column_names else f", {design.gap_months[0]}::INTEGER AS gap_months"

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.evaluation.auc import band_design, people_scored, scored_batches
-from lifecourse.assets.evaluation.scorers import Scorer
+from lifecourse.assets.evaluation.scorers import Scorer, in_threads
+from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.study import Study
 from lifecourse.expectations.bands import CALIBRATION_BANDS, CALIBRATION_TOTALS, INCIDENCE, INCIDENCE_CROSS_ENTROPY
-from lifecourse.models.metrics.band_calibration import ModelledIncidence
+from lifecourse.models.metrics.band_calibration import ModelledIncidence, thinning_of
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
@@ -25,11 +26,17 @@ def samples_per_year(study: Study) -> int:
 
 def build_incidence(models: Sequence[Scorer], build: "Build") -> None:
     study, cohort = build.study, build.step.cohort or ""
-    totals = []
+    design, totals = band_design(study, cohort), []
+    thinning = {
+        where: thinning_of((people for _, people in history_batches(build.db, where, with_records=False)), design)
+        for where in {people_scored(study, cohort, scorer) for scorer in models}
+    }
     for place, scorer in enumerate(models):
-        incidence = ModelledIncidence(scorer.open(build), band_design(study, cohort), samples_per_year(study))
-        for histories in scored_batches(build, people_scored(study, cohort, scorer)):
-            incidence.add(histories)
+        model, where = scorer.open(build), people_scored(study, cohort, scorer)
+        incidence = ModelledIncidence(model, design, samples_per_year(study), thinning[where])
+        with in_threads(build, model) as each:
+            for histories in scored_batches(build, where):
+                incidence.add(histories, each)
         build.db.register(f"by_bin_{place}", incidence.by_bin())
         build.db.register(f"by_age_{place}", incidence.by_age())
         totals += [{"model": scorer.name, "seed": scorer.seed, **row} for row in incidence.totals()]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
-from lifecourse.assets.evaluation.scorers import Scorer, note_unknown_codes
+from lifecourse.assets.evaluation.scorers import Scorer, in_threads, note_unknown_codes
 from lifecourse.assets.evaluation.window import (
     WINDOW_SUITES,
     ResultRows,
@@ -92,16 +92,27 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
         batches = _window_batches(build, horizon, len(targets))
         about = {"model": scorer.name, "seed": scorer.seed, "horizon_years": horizon}
         totals = DiseaseTotals([target != DEATH and target not in named for target in targets], list(people.values()))
-        tests = longitudinal_test(
-            model, window, batches, targets, only_sex, people, totals, build.scratch, ranked_only, counted_only
-        )
-        for test in tests:
-            for population, measures in test.measures.items():
-                results.add_measures({**about, "population": population, "outcome": test.target}, measures)
-            if test.target in compared:
-                build.db.register("risks", pa.table({"place": np.arange(len(test.risk)), "score": test.risk}))
-                rows = "SELECT person_id, horizon_years, ?, score FROM window_people JOIN risks USING (place)"
-                build.db.execute(f"INSERT INTO predicted {rows}", [test.target])
+        with in_threads(build, model) as each:
+            tests = longitudinal_test(
+                model,
+                window,
+                batches,
+                targets,
+                only_sex,
+                people,
+                totals,
+                build.scratch,
+                ranked_only,
+                counted_only,
+                each,
+            )
+            for test in tests:
+                for population, measures in test.measures.items():
+                    results.add_measures({**about, "population": population, "outcome": test.target}, measures)
+                if test.target in compared:
+                    build.db.register("risks", pa.table({"place": np.arange(len(test.risk)), "score": test.risk}))
+                    rows = "SELECT person_id, horizon_years, ?, score FROM window_people JOIN risks USING (place)"
+                    build.db.execute(f"INSERT INTO predicted {rows}", [test.target])
         for population, row in zip(people, totals.rows(), strict=True):
             if row["n_cases"] or row["expected_cases"]:
                 results.add(LONGITUDINAL_TOTALS, {**about, "population": population, **row})

@@ -1,6 +1,7 @@
 """The models with a rate for every disease. Those that score only a few outcomes are comparators."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from lifecourse.expectations.comparators import predictions_of
 from lifecourse.expectations.suite import Suite
 from lifecourse.models.scoring import RateModel
 from lifecourse.models.tokens import is_named, is_outcome
+from lifecourse.models.workers import Map, in_order
 from lifecourse.sql import literal
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
 _PEOPLE_FOR_SCALES = 20_000
+# Each holds a batch in memory, and more would mostly wait for Python's lock.
+_MOST_WORKERS = 6
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,18 @@ def _open_delphi(source: ModelSource, build: "Build") -> "Delphi":
     text = f"{source.name} does not read measurements on another scale than its own: {', '.join(rescaled)}."
     build.note(build.step.outputs[0].table, f"{text} Give their units.")
     return model.without(rescaled)
+
+
+@contextmanager
+def in_threads(build: "Build", model: RateModel) -> Iterator[Map]:
+    """A `map` that scores several batches of people at once, or one on a GPU."""
+    from lifecourse.models.delphi.model import Delphi
+    from lifecourse.models.delphi.training import single_threaded_workers
+
+    is_on_gpu = isinstance(model, Delphi) and model.device.type == "cuda"
+    n_workers = 1 if is_on_gpu else min(build.threads, _MOST_WORKERS)
+    with single_threaded_workers(n_workers) as workers:
+        yield partial(in_order, workers, n_workers)
 
 
 def note_unknown_codes(build: "Build", table: str, name: str, model: RateModel, tokens: str) -> set[str]:

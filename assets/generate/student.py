@@ -52,7 +52,7 @@ def score_student(source: ModelSource, scored: str, build: "Build") -> None:
         return
     student = open_model(bundle, build.study.delphi.device, build.threads)
     design = band_design(build.study, build.step.cohort or "")
-    result = band_auc(student, lambda: scored_batches(build, scored), design, build.scratch)
+    result = band_auc(student, lambda: scored_batches(build, scored), design)
     build.db.register("student", result.means)
     teacher = source.open(build)
     build.set(teacher_n_people=_n_trained_on(teacher), student_n_people=_n_trained_on(student))

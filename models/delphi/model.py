@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lifecourse.models.delphi import risks, sampling
-from lifecourse.models.delphi.base_rates import BaseRates
+from lifecourse.models.delphi.base_rates import FOLLOWED, BaseRates
 from lifecourse.models.delphi.decoding import MOST_ROWS
 from lifecourse.models.delphi.devices import in_pieces_that_fit
 from lifecourse.models.delphi.network import network_of
@@ -29,8 +29,10 @@ from lifecourse.models.tokens import DEATH, is_named, kind_of
 
 # Positions in one forward pass: few enough for a CPU's cache, and enough to fill a GPU.
 POSITIONS_AT_ONCE = {"cpu": 4096, "cuda": MOST_ROWS}
+# Likewise, the rates worked on at once.
+_RATES_AT_ONCE = {"cpu": 2**19, "cuda": 2**28}
 _MOMENTS_A_ROW = 96
-FUTURES = 8
+FUTURES = 4
 OLDEST_YEARS = 150
 
 
@@ -127,6 +129,11 @@ class Delphi:
     def device(self) -> torch.device:
         return self.network.frequencies.device
 
+    @property
+    def rows_at_once(self) -> int:
+        """For arrays with a column for each token."""
+        return max(1, _RATES_AT_ONCE[self.device.type] // len(self.vocabulary))
+
     @cached_property
     def indices(self) -> dict[str, int]:
         return token_indices(self.vocabulary)
@@ -167,9 +174,11 @@ class Delphi:
             raise ValueError(f"the token at position {unknown[0]} is not in the model's vocabulary")
         token, age = torch.tensor([indices], device=self.device), torch.tensor(ages[None], device=self.device)
         sex = (token == MALE).cummax(1).values.long()[0]
-        logits = self._log_rates(self.network(token, age)[0], sex, age[0], torch.full_like(age[0], torch.nan))
+        logits = functional.linear(self.network(token, age)[0], self.head)
+        if self.base:
+            logits += _log(self.base(sex, age[0], torch.full_like(age[0], torch.nan)))
         # Bundles of format 1 give the logits that they always gave.
-        return (logits if self.network.shape.kind == "knots" else self._of_their_sex(logits, sex)).cpu().numpy()
+        return (logits if self.network.shape.kind == "knots" else logits.minimum(self._highest[sex])).cpu().numpy()
 
     def log_hazards(
         self,
@@ -177,6 +186,26 @@ class Delphi:
         person: NDArray[np.integer],
         age_days: NDArray[np.floating],
         known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        return self._log_hazards(histories, person, age_days, known_by_days, None)
+
+    def log_hazard_of(
+        self,
+        outcome: NDArray[np.integer],
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None = None,
+    ) -> NDArray[np.float32]:
+        return self._log_hazards(histories, person, age_days, known_by_days, outcome)
+
+    def _log_hazards(
+        self,
+        histories: Histories,
+        person: NDArray[np.integer],
+        age_days: NDArray[np.floating],
+        known_by_days: NDArray[np.floating] | None,
+        outcome: NDArray[np.integer] | None,
     ) -> NDArray[np.float32]:
         age_days, until = np.asarray(age_days, dtype=np.float32), np.zeros(len(histories), dtype=np.float32)
         known_by = age_days if known_by_days is None else np.asarray(known_by_days, dtype=np.float32)
@@ -186,12 +215,17 @@ class Delphi:
         moments = np.repeat(np.arange(len(histories)), np.diff(flat.offsets)) * stride + flat.age_days
         after = np.searchsorted(moments, person * stride + known_by, side="left" if known_by_days is None else "right")
         last = (after - flat.offsets[person] - 1).clip(min=0)
-        log_rates = self._log_rates_at(flat, histories, person, last, age_days)
+        log_rates = self._log_rates_at(flat, histories, person, last, age_days, outcome)
         if len(person) and (reader := self.record_reader(histories)):
             landmark_days = np.ceil(age_days) - 1 if known_by_days is None else known_by
             columns = np.searchsorted(self.outcome_indices.cpu().numpy(), reader.outcomes)
-            ratios = reader.log_ratios(person, landmark_days, age_days)
-            log_rates[:, columns] += ratios * can_have(self.outcomes)[:, columns][histories.sex[person]]
+            rows = slice(None) if outcome is None else np.flatnonzero(np.isin(outcome, columns))
+            ratios = reader.log_ratios(person[rows], landmark_days[rows], age_days[rows])
+            ratios *= can_have(self.outcomes)[:, columns][histories.sex[person[rows]]]
+            if outcome is None:
+                log_rates[:, columns] += ratios
+            else:
+                log_rates[rows] += ratios[np.arange(len(ratios)), columns.searchsorted(outcome[rows])]
         return log_rates
 
     def log_rates(self, histories: Histories, positions: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -253,25 +287,38 @@ class Delphi:
         return Flat(np.concatenate([[0], np.cumsum(is_read)])[histories.offsets], token[order], age_days[order])
 
     def _log_rates_at(
-        self, flat: Flat, histories: Histories, person: NDArray[np.integer], last: NDArray[np.int64], age_days: NDArray
-    ) -> NDArray[np.float32]:
-        work = partial(self._log_rates_in_pieces, flat, histories, person, last, age_days)
-        return in_pieces_that_fit(work, POSITIONS_AT_ONCE[self.device.type])
-
-    @torch.inference_mode()
-    def _log_rates_in_pieces(
         self,
         flat: Flat,
         histories: Histories,
         person: NDArray[np.integer],
         last: NDArray[np.int64],
         age_days: NDArray,
-        positions: int,
+        outcome: NDArray[np.integer] | None = None,
     ) -> NDArray[np.float32]:
-        """A row of the network holds one history, and some or all of that person's moments."""
-        result = np.empty((len(person), len(self.outcomes)), dtype=np.float32)
-        if not len(person):
-            return result
+        """Of every outcome, or of one at each moment."""
+        kept, at_once = self.outcome_indices, self.rows_at_once
+        head = _Head(self.head[kept], self.base and self.base.of_tokens(kept), self._highest[:, kept].contiguous())
+        result = np.empty((len(person), len(self.outcomes)) if outcome is None else len(person), dtype=np.float32)
+
+        @torch.inference_mode()
+        def fill(positions: int) -> None:
+            for asked, features in self._features(flat, person, last, age_days, positions):
+                arrays = histories.sex[person[asked]], age_days[asked], histories.birth_day[person[asked]]
+                moments = [features, *(torch.as_tensor(array, device=self.device) for array in arrays)]
+                if outcome is not None:
+                    own = torch.as_tensor(outcome[asked], device=self.device).long()
+                    result[asked] = head.of_one(own, *moments).cpu().numpy()
+                    continue
+                for some in (slice(first, first + at_once) for first in range(0, len(asked), at_once)):
+                    result[asked[some]] = head.of_all(*(part[some] for part in moments)).cpu().numpy()
+
+        in_pieces_that_fit(fill, POSITIONS_AT_ONCE[self.device.type])
+        return result
+
+    def _features(
+        self, flat: Flat, person: NDArray[np.integer], last: NDArray[np.int64], age_days: NDArray, positions: int
+    ) -> Iterator[tuple[NDArray[np.int64], Tensor]]:
+        """Some moments at a time, and their features. A row of the network holds one history and its moments."""
         order = np.lexsort((last, person))
         rank = np.arange(len(order)) - np.searchsorted(person[order], person[order])
         firsts = np.flatnonzero(rank % _MOMENTS_A_ROW == 0)
@@ -283,31 +330,38 @@ class Delphi:
             column = np.arange(counts[rows].max())
             is_asked = column < counts[rows, None]
             moment = order[firsts[rows, None] + column * is_asked]
-            asked = moment[is_asked]
-            arrays = (
-                age_days[moment],
-                last[moment],
-                is_asked,
-                histories.sex[person[asked]],
-                histories.birth_day[person[asked]],
-            )
-            token, ages, at_days, their_last, wanted, sex, birth_day = (
-                torch.as_tensor(part, device=self.device)
-                for part in (*flat.padded(person[moment[:, 0]], lengths[rows]), *arrays)
-            )
-            features = self.network.features_at(token, ages, at_days, their_last)[wanted]
-            log_rates = self._of_their_sex(self._log_rates(features, sex, at_days[wanted], birth_day), sex)
-            result[asked] = log_rates.cpu().numpy().take(self.outcome_indices.cpu().numpy(), axis=1)
-        return result
+            parts = (*flat.padded(person[moment[:, 0]], lengths[rows]), age_days[moment], last[moment], is_asked)
+            *inputs, wanted = (torch.as_tensor(part, device=self.device) for part in parts)
+            yield moment[is_asked], self.network.features_at(*inputs)[wanted]
 
-    def _log_rates(self, features: Tensor, sex: Tensor, age_days: Tensor, birth_day: Tensor) -> Tensor:
-        logits = functional.linear(features, self.head)
+    @cached_property
+    def _highest(self) -> Tensor:
+        """(SEXES, tokens): of a log rate."""
+        return torch.where(self.can_have, math.inf, math.log(LOWEST_RATE))
+
+
+class _Head(NamedTuple):
+    """From the features of some moments to log rates."""
+
+    weight: Tensor
+    base: BaseRates | None
+    highest: Tensor
+
+    def of_all(self, features: Tensor, sex: Tensor, age_days: Tensor, birth_day: Tensor) -> Tensor:
+        log_rates = functional.linear(features, self.weight)
         if self.base:
-            logits += self.base(sex, age_days, birth_day).clamp_min_(LOWEST_RATE).log_()
-        return logits
+            log_rates += _log(self.base(sex, age_days, birth_day))
+        return log_rates.clamp_max_(self.highest.index_select(0, sex))
 
-    def _of_their_sex(self, log_rates: Tensor, sex: Tensor) -> Tensor:
-        return log_rates.clamp_max_(torch.where(self.can_have, math.inf, math.log(LOWEST_RATE))[sex])
+    def of_one(self, outcome: Tensor, features: Tensor, sex: Tensor, age_days: Tensor, birth_day: Tensor) -> Tensor:
+        log_rates = (features * self.weight.index_select(0, outcome)).sum(1)
+        if self.base:
+            log_rates += _log(self.base.of(outcome, sex, age_days, birth_day, torch.full_like(sex, FOLLOWED)))
+        return log_rates.clamp_max_(self.highest[sex, outcome])
+
+
+def _log(rates: Tensor) -> Tensor:
+    return rates.clamp_min_(LOWEST_RATE).log_()
 
 
 def _described_for(description: dict[str, Any], tokens: set[str]) -> dict[str, Any]:

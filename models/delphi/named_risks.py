@@ -5,7 +5,7 @@ diseases that it comes with, it can only be the first record of one of those, su
 such a disease is the outcome with some chance. After that, or where it needs a second record, it has a rate of its own.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -28,11 +28,9 @@ class NamedColumns:
     comes_with: Tensor  # (tokens, outcomes)
 
     @classmethod
-    def of(
-        cls, vocabulary: Sequence[str], described: Mapping[str, Any], members: Tensor, wanted: Collection[int]
-    ) -> Self | None:
-        """`members` is (tokens, unions), and a column is a token or a union. None if no wanted token is named."""
-        named = [index for index in sorted(wanted) if is_named(vocabulary[index])]
+    def of(cls, vocabulary: Sequence[str], described: Mapping[str, Any], members: Tensor) -> Self | None:
+        """`members` is (tokens, columns). None if no member is named."""
+        named = [index for index in members.any(1).nonzero()[:, 0].tolist() if is_named(vocabulary[index])]
         if not named:
             return None
         causes, outcomes = (
@@ -44,12 +42,7 @@ class NamedColumns:
         for place, index in enumerate(outcomes.tolist()):
             diseases = described.get(vocabulary[index], {}).get("comes_with", ())
             comes_with[[indices[name] for name in diseases if name in indices], place] = 1
-
-        def columns(tokens: Tensor) -> Tensor:
-            own = tokens[:, None] == torch.arange(len(members), device=members.device)
-            return torch.cat([own.float(), members[tokens]], dim=1)
-
-        return cls(indices[DEATH], causes, outcomes, columns(causes), columns(outcomes), comes_with)
+        return cls(indices[DEATH], causes, outcomes, members[causes], members[outcomes], comes_with)
 
     def within_death(self, rates: Tensor) -> Tensor:
         rates[:, self.causes] = rates[:, self.causes].minimum(rates[:, self.death, None])
@@ -59,26 +52,27 @@ class NamedColumns:
         """(rows, columns): the rate of the deaths that are no part of each column."""
         return (rates[:, self.death, None] - rates[:, self.causes] @ self.cause_columns).clamp_min_(0)
 
-    def undrawn_rates(self, rates: Tensor, can_occur: Tensor) -> Tensor:
+    def needs_a_draw(self, can_occur: Tensor) -> Tensor:
+        """(rows, outcomes): whether all the diseases that it comes with are still to come."""
+        return (1 - can_occur) @ self.comes_with == 0
+
+    def undrawn_rates(self, rates: Tensor, needs_a_draw: Tensor) -> Tensor:
         """(rows, columns): the rate at which each column's outcome comes with no drawn disease."""
-        with_a_draw = (rates @ self.comes_with) * self._needs_a_draw(can_occur)
+        with_a_draw = (rates @ self.comes_with) * needs_a_draw
         return (rates[:, self.outcomes] - with_a_draw).clamp_min_(0) @ self.outcome_columns
 
-    def spared_by(self, token: Tensor, rates: Tensor, can_occur: Tensor) -> Tensor:
+    def spared_by(self, token: Tensor, rates: Tensor, needs_a_draw: Tensor) -> Tensor:
         """(rows, columns): the chance that the disease just drawn is not each column's outcome."""
         share = (rates[:, self.outcomes] / (rates @ self.comes_with).clamp_min(_TINY)).clamp_max(_NEARLY_ALL)
-        share = share * self.comes_with[token] * self._needs_a_draw(can_occur)
+        share = share * self.comes_with[token] * needs_a_draw
         return (torch.log1p(-share) @ self.outcome_columns).exp()
 
-    def steady_rate(self, rate: Tensor, leaving: Tensor, opening: Tensor, days: Tensor, of_target: Tensor) -> Tensor:
-        """For targets with an `outcome:` token, the constant rate by which as many leave within the slice.
+    def steady_(self, rate: Tensor, leaving: Tensor, opening: Tensor, days: Tensor, column: Tensor) -> None:
+        """Give targets with an `outcome:` token the constant rate by which as many leave within the slice.
 
         Their mean rate would be too high: most second records come within weeks of the first.
+        `column` is that of each target, and negative for a plain token.
         """
-        steady = (
-            -torch.log1p(-(leaving / opening.clamp_min(_TINY)).clamp_max(_NEARLY_ALL)) / days.clamp_min(1e-3)[:, None]
-        )
-        return torch.where(self.outcome_columns.any(0)[of_target], steady, rate)
-
-    def _needs_a_draw(self, can_occur: Tensor) -> Tensor:
-        return (1 - can_occur) @ self.comes_with == 0
+        targets = self.outcome_columns.any(0)[column.clamp_min(0)].nonzero()[:, 0]
+        share = (leaving[:, targets] / opening[:, column[targets]].clamp_min(_TINY)).clamp_max(_NEARLY_ALL)
+        rate[:, targets] = -torch.log1p(-share) / days.clamp_min(1e-3)[:, None]

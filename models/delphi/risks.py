@@ -5,39 +5,48 @@ probabilities. Death is never drawn: a future is weighted by its probability of 
 the futures give the mean rate of each target among those alive and free of it, and the risk follows from those rates in
 closed form. So only the effect of new diagnoses on rates has sampling error.
 
+Until its first token a future is the quiet one, so that stretch is computed once for all of them.
 Rates change fastest just after a token, so a future moves in steps that grow with the time since its last.
 Drugs, procedures and measurements are never drawn: their effects are those of what was known at the start.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lifecourse.models.delphi.base_rates import BaseRates
 from lifecourse.models.delphi.decoding import Decoder, rows_that_fit
 from lifecourse.models.delphi.futures import Start, draws, pick, rate_ratios, start_futures, streams
-from lifecourse.models.delphi.named_risks import NamedColumns
 from lifecourse.models.delphi.record_effects import LARGEST_LOG_RATIO
 from lifecourse.models.delphi.record_features import FADING_DAYS
-from lifecourse.models.delphi.vocabulary import KNOT
+from lifecourse.models.delphi.risk_sums import TINY, Columns, RiskSums
+from lifecourse.models.delphi.vocabulary import KNOT, PADDING
 from lifecourse.models.histories import Histories
 from lifecourse.models.risk_sets import target_days
-from lifecourse.models.tokens import DEATH
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
 
 SLICE_DAYS = 366
-_TINY = 1e-30
 # A step is so many days, and this share of the time since the last token. After the known history steps are fine, and
 # have the rates of their middle. After a drawn token they are coarse, and have those of a random day: that is unbiased.
 _FINE_STEP, _COARSE_STEP = (2.0, 0.3), (20.0, 3.0)
 # The effects of records fade from the start, so with them a step is at most this long, plus the time since then.
 _RECORDS_STEP_DAYS = 60.0
 _START_EVERY_DAYS = 8
+# A model can run away, with each diagnosis hastening the next until none is left. So a future is censored after this
+# many tokens, plus so many a year, plus so many times those that the quiet future's rates would bring.
+_MOST_TOKENS, _MOST_TOKENS_A_YEAR, _MOST_TOKENS_OVER_QUIET = 24, 4, 8
+# It also ends once its chance of survival is this share of the quiet one's.
+_LEAST_SURVIVAL = 1e-5
+_LEAST_WEIGHT = 1e-12
+# For each person, the quiet future's rates are held for a step in each slice and about this many more.
+_USUAL_STEPS, _RATES_HELD = 8, 2**24
+_CPU_KEYS = 2**23  # numbers in one layer
 
 
 @torch.inference_mode()
@@ -53,15 +62,18 @@ def window_risks(
     risks = np.zeros((*observed_days.shape[:-1], len(targets)), dtype=np.float32)
     if not risks.size:
         return risks
-    flat, columns = model.up_to(histories, age_days), _Columns(model, targets)
+    flat, columns = model.up_to(histories, age_days), Columns(model, targets)
     days, longest = target_days(observed_days, targets), observed_days.max(axis=-1)
     longest = longest.reshape(-1, len(histories)).max(axis=0)
     lengths, reader = np.diff(flat.offsets), model.record_reader(histories)
     waiting = np.flatnonzero(longest > 0)
     waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
+    base = model.base and BaseRates(model.base.by_age * model.can_have[:, None], model.base.levels, model.base.last_day)
+    n_steps = _USUAL_STEPS + int(gap_days + longest.max()) // SLICE_DAYS
+    most_people = max(_RATES_HELD // len(model.vocabulary), model.rows_at_once) // n_steps
     while len(waiting):
-        fit = rows_that_fit(model.network, int(lengths[waiting[0]]), model.device)
-        people, waiting = np.split(waiting, [max(1, fit // (futures + 1))])
+        fit = _people_that_fit(model, int(lengths[waiting[0]]), futures)
+        people, waiting = np.split(waiting, [max(1, min(fit, most_people))])
         parts = (histories.sex, histories.birth_day, age_days, longest)
         sex, birth_day, age, window = (torch.from_numpy(part[people]).to(model.device) for part in parts)
         observed = torch.from_numpy(days.take(people, axis=-2)).to(model.device)
@@ -69,9 +81,12 @@ def window_risks(
         if reader:
             arrays = (reader.outcomes, reader.at(people, age_days[people]), FADING_DAYS)
             records = _Records(*(torch.from_numpy(array).to(model.device) for array in arrays))
-        walk = _Walk(model, columns, sex, birth_day, age.float(), gap_days, window.float(), records)
+        start = start_futures(model, flat, people)
+        walk = _Walk(
+            model, base, columns, start, _People(sex, birth_day, age.float(), records), gap_days, window.float()
+        )
         stream = streams(0, histories.draw_key[people], futures, model.device)
-        risks[..., people, :] = walk.risks(start_futures(model, flat, people), stream, observed).cpu().numpy()
+        risks[..., people, :] = walk.risks(stream, observed).cpu().numpy()
     return risks
 
 
@@ -99,30 +114,12 @@ def steady_risks(
     return risks.clip(0, 1)
 
 
-class _Columns:
-    """A column for each token, and then one for each target that is not a single token."""
-
-    def __init__(self, model: "Delphi", targets: Sequence[Sequence[str]]) -> None:
-        known, n_tokens = set(model.outcomes), len(model.vocabulary)
-        members = [sorted({model.indices[name] for name in target if name in known}) for target in targets]
-        several = [tokens for tokens in members if len(tokens) != 1]
-        self.members = torch.zeros(n_tokens, len(several), device=model.device)
-        # Members that come on one day are one case of the target.
-        self.weights = torch.zeros_like(self.members)
-        for place, tokens in enumerate(several):
-            names = [model.vocabulary[token] for token in tokens]
-            self.members[tokens, place] = 1
-            self.weights[tokens, place] = self.weights.new_tensor([model.share_alone(name, names) for name in names])
-        places = iter(range(n_tokens, n_tokens + len(several)))
-        of_target = [tokens[0] if len(tokens) == 1 else next(places) for tokens in members]
-        self.of_target = torch.tensor(of_target, device=model.device)
-        self.death = model.indices[DEATH]
-        self.lacks_death = torch.tensor([self.death not in tokens for tokens in members], device=model.device)
-        wanted = {token for tokens in members for token in tokens}
-        self.named = NamedColumns.of(model.vocabulary, model.named_tokens, self.members, wanted)
-
-    def widened(self, rates: Tensor) -> Tensor:
-        return torch.cat([rates, rates @ self.weights], dim=1)
+def _people_that_fit(model: "Delphi", slots: int, futures: int) -> int:
+    if model.device.type == "cuda":
+        return rows_that_fit(model.network, slots, model.device) // (futures + 1)
+    # Each token drawn has a fixed cost for all the people, so they are as many as the futures' keys leave room for.
+    shape = model.network.shape
+    return _CPU_KEYS // (shape.width * (slots + 8) * (futures + 1) + shape.heads * slots**2)
 
 
 class _Records(NamedTuple):
@@ -135,140 +132,233 @@ class _Records(NamedTuple):
         return (left @ self.parts.index_select(0, person))[:, 0].clamp_max_(LARGEST_LOG_RATIO).exp_()
 
 
+class _People(NamedTuple):
+    sex: Tensor
+    birth_day: Tensor
+    age_days: Tensor
+    records: _Records | None
+
+
+class _Futures(NamedTuple):
+    """Where some futures stand. Days count from the start."""
+
+    row: Tensor  # in the decoder
+    person: Tensor
+    stream: Tensor
+    days: Tensor
+    token_days: Tensor  # of the last token
+    slice_number: Tensor
+    opens_slice: Tensor
+    alive: Tensor  # the chance of it
+    free: Tensor  # (futures, columns): likewise
+    needs_a_draw: Tensor  # (futures, named outcomes)
+    drawn: Tensor  # (futures, tokens so far)
+    wait: Tensor  # the rate x time left until the next token
+    probe: Tensor  # where in a step its rates are read
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)(*(part.index_select(0, rows) for part in self))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class _Step(NamedTuple):
+    """The next stretch of constant rates."""
+
+    at: _Futures
+    days: Tensor
+    rates: Tensor  # (futures, tokens)
+    token_rate: Tensor  # of all that can be drawn
+    death_rate: Tensor
+    undrawn_rates: Tensor  # (futures, columns)
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)(self.at.take(rows), *(part.index_select(0, rows) for part in self[1:]))
+
+    @classmethod
+    def joined(cls, steps: Sequence[Self]) -> Self:
+        at, *others = zip(*steps, strict=True)
+        return cls(_Futures.joined(at), *map(torch.cat, others))
+
+
 class _Walk:
     """The time ahead of some people, in slices of at most a year."""
 
     def __init__(
         self,
         model: "Delphi",
-        columns: _Columns,
-        sex: Tensor,
-        birth_day: Tensor,
-        age_days: Tensor,
+        base: BaseRates | None,
+        columns: Columns,
+        start: Start,
+        people: _People,
         gap_days: float,
         window_days: Tensor,
-        records: _Records | None,
     ) -> None:
-        self.start_days, self.records = age_days, records
-        self.model, self.columns, self.sex, self.birth_day = model, columns, sex, birth_day
+        self.model, self.base, self.columns, self.start, self.people = model, base, columns, start, people
+        start.can_occur[:, columns.death] = 0
         self.n_gap_slices = int(np.ceil(gap_days / SLICE_DAYS))
         n_slices = (window_days / SLICE_DAYS).ceil()
-        in_window = torch.arange(int(n_slices.max()), device=sex.device)[:, None] < n_slices
-        in_gap = torch.full((self.n_gap_slices, len(sex)), gap_days / max(self.n_gap_slices, 1), device=sex.device)
-        self.days = torch.cat([in_gap, in_window * window_days / n_slices])  # (slices, people)
-        self.opens = age_days + self.days.cumsum(0) - self.days
+        in_window = torch.arange(int(n_slices.max()), device=model.device)[:, None] < n_slices
+        in_gap = window_days.new_full((self.n_gap_slices, len(window_days)), gap_days / max(self.n_gap_slices, 1))
+        self.slice_days = in_window * window_days / n_slices  # (slices of the window, people)
+        self.slice_ends = torch.cat([in_gap, self.slice_days]).cumsum(0)
+        self.n_slices = self.n_gap_slices + n_slices.long()
+        self.sums = RiskSums(columns, self.slice_days.numel())
 
-    def risks(self, start: Start, stream: Tensor, observed_days: Tensor) -> Tensor:
-        n_people, futures = stream.shape
-        device, columns = stream.device, self.columns
-        # The quiet future never draws a token. The wait that it uses up is its cumulative hazard.
-        used = torch.zeros(n_people, device=device)
-        quiet = list(self._slices(start, torch.arange(n_people, device=device), used, None))
-        eventful_share = -torch.expm1(used)
-        # With no futures, the quiet one stands for all.
-        eventful = self._eventful(start, stream, eventful_share) if futures else quiet
+    def risks(self, stream: Tensor, observed_days: Tensor) -> Tensor:
+        """`stream` is (people, futures). With no futures, the quiet one stands for all."""
+        quiet, hazard, survival = self._quiet()
+        n_futures, eventful_share = stream.shape[1], -torch.expm1(-hazard)
+        weight = eventful_share / max(n_futures, 1)
+        # The first token's time and kind are stratified over a person's futures.
+        time_draw, token_draw = draws(stream.flatten(), 0, 2).view(2, *stream.shape)
+        token_draw = (draws(stream.flatten(), 1, 2)[0].view_as(stream).argsort(1) + token_draw) / max(n_futures, 1)
+        waits = -torch.log1p(-weight[:, None] * (torch.arange(n_futures, device=stream.device) + time_draw))
 
-        weights = used.exp().clamp_min(1e-12)[:, None], eventful_share[:, None] / max(futures, 1)
-        risk, still_free, days_left = torch.zeros_like(observed_days), torch.ones_like(observed_days), observed_days
-        for slice_days, one, others in zip(self.days[self.n_gap_slices :], quiet, eventful, strict=True):
-            cases, deaths, time, *opening = (one * weights[0] + others * weights[1]).index_select(2, columns.of_target)
-            leaving = cases + deaths * columns.lacks_death
-            days = days_left.minimum(slice_days[:, None])
-            rate = leaving / time.clamp_min(_TINY)
-            if columns.named:
-                rate = columns.named.steady_rate(rate, leaving, opening[0], slice_days, columns.of_target)
-            left = still_free * -torch.expm1(-rate * days)
-            risk += left * (cases / leaving.clamp_min(_TINY))
-            still_free, days_left = still_free - left, days_left - days
-        return risk.clamp(0, 1)
+        # Each future shares the quiet steps until their cumulative hazard reaches its wait. The last column never does.
+        person, used = quiet.at.person, -quiet.at.wait[:, None]
+        waits = torch.cat([waits, torch.full_like(weight[:, None], torch.inf)], dim=1)[person]
+        is_quiet, stays_quiet = waits >= used, waits >= used + (quiet.token_rate * quiet.days)[:, None]
+        days = ((waits - used) / quiet.token_rate.clamp_min(TINY)[:, None]).clamp_min_(0).minimum(quiet.days[:, None])
+        quiet_weight = torch.exp(-hazard).clamp_min(_LEAST_WEIGHT) if n_futures else torch.ones_like(weight)
+        weights = torch.cat([weight[:, None].expand_as(stream), quiet_weight[:, None]], dim=1)
+        self._count(quiet, days, weights[person] * is_quiet)
 
-    def _eventful(self, start: Start, stream: Tensor, eventful_share: Tensor) -> Iterator[Tensor]:
-        """The first token's time and kind are stratified over a person's futures."""
-        (n_people, futures), device = stream.shape, stream.device
-        person = torch.arange(n_people, device=device).repeat_interleave(futures)
-        place = torch.arange(futures, device=device).repeat(n_people)
-        time_draw, token_draw = draws(stream.flatten(), 0, 2)
-        wait = -torch.log1p(-eventful_share[person] * (place + time_draw) / futures)
-        shuffled = draws(stream.flatten(), 1, 2)[0].view(n_people, futures).argsort(1).flatten()
-        return self._slices(start, person, wait, stream.flatten(), (shuffled + token_draw) / futures)
+        step, future = (is_quiet & ~stays_quiet).nonzero().unbind(1)
+        if len(step):
+            forks, person = quiet.take(step), person[step]
+            forks = forks._replace(at=forks.at._replace(stream=stream[person, future]))
+            futures, token = self._draw(forks, days[step, future], token_draw[person, future])
+            del quiet, forks
+            years = self.slice_ends[-1] / SLICE_DAYS
+            most_tokens = _MOST_TOKENS + _MOST_TOKENS_A_YEAR * years + _MOST_TOKENS_OVER_QUIET * hazard
+            self._eventful(futures, token, weight, most_tokens, survival * _LEAST_SURVIVAL)
+        return self.sums.risks(self.slice_days, observed_days)
 
-    def _slices(
-        self, start: Start, person: Tensor, wait: Tensor, stream: Tensor | None, first_draw: Tensor | None = None
-    ) -> Iterator[Tensor]:
-        """For each slice of the window, (3, people, columns): the cases, other deaths and days of those free.
+    def _quiet(self) -> tuple[_Step, Tensor, Tensor]:
+        """All the steps of the future with no token; and at its end, the cumulative hazard of one, and survival."""
+        (decoder, can_occur), named, age_days = self.start, self.columns.named, self.people.age_days
+        person, zeros = torch.arange(len(age_days), device=age_days.device), torch.zeros_like(age_days)
+        at = _Futures(
+            row=person,
+            person=person,
+            stream=person,
+            days=zeros,
+            token_days=decoder.last_age_days - age_days,
+            slice_number=torch.zeros_like(person),
+            opens_slice=zeros == 0,
+            alive=zeros + 1,
+            free=zeros.new_ones(len(person), self.columns.members.shape[1]),
+            needs_a_draw=named.needs_a_draw(can_occur) if named else can_occur[:, :0] > 0,
+            drawn=person.new_zeros(len(person), 0),
+            wait=zeros,
+            probe=zeros + 0.5,
+        )
+        steps, hazard, survival = [], zeros.clone(), zeros.clone()
+        while len(at.person):
+            steps.append(self._step(decoder, at, _FINE_STEP))
+            at = self._after(steps[-1])
+            hazard[at.person], survival[at.person] = -at.wait, at.alive
+            at = at.take((at.slice_number < self.n_slices[at.person]).nonzero()[:, 0])
+        return _Step.joined(steps), hazard, survival
 
-        With named tokens among the targets, a fourth part has the share who are alive and free when the slice opens.
-        `wait` is the rate x time left until each future's next token, and is used up in place.
-        """
-        columns, named = self.columns, self.columns.named
-        decoder, can_occur = start.decoder.take(person), start.can_occur[person]
-        can_occur[:, columns.death] = 0
-        is_free = torch.ones(len(person), len(columns.members) + columns.members.shape[1], device=person.device)
-        alive, n_drawn = torch.ones_like(wait), torch.zeros_like(person)
-        probe = torch.full_like(wait, 0.5)  # where in a step its rates are read
-        for number, (opens, days) in enumerate(zip(self.opens, self.days, strict=True)):
-            is_counted = number >= self.n_gap_slices
-            sums = torch.zeros((4 if named else 3) * is_counted, len(self.sex), is_free.shape[1], device=person.device)
-            if number == self.n_gap_slices:
-                # Only relative weights matter from here, and a long gap must not make them all underflow.
-                alive = alive.clamp_min(1e-12)
-            if named and is_counted:
-                sums[3].index_add_(0, person, is_free * alive[:, None])
-            rows, days_left = torch.arange(len(person), device=person.device), days[person]
-            while len(rows):
-                now = (opens + days)[person[rows]] - days_left
-                step = self._step_days(now - decoder.last_age_days[rows], n_drawn[rows] > 0).minimum(days_left)
-                if self.records:
-                    step = step.minimum(_RECORDS_STEP_DAYS + now - self.start_days[person[rows]])
-                rates = self._rates(decoder, rows, person[rows], now, step, probe[rows])
-                open_rates = rates * can_occur[rows]
-                total, death_rate = open_rates.sum(1), rates[:, columns.death].clamp_min(_TINY)
-                has_token = (wait[rows] < total * step) & (total > 0) & (stream is not None)
-                lasts = torch.where(has_token, wait[rows].clamp_min(0) / total, step)
-                ending = competing = death_rate[:, None]
-                if named:
-                    undrawn, competing = named.undrawn_rates(rates, can_occur[rows]), named.other_deaths(rates)
-                    ending = ending + undrawn
-                if is_counted:
-                    time = is_free[rows] * (alive[rows, None] * -torch.expm1(-ending * lasts[:, None]) / ending)
-                    parts = (columns.widened(rates).mul_(time), time * competing, time)
-                    for total_part, part in zip(sums, parts, strict=False):
-                        total_part.index_add_(0, person[rows], part)
-                if named:
-                    is_free[rows] *= torch.exp(-undrawn * lasts[:, None])
-                alive[rows] *= torch.exp(-death_rate * lasts)
-                wait[rows] -= total * lasts
+    def _eventful(
+        self, futures: _Futures, token: Tensor, weight: Tensor, most_tokens: Tensor, least_survival: Tensor
+    ) -> None:
+        """From their first tokens on. All read their next token together, which is the dearest part of a step."""
+        decoder = self.start.decoder.take(futures.row)
+        while len(token):
+            rows = torch.arange(len(token), device=token.device)
+            decoder.append(token, self.people.age_days[futures.person] + futures.days, rows)
+            futures = futures._replace(row=rows)
+            parts = map(futures.take, rows.split(self.model.rows_at_once))
+            drawing = [each for part in parts for each in self._to_next_tokens(decoder, part, weight)]
+            if not drawing:
+                return
+            futures, token = _Futures.joined([each for each, _ in drawing]), torch.cat([each for _, each in drawing])
+            person = futures.person
+            goes_on = (futures.drawn.shape[1] < most_tokens[person]) & (futures.alive >= least_survival[person])
+            place = torch.full_like(rows, -1).index_put_((futures.row[goes_on],), goes_on.nonzero()[:, 0])
+            place = place[decoder.keep_only(place >= 0)]
+            futures, token = futures.take(place), token[place]
 
-                days_left, drawing = days_left - lasts, rows[has_token]
-                if len(drawing) and stream is not None and first_draw is not None:
-                    time_draw, token_draw, probe[drawing] = draws(stream[drawing], n_drawn[drawing] + 2, 3)
-                    token_draw = token_draw.where(n_drawn[drawing] > 0, first_draw[drawing])
-                    token = pick(open_rates[has_token].cumsum(1), token_draw)
-                    wait[drawing] = -time_draw.log()
-                    n_drawn[drawing] += 1
-                    if named:
-                        is_free[drawing] *= named.spared_by(token, rates[has_token], can_occur[drawing])
-                    can_occur[drawing, token] = (token == KNOT).float()
-                    is_free[drawing, token] = 0
-                    is_free[drawing, len(columns.members) :] *= 1 - columns.members[token]
-                    decoder.append(token, (now + lasts)[has_token], drawing)
-                rows, days_left = rows[days_left > 0], days_left[days_left > 0]
-            if is_counted:
-                yield sums
+    def _to_next_tokens(self, decoder: Decoder, at: _Futures, weight: Tensor) -> Iterator[tuple[_Futures, Tensor]]:
+        """Those that draw another token before their end, and that token."""
+        drawing = []
+        while len(at.person):
+            step = self._step(decoder, at, _COARSE_STEP)
+            has_token = (at.wait < step.token_rate * step.days) & (step.token_rate > 0)
+            days = torch.where(has_token, at.wait.clamp_min(0) / step.token_rate, step.days)
+            self._count(step, days[:, None], weight[at.person, None])
+            if len(rows := has_token.nonzero()[:, 0]):
+                drawing.append(step._replace(days=days).take(rows))
+            at = self._after(step)
+            at = at.take((~has_token & (at.slice_number < self.n_slices[at.person])).nonzero()[:, 0])
+        if drawing:
+            steps = _Step.joined(drawing)
+            yield self._draw(steps, steps.days)
 
-    def _step_days(self, since_days: Tensor, is_drawn: Tensor) -> Tensor:
-        if self.model.is_published:
-            return torch.full_like(since_days, torch.inf)
-        fine, coarse = (days + share * since_days.clamp_min(0) for days, share in (_FINE_STEP, _COARSE_STEP))
-        return torch.where(is_drawn, coarse, fine)
+    def _step(self, decoder: Decoder, at: _Futures, rule: tuple[float, float]) -> _Step:
+        named, (sex, birth_day, start_days, records) = self.columns.named, self.people
+        days, age_days = self._days_left(at), start_days[at.person] + at.days
+        if not self.model.is_published:
+            days = days.minimum(rule[0] + rule[1] * (at.days - at.token_days).clamp_min(0))
+        if records:
+            days = days.minimum(_RECORDS_STEP_DAYS + at.days)
+        rates = rate_ratios(self.model, decoder.features_at(age_days + days * at.probe, at.row))
+        if self.base:
+            rates *= self.base(sex[at.person], age_days + days / 2, birth_day[at.person])
+        if records:
+            rates[:, records.tokens] *= records.ratios(at.person, at.days + days / 2)
+        rates = (named.within_death(rates) if named else rates).scatter_(1, at.drawn, 0)
+        undrawn = named.undrawn_rates(rates, at.needs_a_draw) if named else torch.zeros_like(at.free)
+        death_rate = rates[:, self.columns.death].clamp_min(TINY)
+        return _Step(at, days, rates, self._open_rates(at, rates).sum(1), death_rate, undrawn)
 
-    def _rates(
-        self, decoder: Decoder, rows: Tensor, person: Tensor, now: Tensor, step: Tensor, probe: Tensor
-    ) -> Tensor:
-        model, sex = self.model, self.sex[person]
-        rates = rate_ratios(model, decoder.features_at(now + step * probe, rows))
-        if model.base:
-            rates *= model.base(sex, now + step / 2, self.birth_day[person]).mul_(model.can_have[sex])
-        if self.records:
-            rates[:, self.records.tokens] *= self.records.ratios(person, now + step / 2 - self.start_days[person])
-        return self.columns.named.within_death(rates) if self.columns.named else rates
+    def _days_left(self, at: _Futures) -> Tensor:
+        return (self.slice_ends[at.slice_number, at.person] - at.days).clamp_min(0)
+
+    def _open_rates(self, at: _Futures, rates: Tensor) -> Tensor:
+        return self.start.can_occur.index_select(0, at.person).mul_(rates)
+
+    def _count(self, step: _Step, days: Tensor, weights: Tensor) -> None:
+        """Both are (steps, futures that share each): how long each stays in the step, and its weight."""
+        rows = (step.at.slice_number >= self.n_gap_slices).nonzero()[:, 0]
+        if not len(rows):
+            return
+        at, days, weights = step.at.take(rows), days[rows, :, None], weights[rows, :, None]
+        ending = (step.death_rate[:, None] + step.undrawn_rates)[rows, None]
+        free = at.free * at.alive[:, None]
+        time = (-torch.expm1(-ending * days) / ending * weights).sum(1) * free
+        opening = weights.sum(1) * free * at.opens_slice[:, None]
+        cell = (at.slice_number - self.n_gap_slices) * len(self.n_slices) + at.person
+        self.sums.add(cell, step.rates.index_select(0, rows), at.drawn, time, opening)
+
+    def _moved(self, step: _Step, days: Tensor) -> _Futures:
+        at = step.at
+        alive = at.alive * torch.exp(-step.death_rate * days)
+        # Only relative weights matter after the gap, and a long one must not make them all underflow.
+        alive = torch.where(at.slice_number < self.n_gap_slices, alive.clamp_min(_LEAST_WEIGHT), alive)
+        free = at.free * torch.exp(-step.undrawn_rates * days[:, None])
+        return at._replace(days=at.days + days, alive=alive, free=free, wait=at.wait - step.token_rate * days)
+
+    def _after(self, step: _Step) -> _Futures:
+        # Not "at least", so that a step whose length is not a number ends its slice too.
+        turns = ~(step.days < self._days_left(step.at))
+        return self._moved(step, step.days)._replace(slice_number=step.at.slice_number + turns, opens_slice=turns)
+
+    def _draw(self, step: _Step, days: Tensor, first_draw: Tensor | None = None) -> tuple[_Futures, Tensor]:
+        """The futures just after a token that comes so many days into the step, and that token."""
+        at, named = self._moved(step, days), self.columns.named
+        time_draw, token_draw, probe = draws(at.stream, at.drawn.shape[1] + 2, 3)
+        token = pick(self._open_rates(at, step.rates).cumsum_(1), token_draw if first_draw is None else first_draw)
+        free, needs_a_draw = at.free * (1 - self.columns.members[token]), at.needs_a_draw
+        if named:
+            free *= named.spared_by(token, step.rates, needs_a_draw)
+            needs_a_draw = needs_a_draw & (named.comes_with[token] == 0)
+        # The published model can draw its `no_event` again.
+        drawn = torch.cat([at.drawn, token.where(token != KNOT, PADDING)[:, None]], dim=1)
+        at = at._replace(token_days=at.days, opens_slice=torch.zeros_like(at.opens_slice), drawn=drawn)
+        return at._replace(free=free, needs_a_draw=needs_a_draw, wait=-time_draw.log(), probe=probe), token

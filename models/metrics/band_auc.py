@@ -3,12 +3,9 @@
 `band_samples` chooses the cases and controls. Subgroups are measured at the first gap, from the same scores.
 """
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from io import BufferedRandom
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,19 +13,19 @@ from numpy.typing import NDArray
 
 from lifecourse.models.histories import Histories
 from lifecourse.models.metrics.band_design import BandDesign
-from lifecourse.models.metrics.band_samples import band_sample
+from lifecourse.models.metrics.band_samples import band_sample, of_one_sex
 from lifecourse.models.metrics.groupings import Grouping, ScoredPeople
 from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
 from lifecourse.models.metrics.subgroup_tests import SUBGROUPS_SCHEMA, TESTS_SCHEMA, SubgroupBands, subgroup_tests
 from lifecourse.models.records import ragged_rows
 from lifecourse.models.scoring import RateModel
 from lifecourse.models.tokens import OUTCOME_GROUPS, SEXES, outcome_group
+from lifecourse.models.workers import Map
+
+T = TypeVar("T")
 
 # Bounds the (moments, outcomes) scores held at once.
 PEOPLE_PER_PART = 512
-# The controls' scores wait in memory, then on disk, up to these sizes. The model is run again for the rest.
-HELD_BYTES = 2**29
-SAVED_BYTES = 2**32
 # Scores are turned from rows of people to rows of outcomes this many people at a time.
 ROWS_IN_CACHE = 128
 
@@ -75,56 +72,43 @@ def band_auc(
     model: RateModel,
     batches: Callable[[], Iterable[Histories]],
     design: BandDesign,
-    scratch: Path | None = None,
     groupings: Sequence[Grouping] = (),
+    each: Map = map,
 ) -> BandAuc:
     """Bands without a control or with too few cases are left out. Reads the batches twice: cases, then controls."""
-    if model.outcomes:
-        with tempfile.TemporaryFile(dir=scratch) as file:
-            scores = _Scores(file, len(model.outcomes))
-            rankings, n_cases = _rank_cases(scores, _parts(model, batches(), design, groupings), design)
-            if rankings:
-                file.seek(0)
-                for part in _parts(model, batches(), design, groupings):
-                    _add_controls(scores.again(part), part, rankings)
-                n_gaps = len(design.gap_months)
-                n_views = n_gaps + sum(len(grouping.levels) for grouping in groupings)
-                cells = _measures(rankings, (len(model.outcomes), len(SEXES), n_views, design.n_bands))
-                return BandAuc(
-                    *_tables(model.outcomes, cells[:, :, :, :n_gaps], n_cases, design),
-                    *_subgroup_tables(model.outcomes, cells[:, :, :, n_gaps:], groupings),
-                )
-    return BandAuc(*(schema.empty_table() for schema in (AUC_SCHEMA, BANDS_SCHEMA, SUBGROUPS_SCHEMA, TESTS_SCHEMA)))
+
+    def of_parts(work: Callable[[_Part], T]) -> Iterator[T]:
+        return each(
+            lambda people: work(_Part(model, people, design, groupings)), of_one_sex(batches(), PEOPLE_PER_PART)
+        )
+
+    rankings, n_cases = _rank_cases(of_parts(_cases) if model.outcomes else (), len(model.outcomes), design)
+    if not rankings:
+        return BandAuc(*(schema.empty_table() for schema in (AUC_SCHEMA, BANDS_SCHEMA, SUBGROUPS_SCHEMA, TESTS_SCHEMA)))
+    for blocks in of_parts(lambda part: list(_controls(part, rankings))):
+        for ranking, block in blocks:
+            ranking.add_marked_controls(block)
+    n_gaps = len(design.gap_months)
+    n_views = n_gaps + sum(len(grouping.levels) for grouping in groupings)
+    cells = _measures(rankings, (len(model.outcomes), len(SEXES), n_views, design.n_bands))
+    return BandAuc(
+        *_tables(model.outcomes, cells[:, :, :, :n_gaps], n_cases, design),
+        *_subgroup_tables(model.outcomes, cells[:, :, :, n_gaps:], groupings),
+    )
 
 
 class _Part:
-    """The sample of some people of one sex, and the row of each of its moments among the scores."""
+    """The sample of some people of one sex."""
 
     def __init__(
         self, model: RateModel, histories: Histories, design: BandDesign, groupings: Sequence[Grouping]
     ) -> None:
         self.sample = sample = band_sample(model, histories, design)
-        self._design, self._groupings, self._n_outcomes = design, groupings, len(model.outcomes)
+        self._design, self._groupings = design, groupings
         self.sex = int(histories.sex[0])
         self.outcome = sample.histories.indices_in(model.outcomes)  # (positions,)
         self.case_outcome = self.outcome[sample.case_position]
         self.case_group = np.array([outcome_group(outcome) for outcome in model.outcomes])[self.case_outcome]
-
-        for_controls, for_cases = np.zeros((2, len(sample.person)), dtype=bool)
-        for_cases[sample.moment[:, sample.cases][sample.band[:, sample.cases] >= 0]] = True
-        for (gap, _, _), targets in sample.controls.items():
-            for_controls[sample.moment[gap, targets]] = True
-        # The controls' moments come first, as the second reading needs no others.
-        self.control_moments = np.flatnonzero(for_controls)
-        self.moments = np.concatenate([self.control_moments, np.flatnonzero(for_cases & ~for_controls)])
-        row = np.zeros(len(sample.person), dtype=np.int64)
-        row[self.moments] = np.arange(len(self.moments))
-        self.score_row = row[sample.moment]  # (gaps, targets)
-
-    def scores(self, moments: NDArray[np.int64]) -> NDArray[np.float32]:
-        if not len(moments):
-            return np.empty((0, self._n_outcomes), dtype=np.float32)
-        return refuse_nan(np.asarray(self.sample.scores(moments), dtype=np.float32))
 
     def cases(self) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
         """Each view, with its gap and the places of its cases among the sample's."""
@@ -157,61 +141,39 @@ class _Part:
             first += len(grouping.levels)
 
 
-class _Scores:
-    """The (moments, outcomes) log hazards of each part, for two readings in the same order."""
-
-    def __init__(self, file: BufferedRandom, n_outcomes: int) -> None:
-        self.n_outcomes, self._file, self._n_saved = n_outcomes, file, 0
-        self._held: list[NDArray[np.float32]] = []
-
-    def first(self, part: _Part) -> NDArray[np.float32]:
-        scores = part.scores(part.moments)
-        of_controls = scores[: len(part.control_moments)]
-        if sum(held.nbytes for held in self._held) < HELD_BYTES:
-            self._held.append(of_controls.copy())
-        elif self._file.tell() < SAVED_BYTES:
-            self._file.write(of_controls.ravel().data)
-            self._n_saved += 1
-        return scores
-
-    def again(self, part: _Part) -> NDArray[np.float32]:
-        """The rows of the controls."""
-        if self._held:
-            return self._held.pop(0)
-        self._n_saved -= 1
-        if self._n_saved < 0:
-            return part.scores(part.control_moments)
-        scores = np.empty((len(part.control_moments), self.n_outcomes), dtype=np.float32)
-        self._file.readinto(scores.ravel().data)
-        return scores
-
-
-def _parts(
-    model: RateModel, batches: Iterable[Histories], design: BandDesign, groupings: Sequence[Grouping]
-) -> Iterator[_Part]:
-    for histories in batches:
-        for sex in range(len(SEXES)):
-            people = np.flatnonzero(histories.sex == sex)
-            for start in range(0, len(people), PEOPLE_PER_PART):
-                yield _Part(model, histories.take(people[start : start + PEOPLE_PER_PART]), design, groupings)
-
-
 Rankings = dict[Cell, tuple[NDArray[np.integer], Ranking]]  # with the outcomes that have enough cases in the cell
 
 
-def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> tuple[Rankings, NDArray[np.int64]]:
-    n_cases_total = np.zeros((len(SEXES), scores.n_outcomes), dtype=np.int64)
+class _Cases(NamedTuple):
+    sex: int
+    outcome: NDArray[np.int64]  # of every case, at any age
+    by_cell: dict[Cell, tuple[NDArray[np.uint16], NDArray[np.float32]]]  # outcomes and scores
+
+
+def _cases(part: _Part) -> _Cases:
+    """A case needs the score of its own outcome alone."""
+    sample, by_cell = part.sample, {}
+    gaps, places = np.nonzero(sample.band[:, sample.cases] >= 0)
+    scores = np.empty((len(sample.band), len(sample.cases)), dtype=np.float32)
+    if len(places):
+        moments = sample.moment[gaps, sample.cases[places]]
+        scores[gaps, places] = refuse_nan(sample.own_scores(moments, part.case_outcome[places]))
+    for view, gap, cases in part.cases():
+        place = sample.band[gap, sample.cases[cases]] * len(OUTCOME_GROUPS) + part.case_group[cases]
+        for number in np.flatnonzero(np.bincount(place)).tolist():
+            here = cases[place == number]
+            band, group = divmod(number, len(OUTCOME_GROUPS))
+            by_cell[view, part.sex, band, group] = part.case_outcome[here].astype(np.uint16), scores[gap, here]
+    return _Cases(part.sex, part.case_outcome, by_cell)
+
+
+def _rank_cases(parts: Iterable[_Cases], n_outcomes: int, design: BandDesign) -> tuple[Rankings, NDArray[np.int64]]:
+    n_cases_total = np.zeros((len(SEXES), n_outcomes), dtype=np.int64)
     found = defaultdict(list)
     for part in parts:
-        n_cases_total[part.sex] += np.bincount(part.case_outcome, minlength=scores.n_outcomes)
-        part_scores = scores.first(part)
-        for view, gap, cases in part.cases():
-            targets, outcome = part.sample.cases[cases], part.case_outcome[cases].astype(np.uint16)
-            score = part_scores[part.score_row[gap, targets], outcome]
-            place = part.sample.band[gap, targets] * len(OUTCOME_GROUPS) + part.case_group[cases]
-            for number in np.flatnonzero(np.bincount(place)).tolist():
-                here = np.flatnonzero(place == number)
-                found[view, part.sex, *divmod(number, len(OUTCOME_GROUPS))].append((outcome[here], score[here]))
+        n_cases_total[part.sex] += np.bincount(part.outcome, minlength=n_outcomes)
+        for cell, cases in part.by_cell.items():
+            found[cell].append(cases)
 
     rankings: Rankings = {}
     for cell in sorted(found):
@@ -224,30 +186,35 @@ def _rank_cases(scores: _Scores, parts: Iterable[_Part], design: BandDesign) -> 
     return rankings, n_cases_total
 
 
-def _add_controls(scores: NDArray[np.float32], part: _Part, rankings: Rankings) -> None:
+def _controls(part: _Part, rankings: Rankings) -> Iterator[tuple[Ranking, NDArray[np.float32]]]:
+    """For each ranking, (its outcomes, controls), with NaN for those who have had the outcome."""
     sample, histories = part.sample, part.sample.histories
+    is_needed = np.zeros(len(sample.person), dtype=bool)
+    for (gap, _, _), targets in sample.controls.items():
+        is_needed[sample.moment[gap, targets]] = True
+    moments, row_of_moment = np.flatnonzero(is_needed), is_needed.cumsum() - 1
+    if not len(moments):
+        return
+    scores = refuse_nan(np.asarray(sample.scores(moments), dtype=np.float32))
     had = np.flatnonzero(part.outcome >= 0)
-    first_rows = np.searchsorted(sample.person[part.control_moments], np.arange(len(histories) + 1))
+    first_rows = np.searchsorted(sample.person[moments], np.arange(len(histories) + 1))
     offsets, rows = ragged_rows(first_rows, histories.person[had])
     had = np.repeat(had, np.diff(offsets))
-    is_barred = histories.age_days[had] <= sample.free_until_days[part.control_moments[rows]]
+    is_barred = histories.age_days[had] <= sample.free_until_days[moments[rows]]
     scores[rows[is_barred], part.outcome[had[is_barred]]] = np.nan
-
-    def add(cell: Cell, gap: int, targets: NDArray[np.int64]) -> None:
-        if cell in rankings and len(targets):
-            columns, ranking = rankings[cell]
-            rows = part.score_row[gap, targets]
-            block = np.empty((len(columns), len(rows)), dtype=np.float32)
-            for start in range(0, len(rows), ROWS_IN_CACHE):
-                some = slice(start, start + ROWS_IN_CACHE)
-                block[:, some] = scores[rows[some], columns[0] : columns[-1] + 1].T[columns - columns[0]]
-            ranking.add_marked_controls(block)
 
     subgroups = list(part.subgroups_of_controls())
     for (gap, band, group), targets in sample.controls.items():
-        add((gap, part.sex, band, group), gap, targets)
-        for view, is_member in subgroups if gap == 0 else ():
-            add((view, part.sex, band, group), gap, targets[is_member[targets]])
+        views = [(view, targets[is_member[targets]]) for view, is_member in subgroups if gap == 0]
+        for view, chosen in [(gap, targets), *views]:
+            if (view, part.sex, band, group) in rankings and len(chosen):
+                columns, ranking = rankings[view, part.sex, band, group]
+                rows = row_of_moment[sample.moment[gap, chosen]]
+                block = np.empty((len(columns), len(rows)), dtype=np.float32)
+                for start in range(0, len(rows), ROWS_IN_CACHE):
+                    some = slice(start, start + ROWS_IN_CACHE)
+                    block[:, some] = scores[rows[some], columns[0] : columns[-1] + 1].T[columns - columns[0]]
+                yield ranking, block
 
 
 def _measures(rankings: Rankings, shape: tuple[int, int, int, int]) -> NDArray[np.float64]:

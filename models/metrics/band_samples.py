@@ -1,6 +1,6 @@
 """The cases and controls of an AUC within age bands, by either rule, and the moments at which they are scored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -12,8 +12,8 @@ from lifecourse.models.knots import uniform_draws, with_random_knots
 from lifecourse.models.metrics.band_design import BandDesign
 from lifecourse.models.quadrature import age_grid
 from lifecourse.models.risk_sets import TIME_KINDS, can_have, cases, time_at_risk
-from lifecourse.models.scoring import RateModel
-from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, outcome_group
+from lifecourse.models.scoring import RateModel, log_hazard_of
+from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES, outcome_group
 
 # "No gap" still hides the tokens of the same day.
 SHORTEST_GAP_DAYS = 0.1
@@ -42,11 +42,20 @@ class BandSample:
     known_by_days: NDArray[np.floating]  # (moments,): the model reads the tokens known by this age
     free_until_days: NDArray[np.floating]  # (moments,): someone with the outcome by this age is no control
     scores: Callable[[Indices], NDArray[np.float32]]  # (some moments, outcomes)
+    own_scores: Callable[[Indices, Indices], NDArray[np.float32]]  # of one outcome at each of some moments
     moment: Indices  # (gaps, targets)
     band: Indices  # (gaps, targets): -1 for none
     cases: Indices  # their targets, at any age
     case_position: Indices  # (cases,): in the histories
     controls: dict[tuple[int, int, int], Indices]  # their targets, by gap, band and outcome group
+
+
+def of_one_sex(batches: Iterable[Histories], most_people: int) -> Iterator[Histories]:
+    for histories in batches:
+        for sex in range(len(SEXES)):
+            people = np.flatnonzero(histories.sex == sex)
+            for start in range(0, len(people), most_people):
+                yield histories.take(people[start : start + most_people])
 
 
 def band_sample(model: RateModel, histories: Histories, design: BandDesign) -> BandSample:
@@ -88,6 +97,9 @@ def _from_time_at_risk(model: RateModel, histories: Histories, design: BandDesig
         known_by,
         free_until_days=moment_age,
         scores=lambda some: model.log_hazards(undated, moment_person[some], moment_age[some], known_by[some]),
+        own_scores=lambda some, outcome: log_hazard_of(
+            model, outcome, undated, moment_person[some], moment_age[some], known_by[some]
+        ),
         moment=day * n_gaps + np.arange(n_gaps)[:, None],
         band=band,
         cases=len(is_seen) + np.arange(len(case_position)),
@@ -129,9 +141,13 @@ def _by_authors_rule(model: RateModel, plain: Histories, design: BandDesign) -> 
             return model.log_rates(histories, positions)
         return model.log_hazards(undated, person[positions], age[positions], age[positions])
 
+    def own_scores(positions: Indices, outcome: Indices) -> NDArray[np.float32]:
+        distinct, row = np.unique(positions, return_inverse=True)
+        return scores(distinct)[row, outcome]
+
     found = _seen_outcomes(histories, model.outcomes, is_seen)
     never = np.full(len(age), np.inf)
-    return BandSample(histories, person, age, never, scores, scored_at, band, found, found, controls)
+    return BandSample(histories, person, age, never, scores, own_scores, scored_at, band, found, found, controls)
 
 
 def _seen_outcomes(histories: Histories, outcomes: Sequence[str], is_seen: NDArray[np.bool_]) -> Indices:

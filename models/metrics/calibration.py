@@ -13,12 +13,14 @@ _SMALLEST_RISK = 1e-9  # a risk of 0 or 1 has no logit
 # The regressions pool people whose logits are this close. That moves a slope by about 1e-5, and bounds the work.
 _LOGIT_STEP = 0.005
 _POOL_EDGES = 1 / (1 + np.exp(-np.arange(-21, 21, _LOGIT_STEP)))
+_FEWEST_TO_POOL = 2000
 _MOST_ITERATIONS = 60
 _Z = NormalDist().inv_cdf(0.975)
 
 
 def brier_score(cases: Weighted, controls: Weighted) -> float:
-    squares = cases.weight @ (1 - cases.score) ** 2 + controls.weight @ controls.score**2
+    squares = cases.weight @ (1 - cases.score) ** 2 + controls.other_weight @ controls.other_score**2
+    squares += controls.alike.weight * np.square(controls.alike.score).sum(dtype=np.float64)
     return float(squares / (cases.total + controls.total))
 
 
@@ -29,7 +31,7 @@ def tenth_edges(ordered: NDArray[np.floating]) -> NDArray[np.floating]:
 
 def deciles(risks: NDArray[np.floating], cases: Weighted, controls: Weighted) -> dict[str, NDArray]:
     """Bins of everyone's risks. Equal risks share a bin."""
-    ordered = np.sort(risks)
+    ordered = np.sort(risks, kind="stable")  # which only merges the parts that come sorted
     edges = tenth_edges(ordered)
     ends = ordered.searchsorted(edges, "right")
     n_people = np.diff(ends, prepend=0)
@@ -39,9 +41,7 @@ def deciles(risks: NDArray[np.floating], cases: Weighted, controls: Weighted) ->
     known = np.where(of_cases + of_controls > 0, of_cases + of_controls, np.nan)
     observed = of_cases / known
     # How many people without weights would be as precise. The weights are taken as known.
-    case_squares, control_squares = (
-        np.bincount(edges.searchsorted(group.score), group.weight**2, len(edges)) for group in (cases, controls)
-    )
+    case_squares, control_squares = (np.diff(group.not_above(edges, 2), prepend=0) for group in (cases, controls))
     is_mixed = (of_cases > 0) & (of_controls > 0)
     share = np.where(is_mixed, observed, 0.5)
     n_alike = known**2 / (case_squares * (1 - share) / share + control_squares * share / (1 - share)).clip(1e-12)
@@ -91,7 +91,7 @@ def slope_and_intercept(cases: Weighted, controls: Weighted) -> dict[str, float]
     is_case = np.arange(len(logit)) < of_cases.shape[1]
     ones = np.ones_like(logit)
     fits = {"intercept": _logistic(ones[None], logit, is_case, weight, squared_weight), "slope": (np.nan, np.nan)}
-    if cases.score[0] < controls.score[-1] and controls.score[0] < cases.score[-1]:
+    if cases.extremes[0] < controls.extremes[1] and controls.extremes[0] < cases.extremes[1]:
         centred = logit - np.average(logit, weights=weight)
         overall = ones * np.log(cases.total / controls.total)
         fits["slope"] = _logistic(np.stack([ones, centred]), overall, is_case, weight, squared_weight)
@@ -104,15 +104,22 @@ def slope_and_intercept(cases: Weighted, controls: Weighted) -> dict[str, float]
 
 def _pooled(people: Weighted) -> NDArray[np.float64]:
     """(3, pools): the logit of the mean risk, the sum of weights, and the sum of their squares."""
-    score, weight = people.score, people.weight
-    if len(score) > len(_POOL_EDGES):
-        starts = np.unique(np.append(0, score.searchsorted(_POOL_EDGES.astype(score.dtype))))
-        starts = starts[starts < len(score)]
-        risk, total, squares = (np.add.reduceat(values, starts) for values in (weight * score, weight, weight**2))
-    else:
-        risk, total, squares = weight * score, weight, weight**2
+    (score, weight), weights = people.alike, people.other_weight
+    starts, other_starts = _pool_starts(score), _pool_starts(people.other_score)
+    counts = np.diff(starts, append=len(score))
+    of_alike = (np.add.reduceat(score, starts, dtype=np.float64) * weight, counts * weight, counts * weight**2)
+    of_others = [np.add.reduceat(part, other_starts) for part in (weights * people.other_score, weights, weights**2)]
+    risk, total, squares = np.hstack([of_alike, of_others])
     risk = np.clip(risk / total, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
     return np.stack([np.log(risk / (1 - risk)), total, squares])
+
+
+def _pool_starts(ordered: NDArray[np.floating]) -> NDArray[np.int64]:
+    if len(ordered) <= _FEWEST_TO_POOL:
+        return np.arange(len(ordered))
+    edges = _POOL_EDGES.astype(ordered.dtype)
+    starts = np.append(0, ordered.searchsorted(edges[slice(*edges.searchsorted(ordered[[0, -1]], "right"))]))
+    return starts[np.diff(starts, prepend=-1) > 0]
 
 
 def _logistic(

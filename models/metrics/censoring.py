@@ -4,6 +4,7 @@ Days count from 1, the first of the window. Someone seen for 100 days can be a c
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -55,6 +56,15 @@ class Observation:
     def weight(self, onset_day: NDArray[np.integer]) -> NDArray[np.float64]:
         """(people,): 0 for those who are lost. Cases have an `onset_day` above 0."""
         return np.where(onset_day > 0, self.weight_on_day[onset_day.clip(0)], self.control_weight)
+
+    @cached_property
+    def is_usual(self) -> NDArray[np.bool_]:
+        """Seen to the end, with the weight of the last day."""
+        return self.is_complete & (self.control_weight == self.weight_on_day[-1])
+
+    @cached_property
+    def unusual(self) -> NDArray[np.int64]:
+        return np.flatnonzero(~self.is_usual)
 
     @property
     def reaches_the_end(self) -> bool:

@@ -40,25 +40,26 @@ def verdict(expected: float, observed: float, dispersion: float = 1) -> str:
 
 
 class DiseaseTotals:
-    """Cases and expected cases, summed over the diseases for each person and over the people for each disease."""
+    """Cases and expected cases, summed over the diseases for each person and over the people for each target."""
 
     def __init__(self, is_disease: Sequence[bool], populations: Sequence[NDArray[np.bool_]]) -> None:
-        self._diseases, self._populations = np.flatnonzero(is_disease), populations
+        self._is_disease, self._populations = np.array(is_disease, dtype=bool), np.stack(populations)
         self._by_person = np.zeros((2, len(populations[0])))
-        self._by_disease = np.zeros((len(populations), 2, len(self._diseases)))
+        self.by_target = np.zeros((len(populations), 2, len(is_disease)))
 
     def add(self, people: slice, is_case: NDArray[np.bool_], risk: NDArray[np.float32]) -> None:
         """Both are (people, targets), and 0 for anyone who is not at risk."""
-        for side, values in enumerate((is_case.take(self._diseases, axis=1), risk.take(self._diseases, axis=1))):
-            self._by_person[side, people] = values.sum(axis=1, dtype=np.float64)
-            for sums, is_member in zip(self._by_disease, self._populations, strict=True):
-                sums[side] += values[is_member[people]].sum(axis=0, dtype=np.float64)
+        is_disease, is_member = self._is_disease.astype(np.float32), self._populations[:, people].astype(np.float32)
+        for side, values in enumerate((is_case.astype(np.float32), risk)):
+            # Unlike a matrix product, einsum adds in an order that does not depend on threads.
+            self._by_person[side, people] = np.einsum("pt,t->p", values, is_disease)
+            self.by_target[:, side] += np.einsum("gp,pt->gt", is_member, values)
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each population."""
         return [
-            totals_of(*self._by_person[:, is_member]) | _judged(*sums)
-            for is_member, sums in zip(self._populations, self._by_disease, strict=True)
+            totals_of(*self._by_person[:, is_member]) | _judged(*sums[:, self._is_disease])
+            for is_member, sums in zip(self._populations, self.by_target, strict=True)
         ]
 
 

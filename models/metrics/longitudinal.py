@@ -12,9 +12,10 @@ other, so memory holds neither people times targets nor a second run of the mode
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,9 +28,11 @@ from lifecourse.models.metrics.window_measures import Measures, measure
 from lifecourse.models.risk_sets import target_days
 from lifecourse.models.scoring import RateModel
 from lifecourse.models.tokens import SEXES, outcome_group
+from lifecourse.models.workers import Map
 
 PREVALENT = -1  # as an onset day
-RISKS_READ_AT_ONCE = 2**24
+RISKS_READ_AT_ONCE = 2**22
+_PEOPLE_IN_CACHE = 128
 
 
 @dataclass(frozen=True)
@@ -100,93 +103,110 @@ def longitudinal_test(
     scratch: Path,
     ranked_only: Collection[str] = (),
     counted_only: Collection[str] = (),
+    each: Map = map,
 ) -> Iterator[TargetResult]:
     """The result of each target in turn, after `totals` has been filled.
 
-    The model has no true risk for the targets of the last two arguments.
+    The model has no true risk for the targets that are `ranked_only` or `counted_only`.
     """
     risk_sets = {target: RiskSet.of(outcomes, only_sex.get(target)) for target, outcomes in targets.items()}
     can_have = np.stack([risk_set.sexes for risk_set in risk_sets.values()], axis=1)
     members = {name: slice(None) if mask.all() else np.flatnonzero(mask) for name, mask in populations.items()}
-    observations: dict[tuple[str, RiskSet], Observation] = {}
+    observations = {
+        (name, risk_set): window.observation(risk_set, people)
+        for name, people in members.items()
+        for risk_set in set(risk_sets.values())
+    }
+
+    def measured(column: tuple[str, NDArray[np.float64], _Column]) -> TargetResult:
+        target, expected, (signed, case, day) = column
+        is_risk, risk_set = target not in ranked_only and target not in counted_only, risk_sets[target]
+        result, counts, onset_day = (
+            TargetResult(target, np.abs(signed), {}),
+            ~np.signbit(signed),
+            np.zeros(len(signed), np.int32),
+        )
+        onset_day[case] = day
+        for (name, people), expected_cases in zip(members.items(), expected, strict=True):
+            score = None if target in counted_only else result.risk[people]
+            measures = measure(score, counts[people], onset_day[people], observations[name, risk_set], is_risk)
+            if is_risk:
+                measures.expect(expected_cases)
+            result.measures[name] = measures
+        return result
+
     with tempfile.TemporaryFile(dir=scratch) as file:
         spool = _Spool(file, len(targets))
-        expected = _predict(
-            model, window, batches, list(targets.values()), can_have, list(populations.values()), totals, spool
-        )
-        for place, (target, (risk, counts, onset_day)) in enumerate(zip(targets, spool.by_target(), strict=True)):
-            is_risk, risk_set = target not in ranked_only and target not in counted_only, risk_sets[target]
-            result = TargetResult(target, risk, {})
-            for (name, people), expected_cases in zip(members.items(), expected[:, place], strict=True):
-                if (name, risk_set) not in observations:
-                    observations[name, risk_set] = window.observation(risk_set, people)
-                score = None if target in counted_only else risk[people]
-                measures = measure(score, counts[people], onset_day[people], observations[name, risk_set], is_risk)
-                if is_risk:
-                    measures.expect(expected_cases)
-                result.measures[name] = measures
-            yield result
+        for part in each(partial(_predict, model, window, list(targets.values()), can_have), _placed(batches)):
+            totals.add(part.people, part.is_case, part.risk_while_seen)
+            spool.add(part)
+        yield from each(measured, zip(targets, totals.by_target[:, 1].T, spool.by_target(), strict=True))
+
+
+class _Predicted(NamedTuple):
+    people: slice
+    signed: NDArray[np.float32]  # (targets, people): a risk is never negative, so its sign marks those who do not count
+    risk_while_seen: NDArray[np.float32]  # (people, targets), like the next two: 0 for those who do not count
+    is_case: NDArray[np.bool_]
+    onset_day: NDArray[np.int32]
+
+
+# Of one target: everyone's signed risk, the cases, and their days.
+_Column = tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int32]]
 
 
 class _Spool:
-    """Takes (people, targets) batch by batch, and gives back one target at a time. Only the cases stay in memory."""
+    """Takes all targets batch by batch, and gives back one target at a time. Only the cases stay in memory."""
 
     def __init__(self, file: IO[bytes], n_targets: int) -> None:
         self._file, self._n_targets = file, n_targets
         self._starts = [0]
-        self._cases: list[tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]] = []
+        self._cases = [np.zeros((3, 0), dtype=np.int32)]  # target, person and day
 
-    def add(self, risk: NDArray[np.float32], counts: NDArray[np.bool_], onset_day: NDArray[np.int32]) -> None:
-        # A risk is never negative, so its sign is free to mark those who do not count.
-        signed = np.copysign(risk, counts - np.float32(0.5), dtype=np.float32)
-        self._file.write(np.ascontiguousarray(signed.T).data)
-        person, target = np.nonzero(counts & (onset_day > 0))
-        order = np.argsort(target, kind="stable")
-        person, target = person[order], target[order]
+    def add(self, part: _Predicted) -> None:
+        self._file.write(part.signed.data)
+        person, target = np.divmod(np.flatnonzero(part.is_case), self._n_targets)
+        self._cases.append(np.int32([target, part.people.start + person, part.onset_day[person, target]]))
+        self._starts.append(part.people.stop)
+
+    def by_target(self) -> Iterator[_Column]:
+        cases, n_people = np.hstack(self._cases), self._starts[-1]
+        target, person, day = cases[:, np.argsort(cases[0], kind="stable")]
         bounds = target.searchsorted(np.arange(self._n_targets + 1))
-        self._cases.append((bounds, (self._starts[-1] + person).astype(np.int32), onset_day[person, target]))
-        self._starts.append(self._starts[-1] + len(risk))
-
-    def by_target(self) -> Iterator[tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.int32]]]:
-        n_people = self._starts[-1]
         at_once = max(1, RISKS_READ_AT_ONCE // max(n_people, 1))
         for first in range(0, self._n_targets, at_once):
             n_read = min(at_once, self._n_targets - first)
-            signed, onset_day = np.empty((n_read, n_people), np.float32), np.zeros((n_read, n_people), np.int32)
-            for start, end, (bounds, person, day) in zip(self._starts, self._starts[1:], self._cases, strict=False):
+            signed = np.empty((n_read, n_people), np.float32)
+            for start, end in pairwise(self._starts):
                 self._file.seek(signed.itemsize * (start * self._n_targets + first * (end - start)))
                 data = self._file.read(signed.itemsize * n_read * (end - start))
                 signed[:, start:end] = np.frombuffer(data, np.float32).reshape(n_read, end - start)
-                ends = bounds[first : first + n_read + 1]
-                cases = slice(ends[0], ends[-1])
-                onset_day[np.repeat(np.arange(n_read), np.diff(ends)), person[cases]] = day[cases]
-            for row, days in zip(signed, onset_day, strict=True):
-                yield np.abs(row), ~np.signbit(row), days
+            for row, ends in zip(signed, pairwise(bounds[first:]), strict=False):
+                yield row, person[slice(*ends)], day[slice(*ends)]
+
+
+def _placed(batches: Iterable[WindowBatch]) -> Iterator[tuple[slice, WindowBatch]]:
+    people = slice(0, 0)
+    for batch in batches:
+        people = slice(people.stop, people.stop + len(batch.histories))
+        yield people, batch
 
 
 def _predict(
     model: RateModel,
     window: Window,
-    batches: Iterable[WindowBatch],
     targets: Sequence[Sequence[str]],
     can_have: NDArray[np.bool_],
-    populations: Sequence[NDArray[np.bool_]],
-    totals: DiseaseTotals,
-    spool: _Spool,
-) -> NDArray[np.float64]:
-    """Fill the totals and the spool, and return the expected cases as (populations, targets)."""
-    expected, people = np.zeros((len(populations), len(targets))), slice(0, 0)
-    for batch in batches:
-        people = slice(people.stop, people.stop + len(batch.histories))
-        risk, risk_while_seen = _risks(model, window, people, batch.histories, targets)
-        counts = (target_days(window.observed_days[people], targets) > 0) & (batch.onset_day != PREVALENT)
-        counts &= can_have[window.sex[people]]
-        counted_risk = risk_while_seen * counts
-        totals.add(people, counts & (batch.onset_day > 0), counted_risk)
-        for sums, is_member in zip(expected, populations, strict=True):
-            sums += counted_risk[is_member[people]].sum(axis=0, dtype=np.float64)
-        spool.add(risk, counts, batch.onset_day)
-    return expected
+    placed: tuple[slice, WindowBatch],
+) -> _Predicted:
+    people, batch = placed
+    risk, risk_while_seen = _risks(model, window, people, batch.histories, targets)
+    counts = (target_days(window.observed_days[people], targets) > 0) & (batch.onset_day != PREVALENT)
+    counts &= can_have[window.sex[people]]
+    signed = np.empty(risk.shape[::-1], dtype=np.float32)
+    for some in (slice(first, first + _PEOPLE_IN_CACHE) for first in range(0, len(risk), _PEOPLE_IN_CACHE)):
+        signed[:, some] = (np.abs(risk[some]) * (counts[some] * np.float32(2) - 1)).T
+    return _Predicted(people, signed, risk_while_seen * counts, counts & (batch.onset_day > 0), batch.onset_day)
 
 
 def _risks(

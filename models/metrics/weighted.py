@@ -1,39 +1,74 @@
 """Scores with weights, and the AUC and average precision of one outcome from them."""
 
+from functools import cached_property
+from typing import Literal, NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lifecourse.models.metrics.ranking import LONE_PLACEMENT_VARIANCE
 
 
-class Weighted:
-    """The scores of some people in rising order, each with its weight; 1 by default."""
+class Alike(NamedTuple):
+    """People with one weight, as all have who are seen to the end."""
 
-    def __init__(self, score: NDArray[np.floating], weight: NDArray[np.float64] | None = None) -> None:
-        if weight is None or not len(weight):
-            self.score, self.weight = np.sort(score), np.ones(len(score))
-        else:
-            # Everyone seen to the end has the same, highest weight, and a sort is several times faster than an argsort.
-            highest = weight.max()
+    score: NDArray[np.floating]  # in rising order
+    weight: float
+
+
+class Weighted:
+    """The scores of some people, each with its weight; 1 by default.
+
+    Most are `alike`. They need a sort, which is several times faster than an argsort, and no running sum of weights.
+    """
+
+    def __init__(
+        self, score: NDArray[np.floating], weight: NDArray[np.float64] | None = None, alike: Alike | None = None
+    ) -> None:
+        """`alike` are further people."""
+        weight = np.ones(len(score)) if weight is None else weight
+        if alike is None:
+            highest = float(weight.max(initial=0))
             is_lower = weight < highest
-            most, rest = np.sort(score[~is_lower]), np.flatnonzero(is_lower)
-            rest = rest[np.argsort(score[rest], kind="stable")]
-            places = most.searchsorted(score[rest])
-            self.score = np.insert(most, places, score[rest])
-            self.weight = np.full(len(score), highest, dtype=np.float64)
-            self.weight[places + np.arange(len(rest))] = weight[rest]
-        self._cumulative = np.zeros(len(score) + 1)
-        np.cumsum(self.weight, out=self._cumulative[1:])
+            alike, score, weight = Alike(np.sort(score[~is_lower]), highest), score[is_lower], weight[is_lower]
+        order = np.argsort(score)
+        self.alike, self.other_score, self.other_weight = alike, score[order], weight[order]
+        self._running = {power: np.append(0, np.cumsum(self.other_weight**power)) for power in (1, 2)}
+        self.count = len(alike.score) + len(score)
+        self.total, self.total_squares = (
+            float(self._running[power][-1] + len(alike.score) * alike.weight**power) for power in (1, 2)
+        )
+
+    @cached_property
+    def score(self) -> NDArray[np.floating]:
+        """Everyone's, in rising order."""
+        return self._merged(self.alike.score, self.other_score)
+
+    @cached_property
+    def weight(self) -> NDArray[np.float64]:
+        return self._merged(np.full(len(self.alike.score), self.alike.weight), self.other_weight)
 
     @property
-    def total(self) -> float:
-        return float(self._cumulative[-1])
+    def extremes(self) -> tuple[float, float]:
+        ends = [part[end] for part in (self.alike.score, self.other_score) if len(part) for end in (0, -1)]
+        return min(ends), max(ends)
 
-    def below(self, scores: ArrayLike) -> NDArray[np.float64]:
-        return self._cumulative[self.score.searchsorted(np.asarray(scores, self.score.dtype), "left")]
+    def below(self, scores: ArrayLike, power: int = 1) -> NDArray[np.float64]:
+        """The sum of the weights, or of their squares."""
+        return self._up_to(scores, "left", power)
 
-    def not_above(self, scores: ArrayLike) -> NDArray[np.float64]:
-        return self._cumulative[self.score.searchsorted(np.asarray(scores, self.score.dtype), "right")]
+    def not_above(self, scores: ArrayLike, power: int = 1) -> NDArray[np.float64]:
+        return self._up_to(scores, "right", power)
+
+    def _up_to(self, scores: ArrayLike, side: Literal["left", "right"], power: int) -> NDArray[np.float64]:
+        scores = np.asarray(scores, self.alike.score.dtype)
+        of_alike = self.alike.score.searchsorted(scores, side) * self.alike.weight**power
+        return of_alike + self._running[power][self.other_score.searchsorted(scores, side)]
+
+    def _merged(self, of_alike: NDArray, of_others: NDArray) -> NDArray:
+        if not len(of_others):
+            return of_alike
+        return np.insert(of_alike, self.alike.score.searchsorted(self.other_score), of_others)
 
 
 def discrimination(cases: Weighted, controls: Weighted) -> tuple[float, float]:
@@ -52,12 +87,12 @@ def auc_variance(cases: Weighted, controls: Weighted, auc: float) -> float:
     of_cases = (controls.below(cases.score) + controls.not_above(cases.score)) / (2 * controls.total)
     # The controls between two cases share a placement, and so do those who tie with one: sum their weights by run.
     steps = np.unique(cases.score)
-    ends = np.stack([controls.score.searchsorted(steps, "left"), controls.score.searchsorted(steps, "right")]).T.ravel()
-    squares = np.diff(np.append(0, np.cumsum(controls.weight**2))[np.concatenate([[0], ends, [len(controls.score)]])])
+    ends = np.stack([controls.below(steps, 2), controls.not_above(steps, 2)]).T.ravel()
+    squares = np.diff(np.concatenate([[0], ends, [controls.total_squares]]))
     passed = np.stack([(cases.below(steps) + cases.not_above(steps)) / 2, cases.not_above(steps)]).T.ravel()
     of_controls = 1 - np.append(0, passed) / cases.total
     sums = ((cases, cases.weight**2 @ (of_cases - auc) ** 2), (controls, squares @ (of_controls - auc) ** 2))
     return sum(
-        float(total / group.total**2 * n / (n - 1)) if (n := len(group.score)) > 1 else LONE_PLACEMENT_VARIANCE
+        float(total / group.total**2 * n / (n - 1)) if (n := group.count) > 1 else LONE_PLACEMENT_VARIANCE
         for group, total in sums
     )

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from lifecourse.models.metrics.calibration import brier_score, deciles, net_benefit, slope_and_intercept
 from lifecourse.models.metrics.censoring import Observation
 from lifecourse.models.metrics.expected_cases import ratio_columns
-from lifecourse.models.metrics.ranking import Ranking, auc_interval
-from lifecourse.models.metrics.weighted import Weighted, auc_variance, discrimination
+from lifecourse.models.metrics.ranking import auc_interval
+from lifecourse.models.metrics.weighted import Alike, Weighted, auc_variance, discrimination
 
 MIN_CALIBRATION_CASES = 25  # as in Shmatko et al. (Nature, 2025)
 THRESHOLDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.2, 0.3)
@@ -39,34 +39,41 @@ def measure(
     `is_risk` says that the score is the chance of the outcome in the whole window. With no score, only what was
     observed is measured.
     """
-    is_case = counts & (onset_day > 0)
-    is_free = counts ^ is_case
-    is_control, is_weighted_control = is_free & seen.is_complete, is_free & (seen.control_weight > 0)
-    n_people, n_cases, n_controls = (int(np.count_nonzero(mask)) for mask in (counts, is_case, is_control))
-    result = Measures({"n_people": n_people, "n_cases": n_cases, "n_censored": n_people - n_cases - n_controls})
+    # Nearly everyone is a control who is seen to the end. Those are sorted once, and only the others are listed.
+    case = np.flatnonzero(onset_day > 0)
+    case, is_free = case[counts[case]], counts.copy()
+    is_free[case] = False
+    other, is_usual = seen.unusual[is_free[seen.unusual]], is_free & seen.is_usual
+    control, weighted = other[seen.is_complete[other]], other[seen.control_weight[other] > 0]
+    n_usual, usual_weight = int(np.count_nonzero(is_usual)), float(seen.weight_on_day[-1])
+    n_people = len(case) + n_usual + len(other)
+    result = Measures({"n_people": n_people, "n_cases": len(case), "n_censored": len(other) - len(control)})
     summary = result.summary
-    case_weight, control_weight = seen.weight_on_day[onset_day[is_case]], seen.control_weight[is_weighted_control]
-    can_be_weighted = seen.reaches_the_end and len(case_weight) + len(control_weight) > 0
+    case_weight, other_weight = seen.weight_on_day[onset_day[case]], seen.control_weight[weighted]
+    can_be_weighted = seen.reaches_the_end and len(case) + n_usual + len(weighted) > 0
     if can_be_weighted:
-        summary["observed_risk"] = case_weight.sum() / (case_weight.sum() + control_weight.sum())
+        summary["observed_risk"] = case_weight.sum() / (case_weight.sum() + n_usual * usual_weight + other_weight.sum())
     if score is None or not n_people:
         return result
+    usual, rest = score[is_usual], score[np.concatenate([case, other])]
     if is_risk:
-        risks = score[counts]
-        summary["predicted_risk"] = risks.mean(dtype=np.float64)
-    if not (n_cases and n_controls):
+        summary["predicted_risk"] = (usual.sum(dtype=np.float64) + rest.sum(dtype=np.float64)) / n_people
+    if not (len(case) and n_usual + len(control)):
         return result
 
-    summary |= _plain_ranks(score[is_case], score[is_control])
+    usual.sort()
+    summary |= _ranks(Weighted(score[case]), Weighted(score[control], alike=Alike(usual, 1.0)))
     if not can_be_weighted:
         return result
-    cases, controls = Weighted(score[is_case], case_weight), Weighted(score[is_weighted_control], control_weight)
-    auc, summary["weighted_average_precision"] = discrimination(cases, controls)
-    low, high = auc_interval(np.array(auc), np.array(auc_variance(cases, controls, auc)))
-    summary |= {"weighted_auc": auc, "weighted_ci_low": float(low), "weighted_ci_high": float(high)}
-    if is_risk and n_cases >= MIN_CALIBRATION_CASES:
+    cases, controls = (
+        Weighted(score[case], case_weight),
+        Weighted(score[weighted], other_weight, Alike(usual, usual_weight)),
+    )
+    summary |= {f"weighted_{name}": value for name, value in _ranks(cases, controls).items()}
+    if is_risk and len(case) >= MIN_CALIBRATION_CASES:
         summary |= {"brier_score": brier_score(cases, controls), **slope_and_intercept(cases, controls)}
-        result.deciles, result.net_benefit = deciles(risks, cases, controls), net_benefit(cases, controls, THRESHOLDS)
+        result.deciles = deciles(np.concatenate([usual, np.sort(rest)]), cases, controls)
+        result.net_benefit = net_benefit(cases, controls, THRESHOLDS)
     return result
 
 
@@ -83,9 +90,7 @@ def risk_while_seen(
     return risk * (by_day.cumsum() / by_day.sum())[days]
 
 
-def _plain_ranks(cases: NDArray, controls: NDArray) -> dict[str, float]:
-    ranking = Ranking(np.zeros(len(cases), dtype=np.int64), cases, 1)
-    ranking.add_controls(controls[None], np.ones((1, len(controls)), dtype=bool))
-    ranks = ranking.result()
-    low, high = auc_interval(ranks.auc, ranks.auc_variance)
-    return {"auc": ranks.auc[0], "ci_low": low[0], "ci_high": high[0], "average_precision": ranks.average_precision[0]}
+def _ranks(cases: Weighted, controls: Weighted) -> dict[str, float]:
+    auc, average_precision = discrimination(cases, controls)
+    low, high = auc_interval(np.array(auc), np.array(auc_variance(cases, controls, auc)))
+    return {"auc": auc, "ci_low": float(low), "ci_high": float(high), "average_precision": average_precision}

@@ -57,7 +57,7 @@ def test_a_constant_rate_is_recovered_at_every_age():
 
 def test_pooling_is_not_biased_where_a_year_has_about_enough_cases():
     cases = np.random.default_rng(0).poisson(18, (40, AGE_YEARS))
-    assert _pooled(cases, np.full(cases.shape, 1800.0))[0].mean() == pytest.approx(0.01, rel=0.01)
+    assert np.mean([_pooled(row, np.full(AGE_YEARS, 1800.0))[0] for row in cases]) == pytest.approx(0.01, rel=0.01)
 
 
 def test_a_rare_disease_of_old_age_keeps_its_trend():

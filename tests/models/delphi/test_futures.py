@@ -247,3 +247,24 @@ def test_the_other_sex_has_no_rate_no_risk_and_no_case():
     assert (risks(model, people.take(np.arange(2)), 100, 0, 5, [["C61"]])[:, 0] > 0).tolist() == [False, True]
     lives = model.sample(people)
     assert set(lives.sex[lives.person[lives.indices_in(["C61"]) == 0]]) == {1}
+
+
+@SHAPES
+def test_one_outcomes_hazard_is_its_column_of_all(shape):
+    model, people = random_model(shape), histories_of(*PEOPLE)
+    person, outcome = np.divmod(np.arange(12), 4)
+    moments = (people, person, np.linspace(8000, 20_000, 12, dtype=np.float32))
+    expected = model.log_hazards(*moments)[np.arange(12), outcome]
+    np.testing.assert_allclose(model.log_hazard_of(outcome, *moments), expected, atol=1e-5)
+
+
+def test_a_future_that_runs_away_is_censored(monkeypatch):
+    """The first disease brings all the others within days."""
+    codes = [f"A{number:02}" for number in range(90)]
+    ratios = {("A00", code): 1e5 for code in codes[1:]}
+    model = model_with_rates([0.5, *[1e-4] * 89, 0.01], ratios, outcomes=(*codes, "death"))
+    appended, append = [], Decoder.append
+    monkeypatch.setattr(Decoder, "append", lambda *given: appended.append(append(*given)))
+    found = risks(model, histories_of(PEOPLE[0]), 20_000, 0, 1, [["A00"]], futures=32)
+    assert 24 < len(appended) < 40
+    assert found[0, 0] == pytest.approx(0.5 / 0.51 * -np.expm1(-0.51), rel=1e-3)

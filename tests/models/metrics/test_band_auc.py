@@ -1,5 +1,7 @@
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,8 @@ from sklearn.metrics import roc_auc_score
 from lifecourse.models.knots import with_random_knots
 from lifecourse.models.metrics.band_auc import band_auc
 from lifecourse.models.metrics.band_design import BandDesign
+from lifecourse.models.metrics.band_samples import band_sample
+from lifecourse.models.workers import in_order
 
 DESIGN = BandDesign(ages=(40, 72), gap_months=(0, 60), min_band_cases=3, seed=5, authors_rule=True)
 AT_RISK = replace(DESIGN, authors_rule=False)
@@ -116,7 +120,8 @@ def test_by_default_every_band_holds_the_cases_and_the_drawn_days_that_are_at_ri
     bands = pl.from_arrow(band_auc(recorder, lambda: [dated], AT_RISK).bands)
     # With nobody ill, the same days are drawn, and no other is asked about.
     well, drawn = [replace(person, events={}) for person in people], Recorder(model.scores)
-    band_auc(drawn, lambda: [histories_of(well)], AT_RISK)
+    sample = band_sample(drawn, histories_of(well), AT_RISK)
+    sample.scores(sample.moment[sample.band >= 0])
     assert drawn.asked <= recorder.asked
     assert len(bands) > 50
     for code, sex, gap, band, n_cases, n_controls, auc, _ in bands.iter_rows():
@@ -134,13 +139,13 @@ def test_by_default_every_band_holds_the_cases_and_the_drawn_days_that_are_at_ri
         assert auc == pytest.approx(roc_auc_score([1] * n_cases + [0] * n_controls, scores))
 
 
-@pytest.mark.parametrize(("saved_bytes", "design"), [(0, AT_RISK), (10_000, AT_RISK), (2**32, DESIGN)])
-def test_batching_and_saving_scores_change_nothing(people, model, monkeypatch, saved_bytes, design):
-    monkeypatch.setattr("lifecourse.models.metrics.band_auc.SAVED_BYTES", saved_bytes)
-    wholes = run(model, people, design)
-    monkeypatch.setattr("lifecourse.models.metrics.band_auc.HELD_BYTES", 5000)
-    for whole, batched in zip(wholes, run(model, people, design, 37), strict=True):
-        assert whole.equals(batched)
+@pytest.mark.parametrize("design", [AT_RISK, DESIGN])
+def test_batches_and_threads_change_nothing(people, model, design):
+    batches = in_batches(histories_of(people), 37)
+    with ThreadPoolExecutor(3) as workers:
+        batched = band_auc(model, lambda: batches, design, each=partial(in_order, workers, 3))
+    for whole, table in zip(run(model, people, design), batched[:2], strict=True):
+        assert whole.equals(pl.from_arrow(table))
 
 
 def test_a_case_is_never_scored_at_its_own_token(people):

@@ -4,7 +4,7 @@ import pytest
 from made_up_histories import CODES, Person, histories_of, in_batches, known_age, random_people
 
 from lifecourse import load_model
-from lifecourse.models.metrics.band_calibration import ModelledIncidence
+from lifecourse.models.metrics.band_calibration import ModelledIncidence, thinning_of
 from lifecourse.models.metrics.band_design import BandDesign
 
 DESIGN = BandDesign(ages=(50, 78), gap_months=(0,), min_band_cases=3, seed=0)
@@ -125,3 +125,20 @@ def test_asking_the_published_network_more_often_does_not_change_its_rates(share
 def test_people_too_young_give_no_rows():
     young = histories_of([Person("male", {"I10": 900}, ends=(1000, 1000, 1000))])
     assert [len(table) for table in tables(Constant(), [young])] == [0, 0]
+
+
+def test_thinning_keeps_counts_exact_and_adds_little_to_the_error_of_expected_cases():
+    histories = gompertz_people(20_000, 30)
+    thinning, results = thinning_of([histories], DESIGN), []
+    assert 1 < thinning.min() < thinning.max() <= 4
+    for factors in (None, np.full_like(thinning, 4)):
+        incidence = ModelledIncidence(TrueHazards(), DESIGN, thinning=factors)
+        incidence.add(histories)
+        results.append(pl.from_arrow(incidence.by_age()))
+    whole, thin = results
+    assert whole.drop("expected_cases").equals(thin.drop("expected_cases"))
+    errors = (thin["expected_cases"] - whole["expected_cases"]) / whole["expected_cases"].sqrt()
+    assert 0 < errors.std() < 0.5
+    assert thin["expected_cases"].sum() == pytest.approx(whole["expected_cases"].sum(), rel=0.01)
+    assert sum(row["expected_cases"] for row in incidence.totals()) == pytest.approx(thin["expected_cases"].sum())
+    assert pl.from_arrow(incidence.by_bin())["person_years"].sum() == pytest.approx(whole["person_years"].sum())
