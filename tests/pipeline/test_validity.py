@@ -20,7 +20,7 @@ subgroups = []
 [run]
 threads = 1
 """
-# Enough people to explain for each Cox model to be adjusted for all the other diseases.
+# Enough to choose what the Cox models adjust for. Those are fitted to everybody.
 FEW_EXPLAINED = "people = 400" + SMALL_MODEL
 
 
