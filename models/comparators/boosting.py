@@ -19,7 +19,7 @@ RECENT_YEARS = (1, 2, 5, 10, np.inf)
 NEVER_YEARS = 200
 FEWEST_IN_LEAF = 30
 TREES_WITHOUT_TUNING = 100
-# Small trees win unless cases are many, so larger ones are tried only then.
+# Small trees win unless cases are many, so larger ones are tried only then, and while each size beats the last.
 LEAVES_FROM_CASES = {4: 0, 16: 2000, 63: 20_000}
 
 
@@ -47,8 +47,11 @@ def fit_boosting(histories: Histories, examples: Examples, seed: int, most_trees
         tuning_table = features(examples.excerpts(histories, rows[tunes]), age_days[tunes], tokens)
         tuning = {"X_val": tuning_table, "y_val": is_case[tunes]}
 
-    candidates = [
-        HistGradientBoostingClassifier(
+    best = None
+    for leaves, fewest_cases in LEAVES_FROM_CASES.items():
+        if (is_case.sum() if stops_early else 0) < fewest_cases:
+            break
+        trees = HistGradientBoostingClassifier(
             learning_rate=0.1,
             max_iter=min(most_trees or MOST_TREES, MOST_TREES if stops_early else TREES_WITHOUT_TUNING),
             max_leaf_nodes=leaves,
@@ -60,26 +63,26 @@ def fit_boosting(histories: Histories, examples: Examples, seed: int, most_trees
             n_iter_no_change=30,
             random_state=seed,
         ).fit(table, is_case[fits], **tuning)
-        for leaves, fewest_cases in LEAVES_FROM_CASES.items()
-        if (is_case.sum() if stops_early else 0) >= fewest_cases
-    ]
-    return Boosting(tokens, max(candidates, key=lambda trees: trees.validation_score_[-1] if stops_early else 0))
+        if best is not None and trees.validation_score_[-1] <= best.validation_score_[-1]:
+            break
+        best = trees
+    return Boosting(tokens, best)
 
 
-def features(histories: Histories, age_days: NDArray[np.float32], tokens: tuple[str, ...]) -> NDArray[np.float32]:
+def features(histories: Histories, age_days: NDArray[np.float32], tokens: tuple[str, ...]) -> NDArray[np.float64]:
     """(people, features). The counts take in every diagnosis, whether or not it is among `tokens`."""
     n_people, person = len(histories), histories.person
     years_ago = (age_days[person] - histories.age_days) / np.float32(DAYS_PER_YEAR)
-    since = np.full((n_people, len(tokens)), NEVER_YEARS, dtype=np.float32)
+    since = np.full((len(tokens), n_people), NEVER_YEARS, dtype=np.float32)
     column = histories.indices_in(tokens)
-    since[person[column >= 0], column[column >= 0]] = years_ago[column >= 0]
+    since[column[column >= 0], person[column >= 0]] = years_ago[column >= 0]
 
     letters = np.array([_letter(name) for name in histories.names])[histories.token]
     person, years_ago, letters = (part[letters >= 0] for part in (person, years_ago, letters))
     by_letter = np.bincount(person * 27 + letters, minlength=n_people * 27).reshape(n_people, 27)
     recent = [np.bincount(person[years_ago <= years], minlength=n_people) for years in RECENT_YEARS]
-    columns = [age_days / DAYS_PER_YEAR, histories.sex, *recent, by_letter, since]
-    return np.concatenate([part.reshape(n_people, -1) for part in columns], axis=1, dtype=np.float32)
+    # By column and in float64, as scikit-learn reads them: its trees then predict several times as fast.
+    return np.vstack([age_days / DAYS_PER_YEAR, histories.sex, *recent, by_letter.T, since], dtype=np.float64).T
 
 
 def _letter(token: str) -> int:

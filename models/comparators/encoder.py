@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,6 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lifecourse.models.comparators.examples import CASE, NEITHER, Examples, can_tune, thin
+from lifecourse.models.delphi.dropout import Dropout, MaskPool, keep_all
+from lifecourse.models.delphi.kernels import attention
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens
 from lifecourse.models.tokens import is_named, is_outcome, modelled_tokens
 
@@ -23,6 +27,7 @@ RECENCY_EDGES_YEARS = (0.5, 1, 2, 5, 10, 20)
 CONTROLS_PER_CASE = 5
 MOST_EXAMPLES = 900_000
 CHECKS, PATIENCE = 12, 4
+DROPOUT = 0.1  # PyTorch's default
 _LARGE_CASES = 20_000
 _SCORED_AT_ONCE = 256
 
@@ -52,14 +57,29 @@ def encoder_plan(preset: str, n_cases: int, device_type: str) -> EncoderPlan:
     return replace(plan, learning_rate=5e-4, reads_time=True)
 
 
+class UnpaddedLayer(nn.TransformerEncoderLayer):
+    """PyTorch's layer, without its work on padding, which is about half of a batch."""
+
+    def of_tokens(self, hidden: Tensor, is_token: Tensor, dropout: Dropout | None = None) -> Tensor:
+        """`hidden` has a row for each true place of `is_token`, which is (people, positions)."""
+        heads, places, drop = self.self_attn, is_token.flatten().nonzero()[:, 0], dropout or keep_all
+        projected = functional.linear(hidden, heads.in_proj_weight, heads.in_proj_bias)
+        padded = projected.new_zeros(is_token.numel(), projected.shape[1]).index_copy_(0, places, projected)
+        query, key, value = padded.view(*is_token.shape, 3, heads.num_heads, -1).permute(2, 0, 3, 1, 4)
+        attended = attention(query, key, value, torch.where(is_token, 0.0, -math.inf)[:, None, None], dropout)
+        attended = attended.transpose(1, 2).reshape(is_token.numel(), -1).index_select(0, places)
+        hidden = self.norm1(hidden + drop(heads.out_proj(attended)))
+        return self.norm2(hidden + drop(self.linear2(drop(self.linear1(hidden).relu()))))
+
+
 class EncoderNetwork(nn.Module):
     def __init__(self, plan: EncoderPlan, n_tokens: int, n_outcomes: int) -> None:
         super().__init__()
         self.reads_time = plan.reads_time
         self.tokens = nn.Embedding(1 + N_AGE_TOKENS + n_tokens, plan.width)
         self.recency = nn.Embedding(len(RECENCY_EDGES_YEARS) + 1, plan.width)
-        layer = nn.TransformerEncoderLayer(plan.width, plan.heads, plan.feedforward, batch_first=True)
-        self.encoder = nn.TransformerEncoder(layer, plan.layers, enable_nested_tensor=False)
+        layer = UnpaddedLayer(plan.width, plan.heads, plan.feedforward, batch_first=True)
+        self.layers = nn.ModuleList(deepcopy(layer) for _ in range(plan.layers))
         self.head = nn.Linear(plan.width, n_outcomes)
         self.age_slope = nn.Parameter(torch.zeros(n_outcomes))
         # At PyTorch's scale of 1, a rare token would keep its random start.
@@ -67,13 +87,17 @@ class EncoderNetwork(nn.Module):
         nn.init.zeros_(self.recency.weight)
         nn.init.zeros_(self.head.weight)
 
-    def forward(self, token: Tensor, recency: Tensor, age_years: Tensor) -> Tensor:
+    def forward(self, token: Tensor, recency: Tensor, age_years: Tensor, dropout: Dropout | None = None) -> Tensor:
         """(people, positions), with the age token first, to (people, outcomes) log odds."""
-        is_padding = token == PADDING
-        inputs = self.tokens(token) + self.recency(recency) if self.reads_time else self.tokens(token)
-        states = self.encoder(inputs, src_key_padding_mask=is_padding).masked_fill(is_padding[..., None], 0)
+        is_token = token != PADDING
+        hidden = self.tokens(token[is_token])
+        if self.reads_time:
+            hidden = hidden + self.recency(recency[is_token])
+        for layer in self.layers:
+            hidden = cast(UnpaddedLayer, layer).of_tokens(hidden, is_token, dropout)
+        sums = hidden.new_zeros(*token.shape, hidden.shape[1]).index_put_((is_token,), hidden).sum(1)
         # Between a mean, which forgets how long the history is, and a sum, which it would dominate.
-        logits = self.head(states.sum(1) / (~is_padding).sum(1, keepdim=True).sqrt())
+        logits = self.head(sums / is_token.sum(1, keepdim=True).sqrt())
         return logits + self.age_slope * (age_years[:, None] - 65) / 3 if self.reads_time else logits
 
 
@@ -142,12 +166,15 @@ def fit_encoder(
         share = (target * weight)[fitting].sum(0) / weight[fitting].sum(0)
         network.head.bias.data = share.logit(eps=1e-6)
         optimizer = torch.optim.AdamW(network.parameters(), plan.learning_rate, weight_decay=0.1, fused=True)
+        dropout = (
+            MaskPool(DROPOUT, seed).dropout(seed) if device.type == "cpu" else partial(functional.dropout, p=DROPOUT)
+        )
         best, best_loss, checks_since = None, math.inf, 0
         for step, batch in zip(range(1, plan.steps + 1), _batches(inputs, fitting, plan.batch, random), strict=False):
             rise, fall = step / max(1, plan.steps // 20), 1 - (step - 1) / plan.steps
             optimizer.param_groups[0]["lr"] = plan.learning_rate * min(rise, fall)
             optimizer.zero_grad()
-            loss(network.train()(*inputs.batch(batch, device)), batch).backward()
+            loss(network(*inputs.batch(batch, device), dropout), batch).backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             if step % max(25, plan.steps // CHECKS) and step < plan.steps:
@@ -181,7 +208,7 @@ def _batches(
 def _logits(network: EncoderNetwork, inputs: _Inputs, rows: NDArray[np.int64]) -> NDArray[np.float32]:
     """For `rows` in rising order."""
     device, batches = network.head.weight.device, inputs.by_length(rows, _SCORED_AT_ONCE)
-    logits = torch.cat([network.eval()(*inputs.batch(batch, device)) for batch in batches])
+    logits = torch.cat([network(*inputs.batch(batch, device)) for batch in batches])
     return logits.cpu().numpy()[np.argsort(np.concatenate(batches))]
 
 

@@ -33,7 +33,8 @@ class Weighted:
             alike, score, weight = Alike(np.sort(score[~is_lower]), highest), score[is_lower], weight[is_lower]
         order = np.argsort(score)
         self.alike, self.other_score, self.other_weight = alike, score[order], weight[order]
-        self._running = {power: np.append(0, np.cumsum(self.other_weight**power)) for power in (1, 2)}
+        self._running = np.zeros((3, len(score) + 1))  # by power of the weights
+        self._running[1, 1:], self._running[2, 1:] = self.other_weight.cumsum(), (self.other_weight**2).cumsum()
         self.count = len(alike.score) + len(score)
         self.total, self.total_squares = (
             float(self._running[power][-1] + len(alike.score) * alike.weight**power) for power in (1, 2)
@@ -63,6 +64,8 @@ class Weighted:
     def _up_to(self, scores: ArrayLike, side: Literal["left", "right"], power: int) -> NDArray[np.float64]:
         scores = np.asarray(scores, self.alike.score.dtype)
         of_alike = self.alike.score.searchsorted(scores, side) * self.alike.weight**power
+        if not len(self.other_score):
+            return of_alike
         return of_alike + self._running[power][self.other_score.searchsorted(scores, side)]
 
     def _merged(self, of_alike: NDArray, of_others: NDArray) -> NDArray:
@@ -87,10 +90,13 @@ def auc_variance(cases: Weighted, controls: Weighted, auc: float) -> float:
     of_cases = (controls.below(cases.score) + controls.not_above(cases.score)) / (2 * controls.total)
     # The controls between two cases share a placement, and so do those who tie with one: sum their weights by run.
     steps = np.unique(cases.score)
-    ends = np.stack([controls.below(steps, 2), controls.not_above(steps, 2)]).T.ravel()
-    squares = np.diff(np.concatenate([[0], ends, [controls.total_squares]]))
-    passed = np.stack([(cases.below(steps) + cases.not_above(steps)) / 2, cases.not_above(steps)]).T.ravel()
-    of_controls = 1 - np.append(0, passed) / cases.total
+    ends = np.zeros(2 * len(steps) + 2)
+    ends[1:-1:2], ends[2::2], ends[-1] = controls.below(steps, 2), controls.not_above(steps, 2), controls.total_squares
+    squares = ends[1:] - ends[:-1]
+    passed = np.zeros(2 * len(steps) + 1)
+    passed[2::2] = cases.not_above(steps)
+    passed[1::2] = (passed[:-1:2] + passed[2::2]) / 2
+    of_controls = 1 - passed / cases.total
     sums = ((cases, cases.weight**2 @ (of_cases - auc) ** 2), (controls, squares @ (of_controls - auc) ** 2))
     return sum(
         float(total / group.total**2 * n / (n - 1)) if (n := group.count) > 1 else LONE_PLACEMENT_VARIANCE

@@ -5,11 +5,13 @@ from datetime import date
 
 import numpy as np
 import pytest
+import torch
 from world_histories import histories_of_world
 from worlds import Population, World
 
 from lifecourse.models.age_sex import AgeSexModel, fit_rates
-from lifecourse.models.calendar_time import YEARS, fit_levels, last_day_of
+from lifecourse.models.calendar_time import YEARS, Calendar, fit_levels, last_day_of
+from lifecourse.models.delphi.base_rates import BIRTHDAYS, FOLLOWED, BaseRates
 from lifecourse.models.histories import keep_tokens
 
 CODES = [f"{letter}{number:02}" for letter in "EIJK" for number in range(10)]
@@ -59,3 +61,10 @@ def test_the_last_day_of_a_small_cohort_is_nobodys_own():
     days = np.arange(18_000.0, 18_200)  # from April to October 2019
     assert last_day_of(days) == 18_180
     assert last_day_of(days[:50]) == last_day_of(days[-50:]) == (date(2020, 1, 1) - date(1970, 1, 1)).days
+
+
+def test_delphi_and_the_baseline_put_each_day_in_the_same_year():
+    days = np.float32([np.nan, *range(0, 20_000, 7)])
+    base = BaseRates.timeless(torch.zeros(2, BIRTHDAYS, 1))
+    base.last_day = torch.tensor(18_000.0)
+    assert base.level_row(torch.from_numpy(days), FOLLOWED).tolist() == Calendar.flat(1, 18_000).row(days).tolist()

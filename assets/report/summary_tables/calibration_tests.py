@@ -28,7 +28,6 @@ def write_calibration_tests(build: "Build") -> None:
 def calibration_tests(results: pl.DataFrame) -> pl.DataFrame:
     """From rows of `longitudinal`."""
     from scipy.special import gammainc, gammaincc, ndtr
-    from statsmodels.stats.multitest import multipletests
 
     def column(name: str) -> np.ndarray:
         return results[name].cast(pl.Float64).to_numpy()
@@ -48,9 +47,9 @@ def calibration_tests(results: pl.DataFrame) -> pl.DataFrame:
         )
         for name, (value, p_value) in measures.items()
     ).drop_nans(["value", "p_value"])
-    p_holm = multipletests(tests["p_value"].to_numpy(), method="holm")[1] if tests.height else []
+    p_holm = (pl.col("p_value") * (pl.len() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
     (least, most), value, is_clear = WELL_CALIBRATED, pl.col("value"), pl.col("p_holm") < LEVEL
     too_high = pl.when(is_clear, value > most).then(pl.lit("too_high"))
     verdict = too_high.when(is_clear, value < least).then(pl.lit("too_low")).otherwise(pl.lit("unproven"))
-    tests = tests.with_columns(p_holm=pl.Series(p_holm, dtype=pl.Float64)).with_columns(verdict=verdict)
+    tests = tests.sort("p_value").with_columns(p_holm=p_holm).with_columns(verdict=verdict)
     return tests.drop("value").sort(*WINDOW_KEY, "measure")

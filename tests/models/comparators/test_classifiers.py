@@ -4,7 +4,13 @@ import torch
 from delphi_models import DEVICES, YEAR, histories_of
 from sklearn.metrics import roc_auc_score
 
-from lifecourse.models.comparators.encoder import EncoderNetwork, FittedEncoder, encoder_plan, fit_encoder
+from lifecourse.models.comparators.encoder import (
+    EncoderNetwork,
+    FittedEncoder,
+    UnpaddedLayer,
+    encoder_plan,
+    fit_encoder,
+)
 from lifecourse.models.comparators.examples import Examples, thin
 from lifecourse.models.comparators.linear import fit_linear
 from lifecourse.models.comparators.stratified_auc import stratified_auc
@@ -76,3 +82,11 @@ def test_the_encoder_learns_which_token_marks_the_cases(device):
     encoder = fit_encoder(people, examples, encoder_plan("auto", 150, device), 0, torch.device(device))
     scores = encoder.scores(people, age_days)[:, 0]
     assert scores[marked].min() > 2 and scores[~marked].max() < -2
+
+
+def test_the_layer_without_padding_gives_what_pytorchs_gives():
+    torch.manual_seed(0)
+    layer, hidden = UnpaddedLayer(16, 2, 32, dropout=0, batch_first=True), torch.randn(3, 5, 16)
+    is_token = torch.arange(5) < torch.tensor([[5], [1], [3]])
+    expected = layer(hidden, src_key_padding_mask=~is_token)[is_token]
+    torch.testing.assert_close(layer.of_tokens(hidden[is_token], is_token), expected)
