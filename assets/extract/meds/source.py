@@ -24,6 +24,7 @@ from lifecourse.expectations.suite import Measure
 from lifecourse.sql import literal, path_literal, query
 
 _SUBJECT = Field("subject_id", "id", ("subject_id", "patient_id"))  # the second up to MEDS 0.2
+_STAY_IDS = ("hadm_id", "visit_id", "visit_occurrence_id", "encounter_id")
 
 SHARD = FileKind(
     "MEDS events",
@@ -37,6 +38,7 @@ SHARD = FileKind(
         ),
         *(Field(name, required=False, is_descriptive=True) for name in ("numeric_value", "exact_value", "unit")),
         *(Field(name, "timestamp", required=False) for name in ("diagnosis_time", "record_time")),
+        Field("stay_id", aliases=_STAY_IDS, required=False, is_descriptive=True),
     ),
     may_be_empty=True,
 )
@@ -47,6 +49,7 @@ _RECORDS = pa.schema(
     [(name, pa.string()) for name in ("meds_code", "kind", "system", "code", "unit")]
     + [("part", pa.int32()), ("needs_value", pa.bool_())]
 )
+_PARTS = ("facts", "record_events", "shard_stays")
 _UNKNOWN_SYSTEM = "a diagnosis in no known coding system"
 _USUAL_SPLITS = ("train", "tuning", "held_out")
 _FOLLOWED = {
@@ -89,6 +92,8 @@ def _read(build: Build, delivery: Delivery) -> None:
     build.db.execute(f"CREATE TABLE subjects AS {query('extract/meds/subjects')}")
     build.view("contacts", query("extract/meds/contacts"))
     build.view("lapses", query("extract/lapses"))
+    build.view("given_stays", query("extract/meds/given_stays"))
+    build.db.execute(f"CREATE TABLE stays AS {query('extract/stays')}")
     _review_content(build, cohort, follow_up)
     build.sift("raw_people", query("extract/meds/raw_people"), n_in=build.rows("subjects"), unit="people")
     build.sift("raw_diagnoses", query("extract/meds/raw_diagnoses"), n_in=_count_others(build, n_events))
@@ -109,14 +114,14 @@ def _read_parents(build: Build, files: Sequence[Found]) -> None:
 
 
 def _read_shards(build: Build, shards: Sequence[Found]) -> int:
-    """Each shard is cut down as it is read, to a file of `record_events` and one of all other `facts`."""
+    """Each shard is cut down as it is read, to files of `record_events`, of all other `facts` and of `shard_stays`."""
     total = 0
     for number, found in enumerate(shards):
         build.progress(f"reading {found.file.name}")
         total += build.reader.scan(found, partial(_reduce_shard, build, found, number))
         for table in ("raw_people", "raw_diagnoses", "raw_records"):
             build.accounts[table].origins.append(str(found.file))
-    for view in ("facts", "record_events"):
+    for view in _PARTS:
         paths = ", ".join(path_literal(build.scratch / f"{view}-{number}.parquet") for number in range(len(shards)))
         build.view(view, f"FROM read_parquet([{paths}], hive_partitioning = false)")
     return total
@@ -143,7 +148,8 @@ def _reduce_shard(build: Build, found: Found, number: int, file: Scan) -> int:
     others = build.db.execute(query("extract/meds/other_codes")).fetchall()
     known = [{"meds_code": code, **each._asdict()} for code, parent in others for each in records_of(code, parent)]
     build.db.register("shard_records", pa.Table.from_pylist(known, _RECORDS))
-    for view, rows in (("facts", query("extract/meds/facts")), ("record_events", query("extract/meds/record_events"))):
+    for view in _PARTS:
+        rows = query(f"extract/meds/{view}")
         build.db.execute(f"COPY ({rows}) TO {literal(build.scratch / f'{view}-{number}.parquet')} (FORMAT parquet)")
     return build.rows("shard")
 

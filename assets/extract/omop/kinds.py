@@ -49,6 +49,7 @@ _CARE_SITE_ID = _optional("care_site_id", "care_site_id", "key")
 _RESULT = (
     _optional("value", "value_as_number", "result"),
     _verbatim("source_result", "value_source_value"),
+    _verbatim("result_concept_id", "value_as_concept_id"),
     _verbatim("unit_concept_id", "unit_concept_id"),
     _verbatim("source_unit", "unit_source_value"),
 )

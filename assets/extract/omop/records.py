@@ -59,15 +59,19 @@ def write_records(build: Build, delivery: Delivery) -> None:
     build.count("raw_diagnoses", "OMOP records", "rows", n_out + sum(counts.values()), n_out, counts, {})
     build.db.execute(f"CREATE TABLE visits AS {query('extract/omop/visits')}")
     _check_visits(build)
+    build.view("given_stays", query("extract/omop/given_stays"))
+    build.db.execute(f"CREATE TABLE stays AS {query('extract/stays')}")
 
     build.view("diagnosed", query("extract/omop/diagnosed").format(origins=_origins(build, ["diagnosis"])))
     is_in_doubt = build.value("SELECT EXISTS (FROM meanings WHERE kind = 'diagnosis' AND is_either_version)")
     build.view("visit_versions", query("extract/omop/visit_versions") + " LIMIT 0" * (not is_in_doubt))
+    may_give_way = build.value("SELECT EXISTS (FROM meanings WHERE gives_way_to <> 'none')")
+    build.view("final_visits", query("extract/omop/final_visits") + " LIMIT 0" * (not may_give_way))
     build.sift("raw_diagnoses", query("extract/omop/raw_diagnoses"), n_in=n_diagnoses)
     if n_records:
         origins = _origins(build, ["drug", "measurement"])
         build.sift("raw_records", query("extract/omop/raw_records").format(origins=origins), n_in=n_records + n_added)
-    build.db.execute("DROP TABLE visits")
+    build.db.execute("DROP TABLE visits; DROP TABLE stays")
     code_by_version(build, query("extract/prefixed_diagnoses"), cohort.icd9)
 
 
@@ -106,4 +110,4 @@ def _check_visits(build: Build) -> None:
         if n_lost > build.study.quality.allowed_unusable(n_linked):
             build.caution("people", Caution.NO_END_OF_CONTACT, f"{text}, so it is not known when they were coded.")
         else:
-            build.note("diagnoses", f"{text}, and count as known on their date.")
+            build.note("diagnoses", f"{text}, and are known on their date, or at the end of a stay that covers it.")

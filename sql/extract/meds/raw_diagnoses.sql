@@ -4,9 +4,10 @@ SELECT
     unnest(if(kind = 'other_system', [value], [upper(kind) || ':' || each FOR each IN codes_of(value)])) AS code,
     coalesce(source, 'meds') AS source,
     date,
-    last_date AS known_date,
+    greatest(last_date, discharge_date) AS known_date,
     is_main,
     CASE WHEN has_died AND death_date IS NULL THEN 'person not in the cohort' END AS drop_reason
 FROM facts
 LEFT JOIN subjects USING (subject_id)
+LEFT JOIN stays ON patient = facts.subject_id AND date BETWEEN admission_date AND discharge_date
 WHERE kind IN ('icd10', 'icd9', 'other_system')

@@ -78,6 +78,7 @@ named AS (
         system IS NOT DISTINCT FROM 'either' AS is_either_version,
         coalesce(origin = 'death' OR is_cause_of_death(status_id), false) AS is_cause_of_death,
         if(origin = 'death', true, is_main_condition(status_id, type_id)) AS is_main,
+        final_that_replaces(status_id) AS gives_way_to,
         coalesce(is_unconfirmed(status_id) OR lower(source_status) SIMILAR TO getvariable('doubted'), false) AS is_doubted
     FROM chosen
 )

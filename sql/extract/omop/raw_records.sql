@@ -1,7 +1,9 @@
--- Procedures are billed as diagnoses are, and so are known when their visit ends.
+-- Procedures are billed as diagnoses are, and so are known no earlier than their own visit ends.
 WITH coded AS (SELECT coding, kind, system, code, unit FROM meanings WHERE kind <> 'diagnosis' AND code IS NOT NULL)
 
-SELECT *, CASE WHEN person_id IN (FROM unobserved) THEN 'person not in the cohort' END AS drop_reason
+SELECT
+    records.* REPLACE (greatest(known_date, discharge_date) AS known_date),
+    CASE WHEN person_id IN (FROM unobserved) THEN 'person not in the cohort' END AS drop_reason
 FROM (
     SELECT person_id, kind, system, code, date, NULL::DATE AS known_date, value, unit
     FROM facts
@@ -14,4 +16,5 @@ FROM (
     JOIN coded USING (coding)
     LEFT JOIN visits USING (visit)
     WHERE origin = 'procedure_occurrence'
-)
+) AS records
+LEFT JOIN stays ON patient = person_id AND date BETWEEN admission_date AND discharge_date

@@ -217,6 +217,12 @@ def test_the_real_meds_demo_keeps_nearly_all_its_records(tmp_path, shared_data):
     )
     creatinine = events.filter(code="LAB//50912//mg/dL")["numeric_value"].drop_nulls()
     assert raw.filter(code="50912")["value"].sum() == pytest.approx(creatinine.sum())
+    stays = pl.read_csv(shared_data / "mimic-iv-demo/hosp/admissions.csv.gz", try_parse_dates=True).select(
+        pl.col("admittime", "dischtime").dt.date(), person_id=pl.col("subject_id").cast(str)
+    )
+    in_stay = raw.join(stays, "person_id").filter(pl.col("date").is_between("admittime", "dischtime"))
+    assert len(in_stay) > len(raw) / 2 and (in_stay["known_date"] >= in_stay["dischtime"]).all()
+    assert (in_stay["known_date"] == in_stay["dischtime"]).mean() > 0.9
     assert len(raw.filter(code="sbp")) == count("^Blood Pressure$")
     for kind in ("drug", "procedure", "measurement"):
         n_raw = len(raw.filter(kind=kind))

@@ -95,6 +95,24 @@ def test_deaths_long_after_the_last_event_are_unseen_and_no_fault(tmp_path):
     assert table(study, "people").drop_nulls("death_date")["exit_date"].to_list() == [date(2002, 6, 1)] * 30
 
 
+@pytest.mark.parametrize("has_marks", [True, False])
+def test_what_is_recorded_in_a_stay_is_known_when_it_ends(tmp_path, has_marks):
+    """Each event has its day of May 2010, its code and the id of its stay."""
+    events = [(1, "DRUG//A", None), (3, "DRUG//B", 7), (4, "ICD10/I10", 7), (9, "ICD10/E11", 7), (10, "DRUG//C", None)]
+    events += [(21, "DRUG//D", 8)]
+    marks = [(2, "ED_REGISTRATION"), (4, "ED_OUT"), (4, "HOSPITAL_ADMISSION//URGENT"), (9, "HOSPITAL_DISCHARGE//HOME")]
+    events += [(*mark, None) for mark in (*marks, (20, "HOSPITAL_ADMISSION"))] * has_marks
+    rows = [(*row, None) for row in person(1, "SEX//F")] + [(1, datetime(2010, 5, d), *rest) for d, *rest in events]
+    study = meds_study(tmp_path, {}, follow_up_end=date(2020, 1, 1))
+    write(tmp_path / "meds/data/0.parquet", rows, ["subject_id", "time", "code", "hadm_id"])
+    build(study, select=["people"])
+    known = pl.concat(table(study, name)["code", "known_date"] for name in ("drugs", "diagnoses"))
+    # A stay with no discharge is open, for a year.
+    last = "2011-05-20" if has_marks else "2010-05-21"
+    in_stay = dict.fromkeys(("B", "I10", "E11"), "2010-05-09")
+    assert dict(known.cast(str).rows()) == {"A": "2010-05-01", **in_stay, "C": "2010-05-10", "D": last}
+
+
 PLAIN = person(7100001, "SEX//F", (2002, "ICD10/I10"), (2003, "ICD9CM/250.00")) + person(7100002, "SEX//M")
 
 

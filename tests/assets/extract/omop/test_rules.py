@@ -131,7 +131,7 @@ def test_diagnoses_by_the_vocabulary(mapped):
         "dead": ["I219"],
     }
     about = codes(mapped, "diagnoses", "source", "known_date", "is_main")
-    assert about["billed"] == [("inpatient", date(2010, 5, 20), True), ("other", date(2010, 5, 5), False)]
+    assert about["billed"] == [("inpatient", date(2010, 5, 20), True), ("other", date(2010, 5, 20), False)]
     assert about["dead"] == [("death", date(2012, 3, 4), True)]
     assert dropped(mapped, "raw_diagnoses") == {
         "preliminary, suspected or refuted": 2,
@@ -158,6 +158,61 @@ def test_drugs_procedures_and_measurements(mapped):
         "an observation that is no diagnosis and has no number": 1,
         "no concept and no source value": 1,
     }
+
+
+@pytest.fixture(scope="module")
+def hospital(tmp_path_factory):
+    cdm = Cdm()
+    cdm.visit(1, "stay", "2010-05-01", "2010-05-02", 9203)
+    cdm.visit(2, "stay", "2010-05-02", "2010-05-09", 9201)
+    cdm.visit(3, "stay", "2010-06-01", "2010-06-30", 9202)
+    cdm.record("condition", "stay", "2010-05-09", 5, "E11", visit_occurrence_id=2)
+    for day in ("2010-04-30", "2010-05-01", "2010-05-05", "2010-05-10", "2010-06-10"):
+        cdm.record("drug", "stay", day, 6)
+        cdm.record("measurement", "stay", day, 7, value_as_number=9)
+
+    statuses = {
+        "replaced": {"R07": 32890, "I20": 32901, "I21": 32903, "I10": 32907},
+        "present on admission": {"I21": 32901, "I10": 32907, "J18": 32908},
+        "admitted only": {"I21": 32890, "I10": 32907},
+    }
+    for visit, (person, given) in enumerate(statuses.items(), 4):
+        cdm.visit(visit, person, DAY, DAY, 9201)
+        for code, status in given.items():
+            cdm.record("condition", person, DAY, 5, code, visit_occurrence_id=visit, condition_status_concept_id=status)
+    # The first and the second position of an inpatient claim's header, and a primary type under a secondary status.
+    for code, kind, status in (("I21", 38000200, 0), ("I22", 38000201, 0), ("I23", 38000199, 32908)):
+        cdm.record("condition", "old", DAY, 5, code, condition_type_concept_id=kind, condition_status_concept_id=status)
+
+    for text, more in (
+        ("260385009", {"value_as_concept_id": 9189, "unit_source_value": "mg/dL"}),
+        ("2", {}),
+        ("3.0", {"unit_concept_id": 0}),
+        ("140", {"unit_concept_id": 8753}),
+    ):
+        cdm.record("measurement", "answers", DAY, 8, value_source_value=text, **more)
+    build(study := with_people(cdm).study(tmp_path_factory.mktemp("hospital")), select=["people"])
+    return study
+
+
+def test_the_records_of_a_stay_are_known_no_earlier_than_its_diagnoses(hospital):
+    for name in ("drugs", "measurements"):
+        days = table(hospital, name).filter(person_id="stay").sort("date")["known_date"].cast(str).to_list()
+        assert days == ["2010-04-30", "2010-05-09", "2010-05-09", "2010-05-10", "2010-06-10"]
+
+
+def test_a_diagnosis_on_admission_gives_way_to_the_final_one(hospital):
+    assert codes(hospital, "diagnoses", "code", "is_main") == {
+        "stay": [("E11", None)],
+        "replaced": [("I10", False), ("I21", True)],
+        "present on admission": [("I10", False), ("I21", True), ("J18", False)],
+        "admitted only": [("I10", False), ("I21", None)],
+        "old": [("I21", True), ("I22", False), ("I23", False)],
+    }
+
+
+def test_the_code_of_an_answer_is_no_value(hospital):
+    assert codes(hospital, "measurements", "value")["answers"] == [140]
 
 
 def test_source_values_with_no_vocabulary(tmp_path):
