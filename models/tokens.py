@@ -23,6 +23,8 @@ OUTCOME_GROUPS = ("hospital", "cancer", "death")
 
 Kind = Literal["filler", "sex", "lifestyle", "disease", "outcome", "death", "cause", "drug", "procedure", "measurement"]
 RECORD_KINDS = ("drug", "procedure", "measurement")
+# 1 for someone whom a register of records does not cover, such as the GPs' in UK Biobank, and 0 once it does.
+UNLINKED = "measurement:local:unlinked"
 # No coding system can have these names.
 PREFIXES = ("outcome", DEATH, *RECORD_KINDS)
 ICD10 = "icd10"

@@ -66,7 +66,7 @@ class Quantity:
     low: float
     high: float
     factors: Mapping[str, float | Conversion] = field(default_factory=dict)  # from other units
-    codes: str = ""  # LOINC, NPU, Read v2 and OMOP concept ids, and the names that it goes by
+    codes: str = ""  # LOINC, NPU, Read and OMOP concept ids, and the names that it goes by
     usual: float | None = None  # where the median of any cohort, even of the very ill, is near it
 
     def conversion(self, unit: str | None) -> Conversion | None:
@@ -79,6 +79,7 @@ class Quantity:
 
 _CHOLESTEROL = {"mg/dL": 1 / 38.67, "g/L": 100 / 38.67}
 _ENZYME = {"ukat/L": 60}
+_HBA1C_CODES = "4548-4 17856-6 59261-8 NPU27300 42W.. 42W4. 42W5. 44TB. XaPbt XaERp XE24t X80U3 3004410 a1c"
 QUANTITIES = {
     "bmi": Quantity("kg/m2", 7, 200, {}, "39156-5 22K.. 3038553 bodymassindex"),
     "height": Quantity("cm", 20, 280, {"m": 100, "in": 2.54}, "8302-2 229.. 3036277 bodyheight"),
@@ -94,13 +95,13 @@ QUANTITIES = {
     ),
     "triglycerides": Quantity("mmol/L", 0.05, 200, {"mg/dL": 1 / 88.57}, "2571-8 14927-8 NPU04094 triglyceride", 1.5),
     "glucose": Quantity("mmol/L", 0.1, 150, {"mg/dL": 1 / 18.016}, "2345-7 2339-0 14749-6", 6),
-    "hba1c": Quantity(
-        "mmol/mol", 2, 300, {"%": Conversion(10.929, -2.15 * 10.929)}, "4548-4 17856-6 59261-8 NPU27300 3004410 a1c", 42
-    ),
+    "hba1c": Quantity("mmol/mol", 2, 300, {"%": Conversion(10.929, -2.15 * 10.929)}, _HBA1C_CODES, 42),
     "creatinine": Quantity("umol/L", 4, 7000, {"mg/dL": 88.42}, "2160-0 14682-9 NPU04998 NPU18016 3016723", 80),
     "egfr": Quantity("mL/min/1.73m2", 0.5, 400, {"mL/min": 1}),
     "uacr": Quantity("mg/g", 0, 100_000, {"mg/mmol": 8.84}, "9318-7 14959-1"),
-    "haemoglobin": Quantity("g/dL", 1, 28, {"g/L": 0.1, "mmol/L": 1.611}, "718-7 hemoglobin", 13),
+    "haemoglobin": Quantity(
+        "g/dL", 1, 28, {"g/L": 0.1, "mmol/L": 1.611}, "718-7 423.. Xa96v XE2m6 XM1Vu hemoglobin", 13
+    ),
     "mcv": Quantity("fL", 30, 200, {}, "787-2"),
     "alp": Quantity("U/L", 0, 100_000, _ENZYME, "6768-6"),
     "alt": Quantity("U/L", 0, 100_000, _ENZYME, "1742-6"),
@@ -114,7 +115,7 @@ _STANDARD_CODES = {
     "loinc": r"\d+-\d",
     "npu": r"NPU\d+",
     "read2": r"\d\w+\.+",
-    "ctv3": r"2\w+\.+",  # it kept the codes of Read v2 for body size and blood pressure
+    "ctv3": r"2\w+\.+|X\w{4}",  # it kept the codes of Read v2 for body size and blood pressure
     "omop": r"\d{7}",
 }
 # UK Biobank's fields and MIMIC-IV's items, whose numbers mean nothing in another system.

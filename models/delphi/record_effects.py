@@ -30,16 +30,16 @@ from lifecourse.models.delphi.record_features import (
 )
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
-from lifecourse.models.tokens import RECORD_KINDS, kind_of
+from lifecourse.models.tokens import RECORD_KINDS, UNLINKED, kind_of
 
 LARGEST_LOG_RATIO = math.log(200)
 _CELLS_AT_ONCE = 2**22
 
 
 def kind_bit(token: str) -> int:
-    """A set of kinds is a sum of these. A token of the history has none."""
+    """A set of kinds is a sum of these. A token of the history has none, nor has UNLINKED: every set reads them."""
     kind = kind_of(token)
-    return 1 << RECORD_KINDS.index(kind) if kind in RECORD_KINDS else 0
+    return 1 << RECORD_KINDS.index(kind) if kind in RECORD_KINDS and token != UNLINKED else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,7 @@ class RecordEffects:
     scales: Mapping[str, Scale]
     places: NDArray[np.int64]  # (groups, 3): the set of kinds, the outcome's index in the vocabulary, and the group
     weights: NDArray[np.float32]  # (groups, GROUP_SIZE)
+    stated_kinds: int | None = None  # what people's register has, where their records are not to decide it
 
     @classmethod
     def stored(cls, description: Mapping[str, Any], places: Tensor, weights: Tensor, n_tokens: int) -> Self:
@@ -75,6 +76,10 @@ class RecordEffects:
         """A register has a kind if it has any record of it that the model knows."""
         return sum(set(map(kind_bit, set(names).intersection(self.record_names))))
 
+    def for_kinds(self, kinds: Collection[str]) -> Self:
+        """For people whose records of these kinds are complete, even if they have none."""
+        return replace(self, stated_kinds=self.kinds_in([name for name in self.names if kind_of(name) in kinds]))
+
     def moved(self, new_index: NDArray[np.int64], removed: Collection[str] = ()) -> Self:
         """For another vocabulary, given each token's index in it or -1; and with no trace of the `removed` names."""
         is_kept = np.array([name not in removed for name in self.names], dtype=bool)
@@ -88,7 +93,8 @@ class RecordEffects:
 
     def reader(self, histories: Histories, last_day: float) -> "RecordReader | None":
         """None if these people's register has no kind with an effect."""
-        chosen = self.places[:, 0] == self.kinds_in(histories.records.names if histories.records else ())
+        seen = self.kinds_in(histories.records.names if histories.records else ())
+        chosen = self.places[:, 0] == (seen if self.stated_kinds is None else self.stated_kinds)
         return RecordReader(self, chosen, histories, last_day) if chosen.any() else None
 
     def rate_ratios(self, years: float) -> Iterator[tuple[str, int, str, float]]:

@@ -25,7 +25,7 @@ _MIDDLE_YEARS, _SLOPE_YEARS, _OLDEST_SLOPES = 60, 15, 2.5
 
 _QUANTILES, _FURTHEST_SD, _DIGITS = 25, 3.5, 4
 # A bundle shows the quantiles, so this many people lie beyond each end.
-_PEOPLE_BEYOND = 10
+PEOPLE_BEYOND = 10
 _LONGER_THAN_A_LIFE = 2**17
 
 
@@ -39,7 +39,7 @@ class Scale(NamedTuple):
     def of(cls, values: NDArray[np.floating]) -> "Scale":
         """From one value a person."""
         normal, values = NormalDist(), np.sort(values)
-        furthest = min(_FURTHEST_SD, -normal.inv_cdf(_PEOPLE_BEYOND / len(values)))
+        furthest = min(_FURTHEST_SD, -normal.inv_cdf(PEOPLE_BEYOND / len(values)))
         shares = [normal.cdf(score) for score in np.linspace(-furthest, furthest, _QUANTILES)]
         knots = np.unique(np.array([f"{value:.{_DIGITS}g}" for value in np.quantile(values, shares)], np.float32))
         ranks = (np.searchsorted(values, knots, "left") + np.searchsorted(values, knots, "right")) / 2

@@ -3,6 +3,9 @@
 For each outcome, its cases are set against days drawn in proportion to the network's rate (case-base sampling; Hanley
 and Miettinen, 2009). Each is seen from a random earlier landmark. A record gets an effect only if a score test finds
 one, so that useless records cost nothing, and the effect is shrunk by as much as its own evidence asks.
+
+People whom a register does not cover get a level of their own, with and without the records. So those who take a drug
+are compared with others whose drugs are seen, and being covered has no effect itself.
 """
 
 import math
@@ -34,7 +37,7 @@ from lifecourse.models.knots import uniform_draws
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.records import Records
 from lifecourse.models.risk_sets import cases, time_at_risk
-from lifecourse.models.tokens import RECORD_KINDS, kind_of
+from lifecourse.models.tokens import RECORD_KINDS, UNLINKED, kind_of
 
 FEWEST_PEOPLE, MOST_NAMES, FEWEST_CASES = 50, 1000, 20
 _PEOPLE_AT_ONCE = 2000
@@ -66,9 +69,10 @@ def fit_record_effects(
     """None if no record of those kinds is common enough. Records that `model` reads already get no further effect."""
     if not people.records or not (records := _common_names(people.records, kinds, model.record_names)):
         return None
-    scales = _scales(people.records, records)
+    unlinked = [UNLINKED] * (_n_people(people.records).get(UNLINKED, 0) >= FEWEST_PEOPLE)
+    scales = _scales(people.records, records) | dict.fromkeys(unlinked, Scale([0, 1], [-1, 1]))
     read = (name for name in people.names if name in model.indices and kind_of(name) in ("disease", "lifestyle"))
-    names = (*records, *read)
+    names, n_fixed = (*unlinked, *records, *read), int(record_group(len(unlinked)))
     outcome = people.indices_in(model.outcomes)
     onsets = np.flatnonzero(cases(people, time_at_risk(people)) & (outcome >= 0))
     fitted = np.flatnonzero(np.bincount(outcome[onsets], minlength=len(model.outcomes)) >= FEWEST_CASES)
@@ -89,7 +93,7 @@ def fit_record_effects(
             groups.columns[:] *= fading(rows.age_days - landmark_days)[groups.row[:, None], fades[groups.group]]
             return [
                 (np.stack(np.broadcast_arrays(kinds, model.indices[name], chosen), axis=1), weights)
-                for kinds, chosen, weights in _Regression(groups, is_case, weight, kind).effects()
+                for kinds, chosen, weights in _Regression(groups, is_case, weight, kind, n_fixed).effects()
             ]
 
         found += [part for parts in workers.map(fit, np.flatnonzero(expected.any(axis=1))) for part in parts]
@@ -97,12 +101,16 @@ def fit_record_effects(
     return effects.moved(np.arange(len(model.vocabulary)), set(names) - {*records, *effects.used_names})
 
 
+def _n_people(records: Records) -> dict[str, int]:
+    counts = np.bincount(records.token[records.series_starts[:-1]], minlength=len(records.names))
+    return dict(zip(records.names, counts.tolist(), strict=True))
+
+
 def _common_names(records: Records, kinds: Collection[str], known: Collection[str]) -> list[str]:
-    n_people = np.bincount(records.token[records.series_starts[:-1]], minlength=len(records.names))
     chosen = [
         (-count, name)
-        for name, count in zip(records.names, n_people.tolist(), strict=True)
-        if count >= FEWEST_PEOPLE and kind_of(name) in kinds and name not in known
+        for name, count in _n_people(records).items()
+        if count >= FEWEST_PEOPLE and kind_of(name) in kinds and name not in known and name != UNLINKED
     ]
     return sorted(name for _, name in sorted(chosen)[:MOST_NAMES])
 
@@ -170,20 +178,22 @@ def draw_landmarks(
 class _Regression:
     """Logistic, with controls so heavy that it is a Poisson regression whose rate ratio levels off at the largest."""
 
-    def __init__(self, groups: Groups, is_case: Tensor, weight: Tensor, kind: NDArray[np.int64]) -> None:
-        self.groups, self.is_case, self.kind = groups, is_case, kind
+    def __init__(self, groups: Groups, is_case: Tensor, weight: Tensor, kind: NDArray[np.int64], n_fixed: int) -> None:
+        """The first `n_fixed` groups are in every fit, also in the one with no records."""
+        self.groups, self.is_case, self.kind, self.n_fixed = groups, is_case, kind, n_fixed
         self.weight = torch.where(is_case, weight, weight * math.exp(LARGEST_LOG_RATIO))
 
     def effects(self) -> list[tuple[int, NDArray[np.int64], NDArray[np.float32]]]:
         """For each set of kinds that has an effect: the set, its groups and their weights."""
-        chosen, sd = np.arange(BACKGROUND_GROUPS), torch.tensor(_BACKGROUND_SD)
+        chosen = np.arange(self.n_fixed)
+        sd = functional.pad(torch.tensor(_BACKGROUND_SD), (0, 0, 0, self.n_fixed - BACKGROUND_GROUPS), value=_FIRST_SD)
         design = self._design(chosen)
         weights = plain = self._fit(design, torch.zeros(design.shape[1]), sd)
         for number in range(_ROUNDS):
             # A diagnosis comes in only to give back what a record has taken over from it.
             is_open = self.kind > 0 if number == 0 else np.ones(len(self.kind), dtype=bool)
             is_open[chosen] = False
-            if not len(more := self._discoveries(design @ weights, is_open, len(chosen) - BACKGROUND_GROUPS)):
+            if not len(more := self._discoveries(design @ weights, is_open, len(chosen) - self.n_fixed)):
                 break
             # Those who were never measured need a level of their own, to be compared with the others.
             more = np.setdiff1d([*more, *record_group((more - BACKGROUND_GROUPS) // 2)], chosen)
@@ -239,7 +249,7 @@ class _Regression:
 
     def _fit(self, design: Tensor, weights: Tensor, sd: Tensor, adapts: bool = False) -> Tensor:
         """Newton's method under a normal prior. With `adapts`, each weight's `sd` follows the evidence (MacKay)."""
-        sign, records = 1 - 2 * self.is_case.float(), slice(BACKGROUND_GROUPS, None)
+        sign, records = 1 - 2 * self.is_case.float(), slice(self.n_fixed, None)
 
         def loss(weights: Tensor, ridge: Tensor) -> float:
             misfit = self.weight * functional.softplus(sign * (design @ weights - LARGEST_LOG_RATIO))

@@ -74,7 +74,16 @@ def record_tables(rng: np.random.Generator, people: Participants, reports: pl.Da
     tables = {**hospital, **gp, "gp_registrations": _registrations(rng, people, provider)}
     for name, rows in tables.items():
         tables[name] = in_columns(rows.with_columns(eid=people.eid.gather(rows["person"])), _COLUMNS[name])
-    return tables, pl.concat([operations, care], how="diagonal")
+    return tables, pl.concat([operations, care, _unlinked(people.sources)], how="diagonal")
+
+
+def _unlinked(sources: Sources) -> pl.DataFrame:
+    """The mark that a reader gives, at recruitment, to people with no GP records."""
+    person = np.flatnonzero(~sources.has_gp)
+    recruited = dates(sources.hospital_alone_after[person])
+    return pl.DataFrame({"person": person, "date": recruited, "known_date": recruited}).with_columns(
+        kind=pl.lit("measurement"), system=pl.lit("local"), code=pl.lit("unlinked"), value=1.0
+    )
 
 
 def _hospital(rng: np.random.Generator, people: Participants, reports: pl.DataFrame) -> tuple[Tables, pl.DataFrame]:
@@ -140,7 +149,9 @@ def _gp(
     rows = rows.join(GP_CODES, ["name", "system"], maintain_order="left")
     # TPP's codes of the BNF have two more digits.
     rows = rows.with_columns(code=pl.when(is_drug, source == _TPP).then(code + "00").otherwise(code))
-    truth = rows.filter(pl.col("kind") != "diagnosis").with_columns(known_date="date")
+    truth = rows.filter(pl.col("kind") != "diagnosis").with_columns(
+        known_date="date", unit=pl.when(name == "hba1c").then(pl.lit("mmol/mol"))
+    )
 
     # Outside TPP one row has both pressures. Scotland puts the lower one first, and any other value second.
     is_pair, is_scottish = (name == "systolic") & (source != _TPP), source == _SCOTLAND

@@ -35,7 +35,7 @@ def read_hospital(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[R
 
 
 def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
-    """If GP diagnoses are read, this also limits the `participants` to their time with a GP."""
+    """With GP diagnoses this limits the `participants` to their time with a GP. Else it marks those who have none."""
     events, drugs = delivery.of(tables.GP_EVENTS), delivery.of(tables.GP_PRESCRIPTIONS)
     if not events and not drugs:
         return []
@@ -51,6 +51,9 @@ def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
         build.db.execute(query("extract/ukb/follow_while_registered"))
         build.view("gp_diagnoses", query("extract/ukb/gp_diagnoses"))
         rows.append(Rows("raw_diagnoses", "gp_diagnoses", n_diagnoses))
+    else:
+        build.db.execute(f"CREATE TABLE gp_links AS {query('extract/ukb/gp_links')}")
+        rows.append(Rows("raw_records", "gp_links", build.rows("gp_links")))
     return rows
 
 

@@ -1,6 +1,6 @@
 WITH records AS (
     SELECT
-        person_id, kind, system, code, date, if(kind = 'measurement', value, NULL) AS value,
+        person_id, kind, system, code, date, if(kind = 'measurement', value, NULL) AS value, unit,
         CASE
             WHEN kind = 'diagnosis' THEN 'a diagnosis in the GP records'
             WHEN kind IS NULL THEN 'a GP record that is no value, operation or diagnosis'
@@ -8,7 +8,7 @@ WITH records AS (
     FROM gp_events
 
     UNION ALL
-    SELECT person_id, kind, system, '246A.', date, diastolic, NULL FROM gp_events WHERE diastolic IS NOT NULL
+    SELECT person_id, kind, system, '246A.', date, diastolic, NULL, NULL FROM gp_events WHERE diastolic IS NOT NULL
 
     UNION ALL
     SELECT
@@ -17,6 +17,7 @@ WITH records AS (
         CASE WHEN bnf IS NOT NULL THEN 'bnf' WHEN read2 IS NOT NULL THEN 'read2' ELSE 'dmd' END,
         coalesce(bnf, read_code(read2), dmd) AS drug_code,
         date,
+        NULL,
         NULL,
         CASE WHEN drug_code IS NULL THEN 'a prescription with no code' END
     FROM gp_scripts

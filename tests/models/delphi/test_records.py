@@ -15,7 +15,7 @@ from lifecourse.models.delphi.record_fit import fit_record_effects
 from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.histories import keep_tokens
 from lifecourse.models.records import Records
-from lifecourse.models.tokens import RECORD_KINDS
+from lifecourse.models.tokens import RECORD_KINDS, UNLINKED
 from lifecourse.simulator.worlds.wandering import (
     BY_DRUG,
     BY_MEASUREMENT,
@@ -132,6 +132,31 @@ def test_a_register_without_drugs_gets_the_mean_risk_and_not_that_of_people_who_
     assert risks(model.reading(["measurement"]), people, age_days, BY_DRUG, 12).mean() == pytest.approx(mean, rel=0.03)
     assert risks(model, replace(people, records=None), age_days, BY_DRUG, 12).mean() == pytest.approx(mean, rel=1e-6)
     assert risks(model, takes_none, age_days, BY_DRUG, 12).mean() < 0.85 * mean
+
+
+def half_unlinked(people):
+    """Every other person's records are replaced by the mark."""
+    records, odd = people.records, np.arange(1, len(people), 2)
+    kept = records.keep(records.person % 2 == 0)
+    places = kept.offsets[odd]
+    marked = Records(
+        (*records.names, UNLINKED),
+        kept.offsets + np.arange(len(people) + 1) // 2,
+        np.insert(kept.token, places, len(records.names)),
+        np.insert(kept.known_age_days, places, people.entry_age_days[odd]),
+        np.insert(kept.value, places, 1),
+    )
+    return replace(people, records=marked)
+
+
+def test_people_whom_a_register_does_not_cover_get_the_mean_risk(plain, training_people, others):
+    _, people, age_days = others
+    model, people = fitted(plain, half_unlinked(training_people), ["drug"]), half_unlinked(people)
+    ratio = risks(model, people, age_days, BY_DRUG, 12) / risks(plain, people, age_days, BY_DRUG, 12)
+    takes = people.records.person[people.records.token == people.records.names.index(DRUG)]
+    assert ratio[1::2].mean() == pytest.approx(1, abs=0.07)
+    # The drug is taken 19% of the time, at four times the rate, so someone who does not take it has 0.63 of the mean.
+    assert ratio[np.setdiff1d(np.arange(0, len(people), 2), takes)].mean() == pytest.approx(0.68, abs=0.1)
 
 
 def test_only_the_kinds_asked_for_are_read_and_threads_change_nothing(plain, training_people):

@@ -113,7 +113,7 @@ def test_biomarkers_have_the_date_of_their_visit_and_gp_records_that_of_their_re
         "1 measurement ukb 30750 2013-01-01 2013-01-01 48.0 mmol/mol",
         "1 measurement ukb 4079 2013-01-01 2013-01-01 80.0 mmHg",
         "1 measurement ukb 4080 2008-05-06 2008-05-06 125.0 mmHg",
-        "2 measurement read2 229.. 2007-02-01 2008-01-01 1.7",
+        "2 measurement read2 229.. 2007-02-01 2008-01-01 1.7 m",
         "2 measurement read2 22A.. 2007-02-01 2008-01-01 80.0",
         "2 measurement read2 2469. 2003-02-01 2003-02-01 140.0",
         "2 measurement read2 246A. 2003-02-01 2003-02-01 80.0",
@@ -143,6 +143,30 @@ def test_a_gp_value_whose_comma_may_mark_thousands_is_not_guessed(extract):
     assert dropped(study, "files of records") == {"a GP record that is no value, operation or diagnosis": 1}
 
 
+def test_gp_values_come_in_one_unit_and_people_with_no_gp_are_marked(extract):
+    clinical = tabs(
+        GP_CLINICAL,
+        *("1 1 01/02/2009 423.. _ 13.5 _ _", "1 1 01/02/2014 423.. _ 135 _ _"),
+        *("1 3 01/02/2009 _ XaERp 6.5 _ _", "1 3 01/02/2014 _ XaERp 48 _ _", "1 2 01/02/2009 22A.. _ 170 _ _"),
+    )
+    registered = tabs(REGISTRATIONS, "1 1 01/01/2000 _", "2 1 01/01/2012 _", "3 1 01/01/1990 01/01/2000")
+    files = {"gp_clinical.txt": clinical, "gp_registrations.txt": registered}
+    study = extract([ILL, {}, {}, {}], files, select=["people"])
+    rows = table(study, "measurements").join(table(study, "record_codes"), ["system", "code", "unit"], nulls_equal=True)
+    read = (pl.col("value") * pl.col("value_factor") + pl.col("value_offset")).round(1)
+    # 6.5% is 47.5 mmol/mol by the IFCC's equation. The Scottish row of weight has only a height.
+    assert lines(rows, "token", "date", read) == [
+        "1 measurement:ctv3:XaERp [mmol/mol] 2009-02-01 47.5",
+        "1 measurement:ctv3:XaERp [mmol/mol] 2014-02-01 48.0",
+        "1 measurement:read2:423.. [g/dL] 2009-02-01 13.5",
+        "1 measurement:read2:423.. [g/dL] 2014-02-01 13.5",
+        "2 measurement:local:unlinked 2008-05-06 1.0",
+        "2 measurement:local:unlinked 2012-01-01 0.0",
+        "3 measurement:local:unlinked 2008-05-06 1.0",
+        "4 measurement:local:unlinked 2008-05-06 1.0",
+    ]
+
+
 def test_with_gp_diagnoses_people_are_followed_while_they_are_registered(extract):
     sentence = "Code has event date matching participant's date of birth"
     clinical = tabs(GP_CLINICAL, "1 3 01/02/2001 _ X40J5 _ _ _", "2 3 31/05/2016 _ 2469. 120 _ _")
@@ -169,7 +193,11 @@ def test_the_public_dummy_tables(extract, shared_data, capsys):
     files = {path.name: path.read_text() for path in (shared_data / "ukb-records").glob("dummy_*")}
     study = extract([{"eid": eid, **ILL} for eid in (1, 2, 3, 4, 8)], files)
     # Four of the six prescriptions have a placeholder date, and all twelve clinical codes are in chapters A to X.
-    assert lines(records(study), "system", "code", "date") == ["4 bnf 02020100 1999-02-01", "8 dmd 1 1999-02-01"]
+    assert lines(records(study), "system", "code", "date") == [
+        "3 local unlinked 2008-05-06",
+        "4 bnf 02020100 1999-02-01",
+        "8 dmd 1 1999-02-01",
+    ]
     assert dropped(study, "files of records") == {
         "a GP record with no date, or a placeholder": 4,
         "a diagnosis in the GP records": 12,
