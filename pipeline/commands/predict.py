@@ -22,6 +22,10 @@ def predict(
     outcome: Annotated[
         list[str] | None, typer.Option(help="A code, death or a named outcome; repeat for several.", show_default="all")
     ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(help="The kinds of record that the histories hold, such as diagnosis,drug."),
+    ] = None,
     source: Annotated[str, typer.Option(help="The layout of the histories, as in a study file.")] = "events",
     setting: Annotated[
         list[str] | None, typer.Option("--set", help="A cohort setting for reading them, such as encoding=cp1252.")
@@ -36,6 +40,7 @@ def predict(
     from lifecourse.prediction.files import write_predictions
     from lifecourse.prediction.question import Question, typed_settings
 
-    question = Question(histories, years or (), at, outcome or (), source, typed_settings(setting or ()), futures)
+    settings = typed_settings(setting or ())
+    question = Question(histories, years or (), at, outcome or (), source, settings, futures, inputs or ())
     for line in write_predictions(model, question, output, explain, device):
         typer.echo(line)

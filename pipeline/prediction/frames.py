@@ -30,6 +30,7 @@ def predict_frames(
     years: float | Iterable[float] | None,
     at: date | str | None,
     outcomes: str | Iterable[str] | None,
+    inputs: str | Iterable[str] | None,
     futures: int | None,
     work_folder: Path,
     settings: Mapping[str, object],
@@ -45,6 +46,7 @@ def predict_frames(
                 [str(name) for name in _several(outcomes)],
                 settings={key: toml_value(value) for key, value in settings.items() if value is not None},
                 futures=USUAL_FUTURES if futures is None else futures,
+                inputs=[str(name) for name in _several(inputs)],
                 is_command=False,
             )
             forecast = forecast_of(model, question)

@@ -25,6 +25,7 @@ class _Predictor:
         at: date | str | None = None,
         outcomes: str | Iterable[str] | None = None,
         *,
+        inputs: str | Iterable[str] | None = None,
         futures: int | None = None,
         work_folder: str | PathLike[str] = ".",
         **settings: Any,
@@ -32,13 +33,14 @@ class _Predictor:
         """The rows of `lifecourse predict`, from two Polars or pandas frames, as a frame of the kind of `people`.
 
         `years` are the horizons, by default [5]. `at` is the day to predict from, by default each person's end of
-        follow-up. `settings` are those of a cohort, such as `date_order="dmy"`. Working copies of the records lie in
-        a private folder within `work_folder` until this returns. Bad input raises a ValueError.
+        follow-up. `inputs` are the kinds of record that the events hold, such as ["diagnosis", "drug"]. `settings` are
+        those of a cohort, such as `date_order="dmy"`. Working copies of the records lie in a private folder within
+        `work_folder` until this returns. Bad input raises a ValueError.
         """
         from lifecourse.prediction.frames import predict_frames
 
         model = cast(Delphi | Behrt, self)
-        return predict_frames(model, people, events, years, at, outcomes, futures, Path(work_folder), settings)
+        return predict_frames(model, people, events, years, at, outcomes, inputs, futures, Path(work_folder), settings)
 
 
 class DelphiPredictor(_Predictor, Delphi):

@@ -12,6 +12,7 @@ from pathlib import Path
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.base import setting_name
 from lifecourse.models.histories import DAYS_PER_YEAR
+from lifecourse.models.tokens import RECORD_KINDS
 
 USUAL_YEARS, MAX_YEARS = 5, 100
 USUAL_FUTURES, MAX_FUTURES = 64, 4096
@@ -27,6 +28,7 @@ class Question:
     source: str = "events"
     settings: Mapping[str, str] = field(default_factory=dict)  # of the cohort, each as TOML
     futures: int = USUAL_FUTURES
+    inputs: Sequence[str] = ()  # the kinds of record that the histories hold
     is_command: bool = True
 
     def __post_init__(self) -> None:
@@ -34,10 +36,18 @@ class Question:
             raise InputError(f"{self.option('years')} must be at least a day and at most {MAX_YEARS}.")
         if not isinstance(self.futures, int) or not 1 <= self.futures <= MAX_FUTURES:
             raise InputError(f"{self.option('futures')} must be a whole number from 1 to {MAX_FUTURES:,}.")
+        if (self.record_kinds or set()) - set(RECORD_KINDS):
+            raise InputError(f"{self.option('inputs')} must be among diagnosis, {', '.join(RECORD_KINDS)}.")
         if taken := [key for key in self.settings if key in ("source", "path", "cutoffs", "model", "adapt", "index")]:
             raise InputError(
                 f"{self.option('set')}: predict has no setting {taken[0]}. See its help for its arguments."
             )
+
+    @property
+    def record_kinds(self) -> set[str] | None:
+        """The `inputs` besides diagnoses, or None if none are stated."""
+        names = {name.strip().lower() for text in self.inputs for name in text.split(",")}
+        return {name.removesuffix("s") for name in names - {"diagnosis", "diagnoses"}} if names else None
 
     def option(self, name: str) -> str:
         """As the user would type it."""

@@ -3,8 +3,11 @@
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from lifecourse.assets.errors import InputError, listed
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.record_transfer import believable_range
+from lifecourse.models.tokens import UNLINKED
+from lifecourse.prediction.question import Question
 from lifecourse.sql import query
 
 _CODES_NAMED = 10
@@ -14,9 +17,9 @@ _KNOWN = pa.schema(
 
 
 def find_remarks(model: Delphi, db: DuckDBPyConnection) -> list[str]:
-    """Make the table `remarks`, take measurements on another scale out of `input_records`, and return a summary."""
+    """Make the table `remarks`, take the unused measurements out of `input_records`, and return a summary."""
     scales = model.record_effects.scales if model.record_effects else {}
-    known: list[dict[str, object]] = [{"token": token} for token in model.indices]
+    known: list[dict[str, object]] = [{"token": token} for token in (*model.indices, UNLINKED)]
     for token in model.record_names:
         name, _, unit = token.removesuffix("]").rpartition(" [") if token.endswith("]") else (token, "", "")
         low, high = believable_range(scales[token]) if token in scales else (None, None)
@@ -29,7 +32,7 @@ def find_remarks(model: Delphi, db: DuckDBPyConnection) -> list[str]:
         "CREATE VIEW input_records AS FROM given_records SEMI JOIN asked USING (person_id) "
         "ANTI JOIN (FROM doubtful_measurements WHERE is_passed_over) USING (person_id, token)"
     )
-    return [*_unknown_notes(db), *_doubts(db), *_lacking_kinds(model, db)]
+    return [*_unknown_notes(db), *_doubts(db)]
 
 
 def _unknown_notes(db: DuckDBPyConnection) -> list[str]:
@@ -53,11 +56,10 @@ def _doubts(db: DuckDBPyConnection) -> list[str]:
     return [f"{token}, for {n_people:,} people: {doubt}. Check its unit." for token, doubt, n_people in doubts]
 
 
-def _lacking_kinds(model: Delphi, db: DuckDBPyConnection) -> list[str]:
-    given = {token for (token,) in db.execute("SELECT DISTINCT token FROM input_records").fetchall()}
-    kinds, found = (
-        {name.partition(":")[0] for name in names} for names in (model.record_names, given & {*model.record_names})
-    )
-    return [
-        f"Nobody has a {kind} that the model reads, so those count as not recorded." for kind in sorted(kinds - found)
-    ]
+def refuse_other_scales(question: Question, db: DuckDBPyConnection) -> None:
+    """Call it after `find_remarks`."""
+    if rescaled := [token for (token,) in db.execute(query("prediction/rescaled_measurements")).fetchall()]:
+        raise InputError(
+            f"{question.histories}: most people's values of {listed(rescaled)} are far outside those of training, so "
+            "they are in another unit. Give their true unit, or leave those rows out."
+        )

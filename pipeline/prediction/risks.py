@@ -1,6 +1,7 @@
 """By Delphi: the risk of each disease and named outcome within some years, and what explains it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +17,13 @@ from lifecourse.assets.study import Study
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.risks import steady_risks
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
-from lifecourse.models.tokens import OUTCOME_GROUPS, SEXES, is_named, only_sex
+from lifecourse.models.tokens import OUTCOME_GROUPS, SEXES, is_named, kind_of, only_sex
 from lifecourse.prediction.limits import REASONS, YEARS_PAST_TRAINING, age_limits_days, reasons_for_none, trained_ages
 from lifecourse.prediction.outcomes import earlier_outcomes, with_own_outcomes
 from lifecourse.prediction.people import ASKED, Sections
 from lifecourse.prediction.question import USUAL_YEARS, Question
-from lifecourse.prediction.remarks import find_remarks
+from lifecourse.prediction.record_kinds import recorded_kinds
+from lifecourse.prediction.remarks import find_remarks, refuse_other_scales
 
 _ROWS_AT_ONCE = 1_000_000
 
@@ -65,7 +67,7 @@ class Risks:
         notes += [f"The model has no rate for {name}, as it is defined now." for name in self._unpredicted]
         if self.named:
             self._earlier = earlier_outcomes(study, self.named)
-        notes += [*find_remarks(self.model, db), *self._ages_note(db)]
+        notes += [*find_remarks(self.model, db), *self._ages_note(db), *self._settle_kinds(db, study)]
         if self.model.is_published:
             notes.append(
                 "This model has the published recipe, with no censoring or late entry: its risks are not calibrated."
@@ -96,6 +98,20 @@ class Risks:
         which = "the parts of the outcomes asked for" if self.named else "the outcomes asked for"
         which = which if self.question.outcomes else f"each person's {HIGHEST_RATES} highest"
         return f"SHAP explains the rates on the day, for {which}. It shows what the model uses, not causes."
+
+    def _settle_kinds(self, db: DuckDBPyConnection, study: Study) -> list[str]:
+        if not (effects := self.model.record_effects):
+            return []
+        kinds = recorded_kinds(effects, self.question, study, db)
+        if "measurement" in kinds:
+            refuse_other_scales(self.question, db)
+        self.model = replace(self.model, record_effects=effects.for_kinds(kinds))
+        return [
+            f"Someone with no {kind} in the histories counts as having had none."
+            if kind in kinds
+            else f"The histories are taken to hold no {kind}s, so those count as unknown for everybody."
+            for kind in sorted(set(map(kind_of, effects.record_names)))
+        ]
 
     def _ages_note(self, db: DuckDBPyConnection) -> list[str]:
         if not (ages := self.ages_years):

@@ -1,22 +1,15 @@
--- Where a measurement's middle value is far off the model's scale, it is in another unit, and nobody's is used.
--- A single such value among usual ones may be that of a very ill person.
-WITH scaled AS (FROM input_records SEMI JOIN asked USING (person_id) JOIN known_tokens USING (token) WHERE low IS NOT NULL),
-
-rescaled AS (
-    SELECT token
-    FROM (SELECT token, person_id, low, high, median(value) AS value FROM scaled GROUP BY ALL)
-    GROUP BY token, low, high
-    HAVING quantile_disc(value, 0.5) NOT BETWEEN low AND high
-)
-
-SELECT DISTINCT person_id, token, 'not used: on another scale than in training' AS doubt, true AS is_passed_over
-FROM scaled
-SEMI JOIN rescaled USING (token)
-
-UNION
-SELECT person_id, token, 'far outside the values of training, and read as the most extreme of those', false
-FROM scaled
-ANTI JOIN rescaled USING (token)
+-- A value far off the model's scale is that of someone very ill if it has the model's unit, and else may be in another.
+SELECT DISTINCT
+    person_id,
+    token,
+    CASE
+        WHEN unit IS NULL THEN 'not used: it has no unit, and is on another scale than in training'
+        ELSE 'far outside the values of training, and read as the most extreme of those'
+    END AS doubt,
+    unit IS NULL AS is_passed_over
+FROM input_records
+SEMI JOIN asked USING (person_id)
+JOIN known_tokens USING (token)
 WHERE value NOT BETWEEN low AND high
 
 UNION

@@ -111,8 +111,30 @@ def test_a_measurement_is_used_or_its_row_says_why_not(tmp_path):
     assert doubts.is_null().to_list() == [True, True, False, False, True, False]
     assert "most extreme" in doubts[2] and "knows it in mmol/L" in doubts[3] and "impossible" in doubts[5]
     assert unknown.to_list() == [None] * 4 + ["measurement:local:other [%]", None]
-    ratios, doubts, _ = predicted(*(("marker", value, "mmol/l") for value in (7, 190, 200)))
-    assert ratios == pytest.approx([1] * 3) and doubts.str.contains("another scale").all()
+    with pytest.raises(ValueError, match="in another unit"):
+        predicted(*(("marker", value, "mmol/l") for value in (7, 190, 200)))
+
+
+def test_whether_no_drug_means_none_or_unknown_never_depends_on_other_people(tmp_path):
+    """Among those whose drugs are known, the model halves the rate of death, and a statin multiplies that by four."""
+    plain, statin = model_with_rates(RATES), "drug:atc:C10AA"
+    places = np.array([[kind_bit(statin), plain.indices["death"], group] for group in (0, record_group(0))])
+    weights = np.float32([[np.log(ratio), 0, 0, 0, 0, 0] for ratio in (0.5, 4)])
+    model = loaded(tmp_path, replace(plain, record_effects=RecordEffects((statin,), {}, places, weights)))
+    diagnosis = {"person_id": "c", "code": "E11", "date": DAY, "kind": "diagnosis"}
+    drug = {"person_id": "007", "code": "C10AA05", "date": DAY, "kind": "drug"}
+
+    def ratios(events, **more):
+        rows = model.predict(PEOPLE, events, 1, DAY, "death", futures=1, **more).sort("person_id")
+        return (-np.log1p(-rows["risk"].to_numpy()) / 0.02).round(2)
+
+    without_drugs, with_a_drug = pl.DataFrame([diagnosis]), pl.DataFrame([diagnosis, drug])
+    assert ratios(with_a_drug) == pytest.approx([2, 0.5, 0.5])
+    assert ratios(without_drugs, inputs=["diagnosis", "drugs"]) == pytest.approx([0.5] * 3)
+    assert ratios(with_a_drug, inputs="diagnosis") == pytest.approx([1] * 3)
+    assert ratios(without_drugs.drop("kind")) == pytest.approx([1] * 3)
+    with pytest.raises(ValueError, match=r"nobody has a drug.*inputs=\['diagnosis'\]"):
+        ratios(without_drugs)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +170,7 @@ def test_behrt_gives_the_chances_of_its_network_for_the_visits_known_by_the_day(
         (PEOPLE.to_dicts(), {}, "`people` must be a Polars or a pandas DataFrame"),
         (PEOPLE.drop("sex"), {}, "`people`.* sex"),
         (PEOPLE, {"years": "five"}, "`years` must be numbers"),
+        (PEOPLE, {"inputs": "pills"}, "`inputs` must be among"),
         (PEOPLE, {"outcomes": ["cvd"]}, "no rate for cvd"),
         (PEOPLE, {"date_ordr": "dmy"}, 'did you mean "date_order"'),
     ],
