@@ -3,10 +3,14 @@
 import json
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
+from lifecourse.assets.delphi.same_day import FEWEST_TIES, same_day_shares
 from lifecourse.assets.delphi.sources import delphi_sources, open_model
 from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.engine.step import NO_CUTOFF, Key, Step
@@ -16,6 +20,9 @@ from lifecourse.assets.report.results import RELEASED_FROM
 from lifecourse.release.facts import protected_description
 from lifecourse.release.rules import Rounding
 from lifecourse.sql import query
+
+if TYPE_CHECKING:
+    from lifecourse.models.delphi.record_features import Scale
 
 MODELS = "models"  # their folder in a release
 BUNDLE_FILES = DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -55,7 +62,36 @@ def _write_delphi(plan: Plan, key: Key, db: DuckDBPyConnection, rounding: Roundi
     common = query("release/common_codes").format(
         **tables, validation=validation, largest_hidden=rounding.largest_hidden
     )
-    whole = open_model(plan.store.folder(key), "cpu")
-    model = whole.without({*whole.outcomes, *whole.record_names} - {code for (code,) in db.execute(common).fetchall()})
-    model.description["provenance"][RELEASED_FROM] = whole.description["weights_sha256"]
+    whole, n_people = open_model(plan.store.folder(key), "cpu"), dict(db.execute(common).fetchall())
+    fewest, scales = rounding.largest_hidden + 1, dict(whole.record_effects.scales if whole.record_effects else {})
+    for name in scales.keys() & whole.record_names:
+        scales[name] = _coarser_scale(scales[name], n_people.get(name, 0), fewest)
+    emptied = {name for name, scale in scales.items() if not scale.values}
+    model = whole.without(({*whole.outcomes, *whole.record_names} - n_people.keys()) | emptied)
+    if effects := model.record_effects:
+        model = replace(model, record_effects=replace(effects, scales={name: scales[name] for name in effects.scales}))
+    provenance = model.description["provenance"]
+    if fewest > FEWEST_TIES and (shares := provenance.get("same_day")):
+        for name in ("sequences", "follow_up"):
+            db.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS FROM {tables[name]}")
+        shown = same_day_shares(db, f"NOT ({validation})", model.vocabulary, fewest)
+        provenance["same_day"] = {token: shown[token] for token in shares if token in shown}
+    provenance[RELEASED_FROM] = whole.description["weights_sha256"]
     save_bundle(model, folder)
+
+
+def _coarser_scale(scale: "Scale", n_people: int, fewest: int) -> "Scale":
+    """Only quantiles with `fewest` people between them, and beyond each end. A score tells the share below it."""
+    from lifecourse.models.delphi.record_features import PEOPLE_BEYOND, Scale
+
+    share_below = NormalDist().cdf
+    # The scale of an adapted model may rest on the lender's people, who were at least this many.
+    n_measured = max(n_people, PEOPLE_BEYOND / share_below(-max(map(abs, scale.scores))))
+    kept, n_before = Scale([], []), 0.0
+    for value, score in zip(*scale, strict=True):
+        n_below = n_measured * share_below(score)
+        if min(n_below - n_before, n_measured - n_below) >= fewest:
+            kept.values.append(value)
+            kept.scores.append(score)
+            n_before = n_below
+    return kept

@@ -180,11 +180,6 @@ def _net_benefit(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFram
     )
 
 
-def _effects(rows: pl.DataFrame, tables: Tables, _: Rounding) -> pl.DataFrame:
-    cases = tables["disease_map"].select(*_PLACE, outcome="code", n_outcome_cases="n_cases")
-    return rows.join(cases, (*_PLACE, "outcome"))
-
-
 def _cox_hazard_ratios(rows: pl.DataFrame, _: Tables, rounding: Rounding) -> pl.DataFrame:
     """Drop a yes-or-no term that nearly all cases have: its ratio and interval rest on the few others."""
     # Everybody has an age, so the largest count of an outcome is that of all its cases.
@@ -233,6 +228,4 @@ _SHAPERS: dict[str, Callable[[pl.DataFrame, Tables, Rounding], pl.DataFrame]] = 
     "generated_burden": _generated_burden,
     "synthetic_privacy": _synthetic_privacy,
     "synthetic_auc": _synthetic_auc,
-    "shap_effects": _effects,
-    "record_effects": _effects,
 }

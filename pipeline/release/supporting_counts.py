@@ -18,6 +18,7 @@ from lifecourse.models.tokens import is_disease
 from lifecourse.sql import query
 
 _QUERIES = {"auc": "auc_controls", "training_curve": "training_people", "quality_profile": "people_by_year"}
+_EFFECTS = ("shap_effects", "record_effects")
 _ALL_DISEASES = ""  # no outcome has this name
 # For each table with fitted rates, the outcome of a row.
 _WITH_FITTED_RATES = {
@@ -43,7 +44,7 @@ def with_supporting_counts(
         ).pl()
 
     supported = dict(tables)
-    for name in tables.keys() & {*_QUERIES, *_WITH_FITTED_RATES}:
+    for name in tables.keys() & {*_QUERIES, *_EFFECTS, *_WITH_FITTED_RATES}:
         parts = [_supported(name, rows, study, counted) for rows in tables[name].partition_by("cohort", "cutoff")]
         supported[name] = pl.concat(parts) if parts else tables[name]
     return supported
@@ -53,6 +54,9 @@ def _supported(name: str, rows: pl.DataFrame, study: Study, counted: Counter) ->
     if name in _WITH_FITTED_RATES:
         by_model = rows.partition_by("model")
         return pl.concat(_with_fitted_cases(part, _WITH_FITTED_RATES[name], study, counted) for part in by_model)
+    if name in _EFFECTS:
+        cases = counted(rows["cohort"][0], rows["cutoff"][0], "training_cases")
+        return rows.join(cases.select(outcome="code", n_outcome_cases="n_fitted"), "outcome", "left")
     counts = counted(rows["cohort"][0], rows["cutoff"][0], _QUERIES[name])
     shared = [column for column in counts.columns if column in rows.columns]
     return rows.join(counts, shared, "left") if shared else rows.join(counts, how="cross")
