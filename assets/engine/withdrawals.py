@@ -36,6 +36,8 @@ from lifecourse.assets.study import Study
 from lifecourse.sql import literal
 
 _IS_WITHDRAWN = "is_withdrawn(person_id::VARCHAR)"
+# These have no ids, but list each code that anybody has, in the words of the extract.
+_LISTS_OF_CODES = ("record_codes", "code_names", "predictors")
 _MARK_TEXT = "Someone that this model learned from has withdrawn. `lifecourse run` trains a model without them.\n"
 
 
@@ -138,16 +140,16 @@ def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
     for place in (*snapshots(store), store):
         for key in place.stored_keys(cohort):
             if place.data(key).exists():
+                if key.table in _LISTS_OF_CODES and (place is not store or may_hold_withdrawn({}, key.cutoff)):
+                    place.manifest_path(key).unlink(missing_ok=True)
+                    remove_folder(place.folder(key))
                 continue
             manifest = place.manifest(key)
             if manifest is None:
                 remove_folder(place.folder(key))
             elif may_hold_withdrawn(manifest.recipe.inputs, key.cutoff):
-                if manifest.is_model:
-                    _mark(store, place, key, manifest)
-                elif manifest.holds_ids:
-                    remove_folder(place.folder(key))
-    _mark_borrowers(store, cohort)
+                _withdraw(store, place, key, manifest)
+    _withdraw_descendants(store, f"{cohort}/")
     for key in affected:
         _purge_table(store, db, key, aside)
 
@@ -157,36 +159,50 @@ def mark_adapted_model(store: Store, key: Key) -> None:
     with store.lock("publish"):
         for place in (*snapshots(store), store):
             if manifest := place.manifest(key):
-                _mark(store, place, key, manifest)
+                _withdraw(store, place, key, manifest)
         remove_folder(store.root / "release" / "models" / (key.cohort or ""))
-        _mark_borrowers(store, key.cohort or "")
+        _withdraw_descendants(store, str(key))
 
 
-def _mark(store: Store, place: Store, key: Key, manifest: Manifest) -> None:
-    store.write_text(place.folder(key) / WITHDRAWN_MARK, _MARK_TEXT)
-    marked = manifest.model_copy(update={"withdrawn_from": True})
-    store.write_text(place.manifest_path(key), marked.model_dump_json(indent=1))
+def _withdraw(store: Store, place: Store, key: Key, manifest: Manifest) -> None:
+    """Mark a model, and remove a folder of people."""
+    if manifest.is_model:
+        store.write_text(place.folder(key) / WITHDRAWN_MARK, _MARK_TEXT)
+        marked = manifest.model_copy(update={"withdrawn_from": True})
+        store.write_text(place.manifest_path(key), marked.model_dump_json(indent=1))
+    elif manifest.holds_ids:
+        remove_folder(place.folder(key))
 
 
-def _mark_borrowers(store: Store, lender: str) -> None:
-    """A model that was adapted from another has learned from its people too. It stands only while that one does."""
-    lent = {str(key): store.manifest(key) for key in store.stored_keys(lender)}
-    standing = {(name, found.content_hash) for name, found in lent.items() if found and not found.withdrawn_from}
-    for cohort in set(store.stored_cohorts()) - {lender}:
-        is_borrower = is_marked = False
-        for place, key in ((at, key) for at in (*snapshots(store), store) for key in at.stored_keys(cohort)):
-            if (manifest := place.manifest(key)) and manifest.is_model:
-                used = {item for item in manifest.recipe.inputs.items() if item[0].startswith(f"{lender}/")}
-                is_borrower |= bool(used)
-                if not used <= standing and not manifest.withdrawn_from:
-                    _mark(store, place, key, manifest)
-                    is_marked = True
-        if is_borrower:
-            remove_folder(store.root / "release" / "models" / cohort)
-            for checkpoints in store.work.glob(f"{cohort}.*"):
-                shutil.rmtree(checkpoints, ignore_errors=True)
-        if is_marked:
-            _mark_borrowers(store, cohort)
+def _withdraw_descendants(store: Store, origin: str, passed: tuple[str, ...] = ()) -> None:
+    """What was made from a model has learned from its people too, and stands only while that model does.
+
+    That is an adapted model, a synthetic cohort, and whatever was made from those. `origin` starts the models' keys.
+    """
+    stored = {
+        (place, key): manifest
+        for place in (*snapshots(store), store)
+        for cohort in store.stored_cohorts()
+        for key in place.stored_keys(cohort)
+        if not place.data(key).exists() and (manifest := place.manifest(key))
+    }
+    standing = {
+        (str(key), m.content_hash) for (place, key), m in stored.items() if place is store and not m.withdrawn_from
+    }
+    descendants = set[str]()
+    for (place, key), manifest in stored.items():
+        used = {item for item in manifest.recipe.inputs.items() if item[0].startswith(origin)}
+        if not used or str(key).startswith(origin) or not (manifest.is_model or manifest.holds_ids):
+            continue
+        descendants.add(str(key))
+        if not used <= standing:
+            _withdraw(store, place, key, manifest)
+        if manifest.is_model:
+            remove_folder(store.root / "release" / "models" / (key.cohort or ""))
+        for checkpoints in store.work.glob(f"{key.cohort}.*"):
+            shutil.rmtree(checkpoints, ignore_errors=True)
+    for name in sorted(descendants.difference(passed)):
+        _withdraw_descendants(store, name, (*passed, origin))
 
 
 def _holds_withdrawn(store: Store, db: duckdb.DuckDBPyConnection, key: Key) -> bool:
@@ -207,7 +223,7 @@ def _purge_table(store: Store, db: duckdb.DuckDBPyConnection, key: Key, aside: P
     except duckdb.Error:
         # A damaged table, or no room for its copy. The withdrawal outranks keeping it.
         aside.unlink(missing_ok=True)
-        store.data(key).unlink()
+        store.data(key).unlink(missing_ok=True)
         return
     flush_to_disk(aside)
     aside.replace(store.data(key))

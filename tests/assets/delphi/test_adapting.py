@@ -11,8 +11,12 @@ from delphi_models import published_with_rates
 from studies import DELPHI_ALONE, build, table, write_csv, write_study
 
 import lifecourse
+from lifecourse.assets.engine.step import Key
+from lifecourse.assets.engine.store import Store
 from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.errors import InputError
+from lifecourse.assets.generate.cohort import COHORT
+from lifecourse.assets.generate.student import STUDENT
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.models.delphi.bundle import save_bundle
@@ -83,6 +87,23 @@ def test_a_withdrawal_from_the_lender_reaches_every_model_made_from_it(folder):
     for name in ("small", "third"):
         with pytest.raises(ValueError, match="has withdrawn"):
             lifecourse.load_model(folder / "out" / name / "delphi")
+
+
+@pytest.mark.parametrize("teacher", ["large", "small"])
+def test_a_withdrawal_from_the_lender_reaches_synthetic_people_and_their_student(folder, teacher):
+    """The two folders are stand-ins with the recipes of the real ones, for a borrowed and for an adapted teacher."""
+    store, made_from = Store(folder / "out"), Key(teacher, "delphi", str(CUTOFF))
+    for output in (COHORT, STUDENT):
+        key, source = Key("small", output.table, str(CUTOFF)), store.manifest(made_from)
+        recipe = source.recipe.model_copy(update={"inputs": {str(made_from): source.content_hash}})
+        own = {"recipe": recipe, "is_model": output.is_model, "holds_ids": output.holds_ids}
+        store.write_manifest(key, source.model_copy(update=own))
+        made_from = key
+    for gone, is_reached in (("9999999", False), (table(folder, "people", "large")["person_id"][0], True)):
+        write_csv(folder / "gone.csv", [[gone]])
+        tidy_store(load_study(write_study(folder, cohorts(withdrawals="gone.csv"), **SECTIONS)))
+        assert (store.folder(key) / "WITHDRAWN").exists() == is_reached
+        assert store.folder(Key("small", COHORT.table, str(CUTOFF))).exists() != is_reached
 
 
 def test_format_1_is_recalibrated_and_follows_a_mark_on_its_lender(built, tmp_path):

@@ -7,6 +7,7 @@ from commands import succeed
 from studies import build, content_hashes, events_study, random_population
 
 import lifecourse
+from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 
@@ -55,6 +56,15 @@ def test_a_withdrawal_closes_a_kept_model(refreshed, tmp_path):
     build(folder, select=["people"])
     with pytest.raises(ValueError, match="withdrawn"):
         lifecourse.load_model(bundle)
+
+
+def test_a_withdrawal_removes_the_lists_of_the_codes_that_people_have(refreshed, tmp_path):
+    folder = shutil.copytree(refreshed[0].parent, tmp_path / "study")
+    lists = [f"out/**/{name}/**/*.parquet" for name in ("record_codes", "code_names", "predictors")]
+    assert [len(list(folder.glob(pattern))) for pattern in lists] == [2, 2, 2]
+    (folder / "gone.csv").write_text("7100002\n")
+    tidy_store(load_study(folder))
+    assert not [path for pattern in lists for path in folder.glob(pattern)]
 
 
 def test_a_first_report_is_not_kept_and_makes_no_second_snapshot(refreshed, tmp_path):
