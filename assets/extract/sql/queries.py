@@ -18,6 +18,7 @@ _ROW_MAKERS = ("range", "generate_series", "unnest", "repeat")
 _UNREPEATABLE = (
     *("random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today", "current_date", "current_timestamp"),
     *("localtimestamp", "current_localtimestamp", "get_current_timestamp", "transaction_timestamp"),
+    *("ago", "get_current_time", "current_localtime"),
 )
 _ONE_SELECT = (
     "it must be one SELECT, and change nothing. Put earlier steps under WITH, and list a PIVOT's values after IN."
@@ -109,8 +110,14 @@ def _why_not_allowed(node: dict[str, Any]) -> str | None:
         return _ONE_SELECT
     if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name")) not in _ROW_MAKERS:
         return f"a query reads only the extract, so it cannot call {name}. Put the file there, and name its view."
+    modifiers = {modifier["type"] for modifier in node.get("modifiers", ())}
+    if "sample" in node or (any("LIMIT" in each for each in modifiers) and "ORDER_MODIFIER" not in modifiers):
+        return (
+            "a sample, or a LIMIT with no ORDER BY, would give other rows on every run. "
+            "Draw people by their id, as in WHERE hash(id) % 10 = 0."
+        )
     name = node.get("function_name") or ".".join(node.get("column_names", ())).lower()
-    if name in _UNREPEATABLE:
+    if name in _UNREPEATABLE or (name == "age" and len(node.get("arguments", ())) == 1):
         return f"{name} would give other rows on every run. Write a fixed date, or draw with hash() of the id."
     return None
 
