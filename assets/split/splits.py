@@ -69,6 +69,18 @@ def _find_index_dates(build: Build) -> None:
             f"{build.study.file}: everybody in {build.step.cohort} enters at birth, when nothing is known to predict "
             'from. Give the people a column entry_date, or name a diagnosis, as in index = { first = ["K76"] }.'
         )
+    if index == "entry":
+        _refuse_entry_before_any_history(build)
+
+
+def _refuse_entry_before_any_history(build: Build) -> None:
+    n_blank, n_people = build.db.execute(query("split/blank_at_entry")).fetchall()[0]
+    if 2 * n_blank > n_people:
+        raise InputError(
+            f"{build.study.file}: cohorts.{build.step.cohort}.index: {n_blank:,} of {n_people:,} people enter before "
+            "any of their diagnoses is known, and their old diseases come to light only afterwards, as in a first "
+            'stay that is coded at discharge. Give index = "washout_end" to predict from when those are known.'
+        )
 
 
 def _count_index_dates(build: Build) -> None:

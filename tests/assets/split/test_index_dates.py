@@ -85,6 +85,7 @@ def test_an_extract_brings_its_own_split_and_a_wash_out_can_end_at_the_index(tmp
     for settings, message in (
         ({"validation_centres": "Hull"}, 'nobody is of the centre "hull". Choose from Leeds, York'),
         ({"index": {"first": "Q90"}}, "nobody in c has an index date"),
+        ({"index": "entry", "records_start": ENTRY}, '6 of 8 people enter before any .* "washout_end"'),
     ):
         with pytest.raises(InputError, match=message):
             build(cast_study(tmp_path, **settings), select=["splits"])
