@@ -45,6 +45,7 @@ def simulate(
     effects: bool = True,
     effects_seed: int = 0,
     columns: int | None = None,
+    first_occurrences: float | None = None,
     diagnoses_per_person: float | None = None,
     never_admitted_share: float | None = None,
     diagnoses_per_admission: float | None = None,
@@ -54,9 +55,10 @@ def simulate(
     `seed` chooses the people and `effects_seed` the hazards. With `effects=False` diseases are unrelated and depend on
     age and sex alone, but are recorded in the source's way. The source `null` has neither effects nor such ways.
 
-    The other keywords size a benchmark: `columns` pads a UK Biobank table with empty fields, `diagnoses_per_person`
-    adds repeat Danish contacts, `never_admitted_share` is the share of MIMIC-IV patients with no admission, and
-    `diagnoses_per_admission` thins their codes.
+    The other keywords size a benchmark: `columns` pads a UK Biobank table with empty fields, `first_occurrences` fills
+    those until people have that many on average, `diagnoses_per_person` adds repeat Danish contacts,
+    `never_admitted_share` is the share of MIMIC-IV patients with no admission, and `diagnoses_per_admission` thins
+    their codes.
     """
     if source not in LAYOUTS:
         raise ValueError(f"There is no simulator for the source {source!r}. Choose one of: {', '.join(LAYOUTS)}.")
@@ -70,6 +72,7 @@ def simulate(
     sizes = {}
     for keyword, value, owner, most in (
         ("columns", columns, "ukb", 2_500),
+        ("first_occurrences", first_occurrences, "ukb", 200),
         ("diagnoses_per_person", diagnoses_per_person, "denmark", 200),
         ("never_admitted_share", never_admitted_share, "mimic", 0.9),
         ("diagnoses_per_admission", diagnoses_per_admission, "mimic", 16),
@@ -81,6 +84,8 @@ def simulate(
         if not 0 <= value <= most:
             raise ValueError(f"{keyword} must be from 0 to {most:,}, not {value:,}.")
         sizes[keyword] = value
+    if first_occurrences and not columns:
+        raise ValueError("first_occurrences fills the fields that columns adds. Give columns too.")
 
     from lifecourse.simulator.simulation import write_simulation
 

@@ -17,6 +17,7 @@ from lifecourse.simulator.truth_tables import people_table, true_records, truth_
 from lifecourse.simulator.ukb_answers import answers_at_recruitment, repeat_visit
 from lifecourse.simulator.ukb_fields import CENTRES, ICD9_CANCERS, Columns, first_occurrence_fields
 from lifecourse.simulator.ukb_layouts import write_layout, write_record_tables
+from lifecourse.simulator.ukb_padding import chance_diseases, padding
 from lifecourse.simulator.ukb_records import GP_CODES, Participants, measured_at_visits, record_tables
 from lifecourse.simulator.ukb_sources import HOSPITAL, IS_CANCER, Sources, first_reports
 from lifecourse.simulator.who_codes import full_codes
@@ -36,7 +37,9 @@ def study_settings(layout: str) -> str:
     return f"follow_up_end = {FOLLOW_UP_END}\n"
 
 
-def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: int = 0) -> dict[str, pl.DataFrame]:
+def write(
+    output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: int = 0, first_occurrences: float = 0
+) -> dict[str, pl.DataFrame]:
     rng, size, end = chunk.rng("people"), chunk.size, day(FOLLOW_UP_END)
     born = 100 + size * 5 // 4  # under a tenth die before they can be recruited
     entry = rng.integers(day("2006-03-13"), day("2010-10-01"), born)
@@ -89,7 +92,9 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
         chunk.rng("repeat visit"), exposure, return_day - birth, known_day <= return_day[:, None], came
     )
     eid = pl.Series(1_000_000 + chunk.numbers())
-    write_layout(output, chunk.rng("layout"), layout, eid, table, columns)
+    spare = padding(table, size, columns)
+    filled, by_chance = chance_diseases(chunk.rng("padding"), table, spare, first_occurrences, birth, exit_day)
+    write_layout(output, chunk.rng("layout"), layout, eid, table | spare | filled)
     participants = Participants(eid, centre, exit_day, exposure, sources, known_day)
     tables, records = record_tables(chunk.rng("records"), participants, _reports(lives, source, birth, exit_day))
     write_record_tables(output, layout, tables)
@@ -112,6 +117,7 @@ def write(output: Output, chunk: Chunk, hazards: Hazards, layout: str, columns: 
             diagnoses.filter(date <= exit_day[recorded.person]),
             certified.filter(unexplained & (death <= end)),
             *congenital,
+            *by_chance,
         ]
     )
     people = people.with_columns(**_lifestyle(exposure, table), lifestyle_date="entry_date")

@@ -13,7 +13,6 @@ from lifecourse.simulator.ukb_fields import (
     FIRST_OCCURRENCE_START,
     MULTIPLE_CHOICE,
     Columns,
-    first_occurrence_fields,
     has_instances,
     labels,
     titles,
@@ -24,10 +23,8 @@ _TXT: dict[str, Any] = {"separator": "\t", "quote_style": "never"}
 _FREE_TEXT = 40010
 
 
-def write_layout(
-    output: Output, rng: np.random.Generator, layout: str, eid: pl.Series, table: Columns, columns: int
-) -> None:
-    table = dict(sorted(_padded(table, len(eid), columns).items()))
+def write_layout(output: Output, rng: np.random.Generator, layout: str, eid: pl.Series, table: Columns) -> None:
+    table = dict(sorted(table.items()))
     living = _fields(table, lambda field: field not in DEATH_FIELDS)
     plain = _fields(table, lambda field: field != _FREE_TEXT)  # stray quotes are known only from the .tab
     match layout:
@@ -105,19 +102,6 @@ def _death_tables(eid: pl.Series, table: Columns) -> dict[str, pl.DataFrame]:
         "death": deaths.select("eid", "ins_index", "dsource", "source", "date_of_death"),
         "death_cause": causes.select("eid", "ins_index", "arr_index", "level", "cause_icd10"),
     }
-
-
-def _padded(table: Columns, people: int, columns: int) -> Columns:
-    """Empty columns up to that number, the id's included: the other first occurrences, then later visits."""
-    no_dates, no_numbers = (pl.repeat(None, people, dtype=dtype, eager=True) for dtype in (pl.Date, pl.Int8))
-    spare: Columns = {}
-    for field in first_occurrence_fields().values():
-        spare |= {(field, 0, 0): no_dates, (field + 1, 0, 0): no_numbers}
-    for instance in (1, 2, 3):
-        spare |= {(field, instance, 0): no_numbers for field in (50, 1239, 1558, 2178, 20116, 21001, 21002)}
-    spare |= {(field, 1, 0): no_numbers for field, _, _ in table if 30_000 <= field < 40_000}
-    wanted = [column for column in spare if column not in table][: max(columns - 1 - len(table), 0)]
-    return table | {column: spare[column] for column in wanted}
 
 
 def _fields(table: Columns, wanted: Callable[[int], bool]) -> Columns:
