@@ -1,11 +1,12 @@
-"""Extraction of a UK Biobank main table against a bare DuckDB UNPIVOT of the same file, and against chunked pandas.
+"""Extraction of a UK Biobank main table against a bare DuckDB UNPIVOT of its dates alone.
 
-    python benchmarks/extract_ukb.py SCRATCH [SCALE]
+    python benchmarks/extract_ukb.py SCRATCH [SCALE] [--all]
 
-At scale 1 the table has 500,000 people and 2,500 columns, and SCRATCH needs 6 GB. A tenth of the size is measured too.
-Extracts that are in SCRATCH already are used again.
+At scale 1 the table has 500,000 people with 25 first occurrences each in 2,500 columns, and SCRATCH needs 6 GB.
+`--all` adds a tenth of the size, an UNPIVOT of every column, and chunked pandas. Extracts in SCRATCH are used again.
 """
 
+import argparse
 import sys
 import time
 import warnings
@@ -13,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 from measuring import Cost, measure, measure_extraction, print_costs, remove_tables
 
 from lifecourse.assets.study import load_study
@@ -20,6 +22,8 @@ from lifecourse.simulator import simulate
 
 PEOPLE = 500_000
 COLUMNS = 2_500
+FIRST_OCCURRENCES = 25
+DATES_ALONE = "bare UNPIVOT of the dates alone"
 PANDAS_ROWS = 3_000
 
 # It writes one long table and checks nothing. Columns of several types can be unpivoted together only as text.
@@ -82,26 +86,37 @@ def pandas_seconds_per_row(table: Path, in_place: bool) -> float:
     return (time.perf_counter() - start) / rows
 
 
-def main(scratch: Path, scale: float) -> None:
-    seconds = []
-    for people in (round(PEOPLE * scale / 10), round(PEOPLE * scale)):
-        folder = scratch / f"ukb-{people}"
-        if not (folder / "SIMULATED.json").exists():
-            simulate("ukb", folder, people, 0, columns=COLUMNS)
-            remove_tables(folder, "hesin*", "gp_*")
-        table = folder / "ukb_simulated.tab"
-        costs = {
-            "bare UNPIVOT": measure_bare(table, []),
-            "bare UNPIVOT of the dates alone": measure_bare(table, first_occurrence_dates(table)),
-            "run --until extract": measure_extraction(folder),
-        }
-        print_costs(f"UK Biobank, simulated, {people:,} people", costs, "bare UNPIVOT")
-        seconds.append(costs["run --until extract"].seconds)
-    print(f"\nTen times the rows took {seconds[1] / seconds[0]:.1f} times as long.")
+def compare(scratch: Path, people: int, with_every_column: bool) -> tuple[Path, float]:
+    """Print the costs, and return the table and the seconds of its extraction."""
+    folder = scratch / f"ukb-{people}-{FIRST_OCCURRENCES}"
+    if not (folder / "study.toml").exists():  # which is written last
+        simulate("ukb", folder, people, 0, columns=COLUMNS, first_occurrences=FIRST_OCCURRENCES)
+        remove_tables(folder, "hesin*", "gp_*")
+    table = folder / "ukb_simulated.tab"
+    costs = {"bare UNPIVOT": measure_bare(table, [])} if with_every_column else {}
+    costs[DATES_ALONE] = measure_bare(table, first_occurrence_dates(table))
+    costs["run --until extract"] = extraction = measure_extraction(folder)
+    n_found = pq.read_metadata(folder / "out/ukb/first_occurrences/data.parquet").num_rows
+    title = f"UK Biobank, simulated, {people:,} people with {n_found / people:.1f} first occurrences each"
+    print_costs(title, costs, DATES_ALONE)
+    return table, extraction.seconds
+
+
+def main(scratch: Path, people: int, with_all: bool) -> None:
+    table, seconds = compare(scratch, people, with_all)
+    if not with_all:
+        return
+    _, for_a_tenth = compare(scratch, people // 10, True)
+    print(f"\nTen times the rows took {seconds / for_a_tenth:.1f} times as long.")
     for name, in_place in {"as in the notebook": True, "without storing its steps": False}.items():
         pandas = pandas_seconds_per_row(table, in_place) * people
-        print(f"Chunked pandas {name}, scaled from a part: {pandas:,.0f} s, {pandas / seconds[1]:.0f} times as long.")
+        print(f"Chunked pandas {name}, scaled from a part: {pandas:,.0f} s, {pandas / seconds:.0f} times as long.")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), float(sys.argv[2]) if len(sys.argv) > 2 else 1)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("scale", type=float, nargs="?", default=1)
+    parser.add_argument("--all", action="store_true")
+    arguments = parser.parse_args()
+    main(arguments.scratch.resolve(), round(PEOPLE * arguments.scale), arguments.all)

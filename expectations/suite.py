@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 from lifecourse.sql import identifier, literal
 
 OUR_FAULT = "No input should lead to this: please report it as a fault in Lifecourse."
+_HASHES_AT_ONCE = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,15 @@ class Suite:
         rules = [*self._column_rules(), *self.rules]
         key = ", ".join(map(identifier, self.key))
         (rows,) = db.execute(f"SELECT count(*) FROM {table}").fetchall()[0]
-        violations, distinct = (0,) * len(rules), rows
+        violations = (0,) * len(rules)
         if rows and rules:
             counts = ", ".join(["count(*)", *(_count_of(rule, table) for rule in rules)])
             violations = db.execute(f"SELECT {counts} FROM {table}").fetchall()[0][1:]
-        if rows > 1 and key:
-            (distinct,) = db.execute(f"SELECT count(*) FROM (SELECT DISTINCT {key} FROM {table})").fetchall()[0]
         measures = [Measure("columns missing or of another type", 0)]
         measures += [Measure(rule.name, n, 0, rows, rule.remedy) for rule, n in zip(rules, violations, strict=True)]
         if key:
-            measures.append(Measure(f"repeats of the key ({', '.join(self.key)})", rows - distinct, 0, rows))
+            repeats = _count_repeats(db, table, key, rows) if rows > 1 else 0
+            measures.append(Measure(f"repeats of the key ({', '.join(self.key)})", repeats, 0, rows))
         if self.if_empty:
             measures.append(Measure("tables left with no rows", int(rows == 0), remedy=self.if_empty))
         return measures
@@ -91,6 +91,18 @@ class Suite:
                     Rule(f"unknown {column.name}", f"{name} NOT IN ({', '.join(map(literal, column.values))})")
                 )
         return rules
+
+
+def _count_repeats(db: DuckDBPyConnection, table: str, key: str, rows: int) -> int:
+    """Keys differ if their hashes do, and sorting those takes a fifth of the time and memory of a DISTINCT."""
+    parts = -(-rows // _HASHES_AT_ONCE)
+    for part in range(parts):
+        own = f"FROM (SELECT hash({key}) AS hash FROM {table})" + f" WHERE hash % {parts} = {part}" * (parts > 1)
+        hashes = db.execute(own).fetchnumpy()["hash"]
+        hashes.sort()
+        if (hashes[1:] == hashes[:-1]).any():
+            return rows - int(db.execute(f"SELECT count(*) FROM (SELECT DISTINCT {key} FROM {table})").fetchall()[0][0])
+    return 0
 
 
 def _count_of(rule: Rule, table: str) -> str:

@@ -24,3 +24,15 @@ def define_listed(
         f"JOIN {view}_codes AS listed "
         "ON own.code = listed.code AND own.mapped_from IS NOT DISTINCT FROM listed.mapped_from"
     )
+
+
+def define_one_sex_codes(db: DuckDBPyConnection, table: str) -> None:
+    """Make `one_sex_codes`: the codes in a table that only one sex can have, and that `only_sex`.
+
+    It is a table since DuckDB takes a join on ranges to be huge, and would hold the other side of the next in memory.
+    """
+    db.register("one_sex_ranges", one_sex_ranges())
+    db.execute(
+        "CREATE OR REPLACE TABLE one_sex_codes AS SELECT code, name AS only_sex "
+        f"FROM (SELECT DISTINCT code FROM {table}) JOIN one_sex_ranges ON in_code_range(code, low, high)"
+    )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lifecourse.assets.engine.cautions import Caution, CautionText
-from lifecourse.assets.engine.database import connect, scan_parquet, set_variables, write_in_parts
+from lifecourse.assets.engine.database import MOST_IN_DICTIONARY, connect, scan_parquet, set_variables, write_in_parts
 from lifecourse.assets.engine.manifest import Flow, Manifest
 from lifecourse.assets.engine.rows import rows_table
 from lifecourse.assets.engine.step import Key, Step, cutoff_date
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-# Bloom filters, and the attempt at a dictionary of ids, take over a third of the time of writing a large table.
-_PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 8000, WRITE_BLOOM_FILTER false"
 # Not from getLogger, so it has no parent: only the handler that a Dagster step adds gets its lines.
 PROGRESS = logging.Logger("lifecourse.progress")
 
@@ -122,7 +120,10 @@ class Build:
             self.db.register("frame_to_write", rows)
             rows = "FROM frame_to_write"
         path = self.folder(table) / DATA_NAME
-        self.db.execute(f"COPY ({self._in_columns_of(table, rows)}) TO {literal(path)} ({_PARQUET})")
+        # Bloom filters, and attempts at a dictionary of ids or amounts, take over a third of the time of writing.
+        most = 256 if self._suites[table].key == ("person_id",) else MOST_IN_DICTIONARY
+        options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {most}, WRITE_BLOOM_FILTER false"
+        self.db.execute(f"COPY ({self._in_columns_of(table, rows)}) TO {literal(path)} ({options})")
         self.view(table, f"FROM {scan_parquet(path)}")
 
     def write_rows(self, table: str, rows: Sequence[Mapping[str, object]] = ()) -> None:

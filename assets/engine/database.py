@@ -13,6 +13,7 @@ from lifecourse.assets.engine.manifest import digest
 from lifecourse.sql import identifier, query, scan_parquet
 
 _ROW_GROUP_ROWS = 122_880  # as DuckDB writes them
+MOST_IN_DICTIONARY = 8000
 
 
 def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDBPyConnection:
@@ -34,6 +35,15 @@ def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDB
 def set_variables(db: duckdb.DuckDBPyConnection, variables: Mapping[str, object]) -> None:
     for name, value in variables.items():
         db.execute(f"SET VARIABLE {name} = ?", [value])
+
+
+def make_enums(db: duckdb.DuckDBPyConnection, table: str, *columns: str) -> None:
+    """For the texts that a small table lends to millions of rows. Parquet gets the same text, but sooner."""
+    for column in columns:
+        texts = f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL ORDER BY 1"
+        if 0 < db.execute(f"SELECT count(*) FROM ({texts})").fetchall()[0][0] <= MOST_IN_DICTIONARY:
+            db.execute(f"CREATE TYPE {table}_{column} AS ENUM ({texts})")
+            db.execute(f"ALTER TABLE {table} ALTER {column} TYPE {table}_{column}")
 
 
 def write_in_parts(

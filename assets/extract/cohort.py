@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pyarrow as pa
 
-from lifecourse.assets.codes.lists import one_sex_ranges
+from lifecourse.assets.codes.listed import define_one_sex_codes
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.errors import InputError
@@ -102,7 +102,7 @@ def _check_id_spelling(build: Build) -> None:
 
 
 def _check_sexes(build: Build) -> None:
-    build.db.register("one_sex_ranges", one_sex_ranges())
+    define_one_sex_codes(build.db, "diagnoses")
     wrong, judged = build.db.execute(query("extract/wrong_sex")).fetchall()[0]
     share = build.study.quality.max_wrong_sex_share
     # By default only what looks like swapped sexes is refused.

@@ -9,6 +9,7 @@ from lifecourse.assets.codes.quantities import Conversion, Reading, reading_of
 from lifecourse.assets.codes.record_tokens import RECORD_TABLES, record_token, tidy_record_code, tidy_system
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import make_enums
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import literal, query
 
@@ -31,6 +32,7 @@ def write_records(build: Build) -> None:
     rows = [(number, *row[:4], *_described(*row[:4])) for number, row in enumerate(given)]
     codes = pa.Table.from_pylist([dict(zip(_CODES.names, row, strict=True)) for row in rows], _CODES)
     build.db.from_arrow(codes).to_table("given_records")
+    make_enums(build.db, "given_records", "system", "code", "unit")
     build.view("judged_records", query("extract/records/judged"))
     build.db.execute(f"CREATE TABLE record_fates AS {query('extract/records/fates')}")
 

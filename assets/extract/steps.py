@@ -10,6 +10,7 @@ import pyarrow as pa
 from lifecourse.assets.codes.maps import who_categories
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import make_enums
 from lifecourse.assets.engine.rows import attrition_table
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.engine.withdrawn import key_path, withdrawals_version, withdrawn_from
@@ -185,6 +186,9 @@ def _read_for_rates(source: Source, build: Build) -> None:
 
 
 def _first_occurrences(build: Build) -> None:
+    codes = "SELECT DISTINCT code FROM diagnoses"
+    build.db.execute(f"CREATE TABLE code_tokens AS SELECT code, token_of(code) AS token FROM ({codes})")
+    make_enums(build.db, "code_tokens", "token")
     build.write("first_occurrences", query("extract/first_occurrences"))
     n_in, n_out = build.rows("diagnoses"), build.rows("first_occurrences")
     repeats = {"repeat of a three-character code": n_in - n_out}

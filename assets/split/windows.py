@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from lifecourse.assets.codes.lists import one_sex_ranges
+from lifecourse.assets.codes.listed import define_one_sex_codes
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Key
@@ -42,7 +42,7 @@ def windows_query(build: Build, splits: Sequence[str]) -> str:
 def labels_query(build: Build) -> str:
     """Of the people in `windows`."""
     define_onsets(build, named_outcomes(build.study))
-    build.db.register("one_sex_ranges", one_sex_ranges())
+    define_one_sex_codes(build.db, "first_occurrences")
     return query("split/labels")
 
 

@@ -1,12 +1,6 @@
 -- An outcome counts only while its register sees the person. One that spans registers needs them all.
 -- A code of the other sex is a slip in the records, and neither a case nor prevalent.
-WITH impossible AS (
-    SELECT code, if(name = 'male', 'female', 'male') AS sex
-    FROM (SELECT DISTINCT code FROM first_occurrences)
-    JOIN one_sex_ranges ON in_code_range(code, low, high)
-),
-
-tested AS (SELECT DISTINCT person_id, sex FROM windows),
+WITH tested AS (SELECT DISTINCT person_id, sex FROM windows),
 
 onsets AS (
     SELECT
@@ -18,7 +12,8 @@ onsets AS (
         false AS needs_death
     FROM first_occurrences
     JOIN tested USING (person_id)
-    ANTI JOIN impossible USING (code, sex)
+    LEFT JOIN one_sex_codes USING (code)
+    WHERE sex = coalesce(only_sex, sex)
 
     UNION ALL
     SELECT person_id, outcome, min(date), needs_cancer, needs_hospital, needs_death

@@ -1,6 +1,5 @@
 """Each person's answers and measurements, decoded, and merged over the rows and files that hold them."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,7 +9,15 @@ from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.database import scan_parquet
 from lifecourse.assets.extract.load import count_unread
 from lifecourse.assets.extract.ukb.codings import REFUSALS
-from lifecourse.assets.extract.ukb.fields import ANSWERS, BIRTH_MONTH, BIRTH_YEAR, FIELDS, SEX, is_number
+from lifecourse.assets.extract.ukb.fields import (
+    ANSWERS,
+    BIRTH_MONTH,
+    BIRTH_YEAR,
+    FIELDS,
+    SEX,
+    allowed_or_nan,
+    is_number,
+)
 from lifecourse.assets.extract.ukb.main_tables import MainCopy
 from lifecourse.assets.files.reader import Unread
 from lifecourse.sql import literal, query
@@ -35,13 +42,15 @@ def merge_answers(build: Build, copies: Sequence[MainCopy]) -> None:
     ]
     build.db.register("labels", pa.Table.from_pylist(labels))
     parts = [_decoded(build, copy) for copy in copies]
-    fates = sum((_count_values(build, copy, part) for copy, part in zip(copies, parts, strict=True)), Counter[str]())
+    fates, with_nan = Counter[str](), set[str]()
+    for copy, part in zip(copies, parts, strict=True):
+        with_nan.update(filter(is_number, _count_values(build, copy, part, fates)))
     n_values = fates.total()
     n_kept = fates.pop("kept", 0)
-    build.count("raw_covariates", "answers", "values", n_values, n_kept, fates)
+    build.count("raw_covariates", "answers", "values", n_values, n_kept, +fates)
 
     present = [name for name in ANSWERS if any(name in copy.answers for copy in copies)]
-    readable = ", ".join(f"nullif({name}, {_NAN}) AS {name}" if is_number(name) else name for name in present)
+    readable = ", ".join(f"nullif({name}, {_NAN}) AS {name}" if name in with_nan else name for name in present)
     rows = f"SELECT person_id, {readable}, false AS is_disputed FROM ({' UNION ALL BY NAME '.join(parts)})"
     people = "count(DISTINCT person_id) + count(*) FILTER (person_id IS NULL)"
     n_rows, n_people = build.db.execute(f"SELECT count(*), {people} FROM main_rows").fetchall()[0]
@@ -65,47 +74,42 @@ def _decoded(build: Build, copy: MainCopy) -> str:
     columns, joins = ["person_id"], []
     for name in copy.answers:
         if name in spelt:
-            joins.append(f"LEFT JOIN (FROM {table} WHERE name = '{name}') AS s_{name} ON s_{name}.text = text_{name}")
-        if is_number(name):
-            value = f"if(text_{name} IS NULL, number_{name}, s_{name}.number)" if name in spelt else f"number_{name}"
-            columns.append(f"CASE WHEN NOT {_is_allowed(value, name)} THEN {_NAN} ELSE {value} END AS {name}")
-        else:
+            # Grouped, so that DuckDB leaves the join out of a query that does not read the column.
+            own = f"SELECT text, first(COLUMNS('number|codes')) FROM {table} WHERE name = '{name}' GROUP BY text"
+            joins.append(f"LEFT JOIN ({own}) AS s_{name} ON s_{name}.text = text_{name}")
+        if not is_number(name):
             columns.append(f"s_{name}.codes AS {name}")
+        elif name in spelt:
+            spelling = allowed_or_nan(f"s_{name}.number", name)
+            columns.append(f"if(text_{name} IS NULL, number_{name}, {spelling}) AS {name}")
+        else:
+            columns.append(f"number_{name} AS {name}")
     return f"(SELECT {', '.join(columns)} FROM ({copy.rows}) {' '.join(joins)})"
 
 
-def _is_allowed(value: str, name: str) -> str:
-    field = FIELDS[ANSWERS[name]]
-    tests = [f"{value} IN {tuple(field.coding)}"] if field.coding else []
-    if field.span:
-        low, high = (max(-1e12, min(1e12, bound)) for bound in field.span)
-        is_whole = f" AND {value} = floor({value})" if math.isfinite(field.span[1]) else ""
-        tests.insert(0, f"{value} BETWEEN {low} AND {high}{is_whole}")
-    return f"({' OR '.join(tests)})"
-
-
-def _count_values(build: Build, copy: MainCopy, decoded: str) -> Counter[str]:
-    fates: Counter[str] = Counter()
-    counts = []
+def _count_values(build: Build, copy: MainCopy, decoded: str, fates: Counter[str]) -> list[str]:
+    """Add to `fates`, and return the answers that have unreadable values."""
+    counts, with_unread = [], []
     for name in copy.answers:
         if is_number(name):
             # A deprivation index or a polygenic score of -1 is a number like any other.
-            is_declined = f"{name} IN {tuple(REFUSALS)}" if FIELDS[ANSWERS[name]].coding else "false"
-            tests = (f"{name} IS NOT NULL", f"isnan({name})", is_declined)
+            declined = [f"{name} = {code}" for code in REFUSALS] if FIELDS[ANSWERS[name]].coding else ["false"]
+            counts.append(f"[count({name}), count_if(isnan({name})), count_if({' OR '.join(declined)})]")
         else:
-            is_unread = f"{_UNREADABLE_CHOICE} IN {name}"
-            tests = (f"len({name}) > 0", is_unread, f"list_has_any({name}, {list(_DECLINED)}) AND NOT {is_unread}")
-        counts.append(f"[{', '.join(f'count_if({test})' for test in tests)}]")
+            is_unread, declined = f"{_UNREADABLE_CHOICE} IN {name}", [f"{code} IN {name}" for code in _DECLINED]
+            tests = (f"len({name}) > 0", is_unread, f"({' OR '.join(declined)}) AND NOT {is_unread}")
+            counts.append(f"[{', '.join(f'count_if({test})' for test in tests)}]")
     tallies = build.value(f"SELECT [{', '.join(counts)}] FROM {decoded}") if counts else []
     for (name, places), tally in zip(copy.answers.items(), tallies, strict=True):
         filled, unread, declined = (count or 0 for count in tally)
         fates.update({"kept": filled - unread - declined, "unreadable": unread, "not known or not told": declined})
         if unread:
+            with_unread.append(name)
             remedy = f"Field {ANSWERS[name]} must hold UK Biobank's own codes, labels or plain numbers."
             table = "raw_people" if ANSWERS[name] in _IDENTITY else "raw_covariates"
             column = copy.found.header.names[places[0]]
             count_unread(build, table, Unread(copy.found, column, unread, filled, remedy))
-    return fates
+    return with_unread
 
 
 def _merged(build: Build, rows: str, present: Sequence[str]) -> str:

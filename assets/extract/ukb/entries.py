@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.extract.load import count_unread, load
+from lifecourse.assets.extract.ukb import codings
 from lifecourse.assets.extract.ukb.kinds import MAIN
 from lifecourse.assets.extract.ukb.record_tables import CAUSES, DEATHS
 from lifecourse.assets.files.dates import MOST_SPELLINGS
@@ -21,6 +22,9 @@ def gather_entries(build: Build, delivery: Delivery, causes: Sequence[Found]) ->
     main, deaths = delivery.of(MAIN), delivery.of(DEATHS)
     load(build, "death_rows", deaths, DEATHS.fields, "raw_deaths")
     load(build, "cause_rows", causes, CAUSES.fields, "raw_diagnoses")
+    labels = [label.lower() for label in codings.REPORT_SOURCE.values()]
+    build.set(report_labels=labels, report_codes=list(codings.REPORT_SOURCE))
+    build.set(plain_report_labels=["".join(filter(str.isalnum, label)) for label in labels])
     build.set(n_main_tables=len(main))
     build.db.execute(f"CREATE TABLE entries AS {query('extract/ukb/entries')}")
     unread = build.db.execute("SELECT DISTINCT file FROM entries WHERE is_date AND text IS NOT NULL").fetchall()

@@ -125,6 +125,17 @@ def is_number(answer: str) -> bool:
     return FIELDS[ANSWERS[answer]].kind == "number"
 
 
+def allowed_or_nan(value: str, answer: str) -> str:
+    """In SQL. A long IN would become a join, which runs even for a query that does not read the column."""
+    field = FIELDS[ANSWERS[answer]]
+    tests = [f"list_contains({list(field.coding)}::DOUBLE[], {value})"] if field.coding else []
+    if field.span:
+        low, high = (max(-1e12, min(1e12, bound)) for bound in field.span)
+        is_whole = f" AND {value} = floor({value})" if math.isfinite(field.span[1]) else ""
+        tests.insert(0, f"{value} BETWEEN {low} AND {high}{is_whole}")
+    return f"CASE WHEN {' OR '.join(tests)} THEN {value} WHEN {value} IS NOT NULL THEN 'NaN'::DOUBLE END"
+
+
 @cache
 def first_occurrence_codes() -> dict[int, str]:
     """The ICD-10 category of each date field: A00 to Q99 in order. Neoplasms take up numbers but have no field."""

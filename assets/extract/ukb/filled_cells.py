@@ -4,19 +4,26 @@ A CSV reader spends as long on an empty cell as on a full one. Here a few passes
 a count of the separators before each gives its row and column. A file that is not plain is left to the general reader.
 """
 
+import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lifecourse.assets.files.headers import Found
 from lifecourse.assets.files.text import MAX_LINE_BYTES
 
-_BLOCK_BYTES = 8_000_000
+# A filled cell is an item of each list of one group: the number of its column, its content, and its source's.
+_TEXT_LISTS = {"numbers": pa.int32(), "texts": pa.string(), "sources": pa.string()}
+_TYPED_LISTS = {"date_numbers": pa.int32(), "dates": pa.date32(), "reports": pa.int8()}
+ENTRY_LISTS = _TEXT_LISTS | _TYPED_LISTS
+
+_BLOCK_BYTES = 15_000_000  # of 2,500 columns, about the 2,048 rows that DuckDB takes at a time
+_CACHED_BYTES = 1 << 19
 _NEWLINE, _N, _A = b"\nNA"
 
 
@@ -30,98 +37,138 @@ def is_plain_text(found: Found, encoding: str) -> bool:
     return file.format == "text" and encoding == "utf-8" and not is_wrapped
 
 
-def marked(number: int) -> str:
-    """What goes before a cell that is strung to others."""
-    return f"\x1e{number}\x1f"
-
-
 def narrow_batches(
-    found: Found, places: Sequence[int], strings: Mapping[str, Mapping[int, int]], threads: int = 1
+    found: Found, places: Sequence[int], numbers: Mapping[int, int], sources: Mapping[int, int | None], threads: int = 1
 ) -> Iterator[pa.RecordBatch]:
-    """Text columns cN for the cells at `places`, and one for each of `strings`: its filled cells, each marked."""
-    width, separator = len(found.header.names), found.header.separator.encode()
-    marks = {
-        name: pa.array([marked(numbers[place]) if place in numbers else None for place in range(width)], pa.string())
-        for name, numbers in strings.items()
-    }
-    is_strung = {name: mark.is_valid().to_numpy(zero_copy_only=False) for name, mark in marks.items()}
-    slot_of = np.full(width, len(places))  # the last slot takes the cells that are not wanted
-    slot_of[list(places)] = range(len(places))
+    """Text columns cN for the cells at `places`, and `ENTRY_LISTS` for the filled cells at the places of `numbers`.
 
-    def narrowed(block: bytes) -> pa.RecordBatch:
+    `sources` has the places of first occurrences, each with that of its source. They are typed here where a
+    whole block has plain dates and codes.
+    """
+    width, separator = len(found.header.names), found.header.separator.encode()
+    slot_of, number_of = np.full((2, width), -1, np.int32)
+    slot_of[list(places)] = range(len(places))
+    number_of[list(numbers)] = list(numbers.values())
+    is_first_occurrence = np.isin(np.arange(width), list(sources))
+    is_other_entry = (number_of >= 0) & ~is_first_occurrence
+    to_source = np.zeros(width, np.int32)
+    to_source[list(sources)] = [0 if source is None else source - place for place, source in sources.items()]
+    schema = narrow_schema(places)
+
+    def narrowed(start: int, stop: int) -> pa.RecordBatch:
+        block = _block(found, start, stop)
         if separator != b"\t" and b'"' in block:
             raise NotPlainError
-        n_rows, row, place, texts = _filled_cells(block, separator[0], width)
-        cell_at = np.full((len(places) + 1, n_rows), -1, np.int32)
-        cell_at[slot_of[place], row] = np.arange(len(row), dtype=np.int32) * 2
-        columns = {
-            f"c{wanted}": texts.take(pa.array(cells, mask=cells < 0))
-            for wanted, cells in zip(places, cell_at, strict=False)
-        }
-        for name, mark in marks.items():
-            cells = np.flatnonzero(is_strung[name][place])
-            joined = pc.binary_join_element_wise(mark.take(place[cells]), texts.take(cells * 2), "")
-            first_of_row = np.searchsorted(row[cells], np.arange(n_rows + 1)).astype(np.int32)
-            columns[name] = pc.binary_join(pa.ListArray.from_arrays(first_of_row, joined), "")
-        batch = pa.record_batch(columns)
-        try:
-            batch.validate(full=True)  # that the text is UTF-8
-        except pa.ArrowInvalid:
-            raise NotPlainError from None
-        return batch
+        n_rows, cell, texts = _filled_cells(block, separator[0], width)
+        row = cell // width
+        place = cell - row * width
+        at = np.full((len(places) + 1, n_rows), -1, np.int32)  # the last slot takes the cells that are not wanted
+        at.ravel()[slot_of.take(place) * n_rows + row] = np.arange(len(cell), dtype=np.int32)
+        answers = _taken(texts, at[:-1].ravel())
+        columns = [answers.slice(slot * n_rows, n_rows) for slot in range(len(places))]
 
+        def lists(is_wanted: NDArray[np.bool_], types: Mapping[str, pa.DataType]) -> list[pa.Array]:
+            entry = np.flatnonzero(is_wanted.take(place))
+            source_cell = cell[entry] + to_source.take(place[entry])
+            source = np.searchsorted(cell, source_cell)
+            source[(source == entry) | (cell.take(source, mode="clip") != source_cell)] = -1
+            items = pa.array(number_of.take(place[entry])), _taken(texts, entry), _taken(texts, source)
+            first_of_row = pa.array(np.searchsorted(row[entry], np.arange(n_rows + 1)), pa.int32())
+            typed = (each.cast(kind) for each, kind in zip(items, types.values(), strict=True))
+            return [pa.ListArray.from_arrays(first_of_row, each) for each in typed]
+
+        try:
+            columns += [*lists(is_other_entry, _TEXT_LISTS), *lists(is_first_occurrence, _TYPED_LISTS)]
+        except pa.ArrowInvalid:
+            columns += [*lists(number_of >= 0, _TEXT_LISTS), *lists(np.zeros(width, bool), _TYPED_LISTS)]
+        return pa.record_batch(columns, schema)
+
+    # glibc keeps free memory up to twice the largest piece yet freed. Asking anew for each block is a third slower.
+    np.empty(2 * _BLOCK_BYTES, np.uint8)
     with ThreadPoolExecutor(threads) as workers:
         under_way: deque[Future[pa.RecordBatch]] = deque()
-        for block in _blocks(found):
-            under_way.append(workers.submit(narrowed, block))
+        for start, stop in pairwise(_line_starts(found)):
+            under_way.append(workers.submit(narrowed, start, stop))
             if len(under_way) > threads:
                 yield under_way.popleft().result()
         yield from (batch.result() for batch in under_way)
 
 
-def _blocks(found: Found) -> Iterator[bytes]:
-    """Whole lines below the header. Each block starts with the line end before it."""
+def narrow_schema(places: Sequence[int]) -> pa.Schema:
+    lists = {name: pa.list_(kind) for name, kind in ENTRY_LISTS.items()}
+    return pa.schema({f"c{place}": pa.string() for place in places} | lists)
+
+
+def _line_starts(found: Found) -> Iterator[int]:
+    """Of the first line of each block, and then the end of the file."""
     with found.file.path.open("rb") as file:
         if b"\r" in file.readline(MAX_LINE_BYTES).removesuffix(b"\r\n"):
             raise NotPlainError
-        while lines := file.read(_BLOCK_BYTES):
-            block = b"".join((b"\n", lines, file.readline(MAX_LINE_BYTES)))
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n")
-            if not block.endswith(b"\n") or b"\r" in block:
-                raise NotPlainError
-            yield block
+        size = found.file.path.stat().st_size
+        while file.tell() < size:
+            yield file.tell()
+            file.seek(_BLOCK_BYTES, os.SEEK_CUR)
+            file.readline(MAX_LINE_BYTES)
+        yield size
 
 
-def _filled_cells(block: bytes, separator: int, width: int) -> tuple[int, NDArray, NDArray, pa.Array]:
-    """The number of rows; the row and place of each cell that is not empty or NA; and texts, of which 2N is cell N."""
-    data = np.frombuffer(block, np.uint8)
+def _block(found: Found, start: int, stop: int) -> bytes:
+    """Whole lines, with the line end before them."""
+    with found.file.path.open("rb") as file:
+        file.seek(start - 1)
+        block = file.read(stop - start + 1)
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n")
+        if b"\r" in block:
+            raise NotPlainError
+    if not block.startswith(b"\n") or not block.endswith(b"\n"):
+        raise NotPlainError
+    return block
+
+
+def _taken(texts: pa.Array, cells: NDArray) -> pa.Array:
+    """The texts of these cells, and null for -1."""
+    is_filled = pa.py_buffer(np.packbits(cells >= 0, bitorder="little"))
+    doubled = pa.py_buffer(2 * cells.astype(np.int32, copy=False))
+    taken = texts.take(pa.Array.from_buffers(pa.int32(), len(cells), [is_filled, doubled]))
+    try:
+        taken.validate(full=True)  # that the text is UTF-8
+    except pa.ArrowInvalid:
+        raise NotPlainError from None
+    return taken
+
+
+def _filled_cells(block: bytes, separator: int, width: int) -> tuple[int, NDArray[np.int32], pa.Array]:
+    """The number of rows; row * width + place of each cell that is not empty or NA; and texts, where 2N is cell N."""
     # One bit a byte: a shift by one bit then looks at the next byte.
-    line_end, edge, n, a = (_bits(data == byte) for byte in (_NEWLINE, separator, _N, _A))
+    line_end, edge, n, a = _bits(np.frombuffer(block, np.uint8), (_NEWLINE, separator, _N, _A))
     edge |= line_end
-    before_na = edge & _next(n, 1) & _next(a, 2) & _next(edge, 3)
-    before_empty = edge & _next(edge, 1)
-    starts = _positions(edge & ~before_na & ~before_empty)[:-1]  # the last edge has no cell after it
-    ends = _positions(edge & ~_previous(before_na, 3) & ~_previous(before_empty, 1))[1:]
+    starts_na = _previous(edge, 1) & n & _next(a, 1) & _next(edge, 2)
+    is_text = ~(edge | starts_na | _previous(starts_na, 1))
+    offsets = _positions(is_text ^ _previous(is_text, 1))  # where texts start and end in turn, and the block's end
 
-    edges_before_word = np.cumsum(np.bitwise_count(edge), dtype=np.int32) - np.bitwise_count(edge)
+    edges_in_word = np.bitwise_count(edge)
+    edges_up_to_word = np.cumsum(edges_in_word, dtype=np.int32)
 
-    def edges_before(positions: NDArray) -> NDArray:
-        below = (np.uint64(1) << (positions & 63).astype(np.uint64)) - np.uint64(1)
-        return edges_before_word[positions >> 6] + np.bitwise_count(edge[positions >> 6] & below)
+    def edges_before(positions: NDArray[np.int32]) -> NDArray[np.int32]:
+        word = (positions >> 6).astype(np.intp)
+        return edges_up_to_word.take(word) - np.bitwise_count(edge.take(word) >> (positions & 63).astype(np.uint64))
 
     line_ends = edges_before(_positions(line_end))
     if (np.diff(line_ends) != width).any():
         raise NotPlainError
-    row, place = np.divmod(edges_before(starts), width)
-    offsets = np.append(np.column_stack((starts + 1, ends)), len(block)).astype(np.int32)
     texts = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(block))
-    return len(line_ends) - 1, row, place, texts
+    return len(line_ends) - 1, edges_before(offsets[:-1:2]) - 1, texts
 
 
-def _bits(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    packed = np.packbits(flags, bitorder="little")
-    return np.pad(packed, (0, -len(packed) % 8)).view("<u8")
+def _bits(data: NDArray[np.uint8], wanted: Sequence[int]) -> NDArray[np.uint64]:
+    """For each wanted byte, a row of bits that say where it is. At least one bit is left over."""
+    bits = np.zeros((len(wanted), len(data) // 64 + 1), "<u8")
+    for start in range(0, len(data), _CACHED_BYTES):
+        for row, byte in zip(bits.view(np.uint8), wanted, strict=True):
+            packed = np.packbits(data[start : start + _CACHED_BYTES] == byte, bitorder="little")
+            row[start // 8 :][: len(packed)] = packed
+    return bits
 
 
 def _next(bits: NDArray[np.uint64], by: int) -> NDArray[np.uint64]:
@@ -136,7 +183,8 @@ def _previous(bits: NDArray[np.uint64], by: int) -> NDArray[np.uint64]:
     return moved
 
 
-def _positions(bits: NDArray[np.uint64]) -> NDArray[np.intp]:
-    words = np.flatnonzero(bits)
-    within = np.flatnonzero(np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(np.bool_))
-    return words[within >> 6] << 6 | within & 63
+def _positions(bits: NDArray[np.uint64]) -> NDArray[np.int32]:
+    octets = bits.view(np.uint8)
+    filled = np.flatnonzero(octets != 0)
+    within = np.flatnonzero(np.unpackbits(octets.take(filled), bitorder="little").view(np.bool_))
+    return filled.astype(np.int32).take(within >> 3) << 3 | within.astype(np.int32) & 7

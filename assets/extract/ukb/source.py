@@ -106,13 +106,11 @@ def _check_causes(build: Build, causes: Sequence[Found]) -> None:
 
 
 def _write_diagnoses(build: Build, in_tables: Sequence[Rows]) -> None:
-    labels = [label.lower() for label in codings.REPORT_SOURCE.values()]
-    build.set(report_labels=labels, report_codes=list(codings.REPORT_SOURCE))
-    build.set(plain_report_labels=["".join(filter(str.isalnum, label)) for label in labels])
     build.view("first_reports", query("extract/ukb/first_reports"))
     build.db.execute(f"CREATE TABLE register_entries AS {query('extract/ukb/register_entries')}")
+    n_reports = build.value("SELECT count(*) FROM entries WHERE field >= 130000 AND is_date")
     in_fields = (
-        Rows("raw_diagnoses", "first_reports", build.value("SELECT count(*) FROM entries WHERE field >= 130000")),
+        Rows("raw_diagnoses", "first_reports", n_reports),
         # A date that has a code is part of that code's row.
         Rows("raw_diagnoses", "register_entries", build.rows("register_entries")),
     )
@@ -125,6 +123,7 @@ def _write_diagnoses(build: Build, in_tables: Sequence[Rows]) -> None:
     name, remedy = "diagnoses of people who died before birth or recruitment", "Check fields 34, 53 and 40000."
     build.expect("raw_diagnoses", Measure(name, lost, max(0, n_kept - 1), n_kept, remedy))
     build.db.from_arrow(icd9_categories()).to_table("icd9_categories")
+    build.db.execute(f"CREATE TABLE meant_codes AS {query('extract/ukb/meant_codes')}")
     build.view("coded_diagnoses", query("extract/ukb/coded_diagnoses"))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import make_enums
 from lifecourse.assets.extract.raw_records import name_measurements
 from lifecourse.assets.extract.ukb.biomarkers import BIOMARKERS, MANUAL_READINGS, PRESSURES
 from lifecourse.assets.extract.ukb.fields import FIELDS, VISITS, answer_name
@@ -25,8 +26,12 @@ def read_visit_measurements(build: Build, delivered: Collection[str]) -> list[Ro
         (f"m{place}", str(field), visit, FIELDS[field].title, BIOMARKERS[field][1] if field in BIOMARKERS else None)
         for place, (field, visit, _) in enumerate(measured)
     ]
-    build.db.from_arrow(pa.table(list(zip(*rows, strict=True)), schema=_COLUMNS)).to_table("measured_columns")
-    name_measurements(build, "ukb", "SELECT code, split_part(title, ', automated', 1) AS name FROM measured_columns")
+    build.db.register("visit_columns", pa.table(list(zip(*rows, strict=True)), schema=_COLUMNS))
+    build.db.execute(
+        "CREATE TABLE measured_columns AS SELECT *, 'measurement' AS kind, 'ukb' AS system FROM visit_columns"
+    )
+    make_enums(build.db, "measured_columns", "kind", "system", "code", "unit")
+    name_measurements(build, "ukb", "SELECT code, split_part(title, ', automated', 1) AS name FROM visit_columns")
     values = ", ".join(f"{value} AS m{place}" for place, (_, _, value) in enumerate(measured))
     build.view("measured", f"SELECT person_id, {values} FROM answers")
     build.view("visit_measurements", query("extract/ukb/visit_measurements"))

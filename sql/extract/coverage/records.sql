@@ -1,6 +1,6 @@
 -- Each person's records by month, in the one pass over the diagnoses. The month is null outside their follow-up.
 WITH dated AS (
-    SELECT person_id, register_of(token_of(code)) = 'cancer' AS is_cancer, source, date
+    SELECT person_id, register_of(code) = 'cancer' AS is_cancer, source, date
     FROM diagnoses
     WHERE hash(person_id) % getvariable('one_in') = 0
 ),

@@ -2,6 +2,6 @@
 SELECT
     count(*) FILTER (person_id NOT IN (SELECT person_id FROM main_rows WHERE file = getvariable('file') AND person_id IS NOT NULL)),
     count(*),
-    (SELECT bool_or(entries = '') FROM main_rows WHERE file = getvariable('file'))
+    (SELECT bool_or(len(numbers) + len(dates) = 0) FROM main_rows WHERE file = getvariable('file'))
 FROM raw_people
 WHERE sex IS NOT NULL AND birth_date IS NOT NULL

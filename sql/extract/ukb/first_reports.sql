@@ -1,39 +1,51 @@
 -- One row for each date of a first occurrence. The tens of its source name a register, and a 1 adds "and others".
-WITH sources AS (
-    SELECT person_id, field, min(coalesce(
-        try_cast(text AS TINYINT),
-        try_cast(trim(text, '" ') AS TINYINT),
-        getvariable('report_codes')[list_position(getvariable('report_labels'), lower(trim(text, '" ')))]::TINYINT,
-        -- Slower, and so only for what is left.
-        getvariable('report_codes')[list_position(getvariable('plain_report_labels'), plain_label(text))]::TINYINT
-    )) AS report
-    FROM (
-        SELECT person_id, strung_number(cell) AS field, strung_text(cell) AS text
-        FROM (SELECT person_id, unnest(strung_cells(reports)) AS cell FROM main_rows)
-    )
+WITH sources_apart AS (
+    SELECT person_id, field - 1 AS field, min(report_code(text)) AS report
+    FROM entries
+    SEMI JOIN (FROM entry_columns WHERE field >= 130000 AND NOT is_date) USING (field)
     GROUP BY ALL
 ),
 
--- Only someone with several rows can have a date twice.
+-- A date can come twice only for someone with several rows in a file, or in a field with several columns.
 repeats AS (
-    SELECT entries.rowid AS entry
-    FROM entries
-    SEMI JOIN (SELECT person_id FROM main_rows GROUP BY person_id HAVING count(*) > 1) USING (person_id)
+    SELECT
+        entry,
+        min(report) OVER own AS report,
+        row_number() OVER (own ORDER BY placeholder_fault(date) NULLS FIRST, date) > 1 AS is_repeat
+    FROM (
+        SELECT entries.rowid AS entry, *
+        FROM entries
+        SEMI JOIN (SELECT person_id FROM main_rows GROUP BY person_id, file HAVING count(*) > 1) USING (person_id)
+
+        UNION
+        SELECT entries.rowid, *
+        FROM entries
+        SEMI JOIN (SELECT field FROM entry_columns WHERE field >= 130000 GROUP BY field HAVING count(*) > 1) USING (field)
+    )
     WHERE field >= 130000
-    QUALIFY row_number() OVER (PARTITION BY person_id, field ORDER BY placeholder_fault(date) NULLS FIRST, date) > 1
+    WINDOW own AS (PARTITION BY person_id, field)
+),
+
+reports AS (
+    SELECT person_id, category, date, least(entries.report, sources_apart.report, repeats.report) AS report, is_repeat
+    FROM entries
+    JOIN (SELECT DISTINCT field, category FROM entry_columns WHERE category IS NOT NULL) USING (field)
+    LEFT JOIN sources_apart USING (person_id, field)
+    LEFT JOIN repeats ON entry = entries.rowid
 )
 
 SELECT
     person_id,
     category AS code,
     CASE report // 10
-        WHEN 2 THEN 'death' WHEN 3 THEN 'primary_care' WHEN 4 THEN 'hospital' WHEN 5 THEN 'self_report'
-        ELSE 'first_occurrence'
+        WHEN 2 THEN 'death'::register
+        WHEN 3 THEN 'primary_care'::register
+        WHEN 4 THEN 'hospital'::register
+        WHEN 5 THEN 'self_report'::register
+        ELSE 'first_occurrence'::register
     END AS source,
     date,
     10 AS icd_version,
     CASE WHEN report BETWEEN 20 AND 51 THEN report % 10 = 1 END AS has_other_sources,
-    CASE WHEN entries.rowid IN (FROM repeats) THEN 'in another row too, with the same or an earlier date' END AS fault
-FROM entries
-JOIN (SELECT DISTINCT field, category FROM entry_columns WHERE category IS NOT NULL) USING (field)
-LEFT JOIN sources USING (person_id, field)
+    CASE WHEN is_repeat THEN 'in another row too, with the same or an earlier date' END AS fault
+FROM reports

@@ -1,7 +1,7 @@
 SELECT
     events.person_id,
     system || ':' || code AS code,
-    'primary_care' AS source,
+    'primary_care'::register AS source,
     date,
     first_day AS known_date,
     CASE WHEN date IS NULL THEN 'placeholder: no event date' END AS fault

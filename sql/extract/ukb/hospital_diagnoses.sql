@@ -2,7 +2,7 @@
 SELECT
     person_id,
     code,
-    'hospital' AS source,
+    'hospital'::register AS source,
     start_date AS date,
     known_date,
     icd_version,

@@ -15,19 +15,27 @@ CREATE MACRO cell_items(cell) AS coalesce(
     string_split(replace(cell, '"', ''), '|')
 );
 
--- The filled cells of a row are strung together, each as a record separator, a number, a unit separator and its text.
-CREATE MACRO strung_cells(cells) AS string_split(cells, chr(30))[2:];
-CREATE MACRO strung_number(cell) AS try_cast(split_part(cell, chr(31), 1) AS INTEGER);
-CREATE MACRO strung_text(cell) AS split_part(cell, chr(31), 2);
+-- Parquet gets the same text from an enum, but sooner.
+CREATE TYPE register AS ENUM ('primary_care', 'hospital', 'self_report', 'death', 'cancer', 'first_occurrence');
+
+-- The source of a first occurrence, from its code or its label. Each way is slower than the one before.
+CREATE MACRO report_code(text) AS CASE
+    WHEN strlen(text) <= 2 THEN try_cast(text AS TINYINT)
+    WHEN text IS NOT NULL THEN coalesce(
+        try_cast(trim(text, '" ') AS TINYINT),
+        getvariable('report_codes')[list_position(getvariable('report_labels'), lower(trim(text, '" ')))]::TINYINT,
+        getvariable('report_codes')[list_position(getvariable('plain_report_labels'), plain_label(text))]::TINYINT
+    )
+END;
 
 -- Negative codes are answers, such as "prefer not to answer", and no amounts.
 CREATE MACRO amount(number) AS CASE WHEN number > 0 THEN number END;
 CREATE MACRO yes_or_no(code) AS CASE WHEN code >= 0 THEN code = 1 END;
 
--- Whether a choice was ticked. It is unknown for someone who did not answer, or answered with one of `declined`.
+-- Whether a choice was ticked. It is unknown for someone who did not answer, or answered with one of the two `declined`.
 CREATE MACRO ticked(codes, code, declined := [-1, -3]) AS CASE
     WHEN list_contains(codes, code) THEN true
-    WHEN len(codes) > 0 AND NOT list_has_any(codes, declined) AND NOT list_contains(codes, -99) THEN false
+    WHEN len(codes) > 0 AND NOT (declined[1] IN codes OR declined[2] IN codes OR -99 IN codes) THEN false
 END;
 
 CREATE MACRO nation_of(centre) AS CASE

@@ -56,7 +56,7 @@ paired AS (
 SELECT
     person_id,
     code,
-    CASE date_field WHEN 40005 THEN 'cancer' WHEN 40000 THEN 'death' ELSE 'hospital' END AS source,
+    CASE date_field WHEN 40005 THEN 'cancer' WHEN 40000 THEN 'death' ELSE 'hospital' END::register AS source,
     date,
     icd_version,
     is_main,

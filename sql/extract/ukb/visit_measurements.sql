@@ -6,7 +6,7 @@ WITH visits AS (
 )
 
 SELECT
-    person_id, 'measurement' AS kind, 'ukb' AS system, code, value, unit,
+    person_id, kind, system, code, value, unit,
     CASE visit WHEN 0 THEN day0 WHEN 1 THEN day1 WHEN 2 THEN day2 ELSE day3 END AS date,
     CASE WHEN date IS NULL THEN 'a visit with no date' END AS drop_reason
 FROM (UNPIVOT (FROM measured LEFT JOIN visits USING (person_id)) ON COLUMNS('^m\d+$') INTO NAME name VALUE value)

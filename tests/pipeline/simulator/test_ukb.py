@@ -189,3 +189,11 @@ def test_padding_reaches_the_width_and_changes_no_value(simulated):
     plain, padded = read_tab(simulated("ukb", 300)), read_tab(simulated("ukb", 300, columns=2_500))
     assert padded.width == 2_500
     assert padded.select(plain.columns).equals(plain)
+
+
+def test_padding_fills_up_to_the_first_occurrences_asked_for(simulated):
+    plain = read_tab(simulated("ukb", 300))
+    padded = read_tab(simulated("ukb", 300, columns=2_500, first_occurrences=25))
+    dates = [name for name in padded.columns[1:] if (field := int(name.split(".")[1])) >= 130_000 and field % 2 == 0]
+    assert sum(padded[name].count() for name in dates) / 300 == pytest.approx(25, abs=1)
+    assert padded.select(plain.columns).equals(plain)
