@@ -1,6 +1,5 @@
 """Great Expectations' verdict on counts of faults. It sees nothing else, so its results hold nobody's values."""
 
-import gc
 import json
 import logging
 import signal
@@ -11,6 +10,8 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+from lifecourse.startup import importing
 
 PASSED, REFUSED = "passed", "refused"
 # Great Expectations imports these for expectations that the gate does not use. They take half of its time to load.
@@ -32,10 +33,8 @@ def serve() -> None:
     """Answer each line of counts with a verdict and the same line, until the process that asks has ended."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers, sys.stdout = sys.stdout, sys.stderr
-    gc.disable()  # searching the library's objects for garbage takes a tenth of the time to load it
-    load()
-    gc.freeze()
-    gc.enable()
+    with importing():
+        load()
     for line in sys.stdin:
         print(PASSED if all_pass(json.loads(line)) else REFUSED, line, end="", file=answers, flush=True)
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from lifecourse.commands.predict import predict
-from lifecourse.startup import tune_process
+from lifecourse.startup import importing, tune_process
 
 # Typer 0.20, which Flower needs, would print `\[default: 0]` in plain help wherever rich is installed.
 typer.core.HAS_RICH = False
@@ -118,7 +118,8 @@ def run(
     ] = False,
 ) -> None:
     """Build whatever is stale or missing."""
-    from lifecourse.commands.run import run_study
+    with importing():
+        from lifecourse.commands.run import run_study
 
     if context.args and not select:
         context.fail(f"Got an extra argument: {context.args[0]}. To name tables, put --select before them.")

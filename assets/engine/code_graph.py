@@ -23,7 +23,7 @@ _SQL_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/|(\w+|\S)""", re
 # Only comments that start a line: further along, the same signs can be part of a text.
 _WEB_COMMENT = re.compile(r"^\s*(//[^\n]*|/\*.*?\*/|<!--.*?-->|\{#.*?#\})", re.DOTALL | re.MULTILINE)
 _NO_BEHAVIOUR = {"ctx", "kind", "returns", "type_comment"}
-_IMPORTS = (ast.Import, ast.ImportFrom)
+_IMPORTS, _NAMES = (ast.Import, ast.ImportFrom), (ast.Name, ast.Attribute)
 
 
 class Node(NamedTuple):
@@ -185,7 +185,7 @@ class _Reader:
             for item in node:
                 if not isinstance(item, _IMPORTS) and not _is_docstring(item):
                     self._visit(item)
-        elif isinstance(node, ast.Name | ast.Attribute) and (parts := _dotted(node))[0]:
+        elif isinstance(node, _NAMES) and (parts := _dotted(node))[0]:
             self.words.append(self._name(parts))
         elif isinstance(node, ast.Constant):
             self.words.append(self._text(node.value) if isinstance(node.value, str) else repr(node.value))
@@ -195,9 +195,9 @@ class _Reader:
             self._visit(node.func)
         elif isinstance(node, ast.AST):
             self.words.append(type(node).__name__)
-            for name, value in ast.iter_fields(node):
+            for name in node._fields:
                 # Leaving out what is empty keeps the words the same when a later Python adds a field.
-                if name not in _NO_BEHAVIOUR and value is not None and value != []:
+                if name not in _NO_BEHAVIOUR and (value := getattr(node, name, None)) is not None and value != []:
                     self.words.append(name)
                     self._visit(value)
             self.words.append(")")
@@ -247,7 +247,8 @@ class _Reader:
             return False
         parts = argument.values if isinstance(argument, ast.JoinedStr) else [argument]
         pattern = _QUERIES + "".join(str(p.value) if isinstance(p, ast.Constant) else "*" for p in parts) + ".sql"
-        paths = [path for path in self.texts if path.startswith(_QUERIES) and fnmatchcase(path, pattern)]
+        start = pattern.partition("*")[0]
+        paths = [path for path in self.texts if path.startswith(start) and fnmatchcase(path, pattern)]
         self.words += sorted(map(self._use_query, paths))
         self._visit([part for part in parts if not isinstance(part, ast.Constant)])
         return True

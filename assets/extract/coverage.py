@@ -1,11 +1,11 @@
 """The table `coverage`, and the refusal of follow-up in which nothing was recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from math import ceil
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
@@ -21,6 +21,8 @@ _MOST_DIAGNOSES = 8_000_000
 _PEOPLE_TO_REFUSE, _DIAGNOSES_TO_REFUSE = 300, 5000
 # A run of ids that should have this many records has none by chance once in 500 million times.
 _RECORDS_IN_A_RUN = 20
+
+_Columns = dict[str, np.ndarray]
 
 
 def check_coverage(build: Build, nation: str) -> None:
@@ -39,7 +41,7 @@ def check_coverage(build: Build, nation: str) -> None:
 
     series = list(_series(build))
     if series:
-        build.write("coverage", pl.concat(rows for rows, _ in series))
+        build.write("coverage", pa.concat_tables(rows for rows, _ in series))
     else:
         build.write_rows("coverage")
     found = [stretch for _, stretches in series for stretch in stretches]
@@ -71,39 +73,43 @@ def _silent_run(build: Build) -> Measure:
     )
 
 
-def _series(build: Build) -> Iterator[tuple[pl.DataFrame, list[Unrecorded]]]:
+def _series(build: Build) -> Iterator[tuple[pa.Table, list[Unrecorded]]]:
     """For each register, source and nation: its rows of `coverage`, and what the register as a whole did not record."""
-    counts, changes = (build.db.sql(query(f"extract/coverage/{name}")).pl() for name in ("counts", "changes"))
-    if counts.is_empty():
+    counts = _by_series(build, query("extract/coverage/counts"), ("register", "source", "nation"), ("n", "squares"))
+    if not counts:
         return
-    births = range(changes["birth_year"].to_numpy().min(), changes["birth_year"].to_numpy().max() + 1)
-    months = range(changes["month"].to_numpy().min() // 12 * 12, changes["month"].to_numpy().max() // 12 * 12 + 12)
-    starts = np.arange(months.start, months.stop + 1) - 1970 * 12
-    month_days = np.diff(starts.astype("datetime64[M]").astype("datetime64[D]")).astype(np.float64)
-    names = pl.Series(starts[:-1].astype("datetime64[M]").astype(str))
+    changes = _by_series(build, query("extract/coverage/changes"), ("register", "nation"), ("change", "days"))
+    born, changed = (np.concatenate([rows[name] for rows in changes.values()]) for name in ("birth_year", "month"))
+    births = range(born.min(), born.max() + 1)
+    months = range(changed.min() // 12 * 12, changed.max() // 12 * 12 + 12)
+    starts = (np.arange(months.start, months.stop + 1) - 1970 * 12).astype("datetime64[M]")
+    month_days = np.diff(starts.astype("datetime64[D]")).astype(np.float64)
 
-    def grid(rows: pl.DataFrame, column: str) -> Array:
+    def grid(rows: _Columns, column: str) -> Array:
         cells = np.zeros((len(births), len(months)))
-        cells[rows["birth_year"].to_numpy() - births.start, rows["month"].to_numpy() - months.start] = rows[column]
+        cells[rows["birth_year"] - births.start, rows["month"] - months.start] = rows[column]
         return cells
 
-    followed = changes.partition_by("register", "nation", as_dict=True)
-    keys = ("register", "source", "nation")
-    for (register, source, nation), rows in counts.sort(keys).partition_by(keys, as_dict=True).items():
-        change, records = grid(followed[register, nation], "change"), grid(rows, "n")
-        days = (change.cumsum(axis=1) - change) * month_days + grid(followed[register, nation], "days")
+    for (register, source, nation), rows in counts.items():
+        change, records = grid(changes[register, nation], "change"), grid(rows, "n")
+        days = (change.cumsum(axis=1) - change) * month_days + grid(changes[register, nation], "days")
         expected, monthly = expected_records(records, days), records.sum(axis=0)
-        table = pl.DataFrame({"month": names, "person_years": days.sum(axis=0) / DAYS_PER_YEAR}).with_columns(
-            *(pl.lit(value, pl.String).alias(key) for key, value in zip(keys, (register, source, nation), strict=True)),
-            n_records=monthly.astype(np.int64),
-            expected_records=expected.round(4),
+        labels, due = {"register": register, "source": source, "nation": nation}, expected.round(4)
+        table = pa.table(
+            {
+                **{name: pa.repeat(pa.scalar(value, pa.string()), len(months)) for name, value in labels.items()},
+                "month": starts[:-1].astype(str).tolist(),
+                "n_records": monthly.astype(np.int64),
+                "person_years": days.sum(axis=0) / DAYS_PER_YEAR,
+                "expected_records": due,
+                "relative_rate": pa.array(monthly / np.where(due > 0, due, 1), mask=due <= 0),
+            }
         )
-        rate = pl.when(pl.col("expected_records") > 0).then(pl.col("n_records") / pl.col("expected_records"))
-        cluster_size = rows["squares"].to_numpy().sum() / monthly.sum()
+        cluster_size = rows["squares"].sum() / monthly.sum()
         share = build.study.quality.min_recording_share
         silences = find_silences(monthly, expected, cluster_size, share) if source == "all" else []
         yield (
-            table.filter(pl.col("person_years") > 0).with_columns(relative_rate=rate),
+            table.filter(days.sum(axis=0) > 0),
             [
                 Unrecorded(
                     register, nation, kind, _first_day(months[first]), _first_day(months[0] + stop) - timedelta(1)
@@ -111,6 +117,20 @@ def _series(build: Build) -> Iterator[tuple[pl.DataFrame, list[Unrecorded]]]:
                 for kind, first, stop in silences
             ],
         )
+
+
+def _by_series(build: Build, rows: str, keys: Sequence[str], amounts: Sequence[str]) -> dict[tuple, _Columns]:
+    """A query's rows by year of birth and month, for each value of the keys."""
+    columns, named = ("birth_year", "month", *amounts), ", ".join(keys)
+    lists = ", ".join(f"list({name}) AS {name}" for name in columns)
+    order = ", ".join(f"{key} NULLS FIRST" for key in keys)
+    table = build.db.sql(
+        f"SELECT {named}, {lists} FROM (\n{rows}\n) GROUP BY {named} ORDER BY {order}"
+    ).to_arrow_table()
+    return {
+        tuple(table[key][i].as_py() for key in keys): {name: table[name][i].values.to_numpy() for name in columns}
+        for i in range(len(table))
+    }
 
 
 def _first_day(month_number: int) -> date:

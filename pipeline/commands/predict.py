@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from lifecourse.startup import importing
+
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A bundle of Delphi or BEHRT, or a ckpt.pt of the Delphi authors.")],
@@ -37,8 +39,9 @@ def predict(
     ] = None,
 ) -> None:
     """Write each person's risk of each disease within some years, or by BEHRT at their next visit."""
-    from lifecourse.prediction.files import write_predictions
-    from lifecourse.prediction.question import Question, typed_settings
+    with importing():
+        from lifecourse.prediction.files import write_predictions
+        from lifecourse.prediction.question import Question, typed_settings
 
     settings = typed_settings(setting or ())
     question = Question(histories, years or (), at, outcome or (), source, settings, futures, inputs or ())

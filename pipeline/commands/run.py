@@ -18,6 +18,7 @@ from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
 from lifecourse.commands.notes import print_cautions, stored_notes
 from lifecourse.expectations import gate, judge
+from lifecourse.startup import importing
 
 # Long enough to see a copy in progress, and short enough for someone at the terminal.
 _BRIEF_REST_SECONDS = 2
@@ -80,10 +81,10 @@ def _libraries_loaded(plan: Plan, steps: Sequence[Step]) -> Iterator[None]:
     needs_judge = run.executor == "in-process" and "great_expectations" not in sys.modules
     is_apart = needs_judge and run.machine_threads > 1 and sum(sizes.values()) < _SMALL_STUDY_BYTES
     with gate.judging_apart() if is_apart else nullcontext():
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1) as thread, importing():
             for path in sizes:
                 thread.submit(checksum, plan.store, path)
-            import_module("dagster")
+            import_module("lifecourse.orchestration.launch")
             if needs_judge and not is_apart:
                 judge.load()
         yield
