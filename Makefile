@@ -18,8 +18,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/lifecourse demo demo
 
+# Three workers on two cores, as some tests mostly wait for servers.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-faults: install
 	$(BIN)/python tests/faults.py --store 200 --pipeline 15

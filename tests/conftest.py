@@ -41,8 +41,9 @@ def program():
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files first, so that parallel workers end together."""
-    items.sort(key=lambda item: item.path.parent.name not in ("pipeline", "docs"))
+    """The slowest files first and the quickest last, so that parallel workers end together."""
+    models = Path(__file__).parent / "models"
+    items.sort(key=lambda item: (item.path.parent.name not in ("pipeline", "docs"), item.path.is_relative_to(models)))
 
 
 def pytest_make_parametrize_id(val):

@@ -6,6 +6,7 @@ Each run is a fork of this process, which has imported the libraries and used no
 """
 
 import argparse
+import gc
 import json
 import os
 import random
@@ -39,12 +40,17 @@ from lifecourse.assets.plan import Plan, build_in_turn
 from lifecourse.assets.study import load_study
 from lifecourse.expectations import gate
 from lifecourse.expectations.suite import Measure
+from lifecourse.startup import tune_process
 
 LEAVER = "7100007"
 SMALL = {"steps": 30, "sizes": [{"layers": 1, "width": 16}]}
+LOADED_BY_A_RUN = (
+    *("torch._dynamo", "lifecourse.orchestration.launch", "dagster._core.storage.runs", "simple_icd_10"),
+    *("lifelines", "sklearn.ensemble", "statsmodels.stats.multitest"),
+)
 STORE_FILES = (
     "publish.py",
-    "layout.py",
+    "store.py",
     "warehouse.py",
     "withdrawals.py",
     "upkeep.py",
@@ -227,10 +233,12 @@ def main():
     for flag, default in (("--store", 200), ("--pipeline", 15), ("--seed", 0)):
         parser.add_argument(flag, type=int, default=default)
     given = parser.parse_args()
+    tune_process()
     parsed_code().whole_version()
     gate.failures({"warm-up": [Measure("nothing", 0)]})
-    for module in ("torch._dynamo", "lifecourse.orchestration.launch") if given.pipeline else ():
+    for module in LOADED_BY_A_RUN if given.pipeline else ():
         __import__(module)
+    gc.freeze()  # or each fork would copy all memory as it searches for garbage
     for kill, points in ((kill_store, given.store), (kill_pipeline, given.pipeline)):
         with tempfile.TemporaryDirectory() as root:
             if points:

@@ -4,7 +4,7 @@ from datetime import date
 import dagster as dg
 import pytest
 from commands import LIFECOURSE, fail, history, succeed
-from studies import build, events_study, random_population, table, write_study
+from studies import MAIN_RESULTS_ONLY, build, events_study, random_population, table, write_study
 
 from lifecourse.commands.backfill import chosen_cutoffs
 
@@ -25,7 +25,8 @@ def test_a_range_keeps_to_the_end_of_the_month():
 
 
 def test_a_killed_backfill_goes_on_and_later_runs_keep_it_fresh(tmp_path):
-    study = events_study(tmp_path, PEOPLE, EVENTS, {"cutoffs": [date(2019, 1, 1)]}, delphi={"steps": 3})
+    cohort, sections = {"cutoffs": [date(2019, 1, 1)]}, {"delphi": {"steps": 3}, **MAIN_RESULTS_ONLY}
+    study = events_study(tmp_path, PEOPLE, EVENTS, cohort, **sections)
     arguments = ["backfill", study, "--cohort", "c", "--from", "2014-01-01", "--to", "2016-01-01", "--until", "split"]
     with subprocess.Popen([*LIFECOURSE, *arguments], stderr=subprocess.PIPE, text=True) as killed:
         next(line for line in killed.stderr if "2015-01-01" in line)
@@ -38,13 +39,7 @@ def test_a_killed_backfill_goes_on_and_later_runs_keep_it_fresh(tmp_path):
         assert instance.get_materialized_partitions(dg.AssetKey(["c", "labels"])) == set(cutoffs(study, "labels"))
         assert sorted(run.status.name for run in instance.get_runs()) == ["FAILURE", *["SUCCESS"] * 4]
 
-    events_study(
-        tmp_path,
-        PEOPLE,
-        [*EVENTS, {**EVENTS[0], "code": "N18", "date": "2000-01-01"}],
-        {"cutoffs": [date(2019, 1, 1)]},
-        delphi={"steps": 3},
-    )
+    events_study(tmp_path, PEOPLE, [*EVENTS, {**EVENTS[0], "code": "N18", "date": "2000-01-01"}], cohort, **sections)
     build(study)
     assert table(study, "sequences").filter(token="N18").height == 4
     assert cutoffs(study, "delphi") == ["2019-01-01"]

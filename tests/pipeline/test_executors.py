@@ -17,9 +17,16 @@ def study_in(folder, **run):
 
 @pytest.fixture(scope="module")
 def in_one_process(tmp_path_factory):
+    """Two cut-offs as far as their models, and one of them to the end."""
     folder = tmp_path_factory.mktemp("one")
-    build(study_in(folder))
+    build(study_in(folder), "model")
+    build(keep_the_later_cutoff(folder / "study.toml"))
     return content_hashes(folder / "out")
+
+
+def keep_the_later_cutoff(study):
+    study.write_text(study.read_text().replace("[2017-01-01, 2018-01-01]", "[2018-01-01]"))
+    return study
 
 
 def test_processes_of_their_own_give_the_same_tables(tmp_path, in_one_process):
@@ -46,7 +53,8 @@ def test_two_celery_workers_give_the_same_hashes_and_stop_at_a_failed_check(tmp_
             servers.enter_context(running(*LIFECOURSE, "worker", study, log=log))
         wait_for(lambda: all("ready" in log.read_text() for log in logs))
 
-        succeed("run", study)
+        succeed("run", study, "--until", "model")
+        succeed("run", keep_the_later_cutoff(study))
         assert content_hashes(tmp_path / "out") == in_one_process
         assert all(re.search("^Building c", log.read_text(), re.MULTILINE) for log in logs)
 

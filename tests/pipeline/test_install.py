@@ -79,14 +79,26 @@ def test_the_wheel_holds_every_file_of_the_five_folders(repository, wheel):
     assert packed == {f"lifecourse/{PACKAGES[folder]}{rest}" for folder, _, rest in tracked}
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_installed_from(way, repository, wheel, tmp_path, shared_data):
-    python = environment_with_dependencies(tmp_path / "venv")
-    origin = wheel if way == "wheel" else f"git+{repository.as_uri()}"
-    call(
-        python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", origin
-    )
-    assert_runs_the_demo(python, tmp_path / "work", shared_data)
+def installed_from(origin, folder):
+    python = environment_with_dependencies(folder)
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed")
+    call(python, "-m", "pip", "install", *offline, "--no-compile", origin)
+    return python
+
+
+def test_installed_from_the_wheel(wheel, tmp_path, shared_data):
+    assert_runs_the_demo(installed_from(wheel, tmp_path / "venv"), tmp_path / "work", shared_data)
+
+
+def test_installed_from_git_it_has_the_same_files_and_command(repository, wheel, tmp_path):
+    python = installed_from(f"git+{repository.as_uri()}", tmp_path / "venv")
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
+    paths = [*filter(Path.is_file, site.glob("lifecourse/**/*")), *site.glob("lifecourse-*/entry_points.txt")]
+    with zipfile.ZipFile(wheel) as packed:
+        names = (name for name in packed.namelist() if ".dist-info" not in name or name.endswith("entry_points.txt"))
+        expected = {name: packed.read(name) for name in names}
+    assert {path.relative_to(site).as_posix(): path.read_bytes() for path in paths} == expected
+    assert "study.toml" in call(python.with_name("lifecourse"), "init", cwd=tmp_path)
 
 
 @pytest.mark.skipif(not os.environ.get("LIFECOURSE_TEST_WHEELHOUSE"), reason="slow: `make test-wheelhouse` runs it")

@@ -4,7 +4,11 @@ import re
 
 from commands import wait_for
 
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+OFFLINE = [
+    *("--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    # Not by `page.route`, which turns off the cache, so that each page compiles the UI's scripts anew.
+    *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+]
 PATIENCE_MS = 240_000
 
 # The fields from which the UI draws an asset's node.
@@ -19,7 +23,6 @@ class DagsterUi:
         self.site = f"http://127.0.0.1:{port}"
         self.page = browser.new_page(viewport={"width": 1500, "height": 950})
         self.page.set_default_timeout(PATIENCE_MS)
-        self.page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
 
     def ask(self, query):
         answer = self.page.request.post(f"{self.site}/graphql", data={"query": query}, timeout=PATIENCE_MS).json()

@@ -20,12 +20,9 @@ READ_TOGETHER = {
     *("raw_people", "raw_diagnoses", "raw_records", "people", "diagnoses", "coverage"),
     *("drugs", "procedures", "measurements", "record_codes", "code_names"),
 }
+MAIN_RESULTS_ONLY = {name: {"enabled": False} for name in ("explain", "generate", "behrt")}
 # The sections of the quickest study that reaches a report.
-DELPHI_ALONE = {
-    "delphi": {"steps": 3},
-    "comparators": {"learned": [], "clinical_scores": []},
-    **{name: {"enabled": False} for name in ("explain", "generate", "behrt")},
-}
+DELPHI_ALONE = {"delphi": {"steps": 3}, "comparators": {"learned": [], "clinical_scores": []}, **MAIN_RESULTS_ONLY}
 
 
 def write_study(folder, cohorts, **sections):

@@ -1,5 +1,7 @@
 """From UK Biobank's ICD-9 codes, which are WHO's, to ICD-10 categories."""
 
+from functools import cache
+
 import pyarrow as pa
 
 from lifecourse.assets.codes import maps
@@ -15,6 +17,7 @@ _CORRECTIONS = {
 # fmt: on
 
 
+@cache
 def icd9_categories() -> pa.Table:
     # A letter in the third place, and D49, are American only.
     pairs = maps.icd9_categories(_CORRECTIONS).items()

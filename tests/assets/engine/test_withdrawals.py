@@ -31,16 +31,16 @@ def built(tmp_path_factory):
     study = events_study(folder, *random_population(60), cohort, delphi={"steps": 3, "export_bin": True})
     succeed("run", study)
     succeed("backfill", study, "--cohort", "c", "--cutoff", "2016-01-01", "--until", "model")
+    # What a killed run would have left.
+    shutil.copytree(folder / "out" / "c" / "people", folder / "out" / ".staging" / "c.raw_people" / "people")
+    holders = "\n".join(files_with(LEAVER, folder / "out"))
+    assert all(name in holders for name in ("raw_diagnoses", "cutoff=2016", ".staging", "meds", ".bin"))
     return folder
 
 
 @pytest.fixture
 def study(built, tmp_path):
     folder = shutil.copytree(built, tmp_path / "study")
-    # What a killed run would have left.
-    shutil.copytree(folder / "out" / "c" / "people", folder / "out" / ".staging" / "c.raw_people" / "people")
-    holders = "\n".join(files_with(LEAVER, folder / "out"))
-    assert all(name in holders for name in ("raw_diagnoses", "cutoff=2016", ".staging", "meds", ".bin"))
     (folder / "withdrawals.csv").write_text(f"7100059\n{LEAVER}\n")
     return folder / "study.toml"
 
