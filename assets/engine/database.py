@@ -4,16 +4,18 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lifecourse.assets.engine.manifest import digest
-from lifecourse.sql import identifier, query, scan_parquet
+from lifecourse.sql import identifier, literal, query, scan_parquet
 
 _ROW_GROUP_ROWS = 122_880  # as DuckDB writes them
 MOST_IN_DICTIONARY = 8000
+_saved_macros: list[bytes] = []  # a database that holds nothing else
 
 
 def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDBPyConnection:
@@ -27,9 +29,24 @@ def connect(spill_folder: Path, threads: int, memory_gb: float) -> duckdb.DuckDB
         }
     )
     db.execute(f"SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = {sys.stderr.isatty()}")
-    db.execute(query("macros"))
-    db.execute(query("cells"))
+    _define_macros(db)
     return db
+
+
+def _define_macros(db: duckdb.DuckDBPyConnection) -> None:
+    """From their SQL the first time. Later connections copy them, which takes a tenth as long."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "macros.duckdb")
+        if _saved_macros:
+            path.write_bytes(_saved_macros[0])
+            db.execute(f"ATTACH {literal(path)} (READ_ONLY); COPY FROM DATABASE macros TO memory (SCHEMA)")
+            db.execute("DETACH macros")
+        else:
+            db.execute(query("macros"))
+            db.execute(query("cells"))
+            db.execute(f"ATTACH {literal(path)} (BLOCK_SIZE 16384, STORAGE_VERSION 'latest')")
+            db.execute("COPY FROM DATABASE memory TO macros (SCHEMA); DETACH macros")
+            _saved_macros.append(path.read_bytes())
 
 
 def set_variables(db: duckdb.DuckDBPyConnection, variables: Mapping[str, object]) -> None:

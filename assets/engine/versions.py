@@ -14,6 +14,7 @@ from lifecourse.assets.engine.code_graph import PACKAGE, SUFFIXES, CodeGraph
 from lifecourse.assets.engine.manifest import digest
 from lifecourse.assets.engine.step import Step
 from lifecourse.assets.engine.store import Store
+from lifecourse.expectations.suite import Column, Rule
 
 # Every step runs through these functions. They are found by name, so their files can move.
 ENGINE = ("bring_up_to_date", "load_study")
@@ -107,10 +108,18 @@ def _parts(value: object) -> Iterator[str]:
     elif isinstance(value, FunctionType | type):
         if value.__module__.startswith(f"{PACKAGE}."):
             yield f"{value.__module__}:{value.__qualname__.partition('.')[0]}"
+    elif isinstance(value, Column | Rule):
+        yield from _remembered_parts(value)
     elif not isinstance(value, Step):  # another step counts as an input
-        yield from _parts(type(value))
-        if is_dataclass(value):
-            yield from _parts([getattr(value, field.name) for field in fields(value)])
+        yield from _parts_of_object(value)
+
+
+def _parts_of_object(value: object) -> tuple[str, ...]:
+    held = [getattr(value, field.name) for field in fields(value)] if is_dataclass(value) else []
+    return tuple(_parts([type(value), held]))
+
+
+_remembered_parts = cache(_parts_of_object)
 
 
 def source_texts() -> dict[str, str]:
