@@ -48,7 +48,10 @@ def test_the_times_follow_the_settings(tmp_path):
     usual, training = seconds(), "training Delphi"
     assert seconds({"cutoffs": [date(2017, 1, 1), date(2018, 1, 1)]})[training] == 2 * usual[training]
     assert seconds(delphi={"seeds": [0, 1, 2]})[training] == pytest.approx(3 * usual[training])
-    assert seconds(generate={"retrain": False})["generated lives"] < usual["generated lives"] - usual[training] / 2
+    lives, as_train = "generated lives", {"people": 400_000}
+    with_student = seconds(generate=as_train)[lives]
+    assert seconds(generate={**as_train, "retrain": False})[lives] < with_student - usual[training] / 2
+    assert seconds(generate={"retrain": False})[lives] < usual[lives] < with_student / 2
     assert seconds(behrt={"cpu_hours": 2})["BEHRT"] == 2 * usual["BEHRT"]
     alone = seconds(**DELPHI_ALONE)
     assert list(alone) == ["reading", training, "evaluation"] and alone[training] < usual[training] / 10

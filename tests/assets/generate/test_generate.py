@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from commands import fail, succeed
 from delphi_models import YEAR, model_with_rates
 from filelock import FileLock
@@ -278,7 +279,8 @@ def test_batches_are_drawn_as_they_are_taken_so_memory_stays_flat(monkeypatch):
     begun = []
     with closing(lives.in_batches(TRUTH, 400_000, 2, begun.append)) as batches:
         next(batches)
-    assert len(begun) == 3
+        assert not torch.backends.mkldnn.enabled
+    assert len(begun) == 3 and torch.backends.mkldnn.enabled
 
 
 def test_the_authors_checkpoint_generates(tmp_path, shared_data):
