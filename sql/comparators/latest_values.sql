@@ -35,5 +35,14 @@ UNION ALL
 SELECT DISTINCT person_id, covariate, 1 FROM prescribed
 
 UNION ALL
--- Someone with no prescription does not take the drug.
-SELECT person_id, covariate, 0 FROM asked, (SELECT DISTINCT covariate FROM covariate_codes WHERE kind = 'drug')
+-- Someone with no prescription does not take the drug, unless their prescriptions are not seen.
+SELECT person_id, covariate, 0
+FROM asked, (SELECT DISTINCT covariate FROM covariate_codes WHERE kind = 'drug')
+WHERE person_id NOT IN (
+    SELECT person_id
+    FROM measurements
+    JOIN asked USING (person_id)
+    WHERE system = 'local' AND code = 'unlinked' AND known_date <= day
+    GROUP BY person_id
+    HAVING arg_max(value, date) = 1
+)

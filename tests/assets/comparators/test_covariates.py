@@ -45,9 +45,9 @@ RECORDS = [
 ]
 
 
-def registry(folder, **changed):
+def registry(folder, records=RECORDS, **changed):
     people = [{"person_id": name, "sex": "male", "birth_date": "1960-01-01"} for name in "ab"]
-    events = [("person_id", "kind", "system", "code", "date", "known_date", "value", "unit"), *RECORDS]
+    events = [("person_id", "kind", "system", "code", "date", "known_date", "value", "unit"), *records]
     cohort = {"cutoffs": [CUTOFF], "covariates": COVARIATES | changed}
     return events_study(
         folder, people, events, cohort, comparators={"clinical_scores": ["framingham", "prevent", "qrisk3"]}
@@ -70,6 +70,13 @@ def test_scores_rest_on_the_latest_values_known_at_the_cutoff(study):
         np.testing.assert_allclose(found, getattr(scores, name)(inputs), rtol=1e-9)
     assert table(study, "predictions_qrisk3").is_empty()
     assert "cigarettes_per_day" in manifest(study, f"c/predictions_qrisk3/cutoff={CUTOFF}")["notes"][0]
+
+
+def test_someone_whose_drugs_are_not_seen_is_not_taken_to_take_none(tmp_path):
+    marks = [(name, "measurement", None, "unlinked", "2010-01-01", None, 1, None) for name in "ab"]
+    marks.append(("a", "measurement", None, "unlinked", "2015-01-01", None, 0, None))
+    build(study := registry(tmp_path, RECORDS + marks), select=["predictions_prevent"])
+    assert table(study, "predictions_framingham").drop_nulls("score")["person_id"].to_list() == ["a"]
 
 
 @pytest.mark.parametrize(
