@@ -2,8 +2,7 @@
 
     .venv/bin/python benchmarks/whole_run.py FOLDER --people 14000 --beside OTHER/.venv/bin/python
 
-FOLDER holds train.bin, val.bin and labels.csv of github.com/gerstung-lab/Delphi. Their synthetic lives are given dates,
-and are repeated past 14,000 people. A life can then be in both splits, so compare the AUC only between the two runs.
+FOLDER holds train.bin, val.bin and labels.csv of github.com/gerstung-lab/Delphi. real_vocabulary.py makes the extract.
 """
 
 import argparse
@@ -14,44 +13,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import psutil
+from real_vocabulary import STUDY, write_extract
 
 FEWEST_CASES = 25
-_END = date(2022, 12, 31)
-STUDY = f"""
-[cohorts.lives]
-source = "events"
-path = "extract"
-cutoffs = [2019-12-31]
-follow_up_end = {_END}
-"""
-
-
-def write_extract(public: Path, folder: Path, n_people: int) -> None:
-    """The public lives stop at 80, so nobody is born before 1943."""
-    rows = np.concatenate([np.fromfile(public / name, np.uint32).reshape(-1, 3) for name in ("train.bin", "val.bin")])
-    labels = pl.Series([line.split()[0] for line in (public / "labels.csv").read_text(encoding="utf-8").splitlines()])
-    lives = pl.DataFrame({"life": rows[:, 0], "age_days": rows[:, 1], "code": labels.gather(rows[:, 2] + 1)})
-    sexes = lives.filter(pl.col("code").is_in(["Female", "Male"])).unique("life", maintain_order=True)
-    number, born = np.arange(n_people), np.random.default_rng(0).integers(0, 20 * 365, n_people)
-    people = sexes[number % len(sexes)].select(
-        "life",
-        person_id=pl.Series(1_000_000 + number),
-        sex="code",
-        birth_date=pl.Series(np.datetime64("1943-01-01") + born),
-    )
-    events = people.join(lives, on="life").with_columns(date=pl.col("birth_date") + pl.duration(days="age_days"))
-    events = events.filter(pl.col("date") <= _END)
-    deaths = events.filter(code="Death").group_by("person_id").agg(death_date=pl.min("date"))
-    folder.mkdir()
-    people.drop("life").join(deaths, on="person_id", how="left").write_parquet(folder / "people.parquet")
-    diagnoses = events.filter(pl.col("code").str.contains(r"^[A-Z]\d\d$"))
-    diagnoses.select("person_id", "code", "date").write_parquet(folder / "events.parquet")
 
 
 def run(python: str, folder: Path) -> dict[str, float]:

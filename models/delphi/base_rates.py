@@ -170,12 +170,14 @@ def _smoothed(*tallies: NDArray[np.float64]) -> Tensor:
     products = (basis[:, :, None] * basis[:, None, :]).flatten(1)
     weights = torch.zeros(len(cases), basis.shape[1], dtype=torch.float64)
     weights[:, : len(_SPLINE_YEARS)] = (cases.sum(1) / days.sum(1)).log()[:, None]
+    moving = torch.arange(len(cases))
     for _ in range(_NEWTON_STEPS):
-        expected = (weights @ basis.T).exp() * days
-        slope = (cases - expected) @ basis - weights @ penalty
+        expected = (weights[moving] @ basis.T).exp() * days[moving]
+        slope = (cases[moving] - expected) @ basis - weights[moving] @ penalty
         move = torch.linalg.solve((expected @ products).view(-1, *penalty.shape) + penalty, slope)
-        weights += move / move.abs().amax(1, keepdim=True).clamp_min(1)
-        if move.abs().max() < 1e-3:
+        largest = move.abs().amax(1)
+        weights[moving] += move / largest[:, None].clamp_min(1)
+        if not len(moving := moving[largest >= 1e-3]):
             break
     return (weights @ basis.T).exp().clamp(1e-14, 1).T.reshape(len(SEXES), BIRTHDAYS, -1)
 

@@ -17,6 +17,8 @@ from lifecourse.models.risk_sets import cases, time_at_risk
 PUBLISHED_BLOCK = 48
 LIFESTYLE_SHIFT_YEARS = (-20, 40)
 LIFESTYLE_DROPOUT = 0.3
+# With more tokens than this, a person's cumulative hazard is estimated from samples of their outcomes and tokens.
+MOST_TOKENS_UNSAMPLED, SAMPLED_OUTCOMES = 200, 64
 _AFTER_EVERYTHING = 1e6
 
 
@@ -49,12 +51,18 @@ class FollowedRows(Rows):
     onset_age_days: Tensor
     is_case: Tensor
     draws: Tensor  # uniform numbers that place the moments at which the loss samples the hazard
-    phases: Tensor  # (people, 2): more of them
+    phases: Tensor  # (people, 2), or 3 with sampled outcomes: more of them
     starts: Tensor  # (people, spans, OUTCOME_GROUPS): the time to learn from, followed or before entry
     ends: Tensor
     entry_age_days: Tensor  # (people, 1), as are the next two
     birth_day: Tensor
     sex: Tensor
+    outcomes: Tensor  # (people, sampled), with no columns where all outcomes count
+    outcome_weights: Tensor  # one over the chance of being sampled
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.outcomes.shape[1] > 0
 
 
 class _Ragged:
@@ -126,6 +134,8 @@ class FollowedCohort(DeviceCohort):
         self._spans = _Ragged(followed.offsets, edges, int(np.diff(followed.offsets).max()), device)
         facts = (histories.entry_age_days, histories.birth_day, histories.sex)
         self._facts = [torch.tensor(fact[:, None], device=device) for fact in facts]
+        n_cases = np.bincount(token[known & is_case], minlength=len(vocabulary))
+        self._chances = torch.tensor(_chances(n_cases), device=device) if len(n_cases) > MOST_TOKENS_UNSAMPLED else None
 
     def rows(
         self, people: Tensor, generator: torch.Generator | None = None, *, is_training: bool = False
@@ -143,10 +153,34 @@ class FollowedCohort(DeviceCohort):
             onset_age_days.gather(1, order),
             is_case.gather(1, order),
             self._draws(people, token.shape[1], generator),
-            self._draws(people, 2, generator),
+            self._draws(people, 2 if self._chances is None else 3, generator),
             *(edges.flatten(1, 2) for edges in self._spans.padded(people)),
             *(fact[people] for fact in self._facts),
+            *self._sampled_outcomes(people, generator),
         )
+
+    def _sampled_outcomes(self, people: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
+        """Systematic sampling (Madow, 1949): the chances are laid end to end, and read at steps of one."""
+        if self._chances is None:
+            return people.new_zeros(len(people), 0), people.new_zeros(len(people), 0)
+        places = self._draws(people, 1, generator).double() + torch.arange(SAMPLED_OUTCOMES, device=self.device)
+        outcomes = torch.searchsorted(self._chances.cumsum(0)[:-1], places, right=True)
+        return outcomes, 1 / self._chances[outcomes].float()
+
+
+def _chances(n_cases: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Of each token to be among a person's sampled outcomes. Death, with its large effects, always is.
+
+    By the root of the cases, sampling adds little to the noise of the cases themselves, and no weight is huge.
+    """
+    size = np.sqrt(n_cases + 1.0)
+    size[:FIRST_OUTCOME] = 0
+    is_certain = np.arange(len(size)) == len(size) - 1
+    while True:
+        chances = np.where(is_certain, 1, size * (SAMPLED_OUTCOMES - is_certain.sum()) / size[~is_certain].sum())
+        if chances.max() <= 1:
+            return chances
+        is_certain |= chances > 1
 
 
 def _known(histories: Histories, vocabulary: Sequence[str]) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray]:

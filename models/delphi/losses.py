@@ -22,7 +22,7 @@ from lifecourse.models.tokens import OUTCOME_GROUPS, outcome_group
 SHORTEST_WAIT_DAYS = 0.1
 # An effect must explain about this many cases to leave zero. The pull on it halves by a log rate ratio of this size.
 _SPARSITY_CASES, _SPARSITY_LOG_RATIO = 6.0, 0.3
-_EVEN_MOMENTS = 6
+_EVEN_MOMENTS, _SAMPLED_TOKENS = 6, 4
 # A token's own moment lies within this long after it, and its first days are about equally likely.
 _SOON_DAYS, _FIRST_DAYS = 365.0, 5.0
 
@@ -75,7 +75,10 @@ class PublishedLoss(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, rows: Rows, dropout: Dropout | None = None) -> Tensor:
+    def tables(self) -> list[Tensor]:
+        return []
+
+    def forward(self, rows: Rows, dropout: Dropout | None = None, tables: Sequence[Tensor] = ()) -> Tensor:
         terms = published_terms(self.network, rows.token, rows.age_days, dropout, validation=not self.training)
         return terms.token + terms.time
 
@@ -99,7 +102,7 @@ class QuadraturePoints(NamedTuple):
 
 
 def draw_moments(rows: FollowedRows) -> QuadraturePoints:
-    """Some spread evenly over all the time, some over that from entry, and one soon after each token.
+    """Some spread evenly over all the time, some over that from entry, and one soon after each token or a sample of them.
 
     Rates can be a hundred times higher in the first days, so that one is drawn evenly in the log of the time since.
     Each moment stands for one over the density of all the draws at its age (Veach and Guibas, 1995).
@@ -109,21 +112,32 @@ def draw_moments(rows: FollowedRows) -> QuadraturePoints:
     first = rows.starts.where(is_used, math.inf).amin((1, 2))[:, None].minimum(exit_age)
     opens = torch.cat([first, rows.entry_age_days.clamp(first, exit_age)], dim=1)[..., None]
     apart = (exit_age[..., None] - opens) / _EVEN_MOMENTS  # (people, 2, 1)
-    even = (opens + (rows.phases[..., None] + torch.arange(_EVEN_MOMENTS, device=opens.device)) * apart).flatten(1)
+    even = (opens + (rows.phases[:, :2, None] + torch.arange(_EVEN_MOMENTS, device=opens.device)) * apart).flatten(1)
 
     known = rows.age_days.minimum(exit_age)
     reach = known.diff(dim=1, append=exit_age).clamp_max(_SOON_DAYS)
     log_reach = torch.log1p(reach / _FIRST_DAYS)
-    age_days = torch.cat([known + _FIRST_DAYS * torch.expm1(rows.draws * log_reach), even], dim=1)
-    own = torch.arange(known.shape[1], device=known.device).expand_as(known)
+    own, draws, chance = _tokens_with_a_moment(rows)
+    soon = known.gather(1, own) + _FIRST_DAYS * torch.expm1(draws * log_reach.gather(1, own))
+    age_days = torch.cat([soon, even], dim=1)
     last = torch.cat([own, last_before(rows, even)], dim=1)
 
     since, their_log_reach = age_days - known.gather(1, last), log_reach.gather(1, last)
     is_soon = (since <= _SOON_DAYS) & (their_log_reach > 0)
-    density = torch.where(is_soon, 1 / ((since + _FIRST_DAYS) * their_log_reach), 0)
+    density = torch.where(is_soon, chance / ((since + _FIRST_DAYS) * their_log_reach), 0)
     density = density + torch.where((age_days[:, None] >= opens) & (apart > 0), 1 / apart, 0).sum(1)
-    was_drawn = torch.cat([reach > 0, (apart > 0).expand(-1, -1, _EVEN_MOMENTS).flatten(1)], dim=1)
+    was_drawn = torch.cat([reach.gather(1, own) > 0, (apart > 0).expand(-1, -1, _EVEN_MOMENTS).flatten(1)], dim=1)
     return QuadraturePoints(age_days, last, torch.where(was_drawn & (density > 0), 1 / density, 0))
+
+
+def _tokens_with_a_moment(rows: FollowedRows) -> tuple[Tensor, Tensor, Tensor | float]:
+    """Their positions, a uniform number for each, and how often on average a token is among them."""
+    if not rows.is_sampled:
+        return torch.arange(rows.token.shape[1], device=rows.token.device).expand_as(rows.token), rows.draws, 1.0
+    lengths = rows.lengths[:, None]
+    apart = lengths / _SAMPLED_TOKENS
+    places = (rows.phases[:, 2:] + torch.arange(_SAMPLED_TOKENS, device=apart.device)) * apart
+    return places.long().minimum(lengths - 1), places.frac(), 1 / apart
 
 
 def last_before(rows: Rows, age_days: Tensor) -> Tensor:
@@ -134,7 +148,7 @@ class CensoredLoss(nn.Module):
     """The negative log likelihood: the cumulative hazard over time at risk, less the log rates of the cases.
 
     A rate is the base rate times the network's ratio. A case has the rate of its own day, given what was known before
-    it. The cumulative hazard is estimated without bias from random moments.
+    it. The cumulative hazard is estimated without bias from random moments and, if they are many, random outcomes.
     """
 
     groups: Tensor
@@ -147,18 +161,27 @@ class CensoredLoss(nn.Module):
         self.register_buffer("groups", functional.one_hot(groups, len(OUTCOME_GROUPS)).T.float(), persistent=False)
         self.register_buffer("can_have", torch.from_numpy(can_have(vocabulary)), persistent=False)
 
-    def forward(self, rows: FollowedRows, dropout: Dropout | None = None) -> Tensor:
-        moments, head = draw_moments(rows), self.network.head_weight()
+    def tables(self) -> list[Tensor]:
+        """What all blocks of a batch make of the weights of tokens, and so can share."""
+        return [self.network.token_table(), self.network.head_weight()]
+
+    def forward(self, rows: FollowedRows, dropout: Dropout | None = None, tables: Sequence[Tensor] = ()) -> Tensor:
+        moments, (table, head) = draw_moments(rows), tables or self.tables()
         at_days = torch.cat([moments.age_days, rows.onset_age_days], dim=1)
         last = torch.cat([moments.last, last_before(rows, rows.onset_age_days)], dim=1)
-        features = self.network.features_at(rows.token, rows.age_days, at_days, last, _kind(rows, at_days), dropout)
+        features = self.network.features_at(
+            rows.token, rows.age_days, at_days, last, _kind(rows, at_days), dropout, table
+        )
         at_moments, at_onsets = features.split([moments.last.shape[1], rows.token.shape[1]], dim=1)
 
         onset = rows.onset_age_days
         base = self.base.of(rows.token, rows.sex, onset, rows.birth_day, _kind(rows, onset))
         log_rates = (at_onsets * functional.embedding(rows.token, head)).sum(-1) + base.clamp_min(LOWEST_RATE).log()
         seen = torch.where(rows.is_case, log_rates, 0).sum()
-        return total_expected(at_moments, head, self.exposure(rows, moments)) - seen
+        if not rows.is_sampled:
+            return total_expected(at_moments, head, self.exposure(rows, moments)) - seen
+        log_ratios = at_moments @ functional.embedding(rows.outcomes, head).transpose(1, 2)
+        return (log_ratios.float().exp() * self.sampled_exposure(rows, moments)).sum() - seen
 
     def count(self, rows: Rows) -> Tensor:
         """People, and not events: a divisor that depends on the outcomes would bias the rates."""
@@ -179,15 +202,34 @@ class CensoredLoss(nn.Module):
 
     def exposure(self, rows: FollowedRows, moments: QuadraturePoints) -> Tensor:
         """(people, moments, tokens): the cases that the base rates expect of each moment."""
-        age_days = moments.age_days[..., None]
-        is_seen = ((rows.starts[:, None] < age_days[..., None]) & (age_days[..., None] <= rows.ends[:, None])).any(2)
-        until = torch.where(self.can_have[rows.sex[:, 0]], math.inf, 0)
-        until = until.scatter_reduce(1, rows.token, rows.onset_age_days, "amin")
-        with torch.autocast(age_days.device.type, enabled=False):
+        with torch.autocast(rows.token.device.type, enabled=False):
             exposure = self.base(rows.sex, moments.age_days, rows.birth_day, _kind(rows, moments.age_days))
-            exposure.mul_((is_seen * moments.days[..., None]) @ self.groups)
-        # Arithmetic, since a CPU is slow with masks.
-        return exposure.mul_((until[:, None] - age_days).clamp_min_(0).sign_())
+            exposure.mul_(_days_seen(rows, moments) @ self.groups)
+        return exposure.mul_(_is_before(moments, self._at_risk_until(rows)))
+
+    def sampled_exposure(self, rows: FollowedRows, moments: QuadraturePoints) -> Tensor:
+        """(people, moments, sampled): the same for each person's sampled outcomes, which stand for all."""
+        facts = (rows.sex, moments.age_days, rows.birth_day, _kind(rows, moments.age_days))
+        with torch.autocast(rows.token.device.type, enabled=False):
+            exposure = self.base.of(rows.outcomes[:, None], *(fact[..., None] for fact in facts))
+            groups = functional.embedding(rows.outcomes, self.groups.T) * rows.outcome_weights[..., None]
+            exposure.mul_(_days_seen(rows, moments) @ groups.transpose(1, 2))
+        return exposure.mul_(_is_before(moments, self._at_risk_until(rows).gather(1, rows.outcomes)))
+
+    def _at_risk_until(self, rows: FollowedRows) -> Tensor:
+        until = torch.where(self.can_have, math.inf, 0)[rows.sex[:, 0]]
+        return until.scatter_reduce(1, rows.token, rows.onset_age_days, "amin")
+
+
+def _days_seen(rows: FollowedRows, moments: QuadraturePoints) -> Tensor:
+    """(people, moments, OUTCOME_GROUPS)"""
+    age_days = moments.age_days[..., None, None]
+    return ((rows.starts[:, None] < age_days) & (age_days <= rows.ends[:, None])).any(2) * moments.days[..., None]
+
+
+def _is_before(moments: QuadraturePoints, until_days: Tensor) -> Tensor:
+    """As 0 or 1, since a CPU is slow with masks."""
+    return (until_days[:, None] - moments.age_days[..., None]).clamp_min_(0).sign_()
 
 
 def _kind(rows: FollowedRows, age_days: Tensor) -> Tensor:

@@ -150,8 +150,9 @@ class HazardNetwork(AdditiveNetwork):
         last: Tensor,
         is_before_entry: Tensor | None = None,
         dropout: Dropout | None = None,
+        table: Tensor | None = None,
     ) -> Tensor:
-        table, is_key = self.token_table(), self.is_key(token)
+        table, is_key = self.token_table() if table is None else table, self.is_key(token)
         last = (is_key * torch.arange(token.shape[1], device=token.device)).cummax(1).values.gather(1, last)
         states = self.states(self.inputs(token, age_days, table), self.attends(causal_mask(is_key)), dropout)
         sums = self.summed_effects(token, age_days, at_days, keys_up_to(is_key, last), table)

@@ -22,10 +22,11 @@ Loss = CensoredLoss | PublishedLoss
 
 # A block is the work of one core, and has a fixed cost. So only a network with much to do has the smaller ones.
 PEOPLE_PER_CPU_BLOCK, _PEOPLE_PER_SMALL_BLOCK = 32, 16
-_MANY_TOKENS, _LARGE_BODY = 500, 3 * 96**2  # layers x width x width
+_LARGE_BODY = 4 * 96**2  # layers x width x width
 # A history this long, and so many times the batch's median, is a block of its own.
 _LONG_POSITIONS, _LONG_RATIO = 128, 4
 _NOT_DECAYED = ("embedding", "profiles")
+_IN_TABLES = ("tokens.", "head.")
 
 
 class BatchLoss(nn.Module):
@@ -112,7 +113,7 @@ class CpuStepper(Stepper):
     def __init__(self, loss: Loss, cohort: DeviceCohort, plan: DelphiPlan, bf16: bool, threads: Executor) -> None:
         super().__init__(loss, cohort, plan, bf16)
         self.threads = threads
-        is_large = loss.network.n_tokens >= _MANY_TOKENS or plan.shape.layers * plan.shape.width**2 >= _LARGE_BODY
+        is_large = plan.shape.layers * plan.shape.width**2 >= _LARGE_BODY
         self.block_people = _PEOPLE_PER_SMALL_BLOCK if is_large else PEOPLE_PER_CPU_BLOCK
         self.masks = MaskPool(plan.dropout, plan.seed) if plan.dropout else None
         self.shared = DistributedDataParallel(BatchLoss(loss)) if self.processes > 1 else None
@@ -133,8 +134,8 @@ class CpuStepper(Stepper):
             return self.masks.dropout(self.plan.seed, number, place) if self.masks else None
 
         blocks = sorted_blocks(rows, self.block_people)
+        self.optimiser.zero_grad()
         if self.shared:
-            self.optimiser.zero_grad()
             # A process that is left without a block must still take part in the sum.
             places = range(self.rank, len(blocks), self.processes)
             with precision(self.device, self.bf16):
@@ -143,17 +144,20 @@ class CpuStepper(Stepper):
             loss.backward()
             return loss.detach()
 
+        tables = self.loss.tables()
+        leaves = [table.detach().requires_grad_() for table in tables]
+        others = [weight for name, weight in self.loss.network.named_parameters() if not name.startswith(_IN_TABLES)]
+
         def gradients(place: int, block: Rows) -> list[Tensor]:
             with precision(self.device, self.bf16):
-                loss = self.loss(block, dropout(place)) / count
-            return [*torch.autograd.grad(loss, self.weights), loss.detach()]
+                loss = self.loss(block, dropout(place), leaves) / count
+            return [*torch.autograd.grad(loss, [*others, *leaves]), loss.detach()]
 
         results = self.threads.map(gradients, range(len(blocks)), blocks)
         total = [gradient.contiguous() for gradient in next(results)]
         for more in results:
             torch._foreach_add_(total, more)
-        for weight, gradient in zip(self.weights, total, strict=False):
-            weight.grad = gradient
+        torch.autograd.backward([*others, *tables], total[:-1])
         return total[-1]
 
 

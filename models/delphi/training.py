@@ -36,6 +36,7 @@ MOST_TUNING_PEOPLE = 10_000
 MOST_CALIBRATION_PEOPLE = 100_000
 # An outcome's own ratio of observed to expected cases counts as much as the overall one at this many cases.
 CALIBRATION_PRIOR_CASES = 100
+_PEOPLE_PER_JUDGED_BLOCK = 64
 CHECKPOINT_SECONDS = 30.0
 PROGRESS_SECONDS = 15.0
 
@@ -150,7 +151,8 @@ class _Judge:
         torch._foreach_copy_(list(self.loss.network.parameters()), weights)
 
     def mean_loss(self, cohort: DeviceCohort) -> float:
-        total, count = self._sum(cohort, lambda rows: torch.stack([self.loss(rows), self.loss.count(rows).float()]))
+        loss = partial(self.loss, tables=[table.detach() for table in self.loss.tables()])
+        total, count = self._sum(cohort, lambda rows: torch.stack([loss(rows), self.loss.count(rows).float()]))
         return float(total / count.clamp_min(1))
 
     def calibrate(self, base: BaseRates, cohort: DeviceCohort) -> None:
@@ -187,7 +189,7 @@ class _Judge:
         for people in by_length.split(512):
             rows = cohort.rows(people, generator)
             if self.device.type == "cpu":
-                total = sum(self.workers.map(of_block, sorted_blocks(rows)), total)
+                total = sum(self.workers.map(of_block, sorted_blocks(rows, _PEOPLE_PER_JUDGED_BLOCK)), total)
             else:
                 total = total + in_pieces_that_fit(partial(of_pieces, rows), len(people))
         return total
