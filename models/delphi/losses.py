@@ -102,7 +102,7 @@ class QuadraturePoints(NamedTuple):
 
 
 def draw_moments(rows: FollowedRows) -> QuadraturePoints:
-    """Some spread evenly over all the time, some over that from entry, and one soon after each token or a sample of them.
+    """Some spread evenly over all the time, some over that from entry, and one soon after each sampled token.
 
     Rates can be a hundred times higher in the first days, so that one is drawn evenly in the log of the time since.
     Each moment stands for one over the density of all the draws at its age (Veach and Guibas, 1995).

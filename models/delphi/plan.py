@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
@@ -10,8 +11,18 @@ _LARGE_EVENTS = 2_000_000
 _SPARSE_EVENTS_PER_OUTCOME = 1000
 # The full table's cost grows with the square of the vocabulary.
 _MOST_TOKENS_FOR_FULL_TABLE = 200
-# A small cohort gets this many steps, and stops once its tuning people no longer gain.
-_STEPS_TO_STOP_WITHIN = 1500
+
+
+class _Recipe(NamedTuple):
+    steps_per_root_event: float
+    steps_to_stop_within: int  # a small cohort gets this many, and stops once its tuning people no longer gain
+    batch_people: int
+    learning_rate: float
+
+
+_WITH_FULL_TABLE = _Recipe(3.0, 1500, 128, 3e-3)
+_LOW_RANK = _Recipe(1.2, 400, 128, 6e-3)
+_LARGE_LOW_RANK = _Recipe(0.6, 400, 256, 6e-3)
 
 
 @dataclass(frozen=True)
@@ -64,16 +75,17 @@ def auto_plan(
     is_large = n_events >= _LARGE_EVENTS
     is_sparse = n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
     is_large_on_gpu = is_large and device_type == "cuda"
-    layers, width = (6, 128) if is_large_on_gpu else (3, 96) if is_large else (2, 64)
+    layers, width = (6, 128) if is_large_on_gpu else (2, 64)
     has_full_table = n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE
-    usual_steps = max(20, round(3 * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
-    steps = steps or max(usual_steps, _STEPS_TO_STOP_WITHIN * can_stop)
+    recipe = _WITH_FULL_TABLE if has_full_table else _LARGE_LOW_RANK if is_large else _LOW_RANK
+    usual_steps = max(20, round(recipe.steps_per_root_event * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
+    steps = steps or max(usual_steps, recipe.steps_to_stop_within * can_stop)
     pace = min(steps, usual_steps)
     return DelphiPlan(
         Architecture(layers, width // 16, width, "hazard", 16 if has_full_table else width, has_full_table),
         steps=steps,
-        batch_people=min(128, n_people),
-        learning_rate=2e-3 if is_large else 3e-3,
+        batch_people=min(recipe.batch_people, n_people),
+        learning_rate=2e-3 if is_large_on_gpu else recipe.learning_rate,
         warmup_steps=pace // 20,
         # With plenty of data, decay forgets over a third of a run or so, however long that is.
         weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from lifecourse.models.delphi import batches
 from lifecourse.models.delphi.base_rates import BIRTHDAYS, BaseRates
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import EFFECT_DAYS, EFFECT_SCALE, network_of
@@ -24,6 +25,12 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 PUBLISHED = Architecture(2, 2, 16)
 FULL_TABLE, LOW_RANK = Architecture(2, 2, 16, "hazard", 4, True), Architecture(2, 2, 16, "hazard", 4)
 FORMAT_1 = Architecture(2, 2, 16, "knots", 0, True)
+
+
+def sample_outcomes(monkeypatch):
+    """As for a large vocabulary: death, and two of the three diseases."""
+    monkeypatch.setattr(batches, "MOST_TOKENS_UNSAMPLED", 0)
+    monkeypatch.setattr(batches, "SAMPLED_OUTCOMES", 3)
 
 
 def histories_of(*people, starts=0, entries=0, ends=None):

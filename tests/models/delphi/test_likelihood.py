@@ -5,11 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from delphi_models import CPU, OUTCOMES, VOCABULARY, YEAR, cohort_with_late_entry, histories_of, model_with_rates
+from delphi_models import (
+    CPU,
+    OUTCOMES,
+    VOCABULARY,
+    YEAR,
+    cohort_with_late_entry,
+    histories_of,
+    model_with_rates,
+    sample_outcomes,
+)
 
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, BIRTHDAYS, FOLLOWED, fit_base_rates
-from lifecourse.models.delphi.batches import FollowedCohort
+from lifecourse.models.delphi.batches import SAMPLED_OUTCOMES, FollowedCohort
 from lifecourse.models.delphi.losses import CensoredLoss
+from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 
 PER_YEAR = np.exp(0.05 * np.arange(BIRTHDAYS))[:, None] * [0.001, 0.002, 0.003, 0.0005]
 RATIOS = {("E11", "I10"): 3.0, ("I10", "death"): 2.0, ("smoking_high", "C50"): 1.5, ("E11", "death"): 5.0}
@@ -42,7 +52,15 @@ def plain_loss(person, start, entry, ends, known=None, absent=(0, 0, 0)):
     return loss
 
 
-def mean_loss(histories, copies=3000):
+@pytest.fixture(params=["all outcomes", "sampled outcomes"])
+def copies(request, monkeypatch):
+    if request.param == "all outcomes":
+        return 3000
+    sample_outcomes(monkeypatch)
+    return 30_000
+
+
+def mean_loss(histories, copies):
     model = model_with_rates(PER_YEAR, RATIOS, EARLY_RATIOS)
     cohort = FollowedCohort(histories, VOCABULARY, CPU)
     rows = cohort.rows(torch.zeros(copies, dtype=torch.long), torch.Generator().manual_seed(0))
@@ -62,12 +80,12 @@ def mean_loss(histories, copies=3000):
     ],
     ids=["no event", "late entry", "one day", "outside the registers", "odd spans", "no time", "past the table"],
 )
-def test_the_loss_is_right_on_average_wherever_the_moments_fall(person, start, entry, ends):
-    found = mean_loss(histories_of(person, starts=start, entries=entry, ends=[ends]))
+def test_the_loss_is_right_on_average_wherever_the_moments_fall(person, start, entry, ends, copies):
+    found = mean_loss(histories_of(person, starts=start, entries=entry, ends=[ends]), copies)
     assert found == pytest.approx(plain_loss(person, start, entry, ends), rel=4e-3, abs=1e-6)
 
 
-def test_a_diagnosis_counts_on_its_date_and_is_input_once_known_and_unseen_time_counts_for_nothing():
+def test_a_diagnosis_counts_on_its_date_and_is_input_once_known_and_unseen_time_counts_for_nothing(copies):
     person, ends = [("male", 0), ("E11", 15_000), ("I10", 16_000), ("C50", 18_200), ("death", 21_000)], (21_000,) * 3
     histories = replace(
         histories_of(person, ends=[ends]),
@@ -77,8 +95,19 @@ def test_a_diagnosis_counts_on_its_date_and_is_input_once_known_and_unseen_time_
         absence_age_days=np.float32([[17_000, 18_000, 18_400]]),
     )
     expected = plain_loss(person, 9000, 0, ends, {"E11": 16_500}, (17_000, 18_000, 18_400))
-    assert mean_loss(histories) == pytest.approx(expected, rel=1e-3)
+    assert mean_loss(histories, copies) == pytest.approx(expected, rel=1e-3)
     assert expected != pytest.approx(plain_loss(person, 9000, 0, ends, absent=(17_000, 18_000, 18_400)), rel=5e-3)
+
+
+def test_the_sampled_outcomes_of_a_large_vocabulary_stand_for_each_outcome_once():
+    codes = [f"{letter}{number:02}" for letter in "EIK" for number in range(100)]
+    people = [[("male", 0), *((code, 9000) for code in codes[: 1 + 40 // (1 + place // 10)])] for place in range(900)]
+    cohort = FollowedCohort(histories_of(*people, ends=[[20_000]]), (*RESERVED, *codes, "death"), CPU)
+    rows = cohort.rows(torch.zeros(20_000, dtype=torch.long), torch.Generator().manual_seed(0))
+    assert rows.outcomes.shape[1] == SAMPLED_OUTCOMES and (rows.outcomes.diff() > 0).all()
+    assert (rows.outcomes[:, 0] == FIRST_OUTCOME).all() and (rows.outcomes[:, -1] == FIRST_OUTCOME + 300).all()
+    stands_for = torch.bincount(rows.outcomes.flatten(), rows.outcome_weights.flatten().double()) / 20_000
+    assert stands_for[FIRST_OUTCOME:].tolist() == pytest.approx([1] * 301, abs=0.1)
 
 
 def test_lifestyle_is_hidden_whole_for_a_share_of_people_and_stays_at_its_age():

@@ -25,6 +25,7 @@ from delphi_models import (
     plain_baseline,
     random_model,
     rates_at,
+    sample_outcomes,
 )
 
 from lifecourse.models.delphi import ModelError, load_model, training
@@ -65,8 +66,11 @@ def gradient(network):
 
 @pytest.mark.parametrize("bf16", [False, True])
 @pytest.mark.parametrize("path", ["threads", "graph", pytest.param("cuda", marks=needs_gpu)])
-@pytest.mark.parametrize("shape", [PUBLISHED, LOW_RANK], ids=["published", "censored"])
-def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, bf16):
+@pytest.mark.parametrize("kind", ["published", "censored", "sampled"])
+def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(kind, path, bf16, monkeypatch):
+    shape = PUBLISHED if kind == "published" else LOW_RANK
+    if kind == "sampled":
+        sample_outcomes(monkeypatch)
     model, device = random_model(shape), torch.device("cuda" if path == "cuda" else "cpu")
     plain = model.network.train().requires_grad_(True)
     fast = copy.deepcopy(plain)
@@ -92,6 +96,8 @@ def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, 
             return features @ plain.head_weight().T
 
         expected = log_ratios(moments.age_days, moments.last).exp() * loss.exposure(rows, moments)
+        if kind == "sampled":
+            expected = expected.sum(1).gather(1, rows.outcomes) * rows.outcome_weights
         log_rates = log_ratios(rows.onset_age_days, last_before(rows, rows.onset_age_days)) + np.log(0.02 / YEAR)
         seen = log_rates.gather(2, rows.token[..., None])[rows.is_case]
         plain_loss = (expected.sum() - seen.sum()) / len(rows.token)
@@ -100,9 +106,11 @@ def test_the_fast_path_has_the_loss_and_gradients_of_the_plain_one(shape, path, 
     assert (gradient(fast) - gradient(plain)).norm() < (0.05 if bf16 else 1e-4) * gradient(plain).norm()
 
 
-@pytest.mark.parametrize("shape", [PUBLISHED, FULL_TABLE, LOW_RANK])
-def test_the_step_to_be_captured_never_reads_a_value_on_the_host(shape, monkeypatch):
+@pytest.mark.parametrize(("shape", "is_sampled"), [(PUBLISHED, 0), (FULL_TABLE, 0), (LOW_RANK, 0), (LOW_RANK, 1)])
+def test_the_step_to_be_captured_never_reads_a_value_on_the_host(shape, is_sampled, monkeypatch):
     """Meta tensors have shapes and no values, so anything that would break a CUDA graph by waiting for one fails."""
+    if is_sampled:
+        sample_outcomes(monkeypatch)
     monkeypatch.setattr(torch.optim, "AdamW", Mock())
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
     model, meta = random_model(shape), torch.device("meta")
