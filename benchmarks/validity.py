@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from delphi_calibration import build, read
+from scipy.stats import chi2
 
 from lifecourse.commands.init import write_recipe
 from lifecourse.prediction.files import write_predictions
@@ -190,7 +191,9 @@ def nafld(folder: Path, data: Path, settings: str = "", asked: int = 400) -> Ite
     deaths = read(out, "calibration_totals").filter(model="delphi", outcomes="death").row(0, named=True)
     name = f"Expected over observed deaths in `incidence` ({deaths['n_cases']} deaths)"
     ratio = deaths["expected_over_observed"]
-    yield Figure(name, ratio, ratio / deaths["ratio_high"], ratio / deaths["ratio_low"])
+    # The table's own interval would widen with the model's errors.
+    low, high = chi2.ppf([0.025, 0.975], [2 * deaths["n_cases"], 2 * deaths["n_cases"] + 2]) / 2 / deaths["n_cases"]
+    yield Figure(name, ratio, low, high)
 
     patients = people.join(events.filter(code="K760", date=_NAFLD_INDEX), on="person_id", how="semi").head(asked)
     known = events.filter(pl.col("date") <= _NAFLD_INDEX)

@@ -20,6 +20,9 @@ EFFECT_DAYS = (2, 7, 20, 35, 70, 180, 730, 2920)
 # Where each of every 16 channels of the low-rank path starts: the part of an effect that it holds.
 _FIRST_PROFILES = (7, 6, 7, 5, 7, 6, 7, 2, 7, 6, 7, 5, 7, 4, 7, 1)
 _MIDDLE_YEARS, _SLOPE_YEARS = 60, 15
+# Effects on death multiply, so several grave diagnoses at once could give a rate that nobody has. Their log rate ratio
+# stops at this line in `age_slope`, which on a usual life table is about 10% a day. Bundles rely on it.
+_CEILING_AT_MIDDLE, _CEILING_FALL = 8.2, 1.3
 # A low gain keeps the untrained model near the age-sex rates.
 _FIRST_OUTPUT_GAIN = 0.3
 _FADING_YEARS = (math.inf, 2.0)
@@ -170,7 +173,9 @@ class HazardNetwork(AdditiveNetwork):
         """The features at a moment, from the state of the last token before it and the sums of effects."""
         dropout = dropout or keep_all
         low_rank, direct, by_age = sums.split([self.shape.additive_rank, self.n_direct, 1], dim=-1)
-        by_age = (by_age * age_slope(at_days)[..., None]).to(sums.dtype)
+        slope = age_slope(at_days)[..., None]
+        ceiling = _CEILING_AT_MIDDLE - _CEILING_FALL * slope.clamp(-2, 2)
+        by_age = (by_age * slope).minimum(ceiling - direct[..., -1:]).to(sums.dtype)
         is_early = torch.zeros_like(at_days) if is_before_entry is None else is_before_entry
         moment = (self.age_waves(at_days), low_rank, self.time_weights(at_days - last_age_days), is_early[..., None])
         hidden = state + dropout(self.moment_in(torch.cat([part.to(sums.dtype) for part in moment], dim=-1)))

@@ -13,6 +13,7 @@ from delphi_models import (
     cohort_with_late_entry,
     histories_of,
     model_with_rates,
+    rates_at,
     sample_outcomes,
 )
 
@@ -126,3 +127,11 @@ def test_base_rates_allow_for_late_entry_and_an_early_end_of_a_register():
         [0.004, 0.01, 0.03], rel=0.12
     )
     assert by_age[BEFORE_ENTRY, :, 5:45, [13, 14]].mean((0, 1)).tolist() == pytest.approx([0.004, 0.01], rel=0.05)
+
+
+def test_grave_diagnoses_on_one_day_give_no_rate_of_death_that_nobody_has():
+    model = model_with_rates([0.01] * 4, early_ratios={(code, "death"): 100.0 for code in OUTCOMES[:3]})
+    people = [[("female", 0), *((code, 60 * YEAR) for code in OUTCOMES[:count])] for count in (0, 1, 3)]
+    none, one, three = rates_at(model, histories_of(*people), 60 * YEAR + 3)[:, -1]
+    assert one == pytest.approx(100 * none, rel=1e-3)
+    assert 0.05 < three < 0.15  # a day, and not 27
