@@ -153,14 +153,17 @@ def fit_levels(cases: NDArray, exposure: NDArray, outcomes: Sequence[str]) -> ND
     first = int(np.argmax(cases.any(axis=(0, 1)) | (np.arange(YEARS) == YEARS - 1)))
     first = max(0, first - 1)
     if cases.any():
-        likelihood = _Likelihood(cases[..., first:], exposure[..., first:])
+        # Time before entry can end decades before the records do, and a drift carried so far would overflow.
+        stop = max(first + 2, YEARS - int(np.argmax(exposure.any(axis=(0, 1))[::-1])))
+        likelihood = _Likelihood(cases[..., first:stop], exposure[..., first:stop])
         is_single = [is_disease(name) and len(members_of(name)) == 1 for name in outcomes]
         everything = ["" if single else None for single in is_single]
         chapters = [families(name)[0] if single else None for name, single in zip(outcomes, is_single, strict=True)]
-        had_step = np.zeros(YEARS - first - 1, dtype=bool)
+        had_step = np.zeros(stop - first - 1, dtype=bool)
         for level in (everything, chapters, outcomes):
-            added, had_step = _family_levels(likelihood, log_levels[:, first:-1], level, had_step)
-            log_levels[:, first:] += added
+            added, had_step = _family_levels(likelihood, log_levels[:, first:stop], level, had_step)
+            log_levels[:, first:stop] += added[:, :-1]
+            log_levels[:, stop:] += added[:, -1:]
         log_levels[:, :first] = log_levels[:, first, None]
     return np.exp(log_levels - log_levels[:, -1:]).T.astype(np.float32)
 

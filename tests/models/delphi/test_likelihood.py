@@ -135,3 +135,14 @@ def test_grave_diagnoses_on_one_day_give_no_rate_of_death_that_nobody_has():
     none, one, three = rates_at(model, histories_of(*people), 60 * YEAR + 3)[:, -1]
     assert one == pytest.approx(100 * none, rel=1e-3)
     assert 0.05 < three < 0.15  # a day, and not 27
+
+
+def test_a_diagnosis_on_the_day_of_entry_has_a_base_rate_however_long_ago_that_was():
+    entries = np.arange(15_000, 25_000, 5)
+    people = [[("female", 0), ("E11", entry), ("I10", entry + 1 + entry % 7000)] for entry in entries]
+    histories = histories_of(*people, entries=entries, ends=entries[:, None] + 7300)
+    histories = replace(histories, birth_day=(10_000 - entries).astype(np.float32))
+    loss = CensoredLoss(model_with_rates(PER_YEAR).network, fit_base_rates(histories, VOCABULARY)[0], VOCABULARY)
+    rows = FollowedCohort(histories, VOCABULARY, CPU).rows(torch.arange(2000), torch.Generator().manual_seed(0))
+    observed, expected = loss.observed_and_expected(rows)[:, BEFORE_ENTRY, :, VOCABULARY.index("E11")].sum(1)
+    assert observed == 2000 and float(expected) == pytest.approx(2000, rel=0.2)
