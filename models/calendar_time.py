@@ -22,6 +22,8 @@ YEARS = 40
 AGES = 121
 # From the middle of the last year to a year after its end, which is about where the windows of a forecast lie.
 _FORECAST_YEARS = 1.5
+# A steeper rise of the log level in a year, as of a new code, does not go on.
+_MOST_CARRIED_DRIFT = 0.2
 _DRIFT_MEMORY_YEARS = 15
 # Standard deviations of a year's change in log level: by a drift, with no evidence; by chance; and by a step.
 _DRIFT_SD, _CHANCE_SD, _STEP_SD = 0.02, 0.01, 0.5
@@ -241,8 +243,8 @@ def _family_levels(
         drift_variance = (drift_variance * (pull * drift).sum() + _DRIFT_SD**2) / (n_fixed + 1)
         if _ROUNDS_WITHOUT_STEPS <= number + 1 < _ROUNDS - 1:
             has_step = _with_one_step_changed(has_step, pull, np.einsum("fyy->fy", fixed), had_step)
-    levels = changes @ running.T
-    levels = np.column_stack([levels, levels[:, -1] + _FORECAST_YEARS * drift[:, -1]])
+    levels, carried = changes @ running.T, drift[:, -1].clip(-_MOST_CARRIED_DRIFT, _MOST_CARRIED_DRIFT)
+    levels = np.column_stack([levels, levels[:, -1] + _FORECAST_YEARS * carried])
     return levels[family] * is_member, had_step | has_step.any(axis=0)
 
 
