@@ -165,13 +165,13 @@ SYNTHETIC_AUC = Suite(
             age_sex_auc="The baseline's, from auc",
         ),
         Column(
-            "teacher_n_people",
+            "n_teacher_people",
             "BIGINT",
             "People that the teacher was trained on. Null if it was adapted, or does not say",
             nullable=True,
         ),
         Column(
-            "student_n_people",
+            "n_student_people",
             "BIGINT",
             "Synthetic people that the student was trained on. With fewer than the teacher, its AUC is lower for that "
             "reason too",

@@ -55,7 +55,7 @@ def score_student(source: ModelSource, scored: str, build: "Build") -> None:
     result = band_auc(student, lambda: scored_batches(build, scored), design)
     build.db.register("student", result.means)
     teacher = source.open(build)
-    build.set(teacher_n_people=_n_trained_on(teacher), student_n_people=_n_trained_on(student))
+    build.set(n_teacher_people=_n_trained_on(teacher), n_student_people=_n_trained_on(student))
     build.write(table, query("generate/synthetic_auc"))
     if unknown := build.value(f"SELECT count(DISTINCT code) FROM {table} WHERE student_auc IS NULL"):
         build.note(table, f"The student has no AUC for {unknown:,} diseases, which no synthetic person has.")

@@ -4,8 +4,8 @@ SELECT
     avg(teacher_auc) AS teacher,
     avg(student_auc) AS student,
     avg(age_sex_auc) AS "age and sex",
-    any_value(teacher_n_people) AS "teacher's training people",
-    any_value(student_n_people) AS "student's"
+    any_value(n_teacher_people) AS "teacher's training people",
+    any_value(n_student_people) AS "student's"
 FROM {table}
 WHERE sex = 'both' AND student_auc IS NOT NULL
 GROUP BY gap_months

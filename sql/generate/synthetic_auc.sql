@@ -10,8 +10,8 @@ SELECT
     student.ci_low AS student_ci_low,
     student.ci_high AS student_ci_high,
     baseline.auc AS age_sex_auc,
-    getvariable('teacher_n_people')::BIGINT AS teacher_n_people,
-    getvariable('student_n_people')::BIGINT AS student_n_people
+    getvariable('n_teacher_people')::BIGINT AS n_teacher_people,
+    getvariable('n_student_people')::BIGINT AS n_student_people
 FROM (FROM auc WHERE model = getvariable('model') AND seed = getvariable('seed')) AS teacher
 LEFT JOIN student USING (code, sex, gap_months)
 LEFT JOIN (FROM auc WHERE model = getvariable('baseline')) AS baseline USING (code, sex, gap_months)

@@ -178,7 +178,7 @@ def _student(aucs: pl.DataFrame) -> Figure:
         f"In the cohort, with {gap_words(gap)}. Each point is a disease {having_cases(floor)}. The mean AUC is "
         f"{means['student_auc']} for the model trained on synthetic people, {means['teacher_auc']} for Delphi and "
         f"{means['age_sex_auc']} for age and sex. "
-        + _training_sizes(sizes.get("student_n_people"), sizes.get("teacher_n_people"))
+        + _training_sizes(sizes.get("n_student_people"), sizes.get("n_teacher_people"))
     )
     axes = Axis("AUC of Delphi"), Axis("AUC when trained on synthetic people")
     panel = Panel(*axes, [Layer("points", "teacher_auc", "student_auc", name="Delphi")], has_diagonal=True)

@@ -47,7 +47,7 @@ SHEETS = (
         generate.SYNTHETIC_AUC,
         "code sex gap_months",
         ("n_cases", "n_cases_scored", "n_controls"),
-        each(COUNT, "n_cases n_cases_scored teacher_n_people student_n_people"),
+        each(COUNT, "n_cases n_cases_scored n_teacher_people n_student_people"),
         each(SCORE, "teacher_auc student_auc age_sex_auc"),
         {"student_ci_low": LOW, "student_ci_high": HIGH},
         supporting=("n_controls",),

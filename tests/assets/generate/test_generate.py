@@ -153,7 +153,7 @@ def test_a_borrowed_model_gets_a_student_only_when_asked(tmp_path):
     assert (described["training"]["n_people"], described["settings"]["steps"]) == (1000, 3)
     aucs = table(study, "synthetic_auc")
     assert len(aucs) and aucs["student_auc"].is_not_null().all() and "borrowed" in notes(study, "synthetic_auc")
-    assert aucs.select("teacher_n_people", "student_n_people").unique().rows() == [(None, 1000)]
+    assert aucs.select("n_teacher_people", "n_student_people").unique().rows() == [(None, 1000)]
 
 
 def test_the_default_is_quiet_and_its_student_is_near_it(trained):
@@ -167,7 +167,7 @@ def test_the_default_is_quiet_and_its_student_is_near_it(trained):
     assert described["provenance"]["is_synthetic"]
     n_train = len(table(trained, "splits").filter(split="train"))
     assert described["training"]["n_people"] == n_train
-    assert aucs.select("teacher_n_people", "student_n_people").unique().rows() == [(n_train, n_train)]
+    assert aucs.select("n_teacher_people", "n_student_people").unique().rows() == [(n_train, n_train)]
 
 
 def test_a_model_overfitted_on_purpose_is_flagged(tmp_path):

@@ -30,7 +30,7 @@ def test_the_median_error_takes_in_diseases_that_were_generated_too_often_as_wel
 )
 def test_the_students_auc_comes_with_the_size_of_both_trainings(student, teacher, said):
     row = {"code": "I10", "sex": "both", "gap_months": 0, "n_cases": 900, "age_sex_auc": 0.5}
-    row |= {"teacher_auc": 0.7, "student_auc": 0.68, "teacher_n_people": teacher, "student_n_people": student}
+    row |= {"teacher_auc": 0.7, "student_auc": 0.68, "n_teacher_people": teacher, "n_student_people": student}
     view = SimpleNamespace(
         settings=lambda section: {"retrain": True},
         notes=lambda *tables: [],
