@@ -37,8 +37,14 @@ class RandomScores:
         self.seconds = self.cpu_seconds = 0.0
 
     def log_hazards(self, histories: Histories, person: NDArray[np.int64], *ages: NDArray) -> NDArray[np.float32]:
+        return self._drawn(len(person), len(OUTCOMES))
+
+    def log_hazard_of(self, outcome: NDArray[np.int64], *moments: object) -> NDArray[np.float32]:
+        return self._drawn(len(outcome))
+
+    def _drawn(self, *shape: int) -> NDArray[np.float32]:
         start, cpu_start = time.perf_counter(), time.process_time()
-        scores = self.rng.random((len(person), len(OUTCOMES)), dtype=np.float32)
+        scores = self.rng.random(shape, dtype=np.float32)
         self.seconds += time.perf_counter() - start
         self.cpu_seconds += time.process_time() - cpu_start
         return scores

@@ -1,7 +1,8 @@
 """Which device runs a model, in what precision, and in pieces of what size."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -54,6 +55,16 @@ def in_pieces_that_fit(work: Callable[[int], T], size: int) -> T:
             if size <= 1:
                 raise
         size //= 2  # outside the handler, which holds on to the failed attempt's tensors
+
+
+@contextmanager
+def without_onednn() -> Iterator[None]:
+    """It keeps a kernel for each size of array, and futures and lives have ever new ones, so memory would creep up."""
+    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = before
 
 
 def are_close(ours: list[torch.Tensor], plain: list[torch.Tensor], gap: float) -> bool:

@@ -1,18 +1,15 @@
 """Whole lives in whole days: from Delphi, from the age-sex baseline, and those of a synthetic cohort."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 
 from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
 from lifecourse.models.delphi import sampling
+from lifecourse.models.delphi.devices import without_onednn
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
@@ -21,6 +18,7 @@ from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens, w
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.risk_sets import eve_of_records
 from lifecourse.models.tokens import DEATH, LIFESTYLE, is_named
+from lifecourse.models.workers import in_order
 
 T = TypeVar("T")
 
@@ -32,23 +30,8 @@ _MOST_WORKERS = 8
 def in_batches(model: Delphi, n_people: int, threads: int, work: Callable[[NDArray[np.int64]], T]) -> Iterator[T]:
     """The results in order, with only a few held at once. They do not depend on the number of threads."""
     n_workers = min(threads, _MOST_WORKERS) if model.device.type == "cpu" else 1
-    with _without_onednn(), single_threaded_workers(n_workers) as workers:
-        running: deque[Future[T]] = deque()
-        for batch in places(n_people, BATCH_PEOPLE[model.device.type]):
-            running.append(workers.submit(work, batch))
-            if len(running) > n_workers:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
-
-
-@contextmanager
-def _without_onednn() -> Iterator[None]:
-    """It keeps a kernel for each size of array, and every turn of the sampler has another, so memory would creep up."""
-    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
-    try:
-        yield
-    finally:
-        torch.backends.mkldnn.enabled = before
+    with without_onednn(), single_threaded_workers(n_workers) as workers:
+        yield from in_order(workers, n_workers, work, places(n_people, BATCH_PEOPLE[model.device.type]))
 
 
 def known_at(people: Histories, age_days: float) -> Histories:

@@ -87,7 +87,7 @@ def band_auc(
         return BandAuc(*(schema.empty_table() for schema in (AUC_SCHEMA, BANDS_SCHEMA, SUBGROUPS_SCHEMA, TESTS_SCHEMA)))
     for blocks in of_parts(lambda part: list(_controls(part, rankings))):
         for ranking, block in blocks:
-            ranking.add_marked_controls(block)
+            ranking.add_controls(block)
     n_gaps = len(design.gap_months)
     n_views = n_gaps + sum(len(grouping.levels) for grouping in groupings)
     cells = _measures(rankings, (len(model.outcomes), len(SEXES), n_views, design.n_bands))

@@ -18,7 +18,7 @@ from lifecourse.models.metrics.expected_cases import totals_of
 from lifecourse.models.metrics.ranking import refuse_nan
 from lifecourse.models.quadrature import SampledDays, age_grid
 from lifecourse.models.risk_sets import cases, time_at_risk
-from lifecourse.models.scoring import RateModel
+from lifecourse.models.scoring import RateModel, log_hazard_of
 from lifecourse.models.tokens import DEATH, OUTCOME_GROUPS, SEXES, is_disease
 from lifecourse.models.workers import Map
 
@@ -29,9 +29,11 @@ BIN_EDGES = np.array([0, *(LOWEST_EDGE * BIN_RATIO**step for step in range(N_BIN
 PEOPLE_PER_PART, CELLS_IN_CACHE = 256, 2**16
 TOTALS = ("diseases", DEATH)
 # A year of age with more person-years than these has its sampled days thinned, by up to this factor.
-ENOUGH_YEARS, MOST_THINNING = 1000, 4
+ENOUGH_YEARS, MOST_THINNING = 300, 4
 # A piece is kept in proportion to its length plus this, since the short ones after a token can have the highest rates.
 _EXTRA_DAYS = 120
+# No day that is kept stands for more expected deaths than this, unless it has them alone.
+_MOST_DEATHS = 0.1
 
 
 def thinning_of(batches: Iterable[Histories], design: BandDesign) -> NDArray[np.float64]:
@@ -57,7 +59,8 @@ class _Scored(NamedTuple):
     exact_days: NDArray[np.float64]  # (SEXES, years of age, outcomes)
     onsets: NDArray[np.int64]  # the positions of the cases
     outcome: NDArray[np.int64]  # of each case
-    log_hazards: NDArray[np.float32]  # on the sampled days, and then on those of the cases
+    at_onset: NDArray[np.float32]  # the log hazard of each case
+    log_hazards: NDArray[np.float32]  # (sampled days, outcomes)
 
 
 class ModelledIncidence:
@@ -122,20 +125,28 @@ class ModelledIncidence:
             return None
         year = self._year(sample.age_days)
         exact_days, factor = sample.total_days(year, self._thinning.shape[1]), self._thinning[histories.sex[0], year]
-        length = (sample.piece_days + _EXTRA_DAYS) / (DAYS_PER_YEAR + _EXTRA_DAYS)
-        sample = sample.thinned(np.divide(length, factor, out=np.ones_like(length), where=factor > 1))
         outcome, within_ages = histories.indices_in(outcomes), self._design.band_at(histories.age_days) >= 0
         onsets = np.flatnonzero(cases(histories, spans) & (outcome >= 0) & within_ages)
-        person = np.append(sample.person, histories.person[onsets])
-        log_hazards = self._model.log_hazards(histories, person, np.append(sample.age_days, histories.age_days[onsets]))
-        return _Scored(histories, sample, exact_days, onsets, outcome[onsets], refuse_nan(log_hazards))
+        # One outcome at a time costs less: that of each case, and death on the days that may be left out.
+        may_go = np.flatnonzero((factor > 1) & (DEATH in outcomes))
+        asked = np.append(outcome[onsets], np.full(len(may_go), self._in_total[:, TOTALS.index(DEATH)].argmax()))
+        person = np.append(histories.person[onsets], sample.person[may_go])
+        age_days = np.append(histories.age_days[onsets], sample.age_days[may_go])
+        own = refuse_nan(log_hazard_of(self._model, asked, histories, person, age_days))
+
+        length = (sample.piece_days + _EXTRA_DAYS) / (DAYS_PER_YEAR + _EXTRA_DAYS)
+        chance = np.divide(length, factor, out=np.ones_like(length), where=factor > 1)
+        deaths = np.exp(own[len(onsets) :], dtype=np.float64) * sample.piece_days[may_go]
+        chance[may_go] = np.maximum(chance[may_go], deaths / _MOST_DEATHS)
+        sample = sample.thinned(chance)
+        log_hazards = refuse_nan(self._model.log_hazards(histories, sample.person, sample.age_days))
+        return _Scored(histories, sample, exact_days, onsets, outcome[onsets], own[: len(onsets)], log_hazards)
 
     def _add_part(self, part: _Scored) -> None:
-        histories, sample, exact_days, onsets, outcome, log_hazards = part
+        histories, sample, exact_days, onsets, outcome, at_onset, log_hazards = part
         sex = int(histories.sex[0])
         self._exact_days += exact_days
-        case_bin = _bin_of(log_hazards[len(sample.person) + np.arange(len(onsets)), outcome])
-        np.add.at(self._cases[sex], (self._year(histories.age_days[onsets]), outcome, case_bin), 1)
+        np.add.at(self._cases[sex], (self._year(histories.age_days[onsets]), outcome, _bin_of(at_onset)), 1)
         by_person = np.zeros((len(histories), len(TOTALS), 2))
         np.add.at(by_person[:, :, 0], histories.person[onsets], self._in_total[outcome])
         np.add.at(by_person[:, :, 1], sample.person, self._add_time(sex, sample, log_hazards))

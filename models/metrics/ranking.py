@@ -1,6 +1,6 @@
-"""Exact AUC, DeLong variance and average precision of many outcomes at once, without keeping the controls.
+"""Exact AUC and DeLong variance of many outcomes at once, without keeping the controls.
 
-All three depend only on how many controls score below, and how many tie with, each case. So the cases' scores come
+Both depend only on how many controls score below, and how many tie with, each case. So the cases' scores come
 first, and the controls stream past them: memory grows with the cases, not with people times outcomes.
 """
 
@@ -27,7 +27,6 @@ class Discrimination:
     n_controls: NDArray[np.int64]
     auc: NDArray[np.float64]
     auc_variance: NDArray[np.float64]
-    average_precision: NDArray[np.float64]
 
 
 class Ranking:
@@ -41,11 +40,7 @@ class Ranking:
         self._not_above = np.zeros(len(case_score), dtype=np.int32)
         self._waiting: list[NDArray[np.float32]] = []
 
-    def add_controls(self, scores: NDArray[np.float32], is_control: NDArray[np.bool_]) -> None:
-        """Both are (outcomes, people)."""
-        self.add_marked_controls(np.where(is_control, scores, np.float32("nan")))
-
-    def add_marked_controls(self, scores: NDArray[np.float32]) -> None:
+    def add_controls(self, scores: NDArray[np.float32]) -> None:
         """(outcomes, people), with NaN for those who are no controls. The array is given up."""
         self._waiting.append(np.ascontiguousarray(scores))
         n_cases = len(self._score)
@@ -106,10 +101,7 @@ class Ranking:
             + (not_above - below) * ((cases_from_here - tied_cases / 2) / cases[outcome]) ** 2
         )
         variance = _variance_of_mean(case_squares, auc, cases) + _variance_of_mean(control_squares, auc, controls)
-        precision = cases_from_here / (cases_from_here + controls[outcome] - below)
-        return Discrimination(
-            self._n_cases, self._n_controls, auc, variance, np.minimum(total(tied_cases * precision) / cases, 1)
-        )
+        return Discrimination(self._n_cases, self._n_controls, auc, variance)
 
 
 def _variance_of_mean(sum_of_squares: NDArray, mean: NDArray, count: NDArray) -> NDArray[np.float64]:

@@ -130,8 +130,8 @@ def test_people_too_young_give_no_rows():
 def test_thinning_keeps_counts_exact_and_adds_little_to_the_error_of_expected_cases():
     histories = gompertz_people(20_000, 30)
     thinning, results = thinning_of([histories], DESIGN), []
-    assert 1 < thinning.min() < thinning.max() <= 4
-    for factors in (None, np.full_like(thinning, 4)):
+    assert (thinning == 4).all() and (thinning_of([histories.take(np.arange(500))], DESIGN) < 1).all()
+    for factors in (None, thinning):
         incidence = ModelledIncidence(TrueHazards(), DESIGN, thinning=factors)
         incidence.add(histories)
         results.append(pl.from_arrow(incidence.by_age()))
@@ -142,3 +142,18 @@ def test_thinning_keeps_counts_exact_and_adds_little_to_the_error_of_expected_ca
     assert thin["expected_cases"].sum() == pytest.approx(whole["expected_cases"].sum(), rel=0.01)
     assert sum(row["expected_cases"] for row in incidence.totals()) == pytest.approx(thin["expected_cases"].sum())
     assert pl.from_arrow(incidence.by_bin())["person_years"].sum() == pytest.approx(whole["person_years"].sum())
+
+
+def test_thinning_keeps_the_days_on_which_death_is_likely():
+    class FirstWeekKills(TrueHazards):
+        def log_hazards(self, histories, person, age_days):
+            since = age_days - known_age(histories, "I21")[person]
+            return np.log(np.where((since > 0) & (since <= 7), 0.03, 1e-9))[:, None].repeat(3, 1).astype(np.float32)
+
+    histories, expected = gompertz_people(1000, 30), []
+    for factors in (None, np.full((2, 28), 4)):
+        incidence = ModelledIncidence(FirstWeekKills(), DESIGN, thinning=factors)
+        incidence.add(histories)
+        expected.append(incidence.totals()[1]["expected_cases"])
+    assert expected[0] > 20
+    assert expected[1] == pytest.approx(expected[0], rel=0.05)

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from lifecourse.models.metrics.ranking import Ranking, auc_interval, refuse_nan
 
@@ -13,22 +13,22 @@ def rank(scores, is_case, people_at_once=7):
     ranking = Ranking(np.nonzero(is_case)[0], scores[is_case], len(scores))
     for start in range(0, scores.shape[1], people_at_once):
         part = slice(start, start + people_at_once)
-        ranking.add_controls(scores[:, part], ~is_case[:, part])
+        ranking.add_controls(np.where(is_case, np.nan, scores)[:, part])
     return ranking.result()
 
 
 @given(st.integers(0, 10**6), st.integers(2, 60), st.sampled_from([1, 3, 1000]))
-def test_auc_and_average_precision_equal_scikit_learn_with_ties(seed, n_people, levels):
+def test_auc_equals_scikit_learn_with_ties(seed, n_people, levels):
     rng = np.random.default_rng(seed)
     scores, is_case = rng.integers(0, levels, (2, n_people)).astype(np.float32), rng.random((2, n_people)) < 0.3
     result = rank(scores, is_case)
     for outcome in range(2):
-        ours = (result.auc[outcome], result.average_precision[outcome])
+        ours = result.auc[outcome]
         if 0 < is_case[outcome].sum() < n_people:
             pair = (is_case[outcome], scores[outcome])
-            assert ours == pytest.approx((roc_auc_score(*pair), average_precision_score(*pair)))
+            assert ours == pytest.approx(roc_auc_score(*pair))
         else:
-            assert np.isnan(ours).all()
+            assert np.isnan(ours)
 
 
 def test_delong_equals_proc(shared_data):

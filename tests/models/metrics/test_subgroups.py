@@ -116,7 +116,7 @@ def drawn_bands(n_diseases, cases, auc_by_band, seed, n_controls=150):
             scores = rng.normal(2**0.5 * norm.ppf(auc_by_band[band]), 1, n * n_diseases).astype(np.float32)
             ranking = Ranking(np.repeat(np.arange(n_diseases), n), scores, n_diseases)
             controls = rng.standard_normal((n_diseases, n_controls), np.float32)
-            ranking.add_controls(controls, np.ones(controls.shape, bool))
+            ranking.add_controls(controls)
             cell = ranking.result()
             cells[:, :, 0, level, band] = cell.n_cases, cell.n_controls, cell.auc, cell.auc_variance
     return cells
