@@ -63,6 +63,12 @@ def make_enums(db: duckdb.DuckDBPyConnection, table: str, *columns: str) -> None
             db.execute(f"ALTER TABLE {table} ALTER {column} TYPE {table}_{column}")
 
 
+def count_fates(db: duckdb.DuckDBPyConnection, rows: str) -> tuple[int, dict[str, int]]:
+    """Of a table or a subquery: how many rows have no `drop_reason`, and how many have each."""
+    dropped = dict(db.execute(f"SELECT drop_reason, count(*) FROM {rows} GROUP BY 1 ORDER BY 1").fetchall())
+    return dropped.pop(None, 0), dropped
+
+
 def write_in_parts(
     db: duckdb.DuckDBPyConnection, query: str, parts: Sequence[Mapping[str, object]], path: Path
 ) -> None:

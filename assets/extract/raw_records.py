@@ -1,6 +1,7 @@
 """Writing `raw_records` for registers of hundreds of millions of rows, of which many are dropped by design."""
 
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.sql import literal, query
 
 
@@ -12,8 +13,7 @@ def write_raw_records(build: Build, rows: str, n_in: int, everybody: str) -> Non
     if not n_in:
         return
     placed = f"(\n{query('extract/placed_records').format(rows=rows, everybody=everybody)})"
-    dropped = dict(build.db.execute(f"SELECT drop_reason, count(*) FROM {placed} GROUP BY ALL").fetchall())
-    n_out = dropped.pop(None, 0)
+    n_out, dropped = count_fates(build.db, placed)
     build.count("raw_records", "files of records", "rows", n_in, n_out, dropped)
     build.sift("raw_records", f"FROM {placed} WHERE drop_reason IS NULL", n_in=n_out)
 

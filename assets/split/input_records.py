@@ -2,6 +2,7 @@
 
 from lifecourse.assets.codes.record_tokens import RECORD_TABLES
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.engine.step import Key
 from lifecourse.sql import query
 
@@ -20,7 +21,7 @@ def write_input_records(build: Build) -> None:
     build.db.execute(f"CREATE TABLE numbered_codes AS {numbered}")
     build.view("seen_records", query("split/seen_records"))
     build.write("input_records", query("split/input_records"))
-    fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM seen_records GROUP BY ALL").fetchall())
+    n_seen, fates = count_fates(build.db, "seen_records")
     n_out = build.rows("input_records")
-    fates["repeat within a day, or 30 days for drugs and procedures"] = fates.pop(None, 0) - n_out
+    fates["repeat within a day, or 30 days for drugs and procedures"] = n_seen - n_out
     build.count("input_records", "input_records", "rows", n_in, n_out, fates)

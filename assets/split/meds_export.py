@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from lifecourse.assets.codes.record_tokens import RECORD_TABLES
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.engine.step import Folder, Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.split.outcomes import named_outcomes, sex_of_outcome
@@ -115,8 +116,7 @@ def _write_tasks(build: Build) -> None:
             build.view("task", query("split/meds_export/labels"))
             kept = "SELECT * EXCLUDE (drop_reason) FROM task WHERE drop_reason IS NULL ORDER BY subject_id"
             n_labels = _write(build, meds.LabelSchema, kept, root / task / "0.parquet")
-            reasons = "SELECT drop_reason, count(*) FROM task WHERE drop_reason IS NOT NULL GROUP BY 1 ORDER BY 1"
-            left_out = dict(build.db.execute(reasons).fetchall())
+            _, left_out = count_fates(build.db, "task")
             build.count("meds_labels", f"MEDS task {task}", "people", n_people, n_labels, left_out)
             tasks[task] = {"outcome": outcome, "gap_days": gap_days, "horizon_years": years, "left_out": left_out}
     if not tasks:

@@ -4,6 +4,7 @@ from datetime import date
 
 from lifecourse.assets.codes.listed import define_listed
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.errors import InputError, listed
 from lifecourse.assets.extract.eligibility import note_short_codes, refuse_absent_systems
 from lifecourse.assets.settings.cohort import FirstDiagnosis
@@ -84,8 +85,7 @@ def _refuse_entry_before_any_history(build: Build) -> None:
 
 
 def _count_index_dates(build: Build) -> None:
-    fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM index_dates GROUP BY 1 ORDER BY 1").fetchall())
-    n_dated = fates.pop(None, 0)
+    n_dated, fates = count_fates(build.db, "index_dates")
     if fates and not n_dated:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in fates.items())
         raise InputError(

@@ -4,6 +4,7 @@ from datetime import date
 from functools import partial
 
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.engine.rows import attrition_table
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.extract.eligibility import note_short_codes
@@ -78,9 +79,9 @@ def _cut(build: Build, washout_days: int | None, trains: bool, for_prediction: b
     if trains:
         expect_time_to_train_on(build)
 
-    fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM seen_diagnoses GROUP BY ALL").fetchall())
+    n_seen, fates = count_fates(build.db, "seen_diagnoses")
     n_diseases = build.value("SELECT count(*) FROM sequences WHERE is_disease(token)")
-    fates["repeat of a three-character code"] = fates.pop(None, 0) - n_diseases
+    fates["repeat of a three-character code"] = n_seen - n_diseases
     build.count("sequences", "sequences", "rows", build.rows("diagnoses"), n_diseases, fates)
     write_input_records(build)
     build.write("cutoff_attrition", attrition_table(flow for a in build.accounts.values() for flow in a.flows))

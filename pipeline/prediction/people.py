@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from lifecourse.assets.engine.database import scan_parquet
+from lifecourse.assets.engine.database import count_fates, scan_parquet
 from lifecourse.assets.engine.publish import build_for_one_use
 from lifecourse.assets.engine.step import Key, Step, study_cutoffs
 from lifecourse.assets.engine.store import Store
@@ -88,8 +88,8 @@ def read_people(study: Study, question: Question, db: DuckDBPyConnection) -> lis
         notes.append("No diagnosis was read, so everybody counts as free of all disease. If not so, check the events.")
     if study.cohorts[COHORT].has_calendar:
         _refuse_future_days(question, db)
-    fates = dict(db.execute("SELECT drop_reason, count(*) FROM askable GROUP BY ALL ORDER BY ALL").fetchall())
-    if not fates.pop(None, 0):
+    n_askable, fates = count_fates(db, "askable")
+    if not n_askable:
         raise InputError(
             f"{question.histories}: nobody is alive and followed on the day. "
             f"Give an earlier one with {question.option('at')}."

@@ -10,6 +10,7 @@ import pyarrow as pa
 from lifecourse.assets.comparators.comparator import NO_ROWS, write_scores
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.engine.withdrawn import withdrawn_from
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.load import load
@@ -157,8 +158,7 @@ def _refuse_wrong_scores(build: Build, given: GivenPredictions) -> None:
 
 def _account_for_rows(build: Build, given: GivenPredictions, outcomes: Sequence[str], n_rows: int) -> None:
     table, name = build.step.keys[0].table, given.path.name
-    dropped = dict(build.db.execute("SELECT drop_reason, count(*) FROM judged GROUP BY 1 ORDER BY 1").fetchall())
-    n_used = dropped.pop(None, 0)
+    n_used, dropped = count_fates(build.db, "judged")
     build.count(table, name, "rows", n_rows, n_used, dropped, {})
     # Judged against all rows: a file may well cover more people, outcomes and times than this test does.
     allowed = build.study.quality.allowed_unusable(n_rows)

@@ -5,6 +5,7 @@ from typing import cast
 from lifecourse.assets.codes.maps import ccs_groups, ccsr_groups
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.engine.step import Key, Step
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.extract.icd9 import code_by_version
@@ -96,8 +97,7 @@ def _read_records(build: Build, delivery: Delivery) -> None:
 
 
 def _count_transfers(build: Build, n_transfers: int) -> None:
-    fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM judged_transfers GROUP BY ALL").fetchall())
-    n_used = fates.pop(None, 0)
+    n_used, fates = count_fates(build.db, "judged_transfers")
     build.count(
         "raw_people", "transfers", "rows", n_transfers, n_used, fates, {"unknown person or admission": ONE_RELEASE}
     )

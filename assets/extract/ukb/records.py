@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lifecourse.assets.engine.build import Build
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.extract.load import load
 from lifecourse.assets.extract.ukb import record_tables as tables
 from lifecourse.assets.files.delivery import Delivery
@@ -64,9 +65,9 @@ def _read_registrations(build: Build, cohort: UkbCohort, delivery: Delivery) -> 
     for table in ("registrations", "gp_periods"):
         build.db.execute(f"CREATE TABLE {table} AS {query(f'extract/ukb/{table}')}")
     if files:
-        fates = dict(build.db.execute("SELECT drop_reason, count(*) FROM registrations GROUP BY ALL").fetchall())
+        n_out, fates = count_fates(build.db, "registrations")
         unusable = {"unknown person": f"{files[0].file.name} must have the ids of the main tables, written alike."}
-        build.count("raw_people", "GP registrations", "rows", n_in, fates.pop(None, 0), fates, unusable)
+        build.count("raw_people", "GP registrations", "rows", n_in, n_out, fates, unusable)
 
 
 def united(parts: Sequence[Rows], table: str) -> tuple[str, int]:
