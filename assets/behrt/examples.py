@@ -1,13 +1,13 @@
 """The steps from a cohort's diagnoses to its visits, and from those to BEHRT's examples at a cut-off."""
 
 from functools import partial
-from string import ascii_uppercase
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.codes.disease_groups import Grouping, groups_of
 from lifecourse.assets.codes.maps import ccs_groups, ccsr_groups
+from lifecourse.assets.codes.systems import CATEGORIES
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.database import scan_parquet, write_in_parts
 from lifecourse.assets.engine.step import Key, Step
@@ -43,15 +43,9 @@ def examples_step(study: Study, cohort: str, cutoff: str) -> Step:
     return Step(cohort, cutoff, "evaluation", (BEHRT_EXAMPLES,), _write_examples, inputs, settings)
 
 
-def write_empty(build: Build, table: str) -> None:
-    (suite,) = (output for output in build.step.outputs if output.table == table)
-    columns = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in getattr(suite, "columns", ()))
-    build.write(table, f"SELECT {columns} LIMIT 0")
-
-
 def _write_visits(build: Build, is_named: bool) -> None:
     if not is_named and not build.rows("centres"):
-        write_empty(build, "visits")
+        build.write_rows("visits")
         return
     group_diagnoses(build.db, "icd10_blocks")
     path = build.folder("visits") / DATA_NAME
@@ -68,7 +62,7 @@ def _write_visits(build: Build, is_named: bool) -> None:
 
 def _write_examples(build: Build) -> None:
     if not build.rows("visits"):
-        write_empty(build, "behrt_examples")
+        build.write_rows("behrt_examples")
         return
     build.set(seed=build.study.split.seed, groups=list(groups_of(build.cohort.grouping)), cutoff=build.cutoff)
     build.view("known_visits", "FROM visits" + (" WHERE known_date <= getvariable('cutoff')" if build.cutoff else ""))
@@ -88,12 +82,11 @@ def group_diagnoses(db: DuckDBPyConnection, grouping: Grouping) -> None:
 
 def _blocks() -> pa.Table:
     """By range, so that a category of an older or a national edition, such as I84, finds its block too."""
-    categories = [f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100)]
     return pa.Table.from_pylist(
         [
             {"category": category, "block": block}
             for block in groups_of("icd10_blocks")
-            for category in categories[categories.index(block[:3]) : categories.index(block[-3:]) + 1]
+            for category in CATEGORIES[CATEGORIES.index(block[:3]) : CATEGORIES.index(block[-3:]) + 1]
         ]
     )
 

@@ -182,7 +182,7 @@ def ranges_table(lists: Mapping[str, Sequence[CodeRange]]) -> pa.Table:
 
 
 def _ends(span: CodeRange) -> dict[str, str]:
-    # No longer code sorts before the code followed by a control character.
+    # A control character sorts before any other, so it keeps longer codes out of the range.
     is_single = span.system != ICD10 and not span.low.endswith("*")
     return {"low": span.low.removesuffix("*"), "high": span.high.removesuffix("*") + "\x01" * is_single}
 

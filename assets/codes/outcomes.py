@@ -3,15 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from string import ascii_uppercase
 from typing import Any, Self
 
 from pydantic import TypeAdapter
 
 from lifecourse.assets.codes.lists import CodeRange, diseases_touched
+from lifecourse.assets.codes.systems import CATEGORIES
 from lifecourse.models.tokens import DEATH, ICD10, ONE_SEX_CODES, OUTCOME_GROUPS, named_token, outcome_group
-
-_CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class Outcome:
     def _diseases(self, known: Collection[str]) -> list[str]:
         # A range's own start may be a category with a letter inside, such as C4A, or a code that nobody has.
         starts = {span.low[:3] if span.system == ICD10 else span.low.removesuffix("*") for span in self.codes}
-        return diseases_touched(self.codes, sorted({*_CATEGORIES, *known, *(s for s in starts if len(s) > 2)}))
+        return diseases_touched(self.codes, sorted({*CATEGORIES, *known, *(s for s in starts if len(s) > 2)}))
 
 
 def _listed(ranges: Sequence[CodeRange]) -> str:

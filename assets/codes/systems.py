@@ -2,8 +2,12 @@
 
 import re
 import unicodedata
+from string import ascii_uppercase
 
 from lifecourse.models.tokens import CATEGORY_PATTERN, ICD10, PREFIXES, SYSTEM_PATTERN
+
+# A00 to Z99, whether or not an edition of ICD-10 uses them.
+CATEGORIES = tuple(f"{letter}{number:02}" for letter in ascii_uppercase for number in range(100))
 
 _READ = re.compile(r"read(v?[23]|codes?)?|ctv3")
 _IN_POWERS_OF_TEN = re.compile(r"\d([.,]\d+)?[eE]\+\d+")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from lifecourse.assets.delphi.named_tokens import with_outcomes_of
 from lifecourse.assets.engine.step import NO_CUTOFF, Key, cutoff_date
+from lifecourse.assets.engine.store import WITHDRAWN_MARK
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.base import parse_day
 from lifecourse.assets.settings.models import Variant
@@ -21,7 +22,7 @@ OWN_VALIDATION = "split = 'validation'"
 BORROWED = "delphi_borrowed"  # the name of a model beside the one that was adapted from it
 # The settings by which an extract's own split is read.
 _DECIDE_THE_SPLIT = ("held_out", "people", "columns", "ignore_columns")
-_BUNDLE_FILES = ("model.json", "weights.safetensors", "WITHDRAWN")
+_BUNDLE_FILES = ("model.json", "weights.safetensors", WITHDRAWN_MARK)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,11 @@
 """Diagnoses in ICD-9 and ICD-10 side by side, for the sources that say which is which."""
 
-from typing import Literal
-
 from lifecourse.assets.codes.maps import icd9_targets
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.settings.sources import Icd9Choice
 from lifecourse.expectations.suite import Measure
 from lifecourse.sql import query
-
-Icd9Choice = Literal["map", "drop"]
 
 
 def code_by_version(build: Build, versioned: str, choice: Icd9Choice, *, has_whole_codes: bool = False) -> None:

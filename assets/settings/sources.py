@@ -12,6 +12,7 @@ from lifecourse.assets.files.kinds import DayOrigin
 from lifecourse.assets.settings.base import Day, Settings, Several, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import Cohort
 
+Icd9Choice = Literal["map", "drop"]
 Origin = Literal["first_occurrences", "cancers", "death_causes", "hospital", "gp"]
 
 # Main, secondary, underlying, referral, temporary, complication, add-on.
@@ -59,7 +60,7 @@ class MimicCohort(Cohort):
     after_reading: ClassVar[frozenset[str]] = Cohort.after_reading | {"groups"}
 
     calendar: Literal[False] = False
-    icd9: Literal["map", "drop"] = "map"
+    icd9: Icd9Choice = "map"
     groups: Literal["ccs", "ccsr"] = "ccs"
 
     @property
@@ -70,7 +71,7 @@ class MimicCohort(Cohort):
 class MedsCohort(Cohort):
     trains_behrt_by_default: ClassVar[bool] = True
 
-    icd9: Literal["map", "drop"] = "map"
+    icd9: Icd9Choice = "map"
     icd10_prefixes: Several[str] = ()
     held_out: Several[str] = ()
     follow_up: Literal["after-events", "between-events", "from-birth"] | None = None
@@ -79,7 +80,7 @@ class MedsCohort(Cohort):
 class OmopCohort(Cohort):
     trains_behrt_by_default: ClassVar[bool] = True
 
-    icd9: Literal["map", "drop"] = "map"
+    icd9: Icd9Choice = "map"
     follow_up: Literal["periods", "after-events"] | None = None
     source_system: Annotated[str, AfterValidator(system_name)] | None = None
 
@@ -157,7 +158,7 @@ class EventsCohort(Cohort):
     has_own_exit_dates: ClassVar[bool] = False
     trains_behrt_by_default: ClassVar[bool] = True
 
-    icd9: Literal["map", "drop"] = "map"
+    icd9: Icd9Choice = "map"
     columns: Columns = Columns()
     values: Values = Values()
 

@@ -12,6 +12,8 @@ from lifecourse.sql import query
 
 # A year with fewer deaths may lack their causes by chance.
 _DEATHS_TO_JUDGE = 20
+# A rarer value of the column source might be somebody's own.
+_ROWS_TO_NAME = 20
 
 
 def check_outcomes(build: Build) -> None:
@@ -45,8 +47,7 @@ def _check_sources(build: Build, outcome: Outcome) -> None:
     counts = build.db.execute("SELECT source, count(*) FROM diagnoses GROUP BY 1 ORDER BY 2 DESC, 1").fetchall()
     lacking = sorted(set(outcome.sources) - {source for source, _ in counts})
     if len(lacking) == len(outcome.sources):
-        # A rare value of the column might be somebody's own.
-        common = ", ".join(source for source, count in counts[:10] if count >= _DEATHS_TO_JUDGE)
+        common = ", ".join(source for source, count in counts[:10] if count >= _ROWS_TO_NAME)
         choice = f"Choose from {common}." if common else "Choose from the column source of diagnoses."
         raise _refusal(build, outcome, f"has no diagnosis from {' or '.join(lacking)}. {choice}")
     if lacking:
