@@ -20,6 +20,8 @@ _REMEDY = (
 )
 # Registers correct a few records at each delivery, so a small cohort is allowed a few changes whatever its size.
 _ALWAYS_ALLOWED = 2
+# These are the user's own, like a setting. Only the recipes of release 0.1.0 name the lists of withdrawals.
+_OWN_FILES = ("query (", "code_maps.", "code_names.", "icd8_map", "withdrawals (")
 
 
 def accept_drift(study: Study, cohort: str, files: dict[str, str]) -> None:
@@ -80,5 +82,4 @@ def _old_records(build: Build) -> list[str]:
 
 
 def _delivered(files: dict[str, str]) -> dict[str, str]:
-    """A query is the user's own, like a setting. The recipes of release 0.1.0 also name the lists of withdrawals."""
-    return {name: value for name, value in files.items() if not name.startswith(("query (", "withdrawals ("))}
+    return {name: value for name, value in files.items() if not name.startswith(_OWN_FILES)}

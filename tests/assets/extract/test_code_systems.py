@@ -103,6 +103,14 @@ def test_what_would_lose_diagnoses_unseen_is_refused(tmp_path, records, cohort, 
         build(study_of(tmp_path, records, **cohort), select=["diagnoses"])
 
 
+def test_a_mended_map_is_no_drift_of_the_extract(tmp_path):
+    study = study_of(tmp_path, "a 22298006 snomed", code_maps={"snomed": "snomed.csv"})
+    build(study, select=["diagnoses"])
+    (tmp_path / "snomed.csv").write_text("snomed_code,icd10\n22298006,I22.9\n")
+    build(study, select=["diagnoses"])
+    assert table(study, "diagnoses")["code"].to_list() == ["I229"]
+
+
 def test_the_published_phecodes_are_read_with_no_setting_but_their_name(shared_data):
     path, expected = shared_data / "phecodes" / "phecodeX_WHO.csv.gz", defaultdict(set)
     with gzip.open(path, "rt", encoding="utf-8") as file:
