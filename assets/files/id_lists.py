@@ -3,14 +3,9 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.files.small_tables import read_list
-
-if TYPE_CHECKING:
-    pass
-
 
 MAX_BYTES = 200_000_000
 

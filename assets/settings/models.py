@@ -103,7 +103,7 @@ class BehrtSettings(Settings):
     """What is None is left to the preset."""
 
     enabled: bool = True
-    cohorts: Several[str] | None = None  # None: those of MIMIC-IV, and those of events or MEDS that have centres
+    cohorts: Several[str] | None = None  # None: those whose source has `trains_behrt_by_default`
     preset: Literal["auto", "paper"] = "auto"
     seeds: Annotated[Several[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1, max_length=100)] | None = None
     min_visits: Annotated[Several[Annotated[int, Field(ge=1, le=1000)]], Field(min_length=1, max_length=20)] | None = (
