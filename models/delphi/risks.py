@@ -33,8 +33,9 @@ if TYPE_CHECKING:
 
 SLICE_DAYS = 366
 # A step is so many days, and this share of the time since the last token. After the known history steps are fine, and
-# have the rates of their middle. After a drawn token they are coarse, and have those of a random day: that is unbiased.
-_FINE_STEP, _COARSE_STEP = (2.0, 0.3), (20.0, 3.0)
+# have the rates of their middle. After a drawn token they are coarse, and have those of a random day. That gets the
+# cumulative hazard right, but too few deaths if it is large on some days only, so the first is short.
+_FINE_STEP, _COARSE_STEP = (2.0, 0.3), (3.0, 4.0)
 # The effects of records fade from the start, so with them a step is at most this long, plus the time since then.
 _RECORDS_STEP_DAYS = 60.0
 _START_EVERY_DAYS = 8

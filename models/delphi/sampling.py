@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 # The transformer reads the new tokens once only this share of the lives is still waiting for one.
 _READ_BELOW = 0.25
-# A step is so many days and this many times the time since the last token, up to the longest.
-_FIRST_STEP_DAYS, _STEP_GROWTH, _LONGEST_STEP_DAYS = 15.0, 2.0, 2 * DAYS_PER_YEAR
+# A step is so many days and this many times the time since the last token, up to the longest. The first is short,
+# since a step with the rates of one random day gives too few deaths if the danger lies in a small part of it.
+_FIRST_STEP_DAYS, _STEP_GROWTH, _LONGEST_STEP_DAYS = 3.0, 3.0, 2 * DAYS_PER_YEAR
 
 
 class _People(NamedTuple):

@@ -11,6 +11,7 @@ from delphi_models import (
     LOW_RANK,
     OUTCOMES,
     PUBLISHED,
+    VOCABULARY,
     YEAR,
     histories_of,
     model_with_rates,
@@ -23,6 +24,7 @@ from scipy.linalg import expm
 
 from lifecourse.models.delphi.base_rates import BIRTHDAYS
 from lifecourse.models.delphi.decoding import Decoder
+from lifecourse.models.delphi.network import EFFECT_SCALE
 from lifecourse.models.delphi.risks import steady_risks
 from lifecourse.models.delphi.sampling import newborns
 
@@ -218,6 +220,20 @@ def test_danger_in_the_first_weeks_is_integrated_by_risks_and_by_the_sampler():
     people = histories_of(*[PEOPLE[0]] * 20_000)
     assert risks(model, people.take(np.arange(400)), 20_000, 0, 3, [["death"]]).mean() == pytest.approx(dead, rel=0.03)
     assert_within_chance(incidence(model.sample(people, np.full(20_000, 50 * YEAR), 53))[3], dead, 20_000)
+
+
+def test_a_future_diagnosis_that_kills_within_days_brings_all_its_deaths():
+    """12% die in its first week, most of them in two days."""
+    model = model_with_rates([0, 0, 0.2, 0.01])
+    model.network.effects[VOCABULARY.index("I10"), 0, VOCABULARY.index("death")] = np.log(2000) / EFFECT_SCALE
+    days = np.arange(0.05, 3 * YEAR, 0.1)
+    rate = 0.01 / YEAR * 2000 ** np.interp(np.log(days), np.log([2, 7]), [1, 0])
+    well = np.exp(-0.21 / YEAR * days)
+    dead = 1 - well[-1] - 0.1 * (well * 0.2 / YEAR * np.exp(-0.1 * rate.cumsum())[::-1]).sum()
+    people = histories_of(*[PEOPLE[0]] * 30_000)
+    found = risks(model, people.take(np.arange(3000)), 20_000, 0, 3, [["death"]])
+    assert found.mean() == pytest.approx(dead, rel=0.03)
+    assert_within_chance(incidence(model.sample(people, np.full(30_000, 50 * YEAR), 53))[3], dead, 30_000)
 
 
 def test_steady_risks_have_the_same_mean_and_do_not_jump_when_a_future_draws_another_token():
