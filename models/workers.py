@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-# `map`, or `in_order` with its first two arguments given.
+# `map`, that of a pool of threads, or `in_order` with its first two arguments given.
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 

@@ -10,10 +10,11 @@ from duckdb import DuckDBPyConnection
 
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
+from lifecourse.models.workers import Map
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
-    from lifecourse.models.explain.shap import Explanation, MapPasses
+    from lifecourse.models.explain.shap import Explanation
 
 HIGHEST_RATES = 10
 # The token for all of a person's drugs, procedures and measurements.
@@ -50,7 +51,7 @@ def people_at_once(db: DuckDBPyConnection, model: "Delphi", where: str, rows_a_t
 
 
 def explained_batches(
-    db: DuckDBPyConnection, model: "Delphi", where: str, outcomes: Sequence[str] = (), map_passes: "MapPasses" = map
+    db: DuckDBPyConnection, model: "Delphi", where: str, outcomes: Sequence[str] = (), map_passes: Map = map
 ) -> Iterator[tuple[Histories, pa.Table]]:
     """The people of `follow_up` who meet `where`, and their rows at exit: of `outcomes`, or of the highest rates."""
     from lifecourse.models.explain.shap import before_death, explain

@@ -12,11 +12,11 @@ from lifecourse.assets.explain.people import VALUES_SCHEMA, explained_batches, p
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.explain import RECORD_EFFECTS, SHAP_EFFECTS, SHAP_EFFECTS_BY_TIME, SHAP_VALUES
 from lifecourse.expectations.suite import Measure
+from lifecourse.models.workers import Map
 from lifecourse.sql import query
 
 if TYPE_CHECKING:
     from lifecourse.models.delphi.model import Delphi
-    from lifecourse.models.explain.shap import MapPasses
 
 DEFAULT_PEOPLE = 5000
 # The published model takes some hundred times as long a person.
@@ -59,7 +59,7 @@ def _first(n_people: int) -> str:
     return f"person_id IN (SELECT person_id FROM explained WHERE place <= {n_people})"
 
 
-def _write_values(model: "Delphi", n_people: int, map_passes: "MapPasses", build: Build) -> None:
+def _write_values(model: "Delphi", n_people: int, map_passes: Map, build: Build) -> None:
     path, done = build.scratch / "values.parquet", 0
     with pq.ParquetWriter(path, VALUES_SCHEMA) as writer:
         for people, rows in explained_batches(build.db, model, _first(n_people), map_passes=map_passes):
@@ -71,7 +71,7 @@ def _write_values(model: "Delphi", n_people: int, map_passes: "MapPasses", build
     build.expect(SHAP_VALUES.table, Measure("rates whose SHAP values do not sum to their change", n_unbalanced))
 
 
-def _write_effects(model: "Delphi", n_people: int, map_passes: "MapPasses", build: Build) -> None:
+def _write_effects(model: "Delphi", n_people: int, map_passes: Map, build: Build) -> None:
     from lifecourse.models.explain.effects import EffectSums
 
     sums, where, done = EffectSums(model), _first(n_people), 0

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 Stage = Literal["masked", "next_visit"]
 Way = Literal["central", "federated", "local"]
@@ -47,10 +47,6 @@ class BehrtPlan:
     redraws_given: bool = False  # each epoch draws anew how many visits are given, from min_visits up
     check_every: int = 1
     seed: int = 0
-
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "BehrtPlan":
-        return cls(**{**values, "shape": Shape(**values["shape"])})
 
     def n_batches(self, n_people: int) -> int:
         """Of a client in a round."""

@@ -10,11 +10,12 @@ from scipy import sparse
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.explain.exposure import BAND_END_YEARS, BAND_START_DAYS, BAND_START_YEARS
 from lifecourse.models.explain.moments import FIRST_WEEKS_DAYS, Moments, draw_moments
-from lifecourse.models.explain.shap import Explanation, MapPasses, explain
+from lifecourse.models.explain.shap import Explanation, explain
 from lifecourse.models.histories import Histories
 from lifecourse.models.knots import uniform_draws
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.tokens import SEXES
+from lifecourse.models.workers import Map
 
 _SCHEMA = pa.schema(
     {
@@ -44,7 +45,7 @@ class EffectSums:
         # The people, and their days times the values to the powers 0, 1 and 2.
         self.sums = np.zeros((4, len(model.vocabulary) * _SLOTS, len(model.outcomes)))
 
-    def add_people(self, people: Histories, seed: int, map_passes: MapPasses = map) -> None:
+    def add_people(self, people: Histories, seed: int, map_passes: Map = map) -> None:
         for moments in draw_moments(people, self._model.outcomes, seed):
             draws = uniform_draws(seed + 2, moments.known.draw_key, moments.is_early)
             within_days = FIRST_WEEKS_DAYS if moments.is_early else math.inf

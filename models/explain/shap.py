@@ -4,7 +4,6 @@ A masked event becomes `no_event` at the same age, and a masked sex becomes the 
 """
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,13 +23,12 @@ from lifecourse.models.records import ragged_rows
 from lifecourse.models.risk_sets import can_have
 from lifecourse.models.scoring import LOWEST_RATE
 from lifecourse.models.tokens import DEATH
+from lifecourse.models.workers import Map
 
 # Masks times positions in one pass.
 _SLOTS_AT_ONCE = {"cpu": 2**15, "cuda": 2**19}
 # Some CUDA attention kernels take no larger batch.
 _MOST_COPIES = 2**16 - 1
-
-MapPasses = Callable[..., Iterator[None]]  # `map`, or that of a pool of threads
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ def explain(
     age_days: NDArray[np.float32],
     draws: NDArray[np.float64] | None = None,
     within_days: float = math.inf,
-    map_passes: MapPasses = map,
+    map_passes: Map = map,
 ) -> Explanation:
     """Explain `model.log_hazards` at one age a person, by which the whole history is known. Records are left out.
 

@@ -115,10 +115,6 @@ class Enrolment:
             washout_from,
         )
 
-    @property
-    def has_lifestyle(self) -> bool:
-        return any(name not in SEXES for name, _ in self.kinds)
-
     def draw(self, numbers: NDArray[np.int64], seed: int, until_years: float | None = None) -> Recruits:
         """Each person depends on the seed and their number alone."""
 

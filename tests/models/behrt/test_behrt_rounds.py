@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict
 
 import pytest
 import torch
@@ -13,7 +12,7 @@ from lifecourse.models.behrt.bundle import load_bundle, save_bundle
 from lifecourse.models.behrt.clients import ScoreSums, Update
 from lifecourse.models.behrt.model import Behrt
 from lifecourse.models.behrt.network import initial_weights
-from lifecourse.models.behrt.plan import BehrtPlan, choose_plan, choose_shape
+from lifecourse.models.behrt.plan import choose_plan, choose_shape
 from lifecourse.models.behrt.rounds import average, run_rounds, sample_clients
 from lifecourse.models.errors import ModelError
 
@@ -87,7 +86,6 @@ def test_the_paper_plan_has_the_published_numbers_and_a_warm_up_that_works():
     assert (plan.rounds, plan.client_share, plan.batch_people, plan.n_batches(80)) == (500, 0.1, 8, 100)
     rates = [plan.rates(round, 80)[0] for round in (1, 26, 51, 276, 500)]
     assert rates == pytest.approx([0, 1.5e-5, 3e-5, 1.5e-5, 0], abs=1e-7)
-    assert BehrtPlan.from_dict(json.loads(json.dumps(asdict(plan)))) == plan
 
 
 @pytest.mark.parametrize("way", ["central", "federated", "local"])
