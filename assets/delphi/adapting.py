@@ -13,8 +13,6 @@ from lifecourse.assets.delphi.sources import OWN_VALIDATION, ModelSource, open_m
 from lifecourse.assets.delphi.training import fit_bundle, keep_curve, training_people
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import Step
-from lifecourse.assets.engine.store import WITHDRAWN_MARK
-from lifecourse.assets.engine.withdrawals import mark_adapted_model
 from lifecourse.assets.errors import InputError, listed
 from lifecourse.assets.settings.models import Variant
 from lifecourse.assets.split.outcomes import named_outcomes
@@ -48,7 +46,7 @@ def adapt_bundle(build: "Build", variant: Variant, source: ModelSource, way: "Wa
     from lifecourse.models.delphi.bundle import save_bundle
     from lifecourse.models.delphi.vocabulary import observed_vocabulary
 
-    table, lender = variant.bundle, _open_lender(build, variant, source, way)
+    table, lender = variant.bundle, _open_lender(build, source, way)
     people, is_tuning, provenance = training_people(build, variant, OWN_VALIDATION)
     # A named token that nobody here has may stand for an outcome that this cohort gets from whole diseases.
     lender = lender.without(set(filter(is_named, lender.outcomes)) - set(people.names))
@@ -76,12 +74,10 @@ def adapt_bundle(build: "Build", variant: Variant, source: ModelSource, way: "Wa
         build.caution(table, Caution.NO_EARLY_STOPPING, "There are too few people to stop the fine-tuning early.")
 
 
-def _open_lender(build: "Build", variant: Variant, source: ModelSource, way: "Way") -> "Delphi":
+def _open_lender(build: "Build", source: ModelSource, way: "Way") -> "Delphi":
     from lifecourse.models.delphi import ModelError
     from lifecourse.models.delphi.adaptation import check_can_adapt
 
-    if any(path.name == WITHDRAWN_MARK for path in source.files().values()):
-        mark_adapted_model(build.store, build.step.key(variant.bundle))
     lender = source.open_with_its_calendar(build)
     try:
         check_can_adapt(lender, way)

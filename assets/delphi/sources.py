@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lifecourse.assets.delphi.named_tokens import with_outcomes_of
+from lifecourse.assets.engine.model_files import model_files, model_path, spelt_plainly
 from lifecourse.assets.engine.step import NO_CUTOFF, Key, cutoff_date
-from lifecourse.assets.engine.store import WITHDRAWN_MARK
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.base import parse_day
 from lifecourse.assets.settings.models import Variant
@@ -22,7 +22,6 @@ OWN_VALIDATION = "split = 'validation'"
 BORROWED = "delphi_borrowed"  # the name of a model beside the one that was adapted from it
 # The settings by which an extract's own split is read.
 _DECIDE_THE_SPLIT = ("held_out", "people", "columns", "ignore_columns")
-_BUNDLE_FILES = ("model.json", "weights.safetensors", WITHDRAWN_MARK)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class ModelSource:
 
     @property
     def files(self) -> Callable[[], Mapping[str, Path]]:
-        return lambda: _model_files(self.path) if self.path else {}
+        return lambda: model_files(self.path) if self.path else {}
 
     def open(self, build: "Build") -> "Delphi":
         model = self.open_with_its_calendar(build)
@@ -88,24 +87,16 @@ def variants_of(study: Study, cohort: str) -> list[Variant]:
 
 def _lender_in_study(study: Study, model: str) -> tuple[str, str] | None:
     """The cohort and the cut-off as written, unless it is the path of a model."""
-    lender, _, day = _spelt_plainly(model).rstrip("/").partition("/")
-    path = _path_of(study, model)
+    lender, _, day = spelt_plainly(model).rstrip("/").partition("/")
+    path = model_path(study.file, model)
     is_model_path = path.is_file() or (path / "model.json").is_file() or (path / "ckpt.pt").is_file()
     return (lender, day) if lender in study.cohorts and not is_model_path else None
-
-
-def _spelt_plainly(model: str) -> str:
-    return model.strip().replace("\\", "/")
-
-
-def _path_of(study: Study, model: str) -> Path:
-    return (study.file.parent / Path(_spelt_plainly(model)).expanduser()).resolve()
 
 
 def _borrowed(study: Study, cohort: str, model: str) -> list[ModelSource]:
     if lent := _lender_in_study(study, model):
         return _trained_in(study, lent[0], _lent_cutoff(study, cohort, *lent), cohort)
-    path = _path_of(study, model)
+    path = model_path(study.file, model)
     if not model.strip() or not path.exists():
         raise InputError(
             f'{study.file}: cohorts.{cohort}.model: "{model}" names neither a cohort of this study '
@@ -197,16 +188,3 @@ def _refuse_a_ring(study: Study, borrowers: list[str]) -> None:
                 "model is trained first. Remove `model` and `adapt` from one of them."
             )
         _refuse_a_ring(study, [*borrowers, lent[0]])
-
-
-def _model_files(path: Path) -> dict[str, Path]:
-    folder = path if path.is_dir() else path.parent
-    is_checkpoint = path.is_file() and path.name not in _BUNDLE_FILES
-    names = ("labels.csv",) if is_checkpoint else (*_BUNDLE_FILES, "ckpt.pt", "labels.csv")
-    files = [path, *(file for name in names for pattern in (name, f"cutoff=*/{name}") for file in folder.glob(pattern))]
-    # The model's own file may be renamed without making anything stale.
-    return {
-        "model" if file == path else f"model/{file.relative_to(folder).as_posix()}": file
-        for file in files
-        if file.is_file()
-    }

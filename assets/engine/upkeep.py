@@ -12,7 +12,7 @@ from lifecourse.assets.engine.outcome_file import refresh_outcomes
 from lifecourse.assets.engine.permissions import close_to_others
 from lifecourse.assets.engine.store import Store, remove_folder
 from lifecourse.assets.engine.warehouse import refresh_warehouse
-from lifecourse.assets.engine.withdrawals import apply_withdrawals
+from lifecourse.assets.engine.withdrawals import apply_withdrawals, follow_lenders_mark
 from lifecourse.assets.errors import without_values
 from lifecourse.assets.study import Study
 
@@ -31,6 +31,7 @@ def tidy_store(study: Study, *, with_warehouse: bool = True) -> None:
         "permissions": partial(close_to_others, Store(study.output)),
         "clearing staging": partial(_clear_staging, Store(study.output)),
         **{f"withdrawals of {cohort}": partial(apply_withdrawals, study, cohort) for cohort in study.cohorts},
+        **{f"the lender of {cohort}": partial(follow_lenders_mark, study, cohort) for cohort in study.cohorts},
         "federated models": partial(mark_federations, study),
         "named outcomes": partial(refresh_outcomes, study),
         "moving manifests": partial(_move_manifests, Store(study.output)),

@@ -13,6 +13,7 @@ from lifecourse.assets.engine.federations import flag_federations
 from lifecourse.assets.engine.freshness import is_intact
 from lifecourse.assets.engine.history import snapshots
 from lifecourse.assets.engine.manifest import Manifest, digest
+from lifecourse.assets.engine.model_files import model_files, model_path
 from lifecourse.assets.engine.permissions import write_private_files
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.engine.store import DATA_NAME, WITHDRAWN_MARK, Store, flush_to_disk, remove_folder
@@ -154,14 +155,27 @@ def _purge(study: Study, db: duckdb.DuckDBPyConnection, cohort: str, aside: Path
         _purge_table(store, db, key, aside)
 
 
-def mark_adapted_model(store: Store, key: Key) -> None:
-    """For a model whose lender lies outside the store, and has been marked there."""
+def follow_lenders_mark(study: Study, cohort: str) -> None:
+    """Withdraw all that a cohort has made from a model outside the store, once that has been marked there."""
+    store, model = Store(study.output), study.cohorts[cohort].model
+    if not model or not (path := model_path(study.file, model)).exists():
+        return
+    files = model_files(path)
+    if not any(file.name == WITHDRAWN_MARK for file in files.values()):
+        return
     with store.lock("publish"):
-        for place in (*snapshots(store), store):
-            if manifest := place.manifest(key):
-                _withdraw(store, place, key, manifest)
-        remove_folder(store.root / "release" / "models" / (key.cohort or ""))
-        _withdraw_descendants(store, str(key))
+        made = [
+            (place, key, manifest)
+            for place in (*snapshots(store), store)
+            for key in place.stored_keys(cohort)
+            if (manifest := place.manifest(key)) and manifest.rows is None and files.keys() & manifest.recipe.files
+        ]
+        for place, key, manifest in made:
+            _withdraw(store, place, key, manifest)
+        for name in sorted({str(key) for _, key, _ in made}):
+            _withdraw_descendants(store, name)
+        if made:
+            remove_folder(store.root / "release" / "models" / cohort)
 
 
 def _withdraw(store: Store, place: Store, key: Key, manifest: Manifest) -> None:

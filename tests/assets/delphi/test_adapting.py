@@ -11,11 +11,14 @@ from delphi_models import published_with_rates
 from studies import DELPHI_ALONE, build, table, write_csv, write_study
 
 import lifecourse
+from lifecourse.assets.engine.freshness import recipe_of
+from lifecourse.assets.engine.manifest import Manifest
 from lifecourse.assets.engine.step import Key
 from lifecourse.assets.engine.store import Store
 from lifecourse.assets.engine.upkeep import tidy_store
 from lifecourse.assets.errors import InputError
 from lifecourse.assets.generate.cohort import COHORT
+from lifecourse.assets.generate.steps import generate_steps
 from lifecourse.assets.generate.student import STUDENT
 from lifecourse.assets.plan import Plan
 from lifecourse.assets.study import load_study
@@ -104,6 +107,25 @@ def test_a_withdrawal_from_the_lender_reaches_synthetic_people_and_their_student
         tidy_store(load_study(write_study(folder, cohorts(withdrawals="gone.csv"), **SECTIONS)))
         assert (store.folder(key) / "WITHDRAWN").exists() == is_reached
         assert store.folder(Key("small", COHORT.table, str(CUTOFF))).exists() != is_reached
+
+
+def test_a_mark_on_a_bundle_that_is_borrowed_by_path_reaches_synthetic_people_and_their_student(tmp_path):
+    """The two folders are stand-ins, with the files and inputs that the real steps declare."""
+    lender = shutil.copytree(next(FORMAT_1.iterdir()), tmp_path / "lender")
+    Population(World(people=100)).write(tmp_path / "small")
+    study = load_study(write_study(tmp_path, {"c": cohort("small", model="lender")}, generate={"retrain": True}))
+    build(study.file, select=["people"])
+    store, steps = Store(study.output), generate_steps(study, "c", str(CUTOFF))
+    people, student = (Key("c", output.table, str(CUTOFF)) for output in (COHORT, STUDENT))
+    for key, output in ((people, COHORT), (student, STUDENT)):
+        recipe = recipe_of(store, next(step for step in steps if key in step.keys))
+        own = {"recipe": recipe, "is_model": output.is_model, "holds_ids": output.holds_ids}
+        store.write_manifest(key, Manifest(rows=None, checksums={}, content_hash=output.table, checks=[], **own))
+    tidy_store(study)
+    assert store.folder(people).exists() and not (store.folder(student) / "WITHDRAWN").exists()
+    (lender / "WITHDRAWN").touch()
+    tidy_store(study)
+    assert not store.folder(people).exists() and (store.folder(student) / "WITHDRAWN").exists()
 
 
 def test_format_1_is_recalibrated_and_follows_a_mark_on_its_lender(built, tmp_path):
