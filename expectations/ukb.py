@@ -145,6 +145,7 @@ RAW_COVARIATES = Suite(
     (
         PERSON_ID,
         Column("assessment_date", "DATE", "The day of recruitment (53)", nullable=True),
+        Column("prescriptions_end_date", "DATE", "The last day on which GP prescriptions were seen", nullable=True),
         _level("nation", "Of the assessment centre (54)", "england scotland wales"),
         _level("ethnic_group", "The top level of 21000", "white mixed asian black chinese other"),
         _level(

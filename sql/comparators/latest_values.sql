@@ -14,12 +14,19 @@ days AS MATERIALIZED (
     GROUP BY person_id, covariate, day, date
 ),
 
+-- Records that have ended do not show that a drug was stopped, so it is judged as of their last day.
+seen AS (
+    SELECT person_id, day, least(day, prescriptions_end_date, (SELECT max(date) FROM drugs)) AS last_seen_day
+    FROM asked
+    LEFT JOIN covariates USING (person_id)
+),
+
 prescribed AS (
     SELECT person_id, covariate
     FROM drugs
     JOIN (FROM covariate_codes WHERE kind = 'drug') USING (system, code)
-    JOIN asked USING (person_id)
-    WHERE known_date <= day AND date > day - days
+    JOIN seen USING (person_id)
+    WHERE known_date <= day AND date > last_seen_day - days
 )
 
 SELECT person_id, covariate, arg_max(value, date) AS value FROM days GROUP BY ALL

@@ -32,7 +32,7 @@ _ASKED = """
 
 def covariate_columns(settings: AutoPrognosis, study_file: Path) -> list[Column]:
     known = {
-        column.name: column for column in COVARIATES.columns if column.name not in ("person_id", "assessment_date")
+        column.name: column for column in COVARIATES.columns if column.name != "person_id" and column.type != "DATE"
     }
     if settings.covariates is None:
         polygenic = set(POLYGENIC_COLUMNS.values())

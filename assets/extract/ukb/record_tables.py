@@ -94,6 +94,7 @@ GP_EVENTS = _table(
 GP_PRESCRIPTIONS = _table(
     "GP prescriptions (gp_scripts)",
     "gp_scripts",
+    replace(_PROVIDER, required=False),
     _needed("date", "date", "issue_date", "Date prescription was issued"),
     _READ2,
     _needed("bnf", "text", "bnf_code"),

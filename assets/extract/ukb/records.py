@@ -38,11 +38,14 @@ def read_hospital(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[R
 def read_gp(build: Build, cohort: UkbCohort, delivery: Delivery) -> list[Rows]:
     """With GP diagnoses this limits the `participants` to their time with a GP. Else it marks those who have none."""
     events, drugs = delivery.of(tables.GP_EVENTS), delivery.of(tables.GP_PRESCRIPTIONS)
+    build.db.execute("CREATE TABLE prescription_ends (person_id TEXT, prescriptions_end_date DATE)")
     if not events and not drugs:
         return []
     n_rows = _load(build, "gp_clinical", events, tables.GP_EVENTS, "raw_records")
     n_rows += _load(build, "gp_scripts", drugs, tables.GP_PRESCRIPTIONS, "raw_records")
+    build.db.execute(query("extract/ukb/ends_of_providers"))
     _read_registrations(build, cohort, delivery)
+    build.db.execute(f"INSERT INTO prescription_ends {query('extract/ukb/prescription_ends')}")
     build.view("gp_events", query("extract/ukb/gp_events"))
     build.view("gp_records", query("extract/ukb/gp_records"))
     counts = "SELECT count(diastolic), count(*) FILTER (kind = 'diagnosis') FROM gp_events"

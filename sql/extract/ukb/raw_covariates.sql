@@ -17,6 +17,7 @@ WITH readings AS (
 SELECT
     readings.*,
     assessment_date,
+    prescriptions_end_date,
     nation,
     CASE WHEN ethnic_digit > 0 THEN ['white', 'mixed', 'asian', 'black', 'chinese', 'other'][ethnic_digit] END
         AS ethnic_group,
@@ -94,3 +95,4 @@ SELECT
     coalesce(id_fault(person_id), drop_reason) AS drop_reason
 FROM readings
 LEFT JOIN (SELECT person_id, assessment_date, nation, drop_reason FROM participants) USING (person_id)
+LEFT JOIN prescription_ends USING (person_id)

@@ -6,15 +6,7 @@ WITH provider_days AS (
     GROUP BY ALL
 ),
 
--- No table says when a provider's records were extracted. A few are dated later by mistake.
-provider_ends AS (
-    SELECT provider, min(date) AS end_day
-    FROM (
-        FROM provider_days
-        QUALIFY sum(n) OVER (PARTITION BY provider ORDER BY date) >= 0.999 * sum(n) OVER (PARTITION BY provider)
-    )
-    GROUP BY provider
-)
+provider_ends AS (FROM ends_of_providers('provider_days'))
 
 SELECT
     person_id,

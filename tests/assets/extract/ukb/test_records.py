@@ -1,5 +1,6 @@
 """Hospital episodes, GP records and biomarkers. Everybody was born in March 1950 and recruited on 2008-05-06."""
 
+import duckdb
 import polars as pl
 import pytest
 from small_files import study_of
@@ -12,6 +13,7 @@ from lifecourse.assets.extract.ukb.record_tables import CARE_TABLES, CAUSES, DEA
 from lifecourse.assets.extract.ukb.review import review
 from lifecourse.assets.study import load_study
 from lifecourse.commands.check import check_study
+from lifecourse.sql import query
 
 I10, I10_SOURCE, I21, I21_SOURCE = "131286-0.0", "131287-0.0", "131298-0.0", "131299-0.0"
 ILL = {I10: "2010-01-02"}
@@ -165,6 +167,25 @@ def test_gp_values_come_in_one_unit_and_people_with_no_gp_are_marked(extract):
         "3 measurement:local:unlinked 2008-05-06 1.0",
         "4 measurement:local:unlinked 2008-05-06 1.0",
     ]
+
+
+def test_drugs_are_judged_as_of_the_last_day_on_which_prescriptions_were_seen(extract):
+    """1 and 2 take a statin until the records end, and 3 until leaving. 4 stops, and 5 left before entry."""
+    issued = ("1 3 31/05/2016", "2 4 31/08/2017", "3 4 01/12/2011", "4 4 31/05/2016", "5 4 01/12/1999")
+    registered = ("1 3 01/01/1990 _", "2 4 01/01/1990 _", "3 4 01/01/1990 01/01/2012", "4 4 01/01/1990 _")
+    files = {
+        "gp_scripts.txt": tabs(GP_SCRIPTS, *(f"{row} bxd5. _ _ _ _" for row in issued)),
+        "gp_registrations.txt": tabs(REGISTRATIONS, *registered, "5 4 01/01/1990 01/01/2000"),
+    }
+    covariates = {"statin": "read2:bxd"}
+    study = extract([ILL, {}, {}, {}, {}], files, select=["covariate_codes", "covariates"], covariates=covariates)
+    with duckdb.connect() as db:
+        for name in ("covariates", "covariate_codes", "drugs", "measurements"):
+            db.register(name, table(study, name))
+        db.execute("CREATE VIEW asked AS SELECT person_id, DATE '2020-06-30' AS day FROM covariates")
+        db.execute(f"CREATE VIEW covariate_measurements AS {query('extract/records/covariate_measurements')}")
+        values = db.sql(query("comparators/latest_values")).pl().group_by("person_id").max()
+    assert lines(values, "value") == ["1 1.0", "2 1.0", "3 1.0", "4 0.0"]
 
 
 def test_with_gp_diagnoses_people_are_followed_while_they_are_registered(extract):
