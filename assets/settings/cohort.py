@@ -20,7 +20,9 @@ from lifecourse.assets.settings.covariates import Covariates
 SIMULATED_MARK = "SIMULATED.json"
 SYNTHETIC_MARK = "SYNTHETIC.json"
 
-Assumption = Literal["unseen_deaths", "unseen_migrations", "long_contacts", "time_after_last_token"]
+Assumption = Literal[
+    "unseen_deaths", "unseen_migrations", "long_contacts", "unconfirmed_diagnoses", "time_after_last_token"
+]
 
 
 def check_age_range(ages: tuple[int, int] | None) -> tuple[int, int] | None:

@@ -13,6 +13,7 @@ _ASSUMPTIONS: dict[Caution, tuple[Assumption, str]] = {
     Caution.DEATHS_UNSEEN: ("unseen_deaths", "the extract misses no death"),
     Caution.MIGRATIONS_UNSEEN: ("unseen_migrations", "the extract misses no move abroad or back"),
     Caution.NO_END_OF_CONTACT: ("long_contacts", "these diagnoses were known on the first day of their contacts"),
+    Caution.UNCONFIRMED_DIAGNOSES: ("unconfirmed_diagnoses", "such diagnoses were taken out before delivery"),
     Caution.ENDS_AT_LAST_TOKEN: ("time_after_last_token", "nobody was followed after their last token"),
 }
 

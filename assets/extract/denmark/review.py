@@ -16,6 +16,7 @@ LPR2_START = date(1977, 1, 1)
 LPR3_START = date(2019, 3, 1)
 _CERTIFICATES_END = (date(2001, 12, 31), date(2022, 12, 31), None)
 _CERTIFICATES_START = (date.min, date(2002, 1, 1), date(2023, 1, 1))
+_MODIFIERS_END = date(1995, 1, 1)
 _VNDS_HIST_END = date(2004, 12, 31)
 
 
@@ -80,18 +81,23 @@ def _hospital_gaps(cohort: DenmarkCohort, pairs: Sequence[Pair]) -> Iterator[str
             f"{names}: no end of contact. Models need it, to read no diagnosis before it was made: ask for d_uddto, "
             "dato_slut or kont_sluttidspunkt."
         )
-    if names := _lacking([found for pair in pairs for found in pair.diagnoses], "type"):
+    # LPR3's diagnoses have no type for a referral.
+    if names := _lacking([found for pair in lpr2 for found in pair.diagnoses], "type"):
         yield Caution.UNCONFIRMED_DIAGNOSES.saying(
-            f"{names}: no diagnosis type, so all rows are kept, referral diagnoses too."
+            f"{names}: no diagnosis type. Rates need it, to leave out referral diagnoses: ask for c_diagtype."
         )
     lpr3 = [found for pair in pairs if pair.generation is not kinds.LPR2 for found in pair.diagnoses]
     if names := _lacking(lpr3, "refuted"):
         yield Caution.UNCONFIRMED_DIAGNOSES.saying(
-            f"{names}: no column senere_afkraeftet, so diagnoses that were later refuted are kept."
+            f"{names}: no column senere_afkraeftet. Rates need it, to leave out refuted diagnoses: ask for it."
         )
-    if lpr2 and not any(found.has("modifier") for pair in lpr2 for found in pair.diagnoses):
+    has_early_years = records_start(cohort, pairs) < _MODIFIERS_END and any(
+        not pair.sisters and min(pair.years, default=0) < _MODIFIERS_END.year for pair in lpr2
+    )
+    if has_early_years and not any(found.has("modifier") for pair in lpr2 for found in pair.diagnoses):
         yield Caution.UNCONFIRMED_DIAGNOSES.saying(
-            "LPR2 has no column c_diagmod, so diagnoses that were only suspected (to 1994) are kept."
+            "LPR2 has no column c_diagmod. Rates before 1995 need it, to leave out diagnoses that were only "
+            f"suspected: ask for it, or set records_start = {_MODIFIERS_END} or later."
         )
     lpr_a = [found for pair in pairs if pair.generation is kinds.LPR_A for found in pair.contacts or pair.diagnoses]
     if lpr2 and (names := _lacking(lpr_a, "system")):

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from danish_delivery import write_delivery
+from danish_delivery import FILES, write_delivery
 from small_files import study_of
 from studies import build, table
 from worlds import Population, World, world_study
@@ -14,6 +14,7 @@ from worlds import Population, World, world_study
 from lifecourse.assets.errors import InputError
 
 ENDS = {"lpr_adm.csv": "pnr,recnum,d_inddto,d_uddto 007100001,1,2001-01-01,2001-01-02 007100002,2,2002-02-02,"}
+ENDS["lpr_diag.csv"] = "recnum,c_diag,c_diagtype,c_diagmod 1,DI219,A, 2,DE119,A,"
 MOVES = {"vnds.csv": "pnr,indud_kode,haend_dato 007100001,U,2010-01-01"}
 DEATHS = {"dod.csv": "pnr,doddato 007100002,2012-01-01"}
 OLD_CERTIFICATES = {"dodsaars.csv": "pnr,d_dodsdto,c_dod1 007100001,2001-06-01,I219"}
@@ -31,7 +32,7 @@ def without_deaths(folder):
 @pytest.mark.parametrize(
     ("write", "line"),
     [
-        (write_delivery, '["long_contacts", "unseen_deaths", "unseen_migrations"]'),
+        (write_delivery, '["long_contacts", "unconfirmed_diagnoses", "unseen_deaths", "unseen_migrations"]'),
         (lambda folder: write_delivery(folder, ENDS | MOVES | {"dod.csv": "pnr,doddato"}), '["unseen_deaths"]'),
         (lambda folder: study_of(folder, {"main.csv": UKB}, "ukb", follow_up_end="2022-12-31"), '["unseen_deaths"]'),
         (lambda folder: study_of(folder, BIN_FILES, "delphi-bin"), '["time_after_last_token"]'),
@@ -49,6 +50,31 @@ def test_rates_alone_are_refused_until_the_study_declares_that_nothing_is_missed
 
 def test_a_whole_danish_delivery_needs_no_declaration(tmp_path):
     assert "at_risk" in build(write_delivery(tmp_path, ENDS | MOVES | DEATHS), select=["at_risk"])
+
+
+@pytest.mark.parametrize(
+    ("files", "column"),
+    [
+        ({"lpr_diag.csv": "recnum,c_diag,c_diagmod 1,DI219, 2,DE119,"}, "c_diagtype"),
+        ({"lpr_diag.csv": FILES["lpr_diag.csv"]}, "c_diagmod"),
+        (
+            {
+                "kontakter.csv": "cpr,dw_ek_kontakt,dato_start,dato_slut 007100001,1,2020-01-01,2020-01-02",
+                "diagnoser.csv": "dw_ek_kontakt,diagnosekode,diagnosetype 1,DJ45,A",
+            },
+            "senere_afkraeftet",
+        ),
+    ],
+    ids=["referral", "suspected", "refuted"],
+)
+def test_rates_are_refused_where_unconfirmed_diagnoses_would_count(tmp_path, files, column):
+    with pytest.raises(InputError, match=rf'(?s){column}.*assume_no = \["unconfirmed_diagnoses"\]'):
+        build(write_delivery(tmp_path, ENDS | MOVES | DEATHS | files), select=["at_risk"])
+
+
+def test_records_from_1995_need_no_modifier(tmp_path):
+    files = ENDS | MOVES | DEATHS | {"lpr_diag.csv": FILES["lpr_diag.csv"]}
+    assert "at_risk" in build(write_delivery(tmp_path, files, records_start=date(1995, 1, 1)), select=["at_risk"])
 
 
 def test_certificates_alone_serve_for_their_own_years(tmp_path):

@@ -158,7 +158,7 @@ def test_a_long_or_open_contact_does_not_leak_across_the_cutoff(tmp_path):
         "uaf_adm.csv": "pnr,recnum,d_inddto 007100001,1,2014-01-01",
         "uaf_diag.csv": "recnum,c_diag 1,DK21",
     }
-    study = extract(tmp_path, files, assume_no=["unseen_deaths", "unseen_migrations"])
+    study = extract(tmp_path, files, assume_no=["unconfirmed_diagnoses", "unseen_deaths", "unseen_migrations"])
     build(study, select=["sequences"])
     assert len(table(study, "first_occurrences")) == 5
     assert set(table(study, "sequences")["token"]) - {"male", "female"} == {"I10", "S72"}
