@@ -32,6 +32,7 @@ MIN_CASES = 20
 # Of the log rate per year of age. Adult mortality has a slope of about 0.1.
 SLOPE_PRIOR_SD = 0.1
 _PILOT_YEARS = 7
+_WIDE_REACH = 7
 _SLOPES = np.linspace(-0.4, 0.4, 161)
 _AGES = np.arange(AGE_YEARS)
 _TRENDS = np.exp(_AGES[:, None] * _SLOPES)
@@ -164,7 +165,24 @@ def _outcome_rates(
     return pa.table(columns, schema=RATES_SCHEMA).filter(np.repeat(is_possible, AGE_YEARS))
 
 
-def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def in_wide_spans(rates: pa.Table) -> pa.Table:
+    """The rates for ranking the people that they were fitted on.
+
+    A year of age with a rate of its own ranks its own cases high by chance. A wide span about any age of a band holds
+    the whole band, so a case raises the band's rates alike, and their order comes from the ages around it.
+    """
+    rates = rates.sort_by([(name, "ascending") for name in ("outcome", "sex", "age_years")])
+    cases, years, rate = (
+        rates[name].to_numpy().reshape(-1, AGE_YEARS).copy() for name in ("n_cases", "person_years", "rate_per_year")
+    )
+    for row in np.flatnonzero(years.any(axis=1)):
+        rate[row] = _pooled(cases[row], years[row], _WIDE_REACH)[0]
+    return rates.drop_columns("rate_per_year").append_column("rate_per_year", pa.array(rate.ravel()))
+
+
+def _pooled(
+    cases: NDArray, person_years: NDArray, least_reach: int = 0
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The rate at each age from the narrowest span about it where MIN_CASES are usual, and the span's width.
 
     Each span gets a Poisson fit that is log-linear in age. A plain mean would thin a disease of old age, such as
@@ -174,7 +192,7 @@ def _pooled(cases: NDArray, person_years: NDArray) -> tuple[NDArray[np.float64],
     # Spans are sized by expected cases. Stopping at the twentieth observed case would bias the rate upwards.
     usual_cases = person_years * (cases @ _IS_NEAR) / np.maximum(person_years @ _IS_NEAR, 1e-9)
     running = np.append(0, usual_cases.cumsum())
-    reach = (running[_SPAN_STOPS] - running[_SPAN_FIRSTS] < MIN_CASES).sum(axis=1)
+    reach = (running[_SPAN_STOPS] - running[_SPAN_FIRSTS] < MIN_CASES).sum(axis=1).clip(least_reach)
     first, stop = np.maximum(_AGES - reach, 0), np.minimum(_AGES + reach + 1, AGE_YEARS)
 
     # Many ages have spans with the same time at risk, and so the same fit.

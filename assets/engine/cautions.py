@@ -34,7 +34,7 @@ class Caution(Enum):
         "The extract lacks the ends of some contacts. The results assume that their diagnoses were known at the start."
     )
     UNCONFIRMED_DIAGNOSES = (
-        "The extract cannot tell some suspected or refuted diagnoses from confirmed ones, and all count."
+        "The extract cannot mark some suspected or refuted diagnoses. The results assume that it holds none."
     )
     REGISTER_FILE_EMPTY = "A register's file in the extract has no rows, so its events are not seen."
     FILES_NOT_READ = "Some files in the extract's folder look like tables, and were not read."
@@ -52,9 +52,8 @@ class Caution(Enum):
     ICD9_DROPPED = "Diagnoses in ICD-9 were dropped, so people seem well in the years in which it was used."
     CODES_UNMAPPED = "A map lacks the codes of many diagnoses, so the diseases it leads to may have too few cases."
     UNKNOWN_CODES = "Some codes here are unknown to a model, and are left out of its results."
-    OUTCOME_WITH_UNKNOWN_CODES = "A named outcome has codes that a model does not know, so it expects too few cases."
     OUTCOME_WITH_LONG_CODES = (
-        "A model has no rate for a named outcome as it is defined, and ranks it by the risk of a wider one."
+        "A model has no rate for a named outcome as it is defined, and ranks it by the risk of a wider or narrower one."
     )
     OUTCOME_PARTLY_UNSEEN = (
         "The extract lacks some of what a named outcome's definition needs, so it has too few cases."

@@ -10,6 +10,7 @@ from lifecourse.assets.delphi.sources import delphi_sources
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
 from lifecourse.assets.engine.step import NO_CUTOFF
+from lifecourse.assets.evaluation.baseline import BASELINE, open_baseline_for_everyone
 from lifecourse.assets.evaluation.scorers import Scorer, in_threads, note_unknown_codes
 from lifecourse.assets.evaluation.subgroups import groupings_of
 from lifecourse.assets.split.histories import history_batches
@@ -31,6 +32,10 @@ MODEL_SUITES = (AUC, AUC_BANDS, AUC_SUBGROUPS, SUBGROUP_TESTS)  # in the order o
 def scores_everyone(study: Study, cohort: str) -> bool:
     """Whether all people are scored. `model_overlap` can still restrict that to the validation people."""
     return delphi_sources(study, cohort, NO_CUTOFF)[0].is_external
+
+
+def _is_everyone_scored(build: "Build") -> bool:
+    return scores_everyone(build.study, build.step.cohort or "") and not has_seen_train(build)
 
 
 def people_scored(study: Study, cohort: str, scorer: Scorer) -> str:
@@ -59,7 +64,9 @@ def scored_batches(build: "Build", where: str) -> Iterator[Histories]:
 
 
 def build_auc(scorer: Scorer, build: "Build") -> None:
-    model, where = scorer.open(build), people_scored(build.study, build.step.cohort or "", scorer)
+    is_in_sample = scorer.name == BASELINE and _is_everyone_scored(build)
+    model = open_baseline_for_everyone(build) if is_in_sample else scorer.open(build)
+    where = people_scored(build.study, build.step.cohort or "", scorer)
     design = band_design(build.study, build.step.cohort or "")
     groupings = groupings_of(build, where, of_one_model(AUC_SUBGROUPS, scorer.table).table)
     with in_threads(build, model) as each:
@@ -102,7 +109,7 @@ def _write_chapters(build: "Build") -> None:
 
 def explain_auc(build: "Build") -> None:
     settings = build.study.evaluation
-    everyone = scores_everyone(build.study, build.step.cohort or "") and not has_seen_train(build)
+    everyone = _is_everyone_scored(build)
     if not build.rows(AUC.table):
         build.note(
             AUC.table,
@@ -112,11 +119,7 @@ def explain_auc(build: "Build") -> None:
             "under [evaluation].",
         )
     elif everyone:
-        build.note(
-            AUC.table,
-            "Delphi is borrowed, so everyone is scored. The baseline was fitted on this cohort's training people, who "
-            "are among them, which favours the baseline.",
-        )
+        build.note(AUC.table, "Delphi is borrowed, so everyone is scored.")
     if band_design(build.study, build.step.cohort or "").authors_rule:
         build.caution(
             AUC.table,

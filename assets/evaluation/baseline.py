@@ -6,7 +6,7 @@ from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.assets.split.outcomes import named_outcomes
 from lifecourse.expectations.evaluation import AGE_SEX_CALENDAR, AGE_SEX_RATES
-from lifecourse.models.age_sex import AgeSexModel, fit_rates
+from lifecourse.models.age_sex import CALENDAR_SCHEMA, AgeSexModel, fit_rates, in_wide_spans
 from lifecourse.models.calendar_time import last_day_of
 from lifecourse.models.histories import keep_tokens
 from lifecourse.models.tokens import SEXES, modelled_tokens
@@ -43,3 +43,9 @@ def build_baseline(build: "Build") -> None:
 
 def open_baseline(build: "Build") -> AgeSexModel:
     return AgeSexModel.from_tables(*(build.db.table(table).to_arrow_table() for table in BASELINE_TABLES))
+
+
+def open_baseline_for_everyone(build: "Build") -> AgeSexModel:
+    """For ranking its own training people too. Like the borrowed model beside it, it has no level for each year."""
+    rates = in_wide_spans(build.db.table(AGE_SEX_RATES.table).to_arrow_table())
+    return AgeSexModel.from_tables(rates, CALENDAR_SCHEMA.empty_table())

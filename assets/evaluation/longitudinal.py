@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from lifecourse.assets.codes.outcomes import Outcome
 from lifecourse.assets.comparators.comparator import compared_outcomes, write_scores
 from lifecourse.assets.engine.build import show_query
 from lifecourse.assets.engine.cautions import Caution
@@ -32,6 +33,8 @@ SUMMARY = "evaluation/longitudinal_summary"
 # Bounds the (people, outcomes) arrays held at once.
 BATCH_PEOPLE = 4096
 BATCHES_BETWEEN_REPORTS = 5
+# Of a named outcome's cases. A risk that lacks no more than this is still the outcome's.
+MOST_MISSED_SHARE = 0.02
 
 
 def build_longitudinal(scorer: Scorer, build: "Build") -> None:
@@ -78,11 +81,13 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
                 f'{scorer.name} was trained on no case of "{name}" as it is defined here. It ranks that by the risk of '
                 "whole diseases or of any death, and has no expected cases.",
             )
-        elif lacking := sorted(set(found) & unknown):
+        elif (missed := _share_missed(build, named[name], known)) > MOST_MISSED_SHARE:
+            ranked_only.add(name)
             build.caution(
                 table,
-                Caution.OUTCOME_WITH_UNKNOWN_CODES,
-                f'{scorer.name} has no rate for {len(lacking)} of the codes seen in "{name}", so it expects too few.',
+                Caution.OUTCOME_WITH_LONG_CODES,
+                f'{scorer.name} has no rate for any code that {missed:.0%} of the training people with "{name}" have. '
+                "It ranks that by the risk of the other codes, and has no expected cases. Set adapt to give it those.",
             )
 
     compared = set(compared_outcomes(build.study)) - counted_only
@@ -116,6 +121,16 @@ def _measure(build: "Build", table: str, scorer: Scorer, horizons: Sequence[int]
         for population, row in zip(people, totals.rows(), strict=True):
             if row["n_cases"] or row["expected_cases"]:
                 results.add(LONGITUDINAL_TOTALS, {**about, "population": population, **row})
+
+
+def _share_missed(build: "Build", outcome: Outcome, known: set[str]) -> float:
+    """Of the training people with an outcome, those who have it only by codes that a model lacks.
+
+    The window's own cases must not decide this, or a ratio would be withheld just where the forecast was too low.
+    """
+    codes = build.db.execute("SELECT DISTINCT token FROM sequences WHERE NOT is_named(token)").fetchall()
+    build.set(members=outcome.tokens(known.union(code for (code,) in codes)), known=sorted(known))
+    return float(build.value(query("evaluation/share_missed")))
 
 
 def _window_batches(build: "Build", horizon: int, n_targets: int) -> Iterator[WindowBatch]:

@@ -33,7 +33,7 @@ def cautions(view: View) -> list[str]:
         fitted = "adapted to" if view.adaptation else "trained on"
         found.append(f"The model is judged within the cohort that it was {fitted}, and may do worse elsewhere.")
     elif facts.scores_everyone:
-        found.append("The baseline was fitted on people who are among those scored by age band, which favours it.")
+        found.append("Incidence by age is of everyone, so the baseline's fit to it is no test of the baseline.")
     # An authors' checkpoint records no recipe.
     if model and (model.recipe.get("preset") == "paper" or (model.weights_sha256 and not model.architecture)):
         found.append(Caution.PUBLISHED_RECIPE.value)

@@ -2,11 +2,12 @@ import math
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from lifelines import NelsonAalenFitter
 from made_up_histories import Person, histories_of, in_batches, random_people
 
-from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel, _pooled, fit_rates
+from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel, _pooled, fit_rates, in_wide_spans
 
 YEAR = 365.25
 UNIONS = [["I21", "I10"], ["C50", "E11"]]
@@ -111,3 +112,24 @@ def test_window_risks_equal_a_day_by_day_sum_with_ageing_and_death():
                 risk += free * rate[columns].sum()
                 free *= 1 - rate[list({*columns, 2})].sum()
             assert risks[sex, target] == pytest.approx(risk, rel=1e-3)
+
+
+@pytest.mark.parametrize("slope", [0, 0.08])
+def test_wide_spans_rank_their_own_cases_as_the_true_rates_do(slope):
+    """300 diseases have about 25 cases in a year of age. Its AUC is within bands of five years, from 50 to 80."""
+    ages = np.arange(AGE_YEARS)
+    years, truth = np.where((ages >= 40) & (ages < 85), 5000.0, 0), 0.005 * np.exp(slope * (ages - 65))
+    cases = np.random.default_rng(0).poisson(years * truth, (300, AGE_YEARS))
+    fitted = np.stack([_pooled(row, years)[0] for row in cases])
+    columns = {"outcome": np.arange(300), "sex": 0, "age_years": ages[:, None], "n_cases": cases.T}
+    columns |= {"person_years": years[:, None], "rate_per_year": fitted.T}
+    rates = pa.table({name: np.broadcast_to(values, cases.T.shape).ravel() for name, values in columns.items()})
+
+    def auc(scores):
+        score, n = (np.broadcast_to(each, cases.shape)[:, 50:80].reshape(-1, 5) for each in (scores, cases))
+        wins = (np.sign(score[:, :, None] - score[:, None]).mean(axis=2) + 1) / 2
+        return ((wins * n).sum(axis=1) / n.sum(axis=1)).mean()
+
+    wide = in_wide_spans(rates)["rate_per_year"].to_numpy().reshape(cases.shape)
+    assert auc(fitted) > auc(truth) + 0.01
+    assert auc(wide) == pytest.approx(auc(truth), abs=0.003)

@@ -10,10 +10,11 @@ from made_up_extract import CUTOFF, RATE_PER_YEAR, made_up_cohort
 from sklearn.metrics import average_precision_score, roc_auc_score
 from studies import build, events_study, manifest, table, write_study
 
-from lifecourse.assets.evaluation import longitudinal, scorers, steps
+from lifecourse.assets.evaluation import baseline, longitudinal, scorers, steps
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.study import load_study
 from lifecourse.models.delphi.bundle import save_bundle
+from lifecourse.models.tokens import modelled_tokens
 
 OPENS, CLOSES = date(2017, 12, 31), date(2020, 12, 31)
 OUTCOMES = {"front wall": ["I21.0"], "either": ["C50", "J45"], "it's unseen": ["M17"], "lungs": ["J45", "J44"]}
@@ -128,7 +129,7 @@ def test_what_a_model_cannot_predict_is_left_blank_and_noted(study):
     own = notes(study, "longitudinal_age_sex")
     assert "J44" not in rows
     assert "age_sex has no rate, and so no row, for 1 of the 7 codes" in own
-    assert '1 of the codes seen in "lungs"' in own
+    assert rows["lungs"]["expected_cases"] > 0  # J44 is new after the cut-off, which is for the ratio to show
     assert rows["it's unseen"]["n_people"] > 0
     assert rows["it's unseen"]["expected_cases"] is None
     assert 'knows none of the codes of "it\'s unseen"' in own
@@ -153,9 +154,20 @@ def test_a_cohort_with_a_borrowed_model_scores_everyone(tmp_path):
     study = evaluated(tmp_path, people, events, model="bundle")
     n_cases = sum(event["code"] == "I10" and event["date"] <= CUTOFF for event in events)
     assert set(table(study, "auc").filter(code="I10", sex="both")["n_cases"]) == {n_cases}
-    assert "favours the baseline" in notes(study, "auc")
+    assert "everyone is scored" in notes(study, "auc")
     authors = write_study(tmp_path, {"c": {"source": "delphi-bin", "path": "extract", "model": "bundle"}})
     assert not scores_everyone(load_study(authors), "c")
+
+
+def test_an_outcome_that_people_have_by_codes_that_a_model_lacks_has_no_expected_cases(tmp_path, monkeypatch):
+    monkeypatch.setattr(baseline, "modelled_tokens", lambda counts: set(modelled_tokens(counts)) - {"C50"})
+    study = evaluated(tmp_path, *made_up_cohort(500))
+    rows = {row["outcome"]: row for row in table(study, "longitudinal").filter(population="all").to_dicts()}
+    assert rows["either"]["expected_cases"] is None and rows["either"]["auc"] is not None
+    assert rows["J45"]["expected_cases"] > 0
+    seen = table(study, "sequences").filter(pl.col("person_id").is_in(ids(study, split="train")))
+    cancer, asthma = (set(seen.filter(token=code)["person_id"]) for code in ("C50", "J45"))
+    assert f"{len(cancer - asthma) / len(cancer | asthma):.0%} of the training" in notes(study, "longitudinal_age_sex")
 
 
 def test_five_people_with_no_cutoff_give_empty_tables_and_notes(tmp_path):
