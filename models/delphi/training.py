@@ -4,9 +4,9 @@ import copy
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from lifecourse.models.calendar_time import fit_levels
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates, fit_base_rates
 from lifecourse.models.delphi.batches import DeviceCohort, FollowedCohort, PublishedCohort, Rows
 from lifecourse.models.delphi.death_effects import fit_death_effects
-from lifecourse.models.delphi.devices import has_bf16, in_pieces_that_fit, precision
+from lifecourse.models.delphi.devices import has_bf16, in_pieces_that_fit, precision, single_threaded_workers
 from lifecourse.models.delphi.graphs import GraphStepper
 from lifecourse.models.delphi.losses import CensoredLoss, PublishedLoss
 from lifecourse.models.delphi.model import Delphi
@@ -117,18 +117,6 @@ def train(
             everyone = sample_of(people, np.ones(len(people), dtype=bool), MOST_CALIBRATION_PEOPLE)
             judge.calibrate(base.to(device), judge.cohort(everyone))
         return Delphi(judge.loss.network, vocabulary, base).to(device), progress
-
-
-@contextmanager
-def single_threaded_workers(threads: int) -> Iterator[Executor]:
-    """How torch splits a sum between its own threads changes the rounding, so it gets only one in each of ours."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as workers:
-            yield workers
-    finally:
-        torch.set_num_threads(before)
 
 
 def sample_of(people: Histories, among: np.ndarray, most: int) -> Histories:
