@@ -22,14 +22,13 @@ from delphi_plain import PlainTrainer, plain_sample
 
 from lifecourse.models.delphi import load_model
 from lifecourse.models.delphi.batches import PublishedCohort
-from lifecourse.models.delphi.devices import choose_device, has_bf16
+from lifecourse.models.delphi.devices import choose_device, has_bf16, single_threaded_workers
 from lifecourse.models.delphi.graphs import GraphStepper
 from lifecourse.models.delphi.losses import PublishedLoss
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.plan import paper_plan
 from lifecourse.models.delphi.sampling import newborns
 from lifecourse.models.delphi.steppers import CpuStepper
-from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.delphi.transformer import Network
 from lifecourse.models.delphi.vocabulary import KNOT, published_vocabulary
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from lifecourse.models.calendar_time import YEARS, Calendar, CalendarTally
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
@@ -81,10 +82,11 @@ def fit_rates(
             by_day.add(histories, outcome, onsets)
             by_year.add(histories, outcome, onsets)
     outcomes = sorted(by_day.occurrences)
-    calendar, mean_level = by_year.fit(outcomes, [_group(outcome) for outcome in outcomes])
-    # A year of age lies between two of the calendar's ages.
-    mean_level = (mean_level[:, :AGE_YEARS] + mean_level[:, 1:]) / 2
-    tables = [_outcome_rates(name, *by_day.daily(name), mean_level[..., place]) for place, name in enumerate(outcomes)]
+    with threadpool_limits(1, "blas"):  # the products are small, and threads only wait for each other
+        calendar, mean_level = by_year.fit(outcomes, [_group(outcome) for outcome in outcomes])
+        # A year of age lies between two of the calendar's ages.
+        level = (mean_level[:, :AGE_YEARS] + mean_level[:, 1:]) / 2
+        tables = [_outcome_rates(name, *by_day.daily(name), level[..., place]) for place, name in enumerate(outcomes)]
     return pa.concat_tables([RATES_SCHEMA.empty_table(), *tables]), _calendar_table(calendar, outcomes)
 
 

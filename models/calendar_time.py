@@ -156,7 +156,7 @@ def fit_levels(cases: NDArray, exposure: NDArray, outcomes: Sequence[str]) -> ND
     first = max(0, first - 1)
     if cases.any():
         # Time before entry can end decades before the records do, and a drift carried so far would overflow.
-        stop = max(first + 2, YEARS - int(np.argmax(exposure.any(axis=(0, 1))[::-1])))
+        stop = max(first + 2, int(np.flatnonzero(exposure.any(axis=(0, 1))).max(initial=0)) + 1)
         likelihood = _Likelihood(cases[..., first:stop], exposure[..., first:stop])
         is_single = [is_disease(name) and len(members_of(name)) == 1 for name in outcomes]
         everything = ["" if single else None for single in is_single]
@@ -201,7 +201,7 @@ class _Likelihood:
             own = (shares.transpose(0, 2, 1) @ shares).reshape(len(outcomes), -1)
             products[families] += (np.eye(len(families))[:, place] @ own).reshape(-1, n_years, n_years)
         sums = np.zeros((2, len(products), n_years))
-        np.add.at(sums, (slice(None), family), np.stack([self._year_cases, expected]))
+        np.add.at(sums.swapaxes(0, 1), family, np.stack([self._year_cases, expected], axis=1))
         curvature = -products[:-1]
         curvature[:, range(n_years), range(n_years)] += sums[1, :-1]
         return (sums[0] - sums[1])[:-1], curvature

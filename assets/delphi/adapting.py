@@ -102,9 +102,10 @@ def _kin(build: "Build", people: "Histories", lender: "Delphi") -> dict[str, str
 def _carry_record_effects(build: "Build", table: str, lender: "Delphi", way: "Way", seed: int) -> None:
     """A small cohort finds few effects itself. So the lender's stay, and fine-tuning adds those of other records."""
     from lifecourse.models.delphi.bundle import save_bundle
+    from lifecourse.models.delphi.devices import single_threaded_workers
     from lifecourse.models.delphi.record_fit import fit_record_effects
     from lifecourse.models.delphi.record_transfer import centred, merged, on_another_scale
-    from lifecourse.models.delphi.training import sample_of, single_threaded_workers
+    from lifecourse.models.delphi.training import sample_of
 
     people, effects = people_with_records(build, f"NOT ({OWN_VALIDATION})"), lender.record_effects
     if not people and not effects:

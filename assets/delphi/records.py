@@ -17,8 +17,8 @@ MOST_PEOPLE, MOST_RECORDS = 300_000, 15_000_000
 def add_record_effects(build: "Build", table: str, among: str, seed: int = 0) -> None:
     """Fit them on the people of `follow_up` who meet `among`, and write the bundle in the folder `table` again."""
     from lifecourse.models.delphi.bundle import save_bundle
+    from lifecourse.models.delphi.devices import single_threaded_workers
     from lifecourse.models.delphi.record_fit import FEWEST_PEOPLE, fit_record_effects
-    from lifecourse.models.delphi.training import single_threaded_workers
 
     kinds = build.study.delphi.record_kinds
     if not (people := people_with_records(build, among)):

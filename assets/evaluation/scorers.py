@@ -81,9 +81,8 @@ def _open_delphi(source: ModelSource, build: "Build") -> "Delphi":
 @contextmanager
 def in_threads(build: "Build", model: RateModel) -> Iterator[Map]:
     """A `map` that scores several batches of people at once, or one on a GPU."""
-    from lifecourse.models.delphi.devices import without_onednn
+    from lifecourse.models.delphi.devices import single_threaded_workers, without_onednn
     from lifecourse.models.delphi.model import Delphi
-    from lifecourse.models.delphi.training import single_threaded_workers
 
     is_on_gpu = isinstance(model, Delphi) and model.device.type == "cuda"
     n_workers = 1 if is_on_gpu else min(build.threads, _MOST_WORKERS)

@@ -32,7 +32,7 @@ def people_to_explain(source: ModelSource) -> str:
 
 
 def write_shap(model: "Delphi", among: str, build: Build) -> None:
-    from lifecourse.models.delphi.training import single_threaded_workers
+    from lifecourse.models.delphi.devices import single_threaded_workers
 
     asked = build.study.explain.people
     default = DEFAULT_PEOPLE_IF_PUBLISHED if model.is_published else DEFAULT_PEOPLE

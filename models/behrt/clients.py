@@ -19,7 +19,7 @@ from lifecourse.models.behrt.learners import CpuLearner, Learner, Mapper
 from lifecourse.models.behrt.network import Weights
 from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.visits import Client
-from lifecourse.models.delphi.training import single_threaded_workers
+from lifecourse.models.delphi.devices import single_threaded_workers
 
 MOST_GPU_STREAMS = 8
 PEOPLE_PER_PASS = 128

@@ -13,7 +13,7 @@ from lifecourse.models.behrt.encoding import input_rows
 from lifecourse.models.behrt.network import Network, Weights, new_network
 from lifecourse.models.behrt.plan import Shape, Stage
 from lifecourse.models.behrt.visits import Visits
-from lifecourse.models.delphi.training import single_threaded_workers
+from lifecourse.models.delphi.devices import single_threaded_workers
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from lifecourse.models.behrt.network import Weights, initial_weights
 from lifecourse.models.behrt.plan import BehrtPlan
 from lifecourse.models.behrt.rounds import Round, run_rounds
 from lifecourse.models.behrt.visits import Client, pooled
-from lifecourse.models.delphi.training import single_threaded_workers
+from lifecourse.models.delphi.devices import single_threaded_workers
 
 Report = Callable[[str], None]
 

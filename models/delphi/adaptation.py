@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, FOLLOWED, BaseRates, fit_base_rates
+from lifecourse.models.delphi.devices import single_threaded_workers
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.network import HazardNetwork, network_of
 from lifecourse.models.delphi.plan import DelphiPlan
@@ -25,7 +26,6 @@ from lifecourse.models.delphi.training import (
     Progress,
     Start,
     sample_of,
-    single_threaded_workers,
     train,
 )
 from lifecourse.models.delphi.transformer import Network

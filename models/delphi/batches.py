@@ -147,16 +147,12 @@ class FollowedCohort(DeviceCohort):
             is_hidden = _is_lifestyle(token) & (self._draws(people, 1, generator) < LIFESTYLE_DROPOUT)
             token = token.masked_fill(is_hidden, PADDING)
         token, age_days, order = _in_order(token, age_days)
+        draws = self._draws(people, token.shape[1], generator)
+        phases = self._draws(people, 2 if self._chances is None else 3, generator)
+        spans, facts = (edges.flatten(1, 2) for edges in self._spans.padded(people)), (f[people] for f in self._facts)
+        by_person = [phases, *spans, *facts, *self._sampled_outcomes(people, generator)]
         return FollowedRows(
-            token,
-            age_days,
-            onset_age_days.gather(1, order),
-            is_case.gather(1, order),
-            self._draws(people, token.shape[1], generator),
-            self._draws(people, 2 if self._chances is None else 3, generator),
-            *(edges.flatten(1, 2) for edges in self._spans.padded(people)),
-            *(fact[people] for fact in self._facts),
-            *self._sampled_outcomes(people, generator),
+            token, age_days, onset_age_days.gather(1, order), is_case.gather(1, order), draws, *by_person
         )
 
     def _sampled_outcomes(self, people: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:

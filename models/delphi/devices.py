@@ -1,11 +1,13 @@
-"""Which device runs a model, in what precision, and in pieces of what size."""
+"""Which device runs a model, in what precision, in how many threads and in pieces of what size."""
 
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from lifecourse.models.errors import ModelError
 
@@ -46,6 +48,19 @@ def _tiny_kernel(gpu: str) -> float:
     return float((ones @ ones).sum())
 
 
+@contextmanager
+def single_threaded_workers(threads: int) -> Iterator[Executor]:
+    """How torch or NumPy splits a sum between its threads changes the rounding, so they get one in each of ours."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        workers = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+        with threadpool_limits(1, "blas"), workers:
+            yield workers
+    finally:
+        torch.set_num_threads(before)
+
+
 def in_pieces_that_fit(work: Callable[[int], T], size: int) -> T:
     """Call `work` with the size of its pieces, which is halved for as long as the GPU runs out of memory."""
     while True:
@@ -60,7 +75,7 @@ def in_pieces_that_fit(work: Callable[[int], T], size: int) -> T:
 @contextmanager
 def without_onednn() -> Iterator[None]:
     """It keeps a kernel for each size of array, and futures and lives have ever new ones, so memory would creep up."""
-    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False  # type: ignore[assignment]
     try:
         yield
     finally:

@@ -14,15 +14,19 @@ _MOST_TOKENS_FOR_FULL_TABLE = 200
 
 
 class _Recipe(NamedTuple):
+    """docs/delphi.md has the comparisons behind these."""
+
+    layers: int
     steps_per_root_event: float
     steps_to_stop_within: int  # a small cohort gets this many, and stops once its tuning people no longer gain
     batch_people: int
     learning_rate: float
+    checks: int
 
 
-_WITH_FULL_TABLE = _Recipe(3.0, 1500, 128, 3e-3)
-_LOW_RANK = _Recipe(1.2, 400, 128, 6e-3)
-_LARGE_LOW_RANK = _Recipe(0.6, 400, 256, 6e-3)
+_WITH_FULL_TABLE = _Recipe(2, 3.0, 1500, 128, 3e-3, 12)
+_LOW_RANK = _Recipe(1, 1.2, 400, 128, 6e-3, 8)
+_LARGE_LOW_RANK = _Recipe(2, 0.6, 400, 256, 6e-3, 8)
 
 
 @dataclass(frozen=True)
@@ -75,9 +79,9 @@ def auto_plan(
     is_large = n_events >= _LARGE_EVENTS
     is_sparse = n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
     is_large_on_gpu = is_large and device_type == "cuda"
-    layers, width = (6, 128) if is_large_on_gpu else (2, 64)
     has_full_table = n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE
     recipe = _WITH_FULL_TABLE if has_full_table else _LARGE_LOW_RANK if is_large else _LOW_RANK
+    layers, width = (6, 128) if is_large_on_gpu else (recipe.layers, 64)
     usual_steps = max(20, round(recipe.steps_per_root_event * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
     steps = steps or max(usual_steps, recipe.steps_to_stop_within * can_stop)
     pace = min(steps, usual_steps)
@@ -91,7 +95,7 @@ def auto_plan(
         weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),
         dropout=0.2 if is_sparse else 0.1,
         averaging_steps=max(1, steps // 10),
-        check_every=max(5, pace // 12, steps // 100),
+        check_every=max(5, pace // recipe.checks, steps // 100),
         patience=3,
         fewest_steps=max(pace // 3, min(steps, 100)),
         seed=seed,

@@ -97,7 +97,8 @@ def fit_record_effects(
             ]
 
         found += [part for parts in workers.map(fit, np.flatnonzero(expected.any(axis=1))) for part in parts]
-    effects = RecordEffects(names, scales, *(np.concatenate(parts) for parts in zip(*found, strict=True)))
+    all_places, all_weights = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    effects = RecordEffects(names, scales, all_places, all_weights)
     return effects.moved(np.arange(len(model.vocabulary)), set(names) - {*records, *effects.used_names})
 
 

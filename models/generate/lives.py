@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from lifecourse.models.age_sex import AGE_YEARS, AgeSexModel
 from lifecourse.models.delphi import sampling
-from lifecourse.models.delphi.devices import without_onednn
+from lifecourse.models.delphi.devices import single_threaded_workers, without_onednn
 from lifecourse.models.delphi.model import Delphi
-from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.generate.enrolment import LEVELS, Recruits
 from lifecourse.models.generate.history_edits import death_ages, followed_until, occurrences, places
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories, keep_tokens, with_tokens

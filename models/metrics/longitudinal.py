@@ -166,7 +166,7 @@ class _Spool:
     def add(self, part: _Predicted) -> None:
         self._file.write(part.signed.data)
         person, target = np.divmod(np.flatnonzero(part.is_case), self._n_targets)
-        self._cases.append(np.int32([target, part.people.start + person, part.onset_day[person, target]]))
+        self._cases.append(np.array([target, part.people.start + person, part.onset_day[person, target]], np.int32))
         self._starts.append(part.people.stop)
 
     def by_target(self) -> Iterator[_Column]:

@@ -65,12 +65,12 @@ class Weighted:
         scores = np.asarray(scores, self.alike.score.dtype)
         of_alike = self.alike.score.searchsorted(scores, side) * self.alike.weight**power
         if not len(self.other_score):
-            return of_alike
+            return of_alike.astype(np.float64, copy=False)
         return of_alike + self._running[power][self.other_score.searchsorted(scores, side)]
 
     def _merged(self, of_alike: NDArray, of_others: NDArray) -> NDArray:
         if not len(of_others):
-            return of_alike
+            return of_alike.astype(np.float64, copy=False)
         return np.insert(of_alike, self.alike.score.searchsorted(self.other_score), of_others)
 
 

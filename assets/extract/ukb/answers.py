@@ -101,8 +101,8 @@ def _count_values(build: Build, copy: MainCopy, decoded: str, fates: Counter[str
             counts.append(f"[{', '.join(f'count_if({test})' for test in tests)}]")
     tallies = build.value(f"SELECT [{', '.join(counts)}] FROM {decoded}") if counts else []
     for (name, places), tally in zip(copy.answers.items(), tallies, strict=True):
-        filled, unread, declined = (count or 0 for count in tally)
-        fates.update({"kept": filled - unread - declined, "unreadable": unread, "not known or not told": declined})
+        filled, unread, untold = (count or 0 for count in tally)
+        fates.update({"kept": filled - unread - untold, "unreadable": unread, "not known or not told": untold})
         if unread:
             with_unread.append(name)
             remedy = f"Field {ANSWERS[name]} must hold UK Biobank's own codes, labels or plain numbers."

@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 from world_histories import histories_of_world
 
 from lifecourse.models.delphi.bundle import load_model, save_bundle
+from lifecourse.models.delphi.devices import single_threaded_workers
 from lifecourse.models.delphi.job import DelphiJob
 from lifecourse.models.delphi.record_features import Scale, Series, record_group
 from lifecourse.models.delphi.record_fit import fit_record_effects
-from lifecourse.models.delphi.training import single_threaded_workers
 from lifecourse.models.histories import keep_tokens
 from lifecourse.models.records import Records
 from lifecourse.models.tokens import RECORD_KINDS, UNLINKED
