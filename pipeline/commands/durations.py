@@ -132,7 +132,8 @@ def cpu_seconds(study: Study, steps: Sequence[Step], size: CohortSize) -> dict[s
     seconds, counted = defaultdict[str, float](float), set[tuple[str, str | None]]()
     for step in sorted((step for step in steps if step.feature in _PARTS), key=lambda s: list(_PARTS).index(s.feature)):
         part, place = _PARTS[step.feature], (step.feature, step.cutoff)
-        if step.feature == "behrt" and not (size.has_centres or study.behrt.cohorts):
+        # The paper's grid has no budget to estimate it by.
+        if step.feature == "behrt" and (study.behrt.preset == "paper" or not (size.has_centres or study.behrt.cohorts)):
             continue
         if step.training_version and step.feature != "behrt":
             n_people = synthetic if step.feature == "generate" else people - validation
