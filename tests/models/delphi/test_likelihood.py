@@ -20,6 +20,7 @@ from delphi_models import (
 from lifecourse.models.delphi.base_rates import BEFORE_ENTRY, BIRTHDAYS, FOLLOWED, fit_base_rates
 from lifecourse.models.delphi.batches import SAMPLED_OUTCOMES, FollowedCohort
 from lifecourse.models.delphi.losses import CensoredLoss
+from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME, RESERVED
 
 PER_YEAR = np.exp(0.05 * np.arange(BIRTHDAYS))[:, None] * [0.001, 0.002, 0.003, 0.0005]
@@ -135,6 +136,20 @@ def test_grave_diagnoses_on_one_day_give_no_rate_of_death_that_nobody_has():
     none, one, three = rates_at(model, histories_of(*people), 60 * YEAR + 3)[:, -1]
     assert one == pytest.approx(100 * none, rel=1e-3)
     assert 0.05 < three < 0.15  # a day, and not 27
+
+
+def test_many_diagnoses_at_once_do_not_multiply_the_rates_of_all_others_without_end():
+    codes = [f"H{number:02}" for number in range(99)]
+    model = model_with_rates([0.001] * 100, outcomes=(*codes, "death"))
+    with torch.no_grad():
+        model.network.tokens.shared.zero_()
+        model.network.tokens.own[FIRST_OUTCOME:, -1], model.network.head.own[FIRST_OUTCOME:-1, -1] = 0.5, 1
+    people = [[("female", 0), *((code, 60 * YEAR) for code in codes[:count])] for count in (0, 1, 2, 49, 98)]
+    model = Delphi(model.network, model.vocabulary, model.base).to(CPU)
+    rates = rates_at(model, histories_of(*people), 60 * YEAR + 3)[:, -2]
+    one, two, many, twice_as_many = rates[1:] / rates[0]
+    assert [one, two] == pytest.approx(np.exp([0.5, 1]), rel=0.03)
+    assert two < many < twice_as_many < 1.1 * many  # and not e to the 24.5 times
 
 
 def test_a_diagnosis_on_the_day_of_entry_has_a_base_rate_however_long_ago_that_was():
