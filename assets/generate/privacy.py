@@ -1,5 +1,6 @@
 """The privacy table: whose records it needs, and what it says without them."""
 
+from concurrent.futures import Executor
 from dataclasses import asdict
 from functools import partial
 
@@ -13,6 +14,7 @@ from lifecourse.assets.evaluation.baseline import open_baseline
 from lifecourse.assets.generate.trajectories import count_people, some_people
 from lifecourse.assets.split.histories import history_batches
 from lifecourse.expectations.generate import SYNTHETIC_PRIVACY
+from lifecourse.models.delphi.devices import single_threaded_workers
 from lifecourse.models.delphi.model import Delphi
 from lifecourse.models.generate.history_edits import places
 from lifecourse.models.generate.likelihood import PEOPLE_AT_ONCE, losses_per_event
@@ -89,16 +91,19 @@ class Privacy:
         outcomes = sorted(set(self._model.outcomes).intersection(baseline.outcomes))
         if not outcomes:
             return []
-        of = partial(_losses, outcomes=outcomes, seed=self._build.study.generate.seed)
-        own, plain = ([of(model, people) for people in groups] for model in (self._model, baseline))
+        with single_threaded_workers(self._build.threads if self._model.device.type == "cpu" else 1) as workers:
+            of = partial(_losses, outcomes=outcomes, seed=self._build.study.generate.seed, workers=workers)
+            own, plain = ([of(model, people) for people in groups] for model in (self._model, baseline))
         relative = (loss - reference for loss, reference in zip(own, plain, strict=True))
         return [telling_by_loss("loss_auc", *own), telling_by_loss("relative_loss_auc", *relative)]
 
 
-def _losses(model: RateModel, people: Histories, outcomes: list[str], seed: int) -> NDArray[np.float64]:
+def _losses(
+    model: RateModel, people: Histories, outcomes: list[str], seed: int, workers: Executor
+) -> NDArray[np.float64]:
     chosen = np.argsort(people.draw_key, kind="stable")[:MOST_LOSSES]
     parts = (people.take(chosen[batch]) for batch in places(len(chosen), PEOPLE_AT_ONCE))
-    return np.concatenate([losses_per_event(model, part, outcomes, seed) for part in parts])
+    return np.concatenate(list(workers.map(lambda part: losses_per_event(model, part, outcomes, seed), parts)))
 
 
 def _why_not(build: Build, source: ModelSource, model: Delphi) -> str | None:

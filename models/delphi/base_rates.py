@@ -1,6 +1,7 @@
 """Smooth rates by sex and age, and a level for each calendar year, which the network's ratios multiply."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.nn import functional
 from lifecourse.models.calendar_time import AGES, YEARS, CalendarTally, last_day_of
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
-from lifecourse.models.risk_sets import TIME_KINDS, Spans, can_have, onsets_by_outcome, time_at_risk
+from lifecourse.models.risk_sets import TIME_KINDS, Spans, TimeKind, can_have, onsets_by_outcome, time_at_risk
 from lifecourse.models.tokens import DEATH, SEXES, outcome_group
 
 BIRTHDAYS = AGES
@@ -85,7 +86,9 @@ class BaseRates(nn.Module):
         return (kind * len(SEXES) + sex) * BIRTHDAYS + below.long(), years - below
 
 
-def fit_base_rates(histories: Histories, vocabulary: Sequence[str]) -> tuple[BaseRates, BaseRates]:
+def fit_base_rates(
+    histories: Histories, vocabulary: Sequence[str], workers: Executor | None = None
+) -> tuple[BaseRates, BaseRates]:
     """Those to train with, and those to keep.
 
     In the latter only followed time has a calendar. Drawn lives have no dates, and need the other kinds of time as they
@@ -93,10 +96,14 @@ def fit_base_rates(histories: Histories, vocabulary: Sequence[str]) -> tuple[Bas
     """
     last_day = last_day_of(histories.birth_day + histories.end_age_days.max(axis=1))
     outcomes = vocabulary[FIRST_OUTCOME:]
-    fits = [_fit(histories, time_at_risk(histories), outcomes, last_day)]
-    for kind, its_last_day in zip(TIME_KINDS[BEFORE_ENTRY:], (last_day, np.nan), strict=True):
+
+    def fit(kind: TimeKind, its_last_day: float) -> tuple[Tensor, ...] | None:
         spans = time_at_risk(histories, kind)
-        fits.append(_fit(histories, spans, outcomes, its_last_day) if (spans.starts < spans.ends).any() else fits[0])
+        is_empty = kind != TIME_KINDS[FOLLOWED] and not (spans.starts < spans.ends).any()
+        return None if is_empty else _fit(histories, spans, outcomes, its_last_day)
+
+    own = list((workers.map if workers else map)(fit, TIME_KINDS, (last_day, last_day, np.nan)))
+    fits = [each or own[FOLLOWED] for each in own]
     by_age, levels, mean_level = (torch.stack(parts).float() for parts in zip(*fits, strict=True))
 
     def of_tokens(by_age: Tensor, levels: Tensor) -> BaseRates:

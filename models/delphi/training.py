@@ -95,7 +95,7 @@ def train(
             loss: Loss = CensoredLoss(start.network, start.dated, vocabulary).to(device)
             base = start.base
         elif isinstance(network, HazardNetwork):
-            dated, base = fit_base_rates(fitting, vocabulary)
+            dated, base = fit_base_rates(fitting, vocabulary, workers)
             fit_death_effects(network, dated, sample_of(people, ~is_tuning, MOST_CALIBRATION_PEOPLE), vocabulary)
             loss = CensoredLoss(network, dated, vocabulary).to(device)
         else:

@@ -1,6 +1,7 @@
 """The comparators that read the history alone: fitted on landmarks or index dates, and then scaled to risks."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 # With fewer, threads mostly wait for each other, and on a busy machine take many times as long as one.
 _EXAMPLES_WORTH_THREADS = 200_000
+# Trees then take an outcome a thread, and each holds its table in memory.
+_MOST_OUTCOMES_AT_ONCE = 4
 
 Fitted = Callable[[Histories, NDArray[np.float32]], dict[str, NDArray[np.floating]]]
 
@@ -79,15 +82,20 @@ def _risks(
 def _boosting(build: "Build", histories: Histories, examples: Examples, threads: int) -> Fitted:
     from threadpoolctl import threadpool_limits
 
-    from lifecourse.models.comparators.boosting import fit_boosting
+    from lifecourse.models.comparators.boosting import Boosting, fit_boosting
 
     settings, models = build.study.delphi, {}
-    for outcome in examples.outcomes:
-        with threadpool_limits(threads):
-            models[outcome] = fit_boosting(histories, examples.of([outcome]), settings.seeds[0], settings.steps)
-        build.progress(f"boosting, {outcome}: {models[outcome].trees.n_iter_:,} trees")
-        if models[outcome].trees.n_iter_ == settings.steps:
-            _note_cap(build, "boosting", "trees")
+
+    def fit(outcome: str) -> Boosting:
+        with threadpool_limits(threads, "openmp"):  # each thread has a limit of its own
+            return fit_boosting(histories, examples.of([outcome]), settings.seeds[0], settings.steps)
+
+    with ThreadPoolExecutor(min(build.threads // threads, _MOST_OUTCOMES_AT_ONCE)) as workers:
+        for outcome, model in zip(examples.outcomes, workers.map(fit, examples.outcomes), strict=True):
+            models[outcome] = model
+            build.progress(f"boosting, {outcome}: {model.trees.n_iter_:,} trees")
+            if model.trees.n_iter_ == settings.steps:
+                _note_cap(build, "boosting", "trees")
 
     def scores(batch: Histories, age_days: NDArray[np.float32]) -> dict[str, NDArray[np.floating]]:
         with threadpool_limits(threads):
