@@ -23,9 +23,9 @@ _MIDDLE_YEARS, _SLOPE_YEARS = 60, 15
 # Effects on death multiply, so several grave diagnoses at once could give a rate that nobody has. Their log rate ratio
 # stops at this line in `age_slope`, which on a usual life table is about 10% a day. Bundles rely on it.
 _CEILING_AT_MIDDLE, _CEILING_FALL = 8.2, 1.3
-# Effects on diseases multiply too, and each new disease adds its own. So their low-rank sum levels off at this length,
+# Effects on diseases multiply too, and each new disease adds its own. So their low-rank sum is cut to this length,
 # or many diagnoses at once would set off all the others. Bundles rely on it.
-_LONGEST_SUM = 5.0
+_LONGEST_SUM = 8.0
 # A low gain keeps the untrained model near the age-sex rates.
 _FIRST_OUTPUT_GAIN = 0.3
 _FADING_YEARS = (math.inf, 2.0)
@@ -177,7 +177,7 @@ class HazardNetwork(AdditiveNetwork):
         dropout = dropout or keep_all
         low_rank, direct, by_age = sums.split([self.shape.additive_rank, self.n_direct, 1], dim=-1)
         excess = low_rank.float().square().sum(-1, keepdim=True) / _LONGEST_SUM**2
-        low_rank = low_rank * (1 + excess).rsqrt().to(sums.dtype)
+        low_rank = low_rank * excess.clamp_min(1).rsqrt().to(sums.dtype)
         slope = age_slope(at_days)[..., None]
         ceiling = _CEILING_AT_MIDDLE - _CEILING_FALL * slope.clamp(-2, 2)
         by_age = (by_age * slope).minimum(ceiling - direct[..., -1:]).to(sums.dtype)
