@@ -189,7 +189,7 @@ def nafld(folder: Path, data: Path, settings: str = "", asked: int = 400) -> Ite
     people = read(out, "people").select("person_id", "sex", "birth_date", "entry_date", "death_date").sort("person_id")
     events = read(out, "diagnoses").select("person_id", "code", "date")
     deaths = read(out, "calibration_totals").filter(model="delphi", outcomes="death").row(0, named=True)
-    name = f"Expected over observed deaths in `incidence` ({deaths['n_cases']} deaths)"
+    name = f"Expected over observed deaths in `calibration_totals` ({deaths['n_cases']} deaths)"
     ratio = deaths["expected_over_observed"]
     # The table's own interval would widen with the model's errors.
     low, high = chi2.ppf([0.025, 0.975], [2 * deaths["n_cases"], 2 * deaths["n_cases"] + 2]) / 2 / deaths["n_cases"]
