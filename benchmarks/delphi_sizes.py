@@ -1,6 +1,6 @@
 """Sizes of Delphi on a large simulated cohort with a real vocabulary, judged by the loss of the tuning people.
 
-    python benchmarks/delphi_sizes.py FOLDER SCRATCH 1x64 2x64 3x96 2x64:0.5
+    python benchmarks/delphi_sizes.py FOLDER SCRATCH 1x64:0.5 2x64:0.5 3x96:0.5 1x64
 
 FOLDER is as for whole_run.py. After a colon comes a multiple of the usual steps. A cohort in SCRATCH is used again.
 """
@@ -49,7 +49,8 @@ print("| Layers x width | Steps | Fall of the tuning loss | CPU seconds | Second
 for size in given.sizes:
     shape, _, multiple = size.partition(":")
     steps = round(auto_plan(*counts).steps * float(multiple or 1))
-    plan = replace(auto_plan(*counts, steps).resized(*map(int, shape.split("x"))), check_every=steps // 3 + 1)
+    plan = auto_plan(*counts, steps).resized(*map(int, shape.split("x")))
+    plan = replace(plan, check_every=steps // 3 + 1, weight_decay=1.0)
     cpu, wall = time.process_time(), time.perf_counter()
     curve = training.train(people, is_tuning, vocabulary, plan, device=device, threads=threads)[1].curve
     fall = curve[0].tuning_loss - min(check.tuning_loss for check in curve)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 
+_WIDTH = 64
 _LARGE_EVENTS = 2_000_000
 _SPARSE_EVENTS_PER_OUTCOME = 1000
 # The full table's cost grows with the square of the vocabulary.
@@ -26,7 +27,7 @@ class _Recipe(NamedTuple):
 
 _WITH_FULL_TABLE = _Recipe(2, 3.0, 1500, 128, 3e-3, 12)
 _LOW_RANK = _Recipe(1, 1.2, 400, 128, 6e-3, 8)
-_LARGE_LOW_RANK = _Recipe(2, 0.6, 400, 256, 6e-3, 8)
+_LARGE_LOW_RANK = _LOW_RANK._replace(batch_people=256)
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,14 @@ def auto_plan(
     is_large_on_gpu = is_large and device_type == "cuda"
     has_full_table = n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE
     recipe = _WITH_FULL_TABLE if has_full_table else _LARGE_LOW_RANK if is_large else _LOW_RANK
-    layers, width = (6, 128) if is_large_on_gpu else (recipe.layers, 64)
     usual_steps = max(20, round(recipe.steps_per_root_event * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
     steps = steps or max(usual_steps, recipe.steps_to_stop_within * can_stop)
     pace = min(steps, usual_steps)
     return DelphiPlan(
-        Architecture(layers, width // 16, width, "hazard", 16 if has_full_table else width, has_full_table),
+        Architecture(recipe.layers, _WIDTH // 16, _WIDTH, "hazard", 16 if has_full_table else _WIDTH, has_full_table),
         steps=steps,
         batch_people=min(recipe.batch_people, n_people),
-        learning_rate=2e-3 if is_large_on_gpu else recipe.learning_rate,
+        learning_rate=recipe.learning_rate,
         warmup_steps=pace // 20,
         # With plenty of data, decay forgets over a third of a run or so, however long that is.
         weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),
