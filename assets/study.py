@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from lifecourse.assets.codes.systems import looks_like_token
+from lifecourse.assets.errors import InputError
 from lifecourse.assets.settings.base import Settings, StudyPath, setting_name
 from lifecourse.assets.settings.cohort import Cohort, Subgroup
 from lifecourse.assets.settings.comparators import ComparatorSettings
@@ -69,6 +70,10 @@ class Study(Settings):
     def text(self) -> str:
         """Of the file, when it was read."""
         return self._text
+
+    def check_cohort(self, cohort: str) -> None:
+        if cohort not in self.cohorts:
+            raise InputError(f'{self.file}: there is no cohort "{cohort}". Choose from {", ".join(self.cohorts)}.')
 
     def evaluation_of(self, cohort: str) -> EvaluationSettings:
         """The settings of a cohort's longitudinal test, which has other defaults with index dates."""

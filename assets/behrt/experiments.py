@@ -74,6 +74,7 @@ def experiment_on(build: Build, people: "People", device: str) -> "Experiment":
         "is_synthetic": build.cohort.is_synthetic,
         "cutoff": build.step.cutoff,
         "grouping": build.cohort.grouping,
+        "has_calendar": build.cohort.has_calendar,
     }
     # The grid and the size of the model depend on the kind of device, so results of the two never mix.
     work = build.work / device

@@ -17,7 +17,7 @@ from typing import NamedTuple
 PACKAGE = "lifecourse"
 _QUERIES = f"{PACKAGE}/sql/"
 _WEB_SUFFIXES = (".html", ".css", ".js")
-SUFFIXES = (".py", ".sql", ".md", ".csv", ".txt", *_WEB_SUFFIXES)
+SUFFIXES = (".py", ".sql", ".md", ".csv", ".toml", ".txt", *_WEB_SUFFIXES)
 
 _SQL_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/|(\w+|\S)""", re.DOTALL)
 # Only comments that start a line: further along, the same signs can be part of a text.

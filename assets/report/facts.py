@@ -10,7 +10,7 @@ from lifecourse.assets.engine.cautions import Caution, cautions_named
 from lifecourse.assets.engine.checksums import checksum
 from lifecourse.assets.engine.manifest import Manifest
 from lifecourse.assets.engine.step import Key, study_cutoffs
-from lifecourse.assets.engine.store import Store
+from lifecourse.assets.engine.store import WITHDRAWN_MARK, Store
 from lifecourse.assets.engine.versions import stored_code
 from lifecourse.assets.evaluation.auc import scores_everyone
 from lifecourse.assets.report.results import RELEASED_FROM, CohortFacts, CutoffFacts, ModelFacts
@@ -75,7 +75,7 @@ def _model(store: Store, cohort: str, source: ModelSource) -> ModelFacts:
     if source.path:
         files = source.files()
         described = [path for path in files.values() if path.name == "model.json"]
-        weights = [path for path in files.values() if path.name not in ("model.json", "labels.csv", "WITHDRAWN")]
+        weights = [path for path in files.values() if path.name not in ("model.json", "labels.csv", WITHDRAWN_MARK)]
         facts.weights_sha256 = checksum(store, weights[0]) if weights else None
     else:
         bundle = source.inputs[0]

@@ -102,6 +102,5 @@ def _day(flag: str, text: str) -> date:
 
 def _study_with(path: Path, cohort: str) -> Study:
     study = load_study(path)
-    if cohort not in study.cohorts:
-        raise InputError(f'{study.file}: there is no cohort "{cohort}". Choose from {", ".join(study.cohorts)}.')
+    study.check_cohort(cohort)
     return study

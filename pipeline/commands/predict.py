@@ -45,5 +45,5 @@ def predict(
 
     settings = typed_settings(setting or ())
     question = Question(histories, years or (), at, outcome or (), source, settings, futures, inputs or ())
-    for line in write_predictions(model, question, output, explain, device):
+    for line in write_predictions(model, question, output, explain, device.lower()):
         typer.echo(line)

@@ -10,8 +10,7 @@ from lifecourse.assets.study import load_study
 
 def reinstate_people(path: Path, cohort: str, ids: Path | None, everyone: bool) -> None:
     study = load_study(path)
-    if cohort not in study.cohorts:
-        raise InputError(f'{study.file}: there is no cohort "{cohort}". Choose from {", ".join(study.cohorts)}.')
+    study.check_cohort(cohort)
     if (ids is not None) == everyone:
         raise InputError("Give either --ids FILE, with one id a line, or --all.")
     if ids and not ids.is_file():

@@ -105,9 +105,8 @@ class NextVisit:
     def _last_year(self, study: Study) -> int | None:
         """Where only the model or only the people have shifted dates, each last visit is moved to this year."""
         source = self.provenance.get("source")
-        has_calendar = (
-            cohort_type(source).model_fields["calendar"].default if source else self.grouping == "icd10_blocks"
-        )
+        as_usual = cohort_type(source).model_fields["calendar"].default if source else self.grouping == "icd10_blocks"
+        has_calendar = self.provenance.get("has_calendar", as_usual)
         if has_calendar == study.cohorts[COHORT].has_calendar:
             return None
         return (cutoff_date(self.provenance.get("cutoff")) or date.today()).year if has_calendar else _SHIFTED_YEAR

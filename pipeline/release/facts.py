@@ -20,6 +20,7 @@ OF_PROVENANCE = {
     "source",
     "cutoff",
     "grouping",
+    "has_calendar",
     "is_simulated",
     "is_synthetic",
     "is_resplit",

@@ -71,7 +71,8 @@ def _with_fitted_cases(rows: pl.DataFrame, outcome: pl.Expr, study: Study, count
     n_fitted = dict(cases.rows())
     of_token = dict(n_fitted)
     for name, named in named_outcomes(study).items():
-        n_fitted[name] = sum(of_token.get(token, 0) for token in named.tokens(of_token))
+        # Not the sum, since one person may have several of its codes.
+        n_fitted[name] = max((of_token.get(token, 0) for token in named.tokens(of_token)), default=0)
     n_fitted[_ALL_DISEASES] = sum(count for token, count in of_token.items() if is_disease(token))
     return rows.with_columns(n_fitted=outcome.replace_strict(n_fitted, default=0, return_dtype=pl.Int64))
 

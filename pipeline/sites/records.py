@@ -55,8 +55,7 @@ def examples_key(study: Study, cohort: str | None, cutoff: str | None) -> Key:
     if cohort is None and len(able) > 1:
         raise InputError(f"{study.file}: say with --cohort which of {', '.join(able)} takes part.")
     cohort = cohort or next(iter(able or study.cohorts))
-    if cohort not in study.cohorts:
-        raise InputError(f'{study.file}: there is no cohort "{cohort}". Choose from {", ".join(study.cohorts)}.')
+    study.check_cohort(cohort)
     if cohort not in able:
         raise InputError(f"{study.file}: BEHRT is off for {cohort}. {_switch_on(cohort)}")
     cutoffs = [cutoff] if cutoff else study_cutoffs(study, cohort)

@@ -47,7 +47,7 @@ def covariate_columns(settings: AutoPrognosis, study_file: Path) -> list[Column]
 
 
 def skip_without_covariates(build: Build) -> None:
-    build.note(TABLE, "AutoPrognosis is skipped, because only UK Biobank extracts have covariates.")
+    build.note(TABLE, "AutoPrognosis is skipped, because only UK Biobank extracts have the covariates that it reads.")
     build.write(TABLE, NO_ROWS)
 
 

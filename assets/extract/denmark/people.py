@@ -8,6 +8,7 @@ from typing import cast
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.extract.denmark import kinds
 from lifecourse.assets.extract.denmark.names import direction_of, snapshot_dates
 from lifecourse.assets.extract.denmark.queries import create
@@ -90,10 +91,10 @@ def _empty_registers(build: Build, delivery: Delivery) -> list[Found]:
 
 def _account(build: Build, table: str, step: str, files: Sequence[Found], unusable: Mapping[str, str]) -> None:
     """A death or a move that is lost leaves somebody at risk who is not, so these rows go to the gate too."""
-    counts = dict(build.db.execute(f"SELECT drop_reason, count(*) FROM {table} GROUP BY ALL").fetchall())
-    if not (n_in := sum(counts.values())):
+    n_out, counts = count_fates(build.db, table)
+    if not (n_in := n_out + sum(counts.values())):
         return
-    n_out, unknown = counts.pop(None, 0), counts.get("unknown person", 0)
+    unknown = counts.get("unknown person", 0)
     names = ", ".join(found.file.name for found in files[:3]) or "CPR"
     if unknown:
         misspelt = build.value(

@@ -62,7 +62,8 @@ def _read(build: Build, delivery: Delivery) -> None:
         text = "has neither death_date nor exit_date. Rates need one, to tell who is still at risk: add it."
         build.caution("people", Caution.DEATHS_UNSEEN, f"{unended[0].file.name} {text}")
     build.db.execute(
-        "INSERT INTO people_in_doubt SELECT person_id FROM people_file WHERE died = 'yes' AND death_date IS NULL"
+        "INSERT INTO people_in_doubt SELECT person_id FROM people_file "
+        "WHERE died = 'yes' AND coalesce(year(death_date) = 9999, true)"
     )
     build.view("dated_people", query("extract/events/dated_people"))
     build.sift("raw_people", query("extract/events/raw_people"), n_in=n_people, unit="people")

@@ -1,1 +1,1 @@
-"""The Medical Event Data Standard, as a source and as an export."""
+"""The Medical Event Data Standard, as a source."""

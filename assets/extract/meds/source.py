@@ -90,6 +90,7 @@ def _read(build: Build, delivery: Delivery) -> None:
     follow_up = cohort.follow_up or ("from-birth" if cohort.follow_up_end else "after-events")
     build.set(follow_up=follow_up, follow_up_end=cohort.follow_up_end, id_digits=cohort.id_digits or 0)
     build.db.execute(f"CREATE TABLE subjects AS {query('extract/meds/subjects')}")
+    build.db.execute("INSERT INTO people_in_doubt SELECT person_id FROM subjects WHERE has_died AND death_date IS NULL")
     build.view("contacts", query("extract/meds/contacts"))
     build.view("lapses", query("extract/lapses"))
     build.view("given_stays", query("extract/meds/given_stays"))

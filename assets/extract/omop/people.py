@@ -5,6 +5,7 @@ from typing import cast
 
 from lifecourse.assets.engine.build import Build
 from lifecourse.assets.engine.cautions import Caution
+from lifecourse.assets.engine.database import count_fates
 from lifecourse.assets.settings.sources import OmopCohort
 from lifecourse.sql import query
 
@@ -23,9 +24,9 @@ def write_people(build: Build, n_people: int) -> None:
         ("observation periods", "period_file", "records_start_date IS NULL OR exit_date < records_start_date"),
         ("deaths", "death_file", "false"),
     ):
-        counts = dict(build.db.execute(query("extract/omop/faults").format(file=file, fault=fault)).fetchall())
-        if n_in := sum(counts.values()):
-            build.count("raw_people", name, "rows", n_in, counts.pop(None, 0), counts, _UNUSABLE)
+        n_out, counts = count_fates(build.db, f"({query('extract/omop/faults').format(file=file, fault=fault)})")
+        if n_in := n_out + sum(counts.values()):
+            build.count("raw_people", name, "rows", n_in, n_out, counts, _UNUSABLE)
     build.db.execute("INSERT INTO people_in_doubt SELECT person_id FROM death_file WHERE death_date IS NULL")
     twice = (
         "SELECT count(*) FROM (SELECT person_id FROM death_file GROUP BY 1 HAVING min(death_date) < max(death_date))"

@@ -49,6 +49,5 @@ def _read_other_spellings(build: Build, number: int, found: Found) -> None:
     )
     remedy = dates.remedy_for([text for text in texts if not days[text]])
     build.set(file=number)
-    for what, table, unread, n_dates in build.db.execute(query("extract/ukb/unread_dates")).fetchall():
-        is_of_person = table != "raw_diagnoses"
+    for what, table, unread, n_dates, is_of_person in build.db.execute(query("extract/ukb/unread_dates")).fetchall():
         count_unread(build, table, Unread(found, what, unread, n_dates, remedy, True, is_of_person))

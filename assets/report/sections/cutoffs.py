@@ -13,6 +13,7 @@ from lifecourse.assets.report.summaries import (
     WINDOW_FLOORS,
     case_floor,
     first_row,
+    has_prefix,
     mean_auc,
     window_results,
     with_shared_errors,
@@ -40,7 +41,8 @@ def across_cutoffs(results: Results, cohort: str) -> Section:
             else "There are no cut-offs, because this source's dates are not calendar dates."
         )
         return section
-    bands = _stacked([view.by_model("auc").filter(IS_SHOWN, sex="both") for view in views], views, "gap_months")
+    aucs = [view.by_model("auc").filter(IS_SHOWN, ~has_prefix("code"), sex="both") for view in views]
+    bands = _stacked(aucs, views, "gap_months")
     windows = [
         with_shared_errors(window_results(view), view).filter(IS_SHOWN, IS_CODE, population="all") for view in views
     ]

@@ -6,17 +6,24 @@ import polars as pl
 
 from lifecourse.assets.report.parts import Axis, Diseases, Figure, Layer, Panel, Section
 from lifecourse.assets.report.sections.explanation import MIN_PEOPLE, NOT_CAUSAL, shown_effects
-from lifecourse.assets.report.sections.incidence import AGE, BY_AGE, BY_AGE_CAPTION, RATE, RATE_CALIBRATION, rate_bins
+from lifecourse.assets.report.sections.incidence import (
+    AGE,
+    BY_AGE,
+    BY_AGE_CAPTION,
+    RATE,
+    RATE_CALIBRATION,
+    rate_bins,
+    rates_by_age,
+)
 from lifecourse.assets.report.sections.longitudinal import DECILES, decile_rows
 from lifecourse.assets.report.sections.outcome_figures import FOREST_CAPTION, FOREST_COLUMNS, forest_panels
 from lifecourse.assets.report.sections.predictors import RECORD_EFFECTS_CAPTION, record_effects
 from lifecourse.assets.report.sections.subgroups import subgroup_rows
-from lifecourse.assets.report.summaries import beside_baseline, first_row, window_results
+from lifecourse.assets.report.summaries import INTERVAL, beside_baseline, first_row, window_results
 from lifecourse.assets.report.view import IS_SHOWN, MAIN, View
 from lifecourse.assets.report.wording import gap_words, outcome_words
 
 STRONGEST = 10
-_INTERVAL = ("ci_low", "ci_high")
 _LIST = Axis(scale="category")
 
 
@@ -78,8 +85,8 @@ def _forecasts(window: pl.DataFrame) -> Figure:
 
 def _auc(aucs: pl.DataFrame) -> Figure:
     rows = aucs.sort("code", "sex", "role", "gap_months")
-    rows = rows.select("code", "sex", pl.col("label").alias("model"), "gap_months", "auc", *_INTERVAL)
-    layer = Layer("points", "gap_months", "auc", "model", interval=_INTERVAL)
+    rows = rows.select("code", "sex", pl.col("label").alias("model"), "gap_months", "auc", *INTERVAL)
+    layer = Layer("points", "gap_months", "auc", "model", interval=INTERVAL)
     panels = [
         Panel(Axis("Gap, months", "category"), Axis("AUC", guide=0.5), [layer], title, where={"sex": sex})
         for sex, title in (("both", "Both sexes"), ("female", "Female"), ("male", "Male"))
@@ -89,8 +96,7 @@ def _auc(aucs: pl.DataFrame) -> Figure:
 
 
 def _rates(view: View) -> Figure:
-    columns = ("code", "sex", "age_years", "observed_rate_per_year", "modelled_rate_per_year")
-    by_age = view.by_model("incidence").filter(role=MAIN).select(columns).sort(columns[:3])
+    by_age = rates_by_age(view.by_model("incidence").filter(role=MAIN)).drop("n_cases")
     return Figure(
         "incidence",
         "Incidence by age and sex",
@@ -116,8 +122,8 @@ def _calibration(view: View) -> Figure:
 
 
 def _subgroups(view: View) -> Figure:
-    rows = subgroup_rows(view).select("code", "group", "n_cases", "auc", *_INTERVAL)
-    panel = Panel(Axis("AUC", guide=0.5), _LIST, [Layer("points", "auc", "group", name="Delphi", interval=_INTERVAL)])
+    rows = subgroup_rows(view).select("code", "group", "n_cases", "auc", *INTERVAL)
+    panel = Panel(Axis("AUC", guide=0.5), _LIST, [Layer("points", "auc", "group", name="Delphi", interval=INTERVAL)])
     caption = "With 95% intervals. Subgroups may rest on different age bands."
     return Figure("subgroups", "AUC by subgroup", caption, rows, [panel], follows_disease=True)
 

@@ -5,7 +5,7 @@ import polars as pl
 from lifecourse.assets.report.labels import chapter_label, in_order_of_chapters
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.sections.discrimination import GAP
-from lifecourse.assets.report.summaries import BAND_FLOORS, INTERVAL, case_floor, first_row, mean_auc
+from lifecourse.assets.report.summaries import BAND_FLOORS, INTERVAL, case_floor, first_row, has_prefix, mean_auc
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import count, decimal, diseases_of, estimate, gap_words, having_cases
 
@@ -22,7 +22,7 @@ def external(view: View) -> Section | None:
     )
     if not view.facts.scores_everyone and not view.adaptation:
         section.notes.append("Both cohorts may hold the same people, so this is no external validation.")
-    results = view.by_model("auc_external").filter(model=model.name, seed=model.seed, sex="both")
+    results = view.by_model("auc_external").filter(~has_prefix("code"), model=model.name, seed=model.seed, sex="both")
     results = results.drop_nulls(["auc", "internal_auc"])
     measures = (
         f"{prefix}{name}" for prefix in ("internal_", "") for name in ("n_cases", "auc", *INTERVAL, "control_error")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from lifecourse.assets.report.parts import Axis, Figure, Headline, Layer, Panel, Section, Table, Topic
-from lifecourse.assets.report.summaries import first_row
+from lifecourse.assets.report.summaries import INTERVAL, first_row
 from lifecourse.assets.report.view import View
 from lifecourse.assets.report.wording import count, counted, decimal, listed, with_interval
 
@@ -26,7 +26,6 @@ _PRETRAINING = (
 )
 _VISITS = Axis("Fewest earlier visits", "category")
 _PRECISION = Axis("Average precision", from_zero=True)
-_INTERVAL = ("ci_low", "ci_high")
 
 
 def federation(view: View) -> Section:
@@ -88,8 +87,8 @@ def _findings(section: Section, main: pl.DataFrame, differences: pl.DataFrame) -
 
 
 def _ways(main: pl.DataFrame) -> Figure:
-    rows = main.select("min_visits", _WAY, "n_people", "average_precision", *_INTERVAL, "new_average_precision")
-    every = Layer("bars", "min_visits", "average_precision", "training", interval=_INTERVAL)
+    rows = main.select("min_visits", _WAY, "n_people", "average_precision", *INTERVAL, "new_average_precision")
+    every = Layer("bars", "min_visits", "average_precision", "training", interval=INTERVAL)
     new = Layer("bars", "min_visits", "new_average_precision", "training")
     panels = [
         Panel(_VISITS, _PRECISION, [every], "All disease groups"),
@@ -116,18 +115,16 @@ def _pretraining(federated: pl.DataFrame) -> Figure:
     compared = federated.filter(pl.len().over("min_visits") > 1).sort(
         "min_visits", "pretraining", "pretraining_min_visits"
     )
-    rows = compared.select("min_visits", _PRETRAINING.alias("pretraining"), "n_people", "average_precision", *_INTERVAL)
-    layer = Layer("points", "min_visits", "average_precision", "pretraining", interval=_INTERVAL)
+    rows = compared.select("min_visits", _PRETRAINING.alias("pretraining"), "n_people", "average_precision", *INTERVAL)
+    layer = Layer("points", "min_visits", "average_precision", "pretraining", interval=INTERVAL)
     caption = "Federated training after each kind of masked pre-training, with 95% intervals over seeds."
     panel = Panel(_VISITS, Axis("Average precision"), [layer])
     return Figure("pretraining", "What pre-training adds", caption, rows, [panel], height=340)
 
 
 def _centres(centres: pl.DataFrame) -> Figure:
-    rows = centres.sort("min_visits", "centre").select(
-        "min_visits", "centre", "n_train", "n_people", "gain", *_INTERVAL
-    )
-    layer = Layer("points", "n_train", "gain", name="Federated", interval=_INTERVAL)
+    rows = centres.sort("min_visits", "centre").select("min_visits", "centre", "n_train", "n_people", "gain", *INTERVAL)
+    layer = Layer("points", "n_train", "gain", name="Federated", interval=INTERVAL)
     panel = Panel(Axis("The centre's training people", "log"), Axis("Federated less local", guide=0), [layer])
     caption = "Each point is a centre: the gain in average precision on its own test people, with a 95% interval."
     title = "What each centre gains from federation"

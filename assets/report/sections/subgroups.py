@@ -3,6 +3,7 @@
 import polars as pl
 
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
+from lifecourse.assets.report.summaries import has_prefix
 from lifecourse.assets.report.view import MAIN, View
 from lifecourse.assets.report.wording import count, counted, decimal, listed, p_value, with_interval
 
@@ -43,11 +44,12 @@ def subgroups(view: View) -> Section:
         others = " other than the study's own" if view.settings("subgroups") else ""
         section.find(Topic.CAUTION, f"There are no results by subgroup{others}, so fairness is unknown.")
         return section
-    tests = view.by_model("subgroup_tests").filter(role=MAIN).drop_nulls("subgroups_differ")
+    tests = view.by_model("subgroup_tests").filter(~has_prefix("code"), role=MAIN).drop_nulls("subgroups_differ")
     flagged = rows.filter("is_outlier")
+    diseases = rows.filter(~has_prefix("code"))
     if view.is_detailed:
-        section.add(_boxes(rows))
-    section.add(_summary(rows), _flagged(view, flagged))
+        section.add(_boxes(diseases))
+    section.add(_summary(diseases), _flagged(view, flagged))
     if differing := tests.filter("subgroups_differ")["code"].n_unique():
         by = [
             GROUPINGS[name].lower() for name in GROUPINGS if name in tests.filter("subgroups_differ")["grouping_name"]

@@ -28,5 +28,5 @@ SELECT
     CASE WHEN rule = 'after-events' THEN lapses
         ELSE [{leave_date: day, return_date: return_dates[place]} FOR day, place IN leave_dates] END AS absences,
     CASE WHEN is_held_out THEN 'validation' WHEN NOT is_held_out THEN 'train' END AS given_split,
-    CASE WHEN has_died AND death_date IS NULL THEN 'a death with no time' END AS drop_reason
+    NULL AS drop_reason
 FROM people

@@ -66,6 +66,7 @@ EVENTS = "person_id,code,date a,I10,2016-03-04"
     ("files", "cause"),
     [
         ({"people.csv": PEOPLE + " c,F,1950-01-01,,1"}, "died or left on a day that is missing"),
+        ({"people.csv": PEOPLE + " c,F,1950-01-01,9999-12-31,1"}, "died or left on a day that is missing"),
         ({"events.csv": "person_id,code,date,system a,G30,2016-03-04,2"}, "a coding system with no name"),
         (
             {
@@ -75,7 +76,7 @@ EVENTS = "person_id,code,date a,I10,2016-03-04"
         ),
         ({"events.csv": EVENTS + " b,I10,2022-01-01" * 11}, "over a year after death"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_events_that_are_refused(tmp_path, files, cause):
     files = {"people.csv": PEOPLE, "events.csv": EVENTS, **files}

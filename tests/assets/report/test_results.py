@@ -11,7 +11,11 @@ from report_pages import Page
 from lifecourse.assets.report import outline
 from lifecourse.assets.report.page import write_report
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
+from lifecourse.assets.report.sections.cutoffs import across_cutoffs
+from lifecourse.assets.report.sections.external import external
+from lifecourse.assets.report.sections.subgroups import subgroups
 from lifecourse.assets.report.tables import SUITES
+from lifecourse.assets.report.view import View
 
 DAY, LATER = "2019-01-01", "2020-01-01"
 RULE = "Counts are rounded to fives."
@@ -33,6 +37,23 @@ def results_of(name, columns, rows, models=(("delphi", 0),), facts=None, **const
 
 def released(results, tables):
     return Results(tables, {name: f.model_copy(update={"release_rule": RULE}) for name, f in results.cohorts.items()})
+
+
+@pytest.mark.parametrize("name", ["external", "cutoffs", "subgroups"])
+def test_a_named_outcomes_token_is_in_no_mean_or_count_over_diseases(name):
+    def said(results):
+        view = View(results, "c", LATER)
+        parts = {"external": external(view), "cutoffs": across_cutoffs(results, "c"), "subgroups": subgroups(view)}
+        blocks = [b.rows.to_dicts() if isinstance(b.rows, pl.DataFrame) else b.rows for b in parts[name].blocks]
+        assert blocks
+        return parts[name].method, parts[name].findings, blocks
+
+    with_token = made_up_results(more_codes=("outcome:cvd",))
+    without = {
+        table: rows.remove(code="outcome:cvd") if "code" in rows.columns else rows
+        for table, rows in with_token.tables.items()
+    }
+    assert said(with_token) == said(Results(without, with_token.cohorts))
 
 
 def test_models_are_compared_on_the_diseases_that_all_have(tmp_path):

@@ -179,6 +179,16 @@ def test_a_borrowed_model_rests_on_its_lenders_cases_unless_it_is_from_a_file(tm
     assert released("calibration_deciles", *rows.to_dicts())["predicted_risk"].to_list() == [risk] * 3
 
 
+@pytest.mark.parametrize(("n_each", "risk"), [(2, None), (8, 0.1)])
+def test_a_few_people_with_several_codes_of_an_outcome_are_a_few_training_cases(tmp_path, n_each, risk):
+    study = load_study(write_study(tmp_path, {"c": {"source": "events", "path": "."}}))
+    cases = pl.DataFrame({"code": ["I20", "I21", "I25", "I63"], "n_fitted": n_each})
+    tenth = WINDOW | {"cohort": "c", "outcome": "cvd", "n_people": 100, "n_cases": 3, "predicted_risk": 0.1}
+    rows = frame("calibration_deciles", *(tenth | {"decile": place, "observed_risk": 0.03} for place in range(1, 11)))
+    rows = _with_fitted_cases(rows, pl.col("outcome"), study, lambda *_: cases)
+    assert released("calibration_deciles", *rows.to_dicts())["predicted_risk"].to_list() == [risk] * 3
+
+
 def test_net_benefit_is_that_of_the_rounded_positives():
     def at(threshold, true, false):
         benefit = (true - false * threshold / (1 - threshold)) / 1001

@@ -148,6 +148,9 @@ def test_a_subject_with_conflicting_or_untimed_facts_is_dropped(tmp_path):
     odd = [*person(1, "SEX//F"), (1, None, "SEX//M"), *person(2, "SEX//F", (1960, "MEDS_BIRTH"))]
     odd += [*person(3, "SEX//F", (2002, "ICD10/I10")), (3, None, "MEDS_DEATH")]
     study = meds_study(tmp_path, {"data/0": PLAIN + odd + person(4, "SEX//M")})
+    with pytest.raises(InputError, match="died or left on a day that is missing"):
+        build(study, select=["attrition"])
+    study.write_text(f"{study.read_text()}\n[quality]\nmax_unusable_share = 1\n")
     build(study, select=["attrition"])
-    assert dropped(study, "raw_people") == {"a death with no time": 1}
-    assert dropped(study, "people") == {"no sex": 1, "no birth date": 1}
+    untimed = "a death, entry or exit with no readable date"
+    assert dropped(study, "people") == {"no sex": 1, "no birth date": 1, untimed: 1}

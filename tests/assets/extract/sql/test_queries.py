@@ -7,6 +7,7 @@ from datetime import date
 
 import polars as pl
 import pytest
+from commands import succeed
 from studies import build, dropped, table, write_csv, write_study
 
 from lifecourse.assets.engine.database import connect
@@ -79,6 +80,14 @@ def test_parts_in_any_format_are_one_view_and_only_what_is_read_is_in_the_recipe
     (study.parent / "events.sql").write_text(f"{EVENTS} WHERE dx = 'K21'")
     assert "diagnoses" in build(study, select=["diagnoses"])
     assert table(study, "diagnoses")["code"].to_list() == ["K21"]
+
+
+@pytest.mark.parametrize("person_id", ["P100234", "ab-907", "patient10023", "fbde0a7c-aa1e-4b7f-9d3c-eb0c5f2a7d19"])
+def test_check_prints_no_first_row_of_a_file_with_no_header(study, person_id):
+    (patients,) = study.parent.rglob("Patients.csv")
+    patients.with_name("cases.csv").write_text(f"{person_id},I21,F\n" * 3)
+    said = succeed("check", study)
+    assert "cases.csv" in said and person_id.lower() not in said.lower()
 
 
 def test_check_lists_the_views_before_there_is_a_query(study, capsys):
