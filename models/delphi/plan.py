@@ -8,6 +8,7 @@ from lifecourse.models.delphi.transformer import Architecture
 from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 
 _WIDTH = 64
+_MOST_DECAY, _EPOCHS_REMEMBERED = 3.0, 2 / 3
 _LARGE_EVENTS = 2_000_000
 _SPARSE_EVENTS_PER_OUTCOME = 1000
 # The full table's cost grows with the square of the vocabulary.
@@ -85,14 +86,20 @@ def auto_plan(
     usual_steps = max(20, round(recipe.steps_per_root_event * math.sqrt(n_events))) * (4 if is_large_on_gpu else 1)
     steps = steps or max(usual_steps, recipe.steps_to_stop_within * can_stop)
     pace = min(steps, usual_steps)
+    if has_full_table:
+        # With plenty of data, decay forgets over a third of a run or so, however long that is.
+        weight_decay = _MOST_DECAY if is_sparse else min(1.0, 1200 / usual_steps)
+    else:
+        # All effects of a large vocabulary decay, and a rare code's must outlast the wait for its next case.
+        steps_remembered = _EPOCHS_REMEMBERED * n_people / recipe.batch_people
+        weight_decay = min(_MOST_DECAY, 1 / (recipe.learning_rate * steps_remembered))
     return DelphiPlan(
         Architecture(recipe.layers, _WIDTH // 16, _WIDTH, "hazard", 16 if has_full_table else _WIDTH, has_full_table),
         steps=steps,
         batch_people=min(recipe.batch_people, n_people),
         learning_rate=recipe.learning_rate,
         warmup_steps=pace // 20,
-        # With plenty of data, decay forgets over a third of a run or so, however long that is.
-        weight_decay=3.0 if is_sparse else min(1.0, 1200 / usual_steps),
+        weight_decay=weight_decay,
         dropout=0.2 if is_sparse else 0.1,
         averaging_steps=max(1, steps // 10),
         check_every=max(5, pace // recipe.checks, steps // 100),
