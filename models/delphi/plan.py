@@ -9,7 +9,7 @@ from lifecourse.models.delphi.vocabulary import FIRST_OUTCOME
 
 _WIDTH = 64
 _MOST_DECAY, _EPOCHS_REMEMBERED = 3.0, 2 / 3
-_LARGE_EVENTS = 2_000_000
+_LARGE_EVENTS = 500_000
 _SPARSE_EVENTS_PER_OUTCOME = 1000
 # The full table's cost grows with the square of the vocabulary.
 _MOST_TOKENS_FOR_FULL_TABLE = 200
@@ -79,7 +79,7 @@ def auto_plan(
     can_stop: bool = True,
 ) -> DelphiPlan:
     is_large = n_events >= _LARGE_EVENTS
-    is_sparse = n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
+    is_sparse = not is_large and n_events < _SPARSE_EVENTS_PER_OUTCOME * (n_tokens - FIRST_OUTCOME)
     is_large_on_gpu = is_large and device_type == "cuda"
     has_full_table = n_tokens <= _MOST_TOKENS_FOR_FULL_TABLE
     recipe = _WITH_FULL_TABLE if has_full_table else _LARGE_LOW_RANK if is_large else _LOW_RANK

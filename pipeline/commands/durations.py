@@ -121,9 +121,9 @@ def cpu_seconds(study: Study, steps: Sequence[Step], size: CohortSize) -> dict[s
     once = {
         "extract": 5 + size.files.unpacked_bytes / 30e6 + 7e-6 * size.files.rows,
         "split": 2 + 2e-6 * size.events,
-        "comparators": 4 + 2e-3 * min(people, 500_000) * history,
-        "evaluation": 4 + 30 * vocabulary + 4e-3 * people * scoring,
-        "explain": 3 + 0.025 * min(validation, study.explain.people or 5000) * scoring + 3e-4 * people,
+        "comparators": 4 + 2e-3 * min(people, 300_000) * history,
+        "evaluation": 4 + 30 * vocabulary + 2.5e-3 * people * scoring,
+        "explain": 5 + 4e-3 * min(validation, study.explain.people or 5000) * scoring + 5e-5 * people,
         "generate": 3
         + 15 * vocabulary
         + (3.5e-3 * min(validation, most_trajectories(study)) + 2e-3 * synthetic) * scoring,
@@ -156,8 +156,8 @@ def _training(study: Study, size: CohortSize, n_people: float, vocabulary: float
         # A small cohort is allowed more steps, but its tuning people stop it near the usual number.
         plan = auto_plan(count, events, round(size.diseases), "cpu", settings.steps, can_stop=False)
     shape = settings.sizes[0] if settings.sizes else plan.shape
-    step = 0.03 + (1.2e-5 * shape.layers * shape.width**2 + 0.35 * vocabulary) * history * plan.batch_people / 128
-    return 3 + 12 * vocabulary + 2e-3 * min(count, 100_000) * vocabulary + plan.steps * step
+    step = 0.02 + (0.09 + 8e-6 * shape.layers * shape.width**2) * history * plan.batch_people / 128
+    return 3 + 12 * vocabulary + 5e-4 * min(count, 100_000) * vocabulary + plan.steps * step
 
 
 def _slowness() -> float:
