@@ -8,6 +8,7 @@ import sys
 from importlib.metadata import PackageNotFoundError
 
 import pytest
+import urllib3  # noqa: F401  # it binds a socket when it is first imported
 from commands import fail, succeed
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
