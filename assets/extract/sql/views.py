@@ -17,7 +17,7 @@ Views = dict[str, list[Found]]
 
 _PART_NUMBER = re.compile(r"([\W_]*(part)?[\W_]*\d+)+$")
 _NUMBER_OR_DATE = re.compile(r"-?\d+([-/.,:T ]\d+)*")
-_LIKE_AN_ID = re.compile(r"^[A-Za-z]{0,2}[-_]?\d{3,}|\d{5}|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}|[0-9a-fA-F]{16}")
+_LIKE_AN_ID = re.compile(r"[a-z]{0,2}[-_]?\d{3,}[a-z]?|[a-z_-]*\d{5,}|[0-9a-f-]{16,}", re.IGNORECASE)
 
 
 def as_table(file: TableFile, kinds: Sequence[FileKind], options: ReadOptions) -> list[Found]:
@@ -79,7 +79,7 @@ def _are_names(cells: Sequence[str], file: TableFile) -> bool:
     """Not a line of prose, nor a first row of values, which `check` would print."""
     if file.plain_name.suffix in PROSE_ENDINGS and len(cells) == 1 and " " in cells[0]:
         return False
-    if _LIKE_AN_ID.search(cells[0]):
+    if _LIKE_AN_ID.fullmatch(cells[0]):
         return False
     return not (re.search(r"\d", cells[0]) and any(map(_NUMBER_OR_DATE.fullmatch, cells)))
 
