@@ -11,8 +11,9 @@ from lifecourse.models.comparators.examples import CASE, Examples, can_tune, thi
 from lifecourse.models.histories import DAYS_PER_YEAR, Histories
 from lifecourse.models.tokens import ICD10, LIFESTYLE, is_disease, system_of
 
-CONTROLS_PER_CASE = 20
-MOST_EXAMPLES = 200_000
+# Four controls a case give four fifths of what all would. More are worth their time only while the table is small.
+CONTROLS_PER_CASE, FEWEST_CONTROLS_PER_CASE = 20, 4
+SMALL_TABLE, MOST_EXAMPLES = 50_000, 200_000
 MOST_CODES = 300
 MOST_TREES = 2000
 RECENT_YEARS = (1, 2, 5, 10, np.inf)
@@ -34,8 +35,10 @@ class Boosting:
 
 def fit_boosting(histories: Histories, examples: Examples, seed: int, most_trees: int | None = None) -> Boosting:
     """`examples` are of one outcome. The size and number of trees are chosen on the tuning ones."""
+    needed = (1 + FEWEST_CONTROLS_PER_CASE) * int((examples.labels == CASE).sum())
+    most = min(max(needed, SMALL_TABLE), MOST_EXAMPLES)
     # Thinning the controls shifts all log odds alike, so ranks need no weights.
-    rows, _ = thin(examples.labels, CONTROLS_PER_CASE, MOST_EXAMPLES, np.random.default_rng(seed))
+    rows, _ = thin(examples.labels, CONTROLS_PER_CASE, most, np.random.default_rng(seed))
     is_case, tunes = examples.labels[rows, 0] == CASE, examples.is_tuning[rows]
     stops_early = can_tune(is_case, tunes)
     fits = ~tunes if stops_early else np.ones_like(tunes)
