@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
+from lifecourse.assets.delphi.sources import BORROWED
 from lifecourse.assets.engine.step import NO_CUTOFF
 from lifecourse.assets.evaluation.baseline import BASELINE
 from lifecourse.assets.report.labels import full_name
 from lifecourse.assets.report.results import CohortFacts, CutoffFacts, ModelFacts, Results
 from lifecourse.assets.report.stated_settings import leading_outcomes
 from lifecourse.assets.report.tables import schema_of
-from lifecourse.assets.report.wording import BORROWED, model_label
+from lifecourse.assets.report.wording import model_label
 
 # In the order in which they are listed. MAIN is the first Delphi; VARIANT its other seeds and sizes.
 MAIN, VARIANT, COMPARATOR, AGE_SEX = range(4)

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from lifecourse.assets.delphi.sources import BORROWED
 from lifecourse.assets.evaluation.baseline import BASELINE
 from lifecourse.models.metrics.expected_cases import WELL_CALIBRATED
 from lifecourse.models.tokens import is_named
 
 MISSING = "\N{EN DASH}"
 FAULTS = {"too_high": "too high", "too_low": "too low"}  # of calibration
-COX, BORROWED = "cox", "delphi_borrowed"
+COX = "cox"
 ADAPTATIONS = {"recalibrate": "recalibrated", "finetune": "fine-tuned"}
 KINDS = {
     "lifestyle": "Lifestyle",

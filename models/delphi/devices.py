@@ -18,7 +18,9 @@ def choose_device(name: str = "auto") -> torch.device:
     """`auto` is the GPU if that can run a kernel."""
     if name == "auto":
         return torch.device("cpu" if _why_not("cuda") else "cuda")
-    if name.startswith("cuda") and (cause := _why_not(name)):
+    if name != "cpu" and not name.startswith("cuda"):
+        raise ModelError(f'There is no device "{name}". Give auto, cpu or cuda.')
+    if name != "cpu" and (cause := _why_not(name)):
         raise ModelError(
             f'torch finds no GPU on this machine that it can use: {cause}. Set device = "cpu", or install a build of '
             "torch for this GPU and its driver."

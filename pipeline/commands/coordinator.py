@@ -1,5 +1,6 @@
 """`lifecourse coordinator`."""
 
+from functools import partial
 from pathlib import Path
 
 from lifecourse.sites.flower import need_flower
@@ -12,8 +13,4 @@ def run_coordinator(path: Path) -> None:
     settings = load_coordinator(path)
     from lifecourse.sites.coordinator import coordinate
 
-    coordinate(settings, _say)
-
-
-def _say(text: str) -> None:
-    print(text, flush=True)
+    coordinate(settings, partial(print, flush=True))

@@ -32,7 +32,7 @@ def write_cohort(
     model_path: Path, folder: Path, people: int, seed: int, until_age: int | None, device: str
 ) -> list[str]:
     """Returns what to tell the user. An earlier cohort in the folder stays until the new one is complete."""
-    _check_request(folder, people, seed, until_age, device)
+    _check_request(folder, people, seed, until_age)
     model = open_model(model_path, device)
 
     import torch
@@ -67,7 +67,7 @@ def write_cohort(
     return [*cohort.notes(), *limits_of(model), _NO_PROOF, done]
 
 
-def _check_request(folder: Path, people: int, seed: int, until_age: int | None, device: str) -> None:
+def _check_request(folder: Path, people: int, seed: int, until_age: int | None) -> None:
     limits = (
         ("people", people, 1, MOST_PEOPLE),
         ("seed", seed, 0, LARGEST_SEED),
@@ -76,8 +76,6 @@ def _check_request(folder: Path, people: int, seed: int, until_age: int | None, 
     for flag, value, low, high in limits:
         if value is not None and not low <= value <= high:
             raise InputError(f"--{flag} must be from {low} to {high:,}, not {value:,}.")
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError(f'There is no device "{device}". Give --device auto, cpu or cuda.')
     if folder.is_file():
         raise InputError(f"{folder}: this is a file, and a cohort is several. Give a new folder.")
     if (folder / MANIFEST_NAME).exists():

@@ -30,8 +30,6 @@ def write_predictions(
     """Write each file whole or not at all, and return what there is to say about them."""
     output, explanations = output.expanduser().resolve(), explanations and explanations.expanduser().resolve()
     histories = question.histories.expanduser().resolve()
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError("--device must be auto, cpu or cuda.")
     if not histories.exists():
         raise InputError(f"{question.histories}: there is no such folder. Give the folder with the people and events.")
     if explanations == output:

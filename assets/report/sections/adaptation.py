@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from lifecourse.assets.delphi.sources import BORROWED
 from lifecourse.assets.report.parts import Axis, Figure, Layer, Panel, Section, Table, Topic
 from lifecourse.assets.report.summaries import (
     IS_CODE,
@@ -14,7 +15,7 @@ from lifecourse.assets.report.summaries import (
     window_summary,
 )
 from lifecourse.assets.report.view import MAIN, View
-from lifecourse.assets.report.wording import ADAPTATIONS, BORROWED, estimate, model_label, ratio_of_cases
+from lifecourse.assets.report.wording import ADAPTATIONS, estimate, model_label, ratio_of_cases
 
 _BY_BAND = "Mean AUC within age and sex, at the shortest gap"
 _AT_CURRENT_RATES = "Expected / observed diagnoses, at current rates"

@@ -138,17 +138,21 @@ def test_whether_no_drug_means_none_or_unknown_never_depends_on_other_people(tmp
 
 
 @pytest.mark.parametrize(
-    ("grouping", "source", "visits", "last_year"),
-    [("icd10_blocks", "events", (["E10-E14"], ["I10-I15"]), 2012), ("ccs", "mimic", (["49"], ["98"]), 2150)],
+    ("grouping", "provenance", "visits", "last_year"),
+    [
+        ("icd10_blocks", {"source": "events"}, (["E10-E14"], ["I10-I15"]), 2012),
+        ("icd10_blocks", {"source": "events", "has_calendar": False}, (["E10-E14"], ["I10-I15"]), 2150),
+        ("ccs", {"source": "mimic"}, (["49"], ["98"]), 2150),
+    ],
 )
 def test_behrt_gives_the_chances_of_its_network_for_the_visits_known_by_the_day(
-    tmp_path, grouping, source, visits, last_year
+    tmp_path, grouping, provenance, visits, last_year
 ):
     groups, generator = tuple(groups_of(grouping)), torch.Generator().manual_seed(0)
     shapes = new_network(AUTO, "next_visit", len(groups)).state_dict()
     weights = {name: torch.randn(weight.shape, generator=generator) / 3 for name, weight in shapes.items()}
     network = Behrt(AUTO, "next_visit", groups, weights, torch.device("cpu"))
-    behrt.save_bundle(network, tmp_path / "behrt/cutoff=none/central_1", {"provenance": {"source": source}})
+    behrt.save_bundle(network, tmp_path / "behrt/cutoff=none/central_1", {"provenance": provenance})
     days = [date(2010, 1, 1), date(2012, 3, 1), date(2012, 3, 1), date(2021, 1, 1)]
     events = pl.DataFrame({"person_id": "007", "code": ["E11.9", "I10", "CXX", "J45"], "date": days})
     model = lifecourse.load_model("behrt")
