@@ -157,7 +157,9 @@ def _outcome_rates(
     source = np.where(person_years.any(axis=1), [0, 1], [1, 0])
     by_sex = (_pooled(cases[sex], person_years[sex] * mean_level[sex]) for sex in source)
     pooled_rate, pooled_years = map(np.stack, zip(*by_sex, strict=True))
-    rate = np.where(pooled_years == 1, (hazard / years_observed / mean_level)[source], pooled_rate)
+    # A year with no case can have many beside it, as with a disease of infancy. Its own rate would be zero.
+    has_own_rate = (pooled_years == 1) & (cases[source] > 0)
+    rate = np.where(has_own_rate, (hazard / years_observed / mean_level)[source], pooled_rate)
     columns = [
         pa.repeat(outcome, rate.size),
         pa.array(SEXES).take(np.arange(len(SEXES)).repeat(AGE_YEARS)),

@@ -83,6 +83,15 @@ def test_rates_are_positive_even_where_nobody_was_seen():
     np.testing.assert_allclose(model.rate_per_day[..., 1], 0.5 / 30_000, rtol=1e-6)
 
 
+def test_a_disease_of_infancy_has_a_small_rate_in_the_next_years_which_have_no_case():
+    people = [Person("female", {"P07": 2} if number < 1000 else {}) for number in range(3000)]
+    rates = pl.from_arrow(fit_rates([histories_of(people)])[0]).filter(outcome="P07", sex="female").sort("age_years")
+    assert rates["rate_per_year"][0] == pytest.approx(1 / 3, rel=0.01)
+    # The 2,000 others would have had half a case in each year.
+    np.testing.assert_allclose(rates["rate_per_year"][1:7], 0.5 / 2000, rtol=0.01)
+    assert rates["rate_per_year"].min() > 0
+
+
 def test_two_codes_that_always_come_together_are_no_likelier_than_one():
     histories = histories_of([Person("male", {"I20": age, "I25": age}) for age in range(15_000, 30_000, 50)])
     model = AgeSexModel.from_tables(*fit_rates([histories], [["I20", "I25"]]))
