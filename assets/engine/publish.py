@@ -64,6 +64,8 @@ def bring_up_to_date(study: Study, step: Step, step_of: Mapping[Key, Step]) -> b
         safe = without_values(error, str(step))
     with suppress(OSError):
         store.write_text(store.failure(step.keys[0]), json.dumps([recipe and digest(recipe), str(safe)]))
+    # The steps that do not need this one may go on for hours, and the message comes only after them.
+    print(f"Failed: {step.keys[0]}. `lifecourse status` and the end of the run say why.", file=sys.stderr, flush=True)
     # Raised outside the handler, so that the first error is not chained to it.
     raise safe
 
