@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from lifecourse.models.histories import Histories
 
 # Raise it when a change to training should retrain users' models: see docs/development.md.
-TRAINING_VERSION = "Delphi 4"
+TRAINING_VERSION = "Delphi 5"
 TUNING_SHARE = 0.1
 _CURVE_NAME = "curve.json"
 _SUMMARY_ROWS = 12

@@ -26,6 +26,8 @@ _SEX_GAP_SD, _SEX_STEP_SD = 2.0, 0.2
 _NEWTON_STEPS = 25
 # An outcome with no case gets this many, so that no rate is zero.
 _PRIOR_CASES = 0.1
+# Of the log rate in a year of age, past the oldest at risk. Mortality has about 0.1, and dementia up to twice that.
+_MOST_CARRIED_SLOPE = 0.2
 
 
 class BaseRates(nn.Module):
@@ -135,8 +137,17 @@ def _fit(histories: Histories, spans: Spans, outcomes: Sequence[str], last_day: 
     calendar, mean_level = tally.fit(outcomes, groups)
     is_possible = can_have(outcomes)[:, None]
     rates = _smoothed(cases * is_possible, days.clip(min=0) * mean_level * is_possible)
+    rates = _without_steep_extrapolation(rates, (days * is_possible).sum(axis=0) >= 1)
     rates = rates.where(torch.from_numpy(is_possible), rates.flip(0))
     return rates, torch.from_numpy(calendar.levels), torch.from_numpy(mean_level)
+
+
+def _without_steep_extrapolation(rates: Tensor, is_at_risk: NDArray[np.bool_]) -> Tensor:
+    """A jump in the last years, as at an age of screening, is no trend. `is_at_risk` is (BIRTHDAYS, outcomes)."""
+    oldest = torch.from_numpy(BIRTHDAYS - 1 - is_at_risk[::-1].argmax(axis=0))
+    years_past = torch.arange(BIRTHDAYS)[:, None] - oldest
+    most = rates[:, oldest, torch.arange(len(oldest))][:, None] * torch.exp(_MOST_CARRIED_SLOPE * years_past)
+    return rates.minimum(most).where(years_past > 0, rates)
 
 
 def _shared(sex: NDArray, age_days: NDArray) -> NDArray[np.float64]:
