@@ -44,7 +44,7 @@ from lifecourse.commands import coordinator as command
 from lifecourse.models.behrt import rounds
 
 rounds.CHECKPOINT_SECONDS = 0
-command._say = lambda text: os._exit(9) if text.startswith("next_visit: round 3") else print(text, flush=True)
+command.print = lambda text, flush: os._exit(9) if text.startswith("next_visit: round 3") else print(text, flush=flush)
 """
 
 
