@@ -120,10 +120,9 @@ def test_run_status_and_history(tmp_path):
 def test_one_cohorts_bad_extract_does_not_stop_another(tmp_path):
     events_study(tmp_path, PEOPLE, EVENTS)
     study = write_study(tmp_path, {name: {"source": "events", "path": name} for name in ("absent", "extract")})
-    result = cli("run", study, "--until", "split")
-    meanwhile, _, message = result.output.partition("Error: ")
-    assert result.status != 0 and "absent: there is no such folder" in message
-    assert "Building extract: splits" in meanwhile.partition("Failed: absent/")[2]
+    output = cli("run", study, "--until", "split").output
+    assert "Building extract: splits" in output.partition("Failed: absent/")[2]
+    assert "absent: there is no such folder" in fail("run", study, "--until", "split")
     assert table(study, "splits", "extract").height == 50
 
 
